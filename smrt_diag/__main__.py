@@ -1,0 +1,3 @@
+from smrt_diag.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""The table of diagnostic and finding codes: one module per area, one constant per code."""
+
+from importlib import import_module
+from typing import Literal, NamedTuple, NotRequired
+
+# pydantic reads only this backport's TypedDict on Python 3.11.
+from typing_extensions import TypedDict
+
+Severity = Literal["error", "warning", "info"]
+
+
+class Diagnostic(TypedDict):
+    """Something to know about an answer, such as why it is incomplete."""
+
+    severity: Severity
+    code: str
+    message: str
+    remedy: NotRequired[str]
+    filePath: NotRequired[str]
+    line: NotRequired[int]
+    column: NotRequired[int]
+    packageName: NotRequired[str]
+    checkedPaths: NotRequired[list[str]]
+
+
+class Code(NamedTuple):
+    name: str
+    severity: Severity
+    meaning: str
+    next_step: str
+
+    def diagnostic(self, message: str) -> Diagnostic:
+        return {"severity": self.severity, "code": self.name, "message": message}
+
+
+def codes_by_area() -> dict[str, list[Code]]:
+    """Return every code, under the first line of its module's docstring."""
+    from pkgutil import iter_modules
+
+    modules = (import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__))
+    return {
+        str(module.__doc__).splitlines()[0].rstrip("."): [
+            value for value in vars(module).values() if isinstance(value, Code)
+        ]
+        for module in modules
+    }

@@ -1,0 +1,60 @@
+"""The one exception tree. Driver errors become these at the boundary and are never chained."""
+
+from typing import Literal
+
+from smrt_diag.codes import Code, Diagnostic, calls
+from smrt_diag.redact import scrub
+
+ReadFailure = Literal[
+    "locked", "timeout", "no-grant", "row-security", "corrupt", "connection-lost", "read-error"
+]
+
+
+class DiagError(Exception):
+    """A call cannot be answered. The message is one scrubbed line that names the cause."""
+
+    code: Code = calls.INTERNAL_ERROR
+
+    def __init__(self, message: str, code: Code | None = None) -> None:
+        super().__init__(scrub(message))
+        self.code = code or self.code
+
+    def diagnostic(self) -> Diagnostic:
+        return self.code.diagnostic(str(self))
+
+
+class ArgumentError(DiagError):
+    code = calls.INVALID_ARGUMENT
+
+
+class FileError(DiagError):
+    code = calls.UNREADABLE_FILE
+
+
+class SourceError(DiagError):
+    code = calls.INVALID_SCHEMA_SOURCE
+
+
+class ConnectError(DiagError):
+    code = calls.RUNTIME_CONNECTION_ERROR
+
+
+class ReadError(DiagError):
+    """One statement failed. The session stays usable unless the connection was lost."""
+
+    code = calls.RUNTIME_READ_ERROR
+
+    def __init__(self, message: str, reason: ReadFailure = "read-error") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class CancelledError(DiagError):
+    code = calls.CANCELLED
+
+
+def as_diag_error(error: Exception) -> DiagError:
+    """Return the error itself, or a scrubbed stand-in for one that nothing translated."""
+    if isinstance(error, DiagError):
+        return error
+    return DiagError(f"unexpected {type(error).__name__}: {error}")

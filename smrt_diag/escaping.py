@@ -1,0 +1,25 @@
+"""Keeping other people's text inert in a terminal and in Markdown."""
+
+import re
+
+# Control characters, line separators, bidirectional overrides and lone surrogates.
+_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&#!@$]|(?<=\w):(?=//)|(?<=\bwww)\.")
+_BACKTICKS = re.compile("`+")
+
+
+def printable(text: str) -> str:
+    """Return one line in which nothing can move the cursor or reorder the text."""
+    return _ACTIVE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def markdown_text(text: str) -> str:
+    """Return one line that renders as exactly this text, in a table cell too."""
+    return _MARKUP.sub(r"\\\g<0>", printable(text))
+
+
+def markdown_block(text: str, language: str = "") -> str:
+    """Return a fenced block that the text cannot close."""
+    fence = "`" * max(3, *(len(run) + 1 for run in _BACKTICKS.findall(text)), 0)
+    body = "\n".join(printable(line.expandtabs()) for line in text.split("\n"))
+    return f"{fence}{language}\n{body}\n{fence}"

@@ -1,0 +1,34 @@
+"""Reading the user's text files."""
+
+import stat
+from pathlib import Path
+
+from smrt_diag.errors import FileError
+
+MIB = 2**20
+CONFIG_LIMIT = 4 * MIB
+SCHEMA_LIMIT = 256 * MIB
+
+
+def display_path(path: Path, root: Path) -> str:
+    """Name a file without revealing where the project lives."""
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
+
+
+def read_text(path: Path, label: str, limit: int = CONFIG_LIMIT) -> str:
+    """Return a UTF-8 file's text without a BOM and with LF line ends; errors name `label`."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise FileError(f"{label} is not a regular file")
+        if status.st_size > limit:
+            raise FileError(f"{label} is larger than the limit of {limit // MIB} MiB")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise FileError(f"cannot read {label}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise FileError(f"{label}:{line} is not UTF-8 text; save the file as UTF-8") from None
+    if "\0" in text:
+        raise FileError(f"{label} is not UTF-8 text (it holds NUL bytes); save it as UTF-8")
+    return text
