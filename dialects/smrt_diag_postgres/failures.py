@@ -1,0 +1,81 @@
+"""The driver's errors in our own words. Its texts can quote passwords and row values."""
+
+import re
+from collections.abc import Mapping
+
+import psycopg
+
+from smrt_diag.errors import ConnectError, ReadError, ReadFailure
+
+# A failed connection carries no SQLSTATE, so its cause is told from the text.
+_CONNECT_CAUSES = (
+    (r"no password supplied", "the server asks for a password, and none was given"),
+    (r"(password|sasl) authentication failed", "wrong user name or password"),
+    (r"database .* does not exist|no such database", "the database does not exist"),
+    (r"role .* does not exist|no such user", "the role does not exist"),
+    (r"not permitted to log in", "the role may not log in"),
+    (r"permission denied for database", "the role lacks CONNECT on the database"),
+    (r"pg_hba\.conf", "pg_hba.conf does not let this role in from here"),
+    (r"authentication failed", "the server refused the login"),
+    (r"too many (clients|connections)|connection slots", "the server has no free connection"),
+    (r"database system is|not currently accepting", "the server is not accepting connections"),
+    (r"resolve host|translate host name|idna", "the host name is unknown"),
+    (r"timeout expired|timed out", "the server did not answer in time"),
+    (r"connection refused", "nothing is listening on that port"),
+    (r"on socket .* no such file", "no server has a socket in that folder"),
+    (r"no route to host|network is unreachable", "the host cannot be reached"),
+    (r"does not support ssl", "the server does not offer TLS, which sslmode requires"),
+    (r"certificate", "a TLS certificate is missing or was not accepted"),
+    (r"invalid response|expected authentication request", "what answers is not PostgreSQL"),
+    (r"closed the connection|connection reset", "the server closed the connection"),
+)
+# The server's messages for these name objects and never values.
+_NAMES_ONLY = {"42501", "42P01", "42703", "3F000", "25006"}
+
+
+class StatementError(ReadError):
+    """The server refused a statement."""
+
+    def __init__(self, message: str, reason: ReadFailure, sqlstate: str) -> None:
+        super().__init__(message, reason)
+        self.sqlstate = sqlstate
+
+
+def connect_error(error: Exception, display_url: str, secrets: Mapping[str, str]) -> ConnectError:
+    text = str(error)
+    for pattern, cause in _CONNECT_CAUSES:
+        if re.search(pattern, text, re.IGNORECASE):
+            return ConnectError(f"cannot connect to {display_url}: {cause}")
+    for keyword, value in secrets.items():
+        if "password" in keyword and value:
+            text = text.replace(value, "***")
+    # Everything from the first quote on may be a part of the URL.
+    cause = re.split("[\"'«»\n]", text.rpartition("failed: ")[2])[0].strip(" :")
+    return ConnectError(f"cannot connect to {display_url}: {cause or 'the connection failed'}")
+
+
+def connection_lost() -> ReadError:
+    return ReadError("the connection to PostgreSQL was lost during the call", "connection-lost")
+
+
+def statement_error(error: psycopg.Error, time_limit: float) -> StatementError:
+    state = error.sqlstate or ""
+    reason: ReadFailure = "read-error"
+    message = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(error).__name__).lower()
+    if state in _NAMES_ONLY:
+        message = error.diag.message_primary or message
+    if state == "55P03":
+        reason, message = "locked", "another session holds a lock"
+    elif state == "57014":
+        reason, message = "timeout", f"the query was stopped (time limit {time_limit:g} s)"
+    elif error.diag.source_function == "check_enable_rls":
+        reason, message = "row-security", f"{message}; use a role with BYPASSRLS"
+    elif state == "42501":
+        reason = "no-grant"
+    elif state in ("XX001", "XX002"):
+        reason, message = "corrupt", f"PostgreSQL reports damaged data (SQLSTATE {state})"
+    elif state:
+        message = f"PostgreSQL refused the query: {message} (SQLSTATE {state})"
+    else:
+        message = f"the driver could not pass a value to or from PostgreSQL ({message})"
+    return StatementError(message, reason, state)
