@@ -1,0 +1,74 @@
+"""The variables that configuration reads: the process's own, over those of an --env-file."""
+
+import os
+from collections import ChainMap
+from collections.abc import Mapping
+from io import StringIO
+from pathlib import Path
+
+from smrt_diag.connection.settings import ConfigError
+from smrt_diag.errors import DiagError
+from smrt_diag.textfiles import display_path, read_text
+
+MAX_VALUE_LENGTH = 2**16
+
+_USUAL_FILES = (".env", ".env.local")
+
+
+class Environment:
+    """Nothing here is written to `os.environ`."""
+
+    def __init__(self, root: Path, env_file: str | os.PathLike[str] | None) -> None:
+        self.root = root
+        self.label = ""
+        self._from_file: dict[str, str] = {}
+        if env_file:
+            path = root / os.path.expanduser(env_file)  # noqa: PTH111 - Path's raises for ~nobody
+            self.label = display_path(path, root)
+            self._from_file = _read_variables(path, self.label)
+        exported = {name: value for name, value in os.environ.items() if value.strip()}
+        self.variables: Mapping[str, str] = {**os.environ, **self._from_file, **exported}
+
+    def origin(self, name: str) -> str:
+        """Say where a variable's value came from."""
+        if name not in self._from_file:
+            return name
+        if self._from_file[name] == self.variables[name]:
+            return f"{name} in {self.label}"
+        return f"{name} (the environment overrides {self.label})"
+
+    def unread_setting(self, names: list[str]) -> tuple[str, str] | None:
+        """Return a usual .env file that was not read, and which of the unset names it sets."""
+        for file_name in () if self.label else _USUAL_FILES:
+            try:
+                variables = _read_variables(self.root / file_name, file_name)
+            except DiagError:
+                continue
+            for name in names:
+                if variables.get(name) and not self.variables.get(name):
+                    return file_name, name
+        return None
+
+
+def _read_variables(path: Path, label: str) -> dict[str, str]:
+    text = read_text(path, label)
+
+    from dotenv.parser import parse_stream
+    from dotenv.variables import parse_variables
+
+    variables: dict[str, str] = {}
+    known = ChainMap(os.environ, variables)
+    for binding in parse_stream(StringIO(text)):
+        source = binding.original.string
+        line = binding.original.line + source[: -len(source.lstrip())].count("\n")
+        if binding.error:
+            raise ConfigError(f"{label}:{line} is not a NAME=value line; check its quotes")
+        if binding.key is None or binding.value is None:
+            continue
+        value = ""
+        for atom in parse_variables(binding.value):
+            value += atom.resolve(known)
+            if len(value) > MAX_VALUE_LENGTH:
+                raise ConfigError(f"{label}:{line} is longer than {MAX_VALUE_LENGTH} characters")
+        variables[binding.key] = value
+    return variables
