@@ -1,0 +1,127 @@
+"""Cutting SQL text into statements, list items and tokens, for engines that lend us no parser."""
+
+import re
+from collections.abc import Iterator
+from string import ascii_lowercase, ascii_uppercase
+from typing import NamedTuple
+
+_ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
+COMMENT = r"--[^\n]*+|/\*.*?(?:\*/|\Z)"
+QUOTED = r"""(?:'[^']*+')++|(?:"[^"]*+")++"""
+WORD = r"(?:[A-Za-z_]|[^\x00-\x7f])(?:[\w$]++|[^\x00-\x7f])*+"
+_NUMBER = r"0[xX][0-9a-fA-F_]++|(?:\d[\d_]*+\.?[\d_]*+|\.\d[\d_]*+)(?:[eE][-+]?\d++)?"
+_OPERATOR = r"->>|->|<=|>=|<>|!=|==|<<|>>|\|\||::"
+
+
+class Statement(NamedTuple):
+    text: str  # from its first token, without the final ";"
+    line: int
+    column: int
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """Return the file's line and column for an offset into the text."""
+        lines = self.text.count("\n", 0, offset)
+        column = offset - self.text.rfind("\n", 0, offset) if lines else self.column + offset
+        return self.line + lines, column
+
+
+class Lexer:
+    """One engine's lexical rules, as regular expressions without groups of their own.
+
+    `quoted` matches a string or quoted name, and `openers` lists the characters that can begin
+    one. `line_command` matches the start of a shell command, which ends with its line.
+    """
+
+    def __init__(
+        self,
+        quoted: str = QUOTED,
+        openers: str = "'\"",
+        comment: str = COMMENT,
+        operator: str = _OPERATOR,
+        line_command: str = r"\.",
+    ) -> None:
+        self.gap = gap = rf"(?:[\s\ufeff]++|{comment})*+"
+        token = rf"{quoted}|[xX]'[^']*+'|{WORD}|{_NUMBER}|{operator}|.|\Z"
+        special = re.escape(openers) + r"/\-"
+        self._token = compile_pattern(rf"({gap})({token})")
+        self._piece = compile_pattern(
+            rf"{gap}(?:(?P<command>(?:{line_command})[^\n]*+)"
+            rf"|(?P<sql>(?:[^;{special}]++|{quoted}|{comment}|[^;])*+);?)"
+        )
+        self._trigger = compile_pattern(rf"(?i)create\b{gap}(?:temp(?:orary)?\b{gap})?trigger\b")
+        self._end = compile_pattern(rf"(?i)end{gap}")
+        # Innermost parentheses are passed over whole, which makes most items one match.
+        self._stretch = compile_pattern(
+            rf"(?:[^(),{special}]++|\([^(){special}]*+\)|{quoted}|{comment}|[^(),])*+(.?)"
+        )
+
+    def spaced_tokens(self, sql: str) -> list[tuple[str, str]]:
+        """Return each token as (the spaces and comments before it, its text)."""
+        pairs: list[tuple[str, str]] = self._token.findall(sql)
+        while pairs and not pairs[-1][1]:
+            pairs.pop()
+        return pairs
+
+    def tokens(self, sql: str) -> list[str]:
+        return [token for _, token in self._token.findall(sql) if token]
+
+    def token_spans(self, sql: str) -> Iterator[tuple[int, int]]:
+        return (found.span(2) for found in self._token.finditer(sql) if found[2])
+
+    def statements(self, sql: str) -> Iterator[Statement]:
+        """Split a script. A trigger with its BEGIN ... END body, or a shell command, is one."""
+        line, line_start, counted = 1, 0, 0
+        pieces = self._piece.finditer(sql)
+        for piece in pieces:
+            start, end = piece.span(piece.lastgroup or 0)
+            if start == end:
+                continue
+            if self._trigger.match(sql, start) and self._has_body(piece["sql"]):
+                ends = (p.end("sql") for p in pieces if self._end.fullmatch(p["sql"] or ""))
+                end = next(ends, len(sql))
+            if lines := sql.count("\n", counted, start):
+                line += lines
+                line_start = sql.rfind("\n", counted, start) + 1
+            counted = start
+            yield Statement(sql[start:end].rstrip(), line, start - line_start + 1)
+
+    def list_items(self, sql: str, opening: int) -> tuple[list[str], int]:
+        """Split the list whose "(" is at `opening`; also return the offset after its ")"."""
+        items = []
+        depth, start = 0, opening + 1
+        for stretch in self._stretch.finditer(sql, start):
+            mark = stretch[1]
+            if mark == "(":
+                depth += 1
+            elif depth:
+                depth -= mark == ")"
+            else:
+                items.append(sql[start : stretch.start(1)])
+                start = stretch.end()
+                if mark != ",":
+                    break
+        return items, start
+
+    def _has_body(self, head: str) -> bool:
+        return "begin" in self.tokens(head.lower())
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.ASCII | re.DOTALL)
+
+
+def fold_ascii(text: str) -> str:
+    """Lower the case of ASCII letters only, as SQLite and DuckDB do with names."""
+    return text.lower() if text.isascii() else text.translate(_ASCII_LOWER)
+
+
+def unquote(token: str) -> str:
+    """Return what a string or name stands for, in any style of quotes or none."""
+    mark = token[:1]
+    if mark == "[":
+        return token[1:-1]
+    return token[1:-1].replace(mark * 2, mark) if mark in ("'", '"', "`") else token
+
+
+def quote_string(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
