@@ -26,6 +26,7 @@ class Repair(NamedTuple):
     statements: tuple[str, ...]
     lock: str  # what they take, and what that blocks
     rewrites: bool = False
+    commits: bool = False  # must be committed before later statements can rely on it
 
 
 class Manual(NamedTuple):

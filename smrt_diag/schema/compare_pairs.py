@@ -1,0 +1,42 @@
+"""What comparing any declared thing with its live namesake has in common."""
+
+from dataclasses import replace
+
+from smrt_diag.dialect import Question, Undecided, Verdict
+from smrt_diag.model import Name, ObjectKey, Unchecked
+from smrt_diag.schema.changes import Change
+from smrt_diag.schema.judge import Judge
+
+NONE = "(none)"
+
+
+class PairComparison:
+    """Collects the differences of one table or object, and what stays undecided."""
+
+    def __init__(self, key: Name | ObjectKey, judge: Judge) -> None:
+        self.key = key
+        self.judge = judge
+        self.changes: list[Change] = []
+        self.unchecked: list[Unchecked] = []
+
+    def same(self, aspect: str, declared: str | None, live: str | None, part: str = "") -> Verdict:
+        """Compare SQL texts, of which None is the absent one."""
+        if declared == live:
+            return True
+        if declared is None or live is None:
+            return False
+        return self.judge.verdict(Question(aspect, declared, live, self.key, part))
+
+    def record(self, verdict: Verdict, change: Change, aspect: str, ours: str, theirs: str) -> None:
+        """Keep a difference, or the doubt about one, in an aspect of `change`'s subject."""
+        if isinstance(verdict, Undecided):
+            place = "" if change.table == change.name else f" of {change.table}"
+            subject = f"{change.kind} {change.name}{place}"
+            self.unchecked.append(Unchecked(subject, f"{aspect}: {verdict.reason}"))
+        elif not verdict:
+            self.changes.append(replace(change, aspect=aspect, expected=ours, actual=theirs))
+
+    def compare_traits(self, declared: dict[str, str], live: dict[str, str], base: Change) -> None:
+        for label in declared | live:
+            ours, theirs = declared.get(label, ""), live.get(label, "")
+            self.record(self.same(label, ours, theirs), base, label, ours or NONE, theirs or NONE)

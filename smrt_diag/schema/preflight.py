@@ -1,0 +1,135 @@
+"""Counting the rows that would make a change fail. Only counts leave the database."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from smrt_diag.dialect import Session
+from smrt_diag.errors import ReadError
+from smrt_diag.model import Check, Column, ForeignKey, Index, Table
+from smrt_diag.schema.changes import BlockingRows, Change, Problem
+from smrt_diag.schema.compare_tables import is_required
+from smrt_diag.spelling import Speller
+
+_COLLATE = re.compile(r'COLLATE\s+(?:"(?:[^"]|"")*"|[\w.])+', re.IGNORECASE)
+
+
+class _NotCountableError(Exception):
+    pass
+
+
+def preflight(changes: Sequence[Change], session: Session, speller: Speller) -> None:
+    """Set `blocking_rows` on each drift that asks something of the database."""
+    for change in changes:
+        if change.drift and change.declared is not None:
+            table = change.live_table
+            counter = table and _RowCounter(session, speller, table)
+            change.blocking_rows = list(counter.count(change)) if counter else []
+
+
+class _RowCounter:
+    def __init__(self, session: Session, speller: Speller, table: Table) -> None:
+        self.session, self.speller, self.table = session, speller, table
+        self.rows = f"{self._qualified(table)} AS t"
+
+    def _qualified(self, table: Table) -> str:
+        # Always with its schema: the session's search path is not the app's.
+        return ".".join(map(self.speller.quote, table.name))
+
+    def count(self, change: Change) -> Iterator[BlockingRows]:
+        for problem in _problems(change):
+            try:
+                select = self._select(problem, change)
+                yield BlockingRows(problem, int(self.session.fetch(select)[0][0]) if select else 0)
+            except (_NotCountableError, ReadError) as error:
+                yield BlockingRows(problem, None, str(error))
+
+    def _select(self, problem: Problem, change: Change) -> str | None:
+        """Return the counting query, or None where no row can be in the way."""
+        part, declared = change.declared, change.declared_table
+        assert declared is not None
+        if isinstance(part, Column):
+            nulls = f" WHERE {self._column(part.name, declared)} IS NULL" if change.live else ""
+            return f"SELECT count(*) FROM {self.rows}{nulls}"
+        if isinstance(part, Check):
+            return f"SELECT count(*) FROM {self.rows} WHERE NOT ({self._safe(part.expression)})"
+        if isinstance(part, ForeignKey):
+            return self._orphans(part, declared)
+        assert isinstance(part, Index)
+        if problem == "duplicates":
+            return self._duplicates(part, declared)
+        tests = (f"{self._column(key.column or '', declared)} IS NULL" for key in part.keys)
+        return f"SELECT count(*) FROM {self.rows} WHERE {' OR '.join(tests)}"
+
+    def _column(self, name: str, declared: Table) -> str:
+        """Spell a column's value, which is NULL for one that would be added empty."""
+        key = self.session.dialect.fold(name)
+        new = declared.columns.get(key)
+        if key in self.table.columns or new is None:  # None: inherited
+            return f"t.{self.speller.quote(name)}"
+        if new.not_null or new.default or new.numbering or new.generated:
+            raise _NotCountableError(f"the column {name} does not exist yet")
+        return "NULL"
+
+    def _safe(self, expression: str) -> str:
+        safe = self.session.safe_expression(expression, self.table)
+        if safe is None:
+            raise _NotCountableError(
+                "its expression needs a missing column, or a function that is not safe to run"
+            )
+        return safe
+
+    def _duplicates(self, index: Index, declared: Table) -> str | None:
+        if index.constraint == "EXCLUDE":
+            raise _NotCountableError("conflicts of an exclusion constraint are not counted")
+        values = []
+        for key in index.keys:
+            value = (
+                self._column(key.column, declared)
+                if key.column
+                else f"({self._safe(key.expression or '')})"
+            )
+            if value == "NULL" and not index.nulls_not_distinct:
+                return None
+            if value != "NULL":
+                values.append(" ".join([value, *_COLLATE.findall(key.options)]))
+        tests = [] if index.nulls_not_distinct else [f"{value} IS NOT NULL" for value in values]
+        tests += [f"({self._safe(index.where)})"] if index.where else []
+        where = f" WHERE {' AND '.join(tests)}" if tests else ""
+        group = f" GROUP BY {', '.join(values)}" if values else ""
+        groups = f"SELECT count(*) AS n FROM {self.rows}{where}{group} HAVING count(*) > 1"
+        return f"SELECT coalesce(sum(g.n), 0) FROM ({groups}) AS g"
+
+    def _orphans(self, key: ForeignKey, declared: Table) -> str | None:
+        values = [self._column(name, declared) for name in key.columns]
+        match_full = "FULL" in key.match
+        if "NULL" in values and not match_full:
+            return None
+        filled = (" OR " if match_full else " AND ").join(f"{v} IS NOT NULL" for v in values)
+        select = f"SELECT count(*) FROM {self.rows} WHERE ({filled})"
+        parent = self.speller.live.tables.get(self.session.dialect.key(key.target))
+        if parent is None:  # it would be created empty
+            return select
+        pairs = zip(key.target_columns, values, strict=False)
+        join = " AND ".join(f"p.{self.speller.quote(name)} = {value}" for name, value in pairs)
+        return (
+            f"{select} AND NOT EXISTS (SELECT 1 FROM {self._qualified(parent)} AS p WHERE {join})"
+        )
+
+
+def _problems(change: Change) -> list[Problem]:
+    match change.declared:
+        case Column() as column if change.live is None:
+            return ["rows"] if is_required(column) else []
+        case Column(not_null=True) if change.aspect == "not null":
+            return ["nulls"]
+        case _ if change.aspect == "name":
+            return []
+        case Index(constraint="PRIMARY KEY"):
+            return ["nulls", "duplicates"]
+        case Index() as index if index.unique or index.constraint:
+            return ["duplicates"]
+        case Check(valid=True):
+            return ["violations"]
+        case ForeignKey(valid=True):
+            return ["orphans"]
+    return []

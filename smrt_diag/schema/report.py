@@ -1,0 +1,47 @@
+"""The result of a diff, which every output format renders."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from smrt_diag.codes import Diagnostic
+from smrt_diag.model import Unchecked
+from smrt_diag.provenance import DatabaseHeader
+from smrt_diag.schema.changes import Change
+from smrt_diag.spelling import Repair
+
+
+class Step(NamedTuple):
+    """SQL for a change. A missing table's foreign keys are steps of their own, after all tables."""
+
+    change: Change
+    repair: Repair
+
+
+@dataclass(slots=True)
+class Report:
+    """Its texts are already scrubbed; the model objects that changes point to are not."""
+
+    header: DatabaseHeader
+    engine_title: str
+    source: str
+    source_provenance: str
+    changes: list[Change]  # drift and notes, in dependency order
+    steps: list[Step]  # in dependency order
+    compared: Counter[str]
+    ignored: Counter[str]
+    unchecked: list[Unchecked]
+    diagnostics: list[Diagnostic]
+    boot: dict[str, Any] | None = None
+
+    @property
+    def drift(self) -> list[Change]:
+        return [change for change in self.changes if change.drift]
+
+    @property
+    def notes(self) -> list[Change]:
+        return [change for change in self.changes if not change.drift]
+
+    @property
+    def has_drift(self) -> bool:
+        return any(change.drift for change in self.changes)
