@@ -1,0 +1,39 @@
+"""The DuckDB dialect. Its parts, and the driver, are imported when first used."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+from smrt_diag.dialect import Dialect, Limits, Session, Target
+from smrt_diag.model import Schema, Script
+from smrt_diag.sql_tokens import fold_ascii
+
+if TYPE_CHECKING:
+    from smrt_diag.spelling import Speller
+
+
+class DuckDB(Dialect):
+    name = "duckdb"
+    title = "DuckDB"
+    paramstyle = "qmark"
+
+    def fold(self, identifier: str) -> str:
+        return fold_ascii(identifier)
+
+    def open(self, target: Target, limits: Limits) -> AbstractContextManager[Session]:
+        from smrt_diag_duckdb.session import open_session
+
+        return open_session(self, target, limits)
+
+    def boot(self, scripts: Sequence[Script], live: Callable[[], Schema], limits: Limits) -> Schema:
+        from smrt_diag_duckdb.boot import boot
+
+        return boot(scripts, live, limits)
+
+    def speller(self, declared: Schema, live: Schema) -> "Speller":
+        from smrt_diag_duckdb.spelling import DuckDBSpeller
+
+        return DuckDBSpeller(self, declared, live)
+
+
+dialect = DuckDB()
