@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from smrt_diag.cancel import interruptible
 from smrt_diag.errors import ConnectError
@@ -43,9 +44,20 @@ _COPY = """
         except FileNotFoundError:
             if source == database:
                 raise
+    try:
+        os.lockf(os.open(database, os.O_RDONLY), os.F_TEST, 0)
+    except (BlockingIOError, PermissionError):
+        os.write(1, b"held")
+    except (OSError, AttributeError):
+        pass  # this file system or platform has no such locks
 """
 
 FileState = tuple[int, int, int]
+
+
+class Copy(NamedTuple):
+    path: Path
+    held: bool  # whether some process had the original locked for writing
 
 
 def file_state(path: Path) -> FileState | None:
@@ -109,7 +121,7 @@ def child_process(body: str, *arguments: str | Path) -> Iterator["subprocess.Pop
 def read_header(path: Path) -> bytes:
     """Return a file's first 100 bytes, or fewer if it is shorter. Raises `ConnectError`."""
     require_file(path)
-    return _run(path, _HEADER_SECONDS, _READ_HEADER, path)
+    return run_child(path, _HEADER_SECONDS, _READ_HEADER, path)
 
 
 @contextmanager
@@ -120,7 +132,7 @@ def private_copy(
     *,
     sidecars_may_grow: bool = False,
     limit: int = COPY_LIMIT,
-) -> Iterator[Path]:
+) -> Iterator[Copy]:
     """Yield a copy that was taken while the file stood still, and remove it afterwards.
 
     The sidecars that exist, named by their `suffixes`, are copied after the main file and lie
@@ -145,9 +157,9 @@ def private_copy(
             raise file_error(path, errno.ENOSPC) from None
         with temporary as folder:
             before = list(map(file_state, watched))
-            _run(path, seconds, _COPY, folder, *files)
+            held = run_child(path, seconds, _COPY, folder, *files)
             if before == list(map(file_state, watched)):
-                yield Path(folder, path.name)
+                yield Copy(Path(folder, path.name), bool(held))
                 return
         if time.monotonic() > deadline:
             raise ConnectError(
@@ -156,7 +168,8 @@ def private_copy(
         time.sleep(_RETRY_SECONDS)
 
 
-def _run(path: Path, seconds: float, body: str, *arguments: str | Path) -> bytes:
+def run_child(path: Path, seconds: float, body: str, *arguments: str | Path) -> bytes:
+    """Return a child's output, or raise `ConnectError` about the file at `path`."""
     with child_process(body, *arguments) as child, interruptible(child.kill):
         try:
             output, _ = child.communicate(timeout=seconds)

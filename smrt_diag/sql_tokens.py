@@ -15,6 +15,7 @@ _OPERATOR = r"->>|->|<=|>=|<>|!=|==|<<|>>|\|\||::"
 
 class Statement(NamedTuple):
     text: str  # from its first token, without the final ";"
+    offset: int
     line: int
     column: int
 
@@ -83,7 +84,7 @@ class Lexer:
                 line += lines
                 line_start = sql.rfind("\n", counted, start) + 1
             counted = start
-            yield Statement(sql[start:end].rstrip(), line, start - line_start + 1)
+            yield Statement(sql[start:end].rstrip(), start, line, start - line_start + 1)
 
     def list_items(self, sql: str, opening: int) -> tuple[list[str], int]:
         """Split the list whose "(" is at `opening`; also return the offset after its ")"."""
