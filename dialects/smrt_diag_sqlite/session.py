@@ -1,0 +1,147 @@
+"""A read-only session on one SQLite file."""
+
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from smrt_diag.database_files import file_state, require_file
+from smrt_diag.dialect import (
+    Dialect,
+    EngineFinding,
+    Limits,
+    Question,
+    Session,
+    StoredTable,
+    Verdict,
+)
+from smrt_diag.errors import ConnectError, ReadError
+from smrt_diag.model import Name, Schema, Table, Unchecked
+from smrt_diag.sql_tokens import fold_ascii
+from smrt_diag_sqlite.engine import Rows, read_error, run_limited
+from smrt_diag_sqlite.opening import open_handle, writer_is_waiting
+from smrt_diag_sqlite.syntax import ENTRIES, MAIN, Entry
+
+_ATTEMPTS = 3
+_COLUMNS = """
+    SELECT m.name, c.name, c.type
+    FROM sqlite_master AS m, pragma_table_xinfo(m.name) AS c
+    WHERE m.type IN ('table', 'view') AND m.name = ? COLLATE NOCASE
+"""
+
+
+class SqliteSession(Session):
+    """Reads share one transaction, except where keeping it would hold up the app.
+
+    Without WAL a reader blocks every commit. There the transaction ends after the catalog has
+    been read or once it is older than the lock limit, and a long read gives way to a writer.
+    """
+
+    version = sqlite3.sqlite_version_info
+
+    def __init__(self, dialect: Dialect, path: Path, limits: Limits) -> None:
+        self.dialect = dialect
+        self.limits = limits
+        self.path = path
+        self._began = 0.0
+        self._open()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def read_schema(self) -> Schema:
+        from smrt_diag_sqlite.catalog import build_schema
+
+        return build_schema(self.read_entries())
+
+    def read_entries(self) -> list[Entry]:
+        try:
+            return list(map(Entry._make, self.fetch(ENTRIES)))
+        finally:
+            self.let_writers_in()
+
+    def settle(
+        self, questions: Sequence[Question], declared: Schema, live: Schema
+    ) -> list[Verdict]:
+        from smrt_diag_sqlite.settle import settle
+
+        return [settle(question, declared, live) for question in questions]
+
+    def find_tables(self, names: Sequence[str]) -> dict[str, StoredTable]:
+        found = {}
+        for name in names:
+            if rows := self.fetch(_COLUMNS, [name]):
+                columns = {fold_ascii(column): type_name for _, column, type_name in rows}
+                found[name] = StoredTable(Name(MAIN, rows[0][0]), columns)
+        return found
+
+    def fetch(self, select: str, parameters: Sequence[object] = ()) -> Rows:
+        return self.fetch_within(self.limits.statement, select, parameters)
+
+    def fetch_within(self, seconds: float, select: str, parameters: Sequence[object] = ()) -> Rows:
+        for _ in range(_ATTEMPTS):
+            outcome: Rows | ReadError
+            try:
+                outcome = self._run(select, parameters, seconds)
+            except (sqlite3.Error, UnicodeError) as error:
+                outcome = read_error(error, self.path.name)
+            if self.handle.frozen in (None, file_state(self.path)):
+                if isinstance(outcome, ReadError):
+                    raise outcome
+                return outcome
+            self._reopen()
+        raise ReadError(f"{self.path.name} kept changing while it was being read; try again")
+
+    def safe_expression(self, expression: str, table: Table) -> str | None:
+        from smrt_diag_sqlite.expressions import safe_expression
+
+        return safe_expression(expression, table)
+
+    def run_checks(self) -> Iterator[EngineFinding | Unchecked]:
+        from smrt_diag_sqlite.checks import run_checks
+
+        return run_checks(self)
+
+    def let_writers_in(self) -> None:
+        if self.handle.blocks_writers:
+            self.handle.connection.rollback()
+
+    def _open(self) -> None:
+        with ExitStack() as stack:
+            # Sidecars lie beside a link's target. `resolve` would raise on a loop of links.
+            require_file(self.path)
+            self.path = self.path.resolve()
+            self.handle = open_handle(self.path, self.limits, stack)
+            self._resources = stack.pop_all()
+        self.is_snapshot = self.handle.is_copy
+
+    def _reopen(self) -> None:
+        stale = self._resources
+        try:
+            self._open()
+        except ConnectError as error:
+            raise ReadError(str(error), "connection-lost") from None
+        stale.close()
+
+    def _run(self, select: str, parameters: Sequence[object], seconds: float) -> Rows:
+        connection = self.handle.connection
+        if not connection.in_transaction:
+            connection.execute("BEGIN")
+            self._began = time.monotonic()
+        try:
+            return run_limited(connection, select, parameters, seconds, self._give_way)
+        finally:
+            if self._has_held_too_long():
+                self.let_writers_in()
+
+    def _has_held_too_long(self) -> bool:
+        return self.handle.blocks_writers and time.monotonic() - self._began > self.limits.lock
+
+    def _give_way(self) -> None:
+        if self._has_held_too_long() and writer_is_waiting(self.path, self.limits):
+            raise ReadError(
+                "stopped a long read so that a waiting writer could commit; "
+                "read a backup, or switch the database to WAL mode",
+                "locked",
+            )
