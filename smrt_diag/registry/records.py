@@ -5,15 +5,32 @@ from pathlib import Path
 from typing import Any, Literal
 
 from smrt_diag import provenance
-from smrt_diag.codes import Diagnostic
-from smrt_diag.model import Unchecked
+from smrt_diag.codes import Code, Diagnostic
+from smrt_diag.model import Name, Unchecked
 
 Json = dict[str, Any]
 ManifestKind = Literal["project", "dependency"]
 
 
+@dataclass(slots=True, eq=False, kw_only=True)
+class Problems:
+    """What went wrong, and what a diff therefore cannot vouch for."""
+
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)  # `skip` has no schema yet
+
+    def leave_out(
+        self, subject: str, code: Code, message: str, table: str | None = None
+    ) -> Diagnostic:
+        """Record a fault that keeps `subject`, and its table if it is known, out of a diff."""
+        skip = Name("", table) if table else None
+        self.unchecked.append(Unchecked(subject, f"{message}. {code.next_step}", skip))
+        self.diagnostics.append(code.diagnostic(message))
+        return self.diagnostics[-1]
+
+
 @dataclass(slots=True, eq=False)
-class Manifest:
+class Manifest(Problems):
     """One package's objects, read from a manifest file or scanned from its source."""
 
     kind: ManifestKind
@@ -25,8 +42,6 @@ class Manifest:
     entries: dict[str, Json] = field(default_factory=dict)
     dependencies: tuple[str, ...] = ()
     scanned_files: int = 0
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-    unchecked: list[Unchecked] = field(default_factory=list)  # `skip` holds a bare table name
 
 
 @dataclass(slots=True, eq=False)
@@ -42,6 +57,11 @@ class RegisteredObject:
     sti_root: "RegisteredObject | None" = field(default=None, repr=False)  # may be itself
     table_name: str | None = None  # for a collection, its item's
     owns_table: bool = True  # False for collections, abstract classes and framework bases
+    is_rebound: bool = False  # whether `smrt.tableNames` moves it to another table
+
+    @property
+    def chain(self) -> tuple["RegisteredObject", ...]:
+        return (*self.ancestors, self)
 
     @property
     def config(self) -> Json:
@@ -71,14 +91,12 @@ class MergedTable:
 
 
 @dataclass(slots=True, eq=False)
-class Registry:
+class Registry(Problems):
     """A project's objects and tables, with what could not be booted."""
 
     manifests: list[Manifest]  # the project's first
     objects: dict[str, RegisteredObject] = field(default_factory=dict)  # by `key`
     tables: dict[str, MergedTable] = field(default_factory=dict)  # sorted by name
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-    unchecked: list[Unchecked] = field(default_factory=list)
 
     @property
     def project(self) -> Manifest | None:
@@ -90,12 +108,21 @@ class Registry:
         return provenance.SOURCE_SCAN if scanned else provenance.MANIFEST
 
     @property
+    def missing_packages(self) -> list[str]:
+        """The packages that a manifest depends on, and that are neither installed nor inlined."""
+        present = {found.package for found in self.objects.values()}
+        present.update(found.package_name for found in self.manifests)
+        wanted = {name for found in self.manifests for name in found.dependencies}
+        return sorted(name for name in wanted if name not in present)
+
+    @property
     def class_names(self) -> frozenset[str]:
         """Every name under which a stored row may refer to a registered class."""
         return frozenset(
             name
             for found in self.objects.values()
-            for name in (found.key, found.name, *found.config.get("previousQualifiedNames", ()))
+            for member in found.chain
+            for name in (member.key, member.name, *member.config.get("previousQualifiedNames", ()))
         )
 
     @property
@@ -104,6 +131,5 @@ class Registry:
         return frozenset(
             found.table_name
             for found in self.objects.values()
-            if found.table_name
-            and any(member.config.get("sensitive") for member in (*found.ancestors, found))
+            if found.table_name and any(member.config.get("sensitive") for member in found.chain)
         )
