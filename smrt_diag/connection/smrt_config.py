@@ -34,7 +34,10 @@ def read_database_config(root: Path, environment: Environment) -> DatabaseConfig
         config = _parse_json(text, path.name)
         url, db_type = _json_setting(config, "url"), _json_setting(config, "type")
         return _checked(url, db_type, path.name)
-    return _read_script(text, path, environment)
+
+    from smrt_diag.connection.script_config import read_script
+
+    return _checked(*read_script(text, path, environment, _SECTIONS))
 
 
 def _checked(url: object, db_type: object, origin: str) -> DatabaseConfig:
@@ -66,7 +69,3 @@ def _json_setting(config: Any, key: str) -> object:
         if value is not None:
             return value
     return None
-
-
-def _read_script(text: str, path: Path, environment: Environment) -> DatabaseConfig:
-    raise ConfigError(f"{path.name}: pass --db-url")

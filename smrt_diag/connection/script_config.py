@@ -1,0 +1,63 @@
+"""The database settings of a config script, worked out without running it."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from smrt_diag.connection.environment import Environment
+from smrt_diag.connection.settings import ConfigError
+from smrt_diag.javascript.evaluator import Function, Script
+from smrt_diag.javascript.outside import Host
+from smrt_diag.javascript.syntax import first_error, line_of, parse
+from smrt_diag.javascript.values import UnknownValueError, Value, is_nullish, is_truthy, member
+
+Sections = Sequence[Sequence[str]]
+
+_LOADS_DOTENV = re.compile(r"""['"](?:@dotenvx/)?dotenv[\w/.-]*['"]|\bloadEnv(?:File)?\(""")
+
+
+def read_script(
+    text: str, path: Path, environment: Environment, sections: Sections
+) -> tuple[Value, Value, str]:
+    """Return the URL, the type, and where they came from."""
+    root = parse(text.encode())
+    if error := first_error(root):
+        raise ConfigError(f"{path.name}:{line_of(error)} has a syntax error")
+    host = Host(path, environment.variables)
+    script = Script(root, host)
+    try:
+        url = _setting(script, sections, "url")
+    except UnknownValueError as unknown:
+        raise ConfigError(
+            f"{path.name}:{unknown.line or 1}: the database URL cannot be worked out, because "
+            f"{unknown.reason}; pass --db-url or --env-file, or set SMRT_DEV_DB_URL"
+        ) from None
+    origin = _origin(path.name, text, url, host, environment)
+    db_type: Value = None
+    with suppress(UnknownValueError):  # the URL or the file's content names the engine anyway
+        db_type = _setting(script, sections, "type")
+    return url, db_type, origin
+
+
+def _setting(script: Script, sections: Sections, key: str) -> Value:
+    config = script.default_export()
+    with script.step(script.root):
+        if isinstance(config, Function):
+            raise UnknownValueError("the file exports a function, not an object")
+    for section in sections:
+        value = member(config, *section, key)
+        if not is_nullish(value):
+            return value if is_truthy(value) else None
+    return None
+
+
+def _origin(label: str, text: str, url: Value, host: Host, environment: Environment) -> str:
+    unread = environment.unread_setting(host.consulted)
+    if unread and _LOADS_DOTENV.search(text):
+        file_name, name = unread
+        raise ConfigError(f"{label} takes {name} from {file_name}; pass --env-file {file_name}")
+    if unread:
+        return f"{label} (without {unread[1]} of {unread[0]}, which needs --env-file)"
+    whole = [name for name in host.consulted if url and host.variables.get(name) == url]
+    return f"{label}, from {environment.origin(whole[0])}" if whole else label
