@@ -1,0 +1,135 @@
+"""Credentials that are known by the label in front of them, such as `password=`."""
+
+import re
+from binascii import a2b_base64
+from contextlib import suppress
+
+from smrt_diag.redact.rules import MASK, Rule, compiled, mask_if, mask_value
+from smrt_diag.redact.shapes import is_placeholder, looks_generated
+
+# What follows a sure label is a secret; what follows a vague one may be a name or a state.
+_SURE = (
+    r"pass(?:word|wd|phrase|code)|pwd|(?<![a-z])(?:pass|pw)|secret|connection[_-]?string"
+    r"|(?:api|access|account|private|secret|signing|encryption|master|license|subscription|app"
+    r"|service[_-]?role)[_ -]?key"
+)
+_VAGUE = r"token|(?<![a-z])(?:auth|sig|sid|jwt|otp)|credentials?|signature|sess(?:ion)?[_-]?id"
+LABEL_HINTS = (
+    *("pass", "pw", "secret", "connection", "key"),
+    *("token", "auth", "sig", "sid", "jwt", "otp", "credential", "sess"),
+)
+
+LABEL = rf"(?:(?P<sure>{_SURE})|{_VAGUE})"
+_ENDING = r"(?P<ending>[_-]?(?:hash|digest|base|value|confirm\w{0,5}|prod\w{0,6}|\d{1,2}))?"
+_QUOTED = r"(?P<quote>\\{0,3}[\"'`])(?P<value>(?:(?P=quote){2}(?=\w)|(?!(?P=quote))(?:\\.|.))*)"
+# A bare value ends at a blank or at the next key, and leaves closing punctuation outside.
+_BARE = (
+    r"(?P<value>\{[^{}\n]{1,200}\}|(?![\"'`=>]|\\+[\"'])"
+    r"(?:(?![&;,][\w ]{1,40}=|[\"'],|[,;.)\]}\"'`\\]{1,8}(?:\s|$))\S)+)"
+)
+_PROSE = frozenset(
+    """a an and are at bad be blank can cannot cant check column connection could declared default
+    denied did does empty error expected expired extra failed false field for from give has if in
+    incorrect input invalid is it its may mismatch missing must needs never no none not null of on
+    only optional or pass please required revoked see set should string table text that the this
+    timeout to too true type unable unauthorized undefined unknown unset use value was with wrong
+    authentication authorization boolean changed number token tokens""".split()  # noqa: SIM905
+)
+
+
+def is_prose(value: str) -> bool:
+    """Say whether a value is a placeholder, or a word with which a sentence goes on."""
+    return is_placeholder(value) or value.lower().rstrip(":") in _PROSE
+
+
+def _is_assigned_secret(found: re.Match[str]) -> bool:
+    value, sign = found["value"], found["sign"]
+    if is_placeholder(value) or value.lower() in ("null", "true", "false", "none", "undefined"):
+        return False
+    if sign.strip() != ":":
+        return not compiled(r"(?i)(?:new|old|excluded|process\.env)\.\w+").fullmatch(value)
+    if is_prose(value) or not any(map(str.isalnum, value)):
+        return False
+    if looks_generated(value) or not compiled(r"[A-Za-z_.:-]+").fullmatch(value):
+        return True
+    before = found.string[max(found.start() - 80, 0) : found.start()]
+    if sign == ":":  # `@shop/auth:Session` and `token:refresh` are names
+        return bool(found["sure"]) and not compiled(r"/[\w.-]*$").search(before)
+    goes_on = compiled(r" [a-z]").match(found.string, found.end())
+    return not (goes_on and compiled(r"(?:\w\.|column |table )\w*$").search(before))
+
+
+def _mask_quoted(found: re.Match[str]) -> str:
+    value = found["value"]
+    announced = found["sign"].strip() or found["sure"] or looks_generated(value)
+    return mask_value(found) if announced and not is_placeholder(value) else found[0]
+
+
+def _is_bearer(found: re.Match[str]) -> bool:
+    value = found["value"]
+    if found["scheme"].lower() == "bearer":
+        return not is_prose(value) and not (value.isalpha() and value.islower() and len(value) < 12)
+    with suppress(ValueError):
+        login = a2b_base64(f"{value}==")
+        return b":" in login and login.decode().isprintable()
+    return False
+
+
+_BEARER = Rule(
+    ("bearer", "basic"),
+    r"(?i)\b(?P<scheme>bearer|basic)(?:[ :]{1,3}|%20)(?P<value>[\w~+/-]+(?:\.[\w~+/-]+)*=*)",
+    mask_if(_is_bearer),
+)
+
+LABEL_RULES = (
+    Rule(
+        ("authorization",),
+        r"(?i)authorization\\?[\"']?\s{0,3}[:=]>?\s{0,3}\\?[\"']?"
+        r"(?:(?:bearer|basic|token|bot|api-?key|negotiate|ntlm|key) )?+"
+        r"(?P<value>(?:digest|oauth|aws4)\b[^\n]*|[^\s\"'\\,]+)",
+        mask_if(lambda found: not is_prose(found["value"])),
+    ),
+    _BEARER,
+    Rule(
+        ("cookie",),
+        r"(?i)cookie\\?[\"']?\s{0,3}[:=]\s{0,3}\[?\\?[\"']?(?P<value>[\w.-]{1,80}=[^\n\"'\\]*)",
+        mask_value,
+    ),
+    Rule(
+        LABEL_HINTS,
+        rf"(?i){LABEL}{_ENDING}"
+        rf"(?P<sign>\\{{0,3}}[\"']?\]?\s{{0,8}}(?:=>|:=|[:=])\s{{0,8}}\[?| is | (?=[Eb]?'|\"\S))"
+        rf"[Eb]?{_QUOTED}",
+        _mask_quoted,
+    ),
+    Rule(("identified by",), r"(?i)identified by '(?P<value>[^']*)", mask_value),
+    Rule(
+        LABEL_HINTS,
+        rf"(?i){LABEL}{_ENDING}(?:\\?[\"'\]])?(?P<sign>[ \t]{{0,8}}(?:=>|:=|:(?!:)|%3D)[ \t]{{0,8}}"
+        rf"|=|[ \t]{{1,8}}=[ \t]{{0,8}}){_BARE}",
+        mask_if(_is_assigned_secret),
+    ),
+    Rule(
+        ("password", "secret"),
+        rf"(?:PASSWORD|SECRET)_[A-Z_\d]{{1,30}}={_BARE}",
+        mask_value,
+    ),
+    Rule(
+        LABEL_HINTS,
+        rf"(?i)(?<![\w-])--[a-z-]{{0,20}}(?:password|pass|secret|token|key) (?!-){_BARE}",
+        mask_if(lambda found: not is_prose(found["value"])),
+    ),
+    Rule(
+        LABEL_HINTS,
+        rf"(?i){LABEL} (?:(?:is|was|provided:|used:) )?(?P<value>[\w!#$%&*+/=@^~-]{{6,}}+)(?![.:]\w)",
+        mask_if(lambda found: compiled(r"[A-Za-z][-_]?\d|\d[A-Za-z]{3}").search(found["value"])),
+    ),
+    Rule(LABEL_HINTS, rf"(?i)<[\w:]{{0,20}}{LABEL}>(?P<value>[^<]{{1,4096}})</", mask_value),
+    Rule(("key=", "code="), r"(?i)[?&](?:key|code)=(?P<value>[\w%.~+/-]{8,})", mask_value),
+    Rule(("-u ", "--user "), r"(?<!\S)(-u|--user) ([\"']?[^\s:]{1,64}:)[^\s\"']+", rf"\1 \2{MASK}"),
+    Rule(
+        ("mysql", "sshpass", "redis-cli"),
+        r"(?:(?:mysql|sshpass)\b[^\n]{0,120}? -p ?|redis-cli [^\n]{0,120}?-a )(?P<value>[^\s-]\S*)",
+        mask_value,
+    ),
+)

@@ -1,0 +1,111 @@
+"""Row values that drivers quote in an error. Names of tables, columns and constraints stay."""
+
+import re
+
+from smrt_diag.redact.rules import MASK, Rule, compiled, mask_if, mask_value
+
+_BEFORE_NAME = (
+    r"(?i)\b(?:column|table|relation|constraint|index|schema|view|sequence|trigger|function|type"
+    r"|database|role|user|policy|module|package|class|method|property|attribute|field|reading"
+    r"|setting|named?|mean|bindings|tables|extension|queue|handler|migration|KeyError):? ?$"
+)
+_BEFORE_VALUE = (
+    r"(?i)(?:[:=]|\b(?:values?|string|text|entry|key|token|input|literal|received|got|id|slug"
+    r"|zone|parse|convert|cast|to|for|element|number|near)(?: \(|:)?) ?$"
+)
+_KEYWORD_OR_NAME = r"[A-Za-z_…@.][\w$./:…-]{0,127}|[\W_]{0,3}|\d{1,3}(?:\.\d{1,3}){3}"
+_STATEMENT = (
+    r"(?is)(?:\b(?:insert\s{1,9}(?:or \w{1,9} )?into|delete\s{1,9}from|update\s\S{1,200}\s{1,9}set"
+    r"|select\s[^\n]{1,400}?\sfrom)\s|\bLINE \d{1,9}: |\[SQL: ).*?(?=\n[A-Z\[(]\w{0,12}[: ]"
+    r"(?<!VALUES )(?<!WHERE )(?<!FROM )(?<!SET )(?<!AND )| - [a-z]|\Z)"
+)
+_LITERAL = r"\"[^\"\n]{0,200}\"|'(?P<text>(?:[^']|'')*+)'?|(?<![\w$.?:])(?<!LINE )\d[\d.]*+(?!\w)"
+# The closing quote is the one before a blank or punctuation, since drivers do not escape.
+_QUOTED = (
+    r"(?<![\w\\])(?P<quote>\\?[\"'])(?P<value>(?:(?!(?P=quote)(?:[\s,.:;)\]}]|$))[^\n])*+)"
+    r"(?P=quote)?"
+)
+_NEXT_FIELD = r"(?=\n(?:[A-Z]{4,9}:|\[SQL|\(Background| {2,}at )|\Z)"
+
+
+def _mask_literal(found: re.Match[str]) -> str:
+    if found[0].startswith('"'):
+        return found[0]
+    return MASK if found["text"] is None else f"'{MASK}'"
+
+
+def _is_row_value(found: re.Match[str]) -> bool:
+    before = found.string[max(found.start() - 40, 0) : found.start()]
+    value = found["value"]
+    is_name = compiled(_KEYWORD_OR_NAME).fullmatch(value)
+    if not value or (not any(map(str.isalnum, value)) and len(value) < 3):
+        return False
+    if compiled(r"(?i)(?:COPY .*, column|for (?:type|enum)) [\w. \"]+: $").search(before):
+        return True
+    if compiled(_BEFORE_NAME).search(before):
+        return False
+    if compiled(r"(?i)(?:Error|failed|SQL|message\W{0,2}): $").search(before) and is_name:
+        return False
+    if compiled(r" (?:column|table|object|is not defined)|\.[\"']").match(
+        found.string, found.end()
+    ):
+        return not is_name
+    return not is_name or bool(compiled(_BEFORE_VALUE).search(before))
+
+
+def _mask_key(found: re.Match[str]) -> str:
+    """Keep the column names of DuckDB's `"a: 1, b: 2"`, but only the first is surely a name."""
+    return f"{found['start']}{found['column'] or ''}{MASK}"
+
+
+ROW_RULES = (
+    Rule(
+        (")=(", ") = ("),
+        r"(?s)\) ?= ?\((?P<value>.*?)(?:\)(?= already exists| is not present| is still referenced"
+        r"| is duplicated| conflicts with)|\)?\.?" + _NEXT_FIELD + ")",
+        mask_value,
+    ),
+    Rule(
+        ("row contains",),
+        rf"(?s)Failing row contains \((?P<value>.*?)(?:\)\.?)?{_NEXT_FIELD}",
+        mask_value,
+    ),
+    Rule(
+        ("param", "values", "bindings", "args", "json data", "input"),
+        r"(?s)(?:\b(?:[Pp]arameters|[Pp]arams|values|args)\\?[\"']?[:=] ?|JSON data, line \d{1,9}: "
+        rf"|\bInput: |parameter \$\d{{1,5}} = )(?P<value>.+?)\]?{_NEXT_FIELD}",
+        mask_value,
+    ),
+    Rule(("input_value=",), r"input_value=(?P<value>.*?)(?:, input_type=|(?m:$))", mask_value),
+    Rule(
+        ("key",),
+        r"(?s)(?P<start>\b[Kk]ey \")(?P<column>\w{1,64}: )?.*?"
+        r"(?=\" (?:violates|does not exist|is still)|\"?\Z)",
+        _mask_key,
+    ),
+    Rule(
+        ("syntax for", "value", "with text", "convert string", "literal", "range", "format"),
+        r"(?s)(?:(?:(?:syntax|value) for [^:\n]{1,100}|literal|out of range|format): \"|(?:with text|[A-Z] with value) '"
+        r"|convert string ['\"])(?P<value>.*?)"
+        rf"(?:['\"](?= to [A-Z]|, expected format| when casting| can't be cast)|['\"]?{_NEXT_FIELD})",
+        mask_value,
+    ),
+    Rule(
+        ("is not valid json",),
+        r"(?s)Unexpected token (?P<value>.{1,200}?) is not valid JSON",
+        mask_value,
+    ),
+    Rule(
+        ("insert", "delete", "update", "select", "line ", "[sql"),
+        _STATEMENT,
+        lambda found: compiled(_LITERAL).sub(_mask_literal, found[0]),
+    ),
+    Rule(("'", '"'), _QUOTED, mask_if(_is_row_value)),
+    Rule(
+        ("value", "received"),
+        r"(?:\bwith value:?|\b[Vv]alue(?= -?\d)|Received(?: type \w{1,9})?) \(?"
+        r"(?P<value>(?!type |undefined|null|an instance)[^\s\"'()]+)",
+        mask_value,
+    ),
+    Rule(("@",), r"(?<![\w.+%/-])[\w.+%-]{1,64}@(?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,24}\b", MASK),
+)
