@@ -1,0 +1,55 @@
+"""The `smrt-diag` command. It parses and presents; the work is the library's."""
+
+import io
+import os
+import signal
+import sys
+from types import FrameType
+
+import click
+
+from smrt_diag.cli.commands import root_command
+from smrt_diag.cli.output import CANNOT_ANSWER, complain
+from smrt_diag.errors import as_diag_error
+
+_INTERRUPTED = 130
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    signal.signal(signal.SIGTERM, _interrupt)
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command and return its exit status. No failure leaves as a traceback."""
+    try:
+        with root_command.make_context("smrt-diag", arguments) as context:
+            status = root_command.invoke(context)
+        sys.stdout.flush()
+    except click.exceptions.Exit as leaving:
+        return leaving.exit_code
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+    except click.ClickException as error:
+        command = getattr(error, "ctx", None)
+        complain(
+            error.format_message() + (f" See {command.command_path} --help." if command else "")
+        )
+    except (KeyboardInterrupt, click.Abort):
+        complain("interrupted")
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting flushes again
+        complain("the output was closed before the answer was complete")
+    except Exception as error:
+        complain(str(as_diag_error(error)))
+    else:
+        return status or 0
+    return CANNOT_ANSWER
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise KeyboardInterrupt  # so that private copies and child processes are cleaned up

@@ -53,3 +53,26 @@ class Change:
     @property
     def statements(self) -> tuple[str, ...]:
         return self.fix.statements if isinstance(self.fix, Repair) else ()
+
+    @property
+    def subject(self) -> str:
+        """Name the thing in a sentence: "column note of orders"."""
+        place = "" if self.stands_alone else f" of {self.table}"
+        return f"{self.kind} {self.name}{place}"
+
+    @property
+    def verdict(self) -> str:
+        """Say what is wrong, to follow the subject."""
+        if self.status == "differs":
+            return f"differs in {'nullability' if self.aspect == 'not null' else self.aspect}"
+        return "is missing" if self.status == "missing" else "is not declared"
+
+    @property
+    def headline(self) -> str:
+        return f"{self.subject} {self.verdict}"
+
+    @property
+    def stands_alone(self) -> bool:
+        """Say whether the subject is a whole table or object, not a part of one."""
+        part = self.declared or self.live
+        return isinstance(part, Table) or (isinstance(part, SchemaObject) and not part.table)

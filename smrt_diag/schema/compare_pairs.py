@@ -30,9 +30,7 @@ class PairComparison:
     def record(self, verdict: Verdict, change: Change, aspect: str, ours: str, theirs: str) -> None:
         """Keep a difference, or the doubt about one, in an aspect of `change`'s subject."""
         if isinstance(verdict, Undecided):
-            place = "" if change.table == change.name else f" of {change.table}"
-            subject = f"{change.kind} {change.name}{place}"
-            self.unchecked.append(Unchecked(subject, f"{aspect}: {verdict.reason}"))
+            self.unchecked.append(Unchecked(change.subject, f"{aspect}: {verdict.reason}"))
         elif not verdict:
             self.changes.append(replace(change, aspect=aspect, expected=ours, actual=theirs))
 

@@ -1,10 +1,12 @@
 """What the diff needs from any source of a declared schema that is not a database."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from smrt_diag.codes import Diagnostic
-from smrt_diag.model import Script, Unchecked
+from smrt_diag.dialect import Dialect, Limits
+from smrt_diag.model import Schema, Script, Unchecked
 from smrt_diag.schema.changes import Change
 
 
@@ -19,11 +21,14 @@ class DeclaredSource:
     unchecked: list[Unchecked] = field(default_factory=list)  # schema "" is the default one
     boot: dict[str, Any] | None = None  # a manifest boot's summary, for `runtime-schema-diff`
 
-    def scripts(self, engine: str, version: tuple[int, ...]) -> list[Script]:
-        return self.ddl
+    def build(
+        self, dialect: Dialect, version: tuple[int, ...], live: Callable[[], Schema], limits: Limits
+    ) -> Schema:
+        """Return the declared schema as the live engine, at its version, would hold it."""
+        return dialect.boot(self.ddl, live, limits)
 
     def notes(self, engine: str) -> list[Change]:
-        """Return what is declared but left out of the scripts, as changes that are not drift."""
+        """Return what is declared but left out of the build, as changes that are not drift."""
         return []
 
     def excuse(self, change: Change, engine: str) -> str | None:

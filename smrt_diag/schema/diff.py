@@ -89,8 +89,7 @@ class _Diff:
 
     def _boot_beside(self, session: Session) -> tuple[Schema, Schema]:
         with in_background(session.read_schema) as live:
-            scripts = self.source.scripts(self.dialect.name, session.version)
-            declared = self.dialect.boot(scripts, live, self.limits)
+            declared = self.source.build(self.dialect, session.version, live, self.limits)
             declared.unchecked += self.source.unchecked
             return declared, live()
 

@@ -67,8 +67,7 @@ class Obstacles:
             if self._key(key.target) not in self._tables:
                 return Manual(f"It needs the table {self._speller.live.display(key.target)} first.")
         if need := self._unmet_need(change, repair):
-            place = "" if need.table == need.name else f" of {need.table}"
-            return Manual(f"It has to wait until the {need.kind} {need.name}{place} is fixed.")
+            return Manual(f"It has to wait until the {need.subject} is fixed.")
         return None
 
     def _name_holder(self, change: Change) -> str | None:

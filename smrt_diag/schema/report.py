@@ -1,6 +1,6 @@
 """The result of a diff, which every output format renders."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -45,3 +45,9 @@ class Report:
     @property
     def has_drift(self) -> bool:
         return any(change.drift for change in self.changes)
+
+    def changes_with_sql(self) -> list[tuple[Change, list[str]]]:
+        statements: defaultdict[int, list[str]] = defaultdict(list)
+        for change, repair in self.steps:
+            statements[id(change)] += repair.statements
+        return [(change, statements[id(change)]) for change in self.changes]

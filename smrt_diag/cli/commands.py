@@ -1,0 +1,81 @@
+"""The table of commands. A command's code is imported only when it runs."""
+
+from importlib import import_module
+from typing import NamedTuple
+
+import click
+
+from smrt_diag import __version__, catalog
+
+
+class Command(NamedTuple):
+    module: str
+    attribute: str
+    summary: str
+
+
+_KNOWLEDGE = {
+    "index": "Print the project's knowledge index.",
+    "check": "Check agent docs and manifests for staleness.",
+    "diff": "List the changed files and their packages.",
+    "review-context": "Print the context for a review.",
+    "architecture-context": "Print the context for a design task.",
+}
+
+COMMANDS = {
+    "db:diff": Command("diff", "command", "Compare the database with its declared schema."),
+    "doctor": Command("doctor", "command", catalog.BUILT_IN["doctor"].summary),
+    "mcp": Command("serve", "mcp", "Run the MCP server."),
+    "demo": Command("demo", "command", "Build a sample app with faults, and diagnose it."),
+    "runtime:check": Command("runtime_check", "command", catalog.BUILT_IN["runtime-check"].summary),
+    "dev:runtime": Command("serve", "dev_runtime", "Call a tool in the running app, or here."),
+    **{f"dev:knowledge-{n}": Command("knowledge", n, text) for n, text in _KNOWLEDGE.items()},
+}
+
+# s-m-r-t's other spellings.
+ALIASES = {
+    "diff": "db:diff",
+    "schema-diff": "db:diff",
+    "runtime-check": "runtime:check",
+    **{f"knowledge:{name}": f"dev:knowledge-{name}" for name in _KNOWLEDGE},
+}
+
+
+class _RootGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*COMMANDS, *_tool_summaries()]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if command := COMMANDS.get(ALIASES.get(cmd_name, cmd_name)):
+            module = import_module(f"smrt_diag.cli.{command.module}")
+            found: click.Command = getattr(module, "commands", vars(module))[command.attribute]
+            return found
+        if entry := catalog.find(cmd_name):
+            from smrt_diag.cli.tool_command import tool_command
+
+            return tool_command(entry)
+        if ctx.resilient_parsing:
+            return None
+        from difflib import get_close_matches
+
+        near = get_close_matches(cmd_name, self.list_commands(ctx), n=1)
+        ctx.fail(f"No such command {cmd_name!r}." + (f" Did you mean {near[0]}?" if near else ""))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, command.summary) for name, command in COMMANDS.items()], 26)
+        with formatter.section("Tools"):
+            formatter.write_dl(_tool_summaries().items(), 26)
+
+
+def _tool_summaries() -> dict[str, str]:
+    return {e.name: e.summary for e in catalog.entries() if e.name not in {*COMMANDS, *ALIASES}}
+
+
+@click.group(cls=_RootGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="smrt-diag %(version)s")
+def root_command() -> None:
+    """Read-only diagnostics for PostgreSQL, SQLite and DuckDB.
+
+    Exit status: 0 nothing wrong, 1 drift or findings, 2 could not answer.
+    """

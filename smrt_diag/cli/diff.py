@@ -1,0 +1,122 @@
+"""`db:diff`."""
+
+import gc
+from pathlib import Path
+from typing import Any
+
+import click
+
+from smrt_diag.cli import output as out
+from smrt_diag.cli.options import database_options, options, output_options
+from smrt_diag.connection.settings import load_settings, project_root
+from smrt_diag.errors import ArgumentError, DiagError, as_diag_error
+from smrt_diag.escaping import printable
+from smrt_diag.provenance import STATIC
+from smrt_diag.schema.diff import NoDatabaseError, diff_schema
+from smrt_diag.schema.options import DiffOptions
+from smrt_diag.schema.report import Report
+from smrt_diag.schema.sources import choose_source
+
+FORMATS = ("text", "json", "sql", "alembic", "markdown")
+# s-m-r-t's fixed values of `error`.
+_NO_DATABASE, _NO_MANIFESTS = "Database not configured", "No manifests found"
+
+
+@click.command("db:diff")
+@options("schema")
+@database_options
+@click.option("--format", "-f", "form", type=click.Choice(FORMATS), help="Default: text.")
+@output_options
+@click.option("--include", metavar="GLOB", multiple=True, help="Compare only these. Repeatable.")
+@click.option("--exclude", metavar="GLOB", multiple=True, help="Leave these out. Repeatable.")
+@click.option("--strict/--no-strict", default=None, help="Count all undeclared objects as drift.")
+@click.option("--preflight", is_flag=True, help="Count the rows that would make each change fail.")
+@click.option("--allow-unchecked", is_flag=True, help="Exit 0 even if objects went unchecked.")
+@options("python")
+@click.option("--verbose", "-v", is_flag=True, hidden=True, expose_value=False)  # s-m-r-t's
+def command(
+    form: str | None, as_json: bool, output: Path | None, allow_unchecked: bool, **arguments: Any
+) -> int:
+    """Compare the database with its declared schema. Nothing is changed.
+
+    \b
+    smrt-diag db:diff
+    smrt-diag db:diff --db-url postgres://reader@localhost/app --schema migrations/
+    smrt-diag db:diff --schema app.models:Base --format alembic
+
+    Exit status: 0 no drift, 1 drift, 2 could not answer or could not check everything.
+    """
+    if as_json and form not in (None, "json"):
+        raise ArgumentError(f"--json and --format {form} contradict each other")
+    form = "json" if as_json else form or "text"
+    diff_options = DiffOptions(**arguments)
+    _protect_source(diff_options, output)
+    try:
+        report = _compare(diff_options)
+    except Exception as error:
+        if form == "json":
+            out.emit_json(_failure_json(as_diag_error(error)), output)
+        raise
+    _present(report, form, diff_options, output)
+    if report.has_drift:
+        return out.FOUND_PROBLEMS
+    return out.CANNOT_ANSWER if report.unchecked and not allow_unchecked else out.NOTHING_WRONG
+
+
+def _compare(diff_options: DiffOptions) -> Report:
+    # A schema is many small objects without cycles; scanning them would cost a third of the run.
+    gc.disable()
+    try:
+        with out.progress("Comparing"):
+            return diff_schema(diff_options)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _protect_source(diff_options: DiffOptions, output: Path | None) -> None:
+    if output and output.exists():
+        root = project_root(diff_options.project)
+        source = choose_source(root, load_settings(root), diff_options.schema).value
+        if isinstance(source, Path) and output.resolve().is_relative_to(source.resolve()):
+            raise ArgumentError(f"--output: {output.name} is part of the declared schema")
+
+
+def _present(report: Report, form: str, diff_options: DiffOptions, output: Path | None) -> None:
+    if form == "json":
+        from smrt_diag.schema.results import coverage, diff_data
+
+        extras = {"diagnostics": report.diagnostics, "coverage": coverage(report)}
+        out.emit_json({**diff_data(report), **extras}, output)
+    elif form == "text":
+        from smrt_diag.schema.formats.text import render_text
+
+        out.emit(render_text(report, *out.screen(output)), output)
+    else:
+        text = _document(report, form, diff_options)
+        if out.is_terminal(output):  # elsewhere the SQL must stay exactly as it is
+            text = "\n".join(printable(line.expandtabs()) for line in text.split("\n"))
+        out.emit(text, output)
+
+
+def _document(report: Report, form: str, diff_options: DiffOptions) -> str:
+    if form == "sql":
+        from smrt_diag.schema.formats.sql import render_sql
+
+        return render_sql(report)
+    if form == "markdown":
+        from smrt_diag.schema.formats.markdown import render_markdown
+
+        return render_markdown(report)
+    from smrt_diag.schema.formats.alembic import render_alembic
+
+    return render_alembic(report, project_root(diff_options.project))
+
+
+def _failure_json(error: DiagError) -> dict[str, object]:
+    message = _NO_MANIFESTS if str(error).startswith(_NO_MANIFESTS) else str(error)
+    return {
+        "error": _NO_DATABASE if isinstance(error, NoDatabaseError) else message,
+        "provenance": STATIC,
+        "diagnostics": [error.diagnostic()],
+    }

@@ -1,0 +1,80 @@
+"""Options that commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from smrt_diag.cli.output import refuse_precious_file
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _checked_output(context: click.Context, option: click.Parameter, path: Path | None) -> object:
+    if path:
+        refuse_precious_file(path)
+    return path
+
+
+def _beside_the_shell(context: click.Context, option: click.Parameter, text: str | None) -> object:
+    """A relative path starts at the project root; with --project, the shell's folder is tried next."""
+    project = context.params.get("project")
+    try:
+        if text and project and not Path(project, text).exists() and Path(text).exists():
+            return str(Path(text).absolute())
+    except OSError:  # too long for a file name: a URL
+        pass
+    return text
+
+
+OPTIONS = {
+    "db_url": click.option("--db-url", metavar="URL", help="Database URL or file."),
+    "db_type": click.option(
+        "--db-type", metavar="ENGINE", help="sqlite, postgres or duckdb, if the URL does not say."
+    ),
+    "project": click.option(
+        "--project", metavar="DIR", is_eager=True, help="Project root. Default: current folder."
+    ),
+    "env_file": click.option(
+        "--env-file", metavar="FILE", callback=_beside_the_shell, help="Read variables from it."
+    ),
+    "timeout": click.option(
+        "--timeout",
+        type=click.FloatRange(0, 86_400, min_open=True),
+        metavar="SECONDS",
+        help="Time limit of each statement. Default: 10.",
+    ),
+    "schema": click.option(
+        "--schema",
+        metavar="SOURCE",
+        callback=_beside_the_shell,
+        help="A manifest, .sql file, folder of migrations, module:attribute, or another database.",
+    ),
+    "python": click.option(
+        "--python", metavar="PATH", help="Interpreter for models. Default: the project's .venv."
+    ),
+    "as_json": click.option("--json", "-j", "as_json", is_flag=True, help="Print JSON."),
+    "output": click.option(
+        "--output",
+        "-o",
+        type=click.Path(dir_okay=False, path_type=Path),
+        callback=_checked_output,
+        help="Write the result to this file.",
+    ),
+}
+
+
+def options(*names: str) -> Callable[[F], F]:
+    """Add shared options by name; the command receives them under those names."""
+
+    def decorate(function: F) -> F:
+        for name in reversed(names):
+            function = OPTIONS[name](function)
+        return function
+
+    return decorate
+
+
+database_options = options("db_url", "db_type", "project", "env_file", "timeout")
+output_options = options("as_json", "output")

@@ -1,0 +1,90 @@
+"""Results go to stdout or a file; progress and complaints go to stderr."""
+
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from smrt_diag.errors import ArgumentError, FileError
+from smrt_diag.escaping import printable
+from smrt_diag.redact import scrub
+from smrt_diag.terminal import Paint, coloured, plain
+
+NOTHING_WRONG, FOUND_PROBLEMS, CANNOT_ANSWER = 0, 1, 2
+
+_WIDEST = 120
+_PROGRESS_AFTER_SECONDS = 1
+
+
+def emit(text: str, output: Path | None = None) -> None:
+    if output is None:
+        sys.stdout.write(text)
+        return
+    try:
+        output.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+    except OSError as error:
+        raise FileError(f"cannot write {output.name}: {error.strerror}") from None
+
+
+def emit_json(value: object, output: Path | None = None) -> None:
+    # ASCII only, so that no character in a name is active in a terminal.
+    emit(json.dumps(value, indent=2) + "\n", output)
+
+
+def complain(message: str) -> None:
+    print(f"smrt-diag: {printable(scrub(message))}", file=sys.stderr)
+
+
+def refuse_precious_file(output: Path) -> None:
+    """Keep a slip of --output from overwriting a database or one of its sidecars."""
+    try:
+        if not output.is_file():
+            return
+        with output.open("rb") as file:
+            is_binary = b"\0" in file.read(4096)
+    except OSError as error:
+        raise FileError(f"cannot write {output.name}: {error.strerror}") from None
+    if is_binary or output.name.endswith(("-wal", "-shm", "-journal", ".wal")):
+        raise ArgumentError(f"--output: {output.name} is not a text file, so it is not overwritten")
+
+
+def is_terminal(output: Path | None) -> bool:
+    return output is None and sys.stdout.isatty()
+
+
+def screen(output: Path | None = None) -> tuple[int, Paint]:
+    """Return the width to write for, and colour if a terminal wants it."""
+    if not is_terminal(output):
+        return 80, plain
+    width = min(max(os.get_terminal_size().columns or 80, 40), _WIDEST)
+    colourless = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return width, plain if colourless else coloured
+
+
+@contextmanager
+def progress(activity: str) -> Iterator[None]:
+    """Show a running clock on a terminal once the block has taken a second."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    done = threading.Event()
+    started = time.monotonic()
+
+    def tick() -> None:
+        shown = ""
+        while not done.wait(_PROGRESS_AFTER_SECONDS):
+            shown = f"{activity}... {time.monotonic() - started:.0f} s"
+            print(f"\r{shown}", end="", file=sys.stderr, flush=True)
+        print(f"\r{' ' * len(shown)}\r" if shown else "", end="", file=sys.stderr, flush=True)
+
+    clock = threading.Thread(target=tick, daemon=True)
+    clock.start()
+    try:
+        yield
+    finally:
+        done.set()
+        clock.join()

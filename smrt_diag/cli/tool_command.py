@@ -1,0 +1,103 @@
+"""A command for any catalog tool, made from the tool's own arguments."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from smrt_diag.catalog import Entry
+from smrt_diag.cli import output as out
+from smrt_diag.cli.answer_text import render_answer
+from smrt_diag.cli.options import OPTIONS, options
+from smrt_diag.envelope import Envelope
+
+_SCALARS = {"string": click.STRING, "integer": click.INT, "number": click.FLOAT}
+
+
+def tool_command(entry: Entry) -> click.Command:
+    tool = entry.load()
+    parameters = tool.signature.parameters
+    properties = tool.signature.json_schema()["properties"]
+    own = {
+        name: properties[parameter.wire_name]
+        for name, parameter in parameters.items()
+        if name not in OPTIONS and not parameter.host_only
+    }
+    first = next(iter(own), None)
+
+    def run(as_json: bool, output: Path | None, word: str | None = None, **given: Any) -> int:
+        if first and word is not None:
+            given[first] = word
+        arguments = {name: value for name, value in given.items() if value not in (None, ())}
+        with out.progress(entry.name):
+            answer = tool(**arguments)
+        return present(answer, as_json, output)
+
+    shared = [name for name in OPTIONS if name in parameters]
+    command = click.command(entry.name, help=tool.description)(
+        options(*shared, "as_json", "output")(run)
+    )
+    command.params[:0] = [
+        _option(name, schema, parameters[name].wire_name) for name, schema in own.items()
+    ]
+    if first and _types(own[first]) == {"string"}:
+        command.params.insert(0, click.Argument(["word"], False, metavar=f"[{first.upper()}]"))
+    if "project" in parameters:  # also under s-m-r-t's name for it
+        spelling = _flag(parameters["project"].wire_name)
+        project = next(option for option in command.params if option.name == "project")
+        project.opts = list(dict.fromkeys([*project.opts, spelling]))
+    return command
+
+
+def present(answer: Envelope[Any], as_json: bool, output: Path | None) -> int:
+    """Print an envelope, and return the exit status of a plain tool command."""
+    if as_json:
+        out.emit_json(answer.model_dump(), output)
+    else:
+        if answer.ok or answer.data.get("connected"):
+            out.emit(render_answer(answer.data, *out.screen(output)), output)
+        for diagnostic in answer.diagnostics:
+            severity = f"{diagnostic['severity']}: " if answer.ok else ""
+            out.complain(f"{severity}{diagnostic['message']} [{diagnostic['code']}]")
+    return out.NOTHING_WRONG if answer.ok else out.CANNOT_ANSWER
+
+
+def _flag(name: str) -> str:
+    return "--" + re.sub("(?=[A-Z])|_", "-", name).lower()
+
+
+def _variants(schema: dict[str, Any]) -> list[dict[str, Any]]:
+    return [variant for variant in schema.get("anyOf", [schema]) if variant.get("type") != "null"]
+
+
+def _types(schema: dict[str, Any]) -> set[str | None]:
+    return {variant.get("type") for variant in _variants(schema)}
+
+
+def _option(name: str, schema: dict[str, Any], wire_name: str) -> click.Option:
+    flag, types, variant = _flag(wire_name), _types(schema), _variants(schema)[0]
+    text = schema.get("description", "")
+    if schema.get("default") not in (None, False, ""):
+        text += f" Default: {str(schema['default']).lower()}."
+    if types == {"boolean"}:
+        return click.Option([f"{flag}/--no-{flag[2:]}", name], default=None, help=text)
+    if types == {"array"} and variant.get("items", {}).get("type") == "string":
+        return click.Option([flag, name], multiple=True, help=f"{text} Repeatable.")
+    if len(types) == 1 and variant.get("type") in _SCALARS:
+        choices = "|".join(variant.get("enum", ())) if types == {"string"} else None
+        return click.Option(
+            [flag, name], type=_SCALARS[variant["type"]], metavar=choices or None, help=text
+        )
+    return click.Option([flag, name], type=_json_or_text, metavar="JSON", help=text)
+
+
+def _json_or_text(text: str) -> object:
+    """Parse JSON; a bare word, which is not JSON, stays text."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        if text.lstrip().startswith(("{", "[")):
+            raise
+        return text
