@@ -34,10 +34,16 @@ TABLE_NAME_COLLISION = Code(
     "Classes that are not one single-table family claim the same table, which is left out.",
     "Give one of them its own `tableName`, or map it in `smrt.tableNames`.",
 )
+AMBIGUOUS_PARENT = Code(
+    "boot_ambiguous_parent",
+    "warning",
+    "A class extends a name that several packages have, so it is booted without a parent.",
+    "Rename one of them, or rebuild with a release of s-m-r-t that records the parent's package.",
+)
 AMBIGUOUS_REFERENCE = Code(
     "boot_ambiguous_reference",
     "warning",
-    "A parent class or a foreign key's target has namesakes in several packages.",
+    "A foreign key's target has namesakes in several packages, so its table is left out.",
     "Name it as `package:Class`.",
 )
 TABLE_NAMES_INVALID = Code(

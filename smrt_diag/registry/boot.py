@@ -1,28 +1,29 @@
 """Booting a project: its manifest or its source, its installed packages, then the merge."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from smrt_diag.codes import registry as codes
 from smrt_diag.registry.classes import ClassIndex
-from smrt_diag.registry.manifests import ManifestError, fill_manifest, read_json, read_manifest
+from smrt_diag.registry.manifests import (
+    ManifestError,
+    file_mentions,
+    fill_manifest,
+    read_json,
+    read_manifest,
+)
 from smrt_diag.registry.merge import merge_tables
 from smrt_diag.registry.packages import (
     FRAMEWORK_PREFIX,
     PROJECT_MANIFESTS,
     Package,
     find_packages,
-    package_text,
+    package_name,
     project_manifest_paths,
-    read_package_json,
 )
 from smrt_diag.registry.records import Manifest, Problems, Registry
 from smrt_diag.registry.table_names import read_table_names
 from smrt_diag.textfiles import display_path
-
-_MANIFEST_MARKS = (b'"smrt"', b'"className"')
-_SNIFFED_BYTES = 2**16
 
 
 def boot_project(root: Path, manifest_path: Path | None = None) -> Registry:
@@ -35,7 +36,7 @@ def boot_project(root: Path, manifest_path: Path | None = None) -> Registry:
     project: Manifest | None
     if manifest_path:
         root = package_folder(manifest_path, root)
-        project = read_manifest(manifest_path, root, "project", _package_name(root))
+        project = read_manifest(manifest_path, root, "project", package_name(root))
     else:
         project = _project_manifest(root)
     dependencies = load_dependencies(root, project.dependencies if project else (), problems)
@@ -62,7 +63,7 @@ def boot_manifests(
     for child, candidates in classes.ambiguous_parents.items():
         names = " or ".join(candidate.key for candidate in candidates)
         message = f"{child.key} extends {candidates[0].name}, which may be {names}"
-        registry.diagnostics.append(codes.AMBIGUOUS_REFERENCE.diagnostic(message))
+        registry.diagnostics.append(codes.AMBIGUOUS_PARENT.diagnostic(message))
     registry.tables = merge_tables(classes, registry)
     return registry
 
@@ -75,7 +76,7 @@ def load_dependencies(
     manifests = []
     for name, package in find_packages(root, wanted).items():
         expected = name in wanted or name.startswith(FRAMEWORK_PREFIX)
-        if manifest := _package_manifest(name, package, expected, problems):
+        if manifest := package_manifest(name, package, expected, problems):
             manifests.append(manifest)
     return manifests
 
@@ -88,17 +89,13 @@ def package_folder(manifest_path: Path, fallback: Path) -> Path:
     return fallback
 
 
-def _package_name(folder: Path) -> str | None:
-    return package_text(read_package_json(folder), "name")
-
-
 def _project_manifest(root: Path) -> Manifest | None:
     for path in project_manifest_paths(root):
         label = display_path(path, root)
         document = read_json(path, label)
         # Bundlers and web apps have a `dist/manifest.json` of their own.
         if label == PROJECT_MANIFESTS[0] or document.keys() & {"objects", "moduleType"}:
-            return fill_manifest(Manifest("project", path, label, _package_name(root)), document)
+            return fill_manifest(Manifest("project", path, label, package_name(root)), document)
     return None
 
 
@@ -111,9 +108,10 @@ def _scanned_project(root: Path, dependencies: Sequence[Manifest]) -> Manifest |
     return scanned if scanned.entries or scanned.unchecked else None
 
 
-def _package_manifest(
+def package_manifest(
     name: str, package: Package, expected: bool, problems: Problems
 ) -> Manifest | None:
+    """Return a package's first usable manifest, and report the broken ones before it."""
     faults = []
     for path in package.manifest_paths:
         label = f"{name}/{display_path(path, package.folder)}"
@@ -124,18 +122,9 @@ def _package_manifest(
                 problems.diagnostics += map(codes.DEPENDENCY_MANIFEST_INVALID.diagnostic, faults)
                 return manifest
         except ManifestError as error:
-            if expected or _looks_like_manifest(path):
+            # Other kinds of package have files of the same name.
+            if expected or file_mentions(path, b'"smrt"', b'"className"'):
                 faults.append(str(error))
     if faults:
         problems.leave_out(name, codes.DEPENDENCY_MANIFEST_INVALID, faults[0])["packageName"] = name
     return None
-
-
-def _looks_like_manifest(path: Path) -> bool:
-    """Tell a broken s-m-r-t manifest from some other package's file of the same name."""
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                start = file.read(_SNIFFED_BYTES).replace(b"\0", b"")
-            return any(mark in start for mark in _MANIFEST_MARKS)
-    return False

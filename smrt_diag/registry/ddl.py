@@ -103,7 +103,7 @@ def table_ddl(table: MergedTable, engine: str, later: Container[str] = ()) -> Ta
         else:
             ddl.statements.append(_create_index(table, index, engine))
     for name, key in foreign_keys(table, engine):
-        constraint = _foreign_key(table, name, key)
+        constraint = f"CONSTRAINT {quote(key_name(table, name, key))} {_references(name, key)}"
         is_ahead = key["table"] in later and key["table"] != table.name
         if engine == "duckdb":
             if is_ahead or not _duckdb_builds_key(table, key):
@@ -122,6 +122,25 @@ def table_ddl(table: MergedTable, engine: str, later: Container[str] = ()) -> Ta
     if _UNSTORABLE.search("".join(ddl.statements + ddl.afterwards)):
         raise DdlError("a name or a default holds a character that SQL text cannot")
     return ddl
+
+
+def key_name(table: MergedTable, column: str, key: Json) -> str:
+    return shorten(f"{table.name}_{column}_{key['table']}_{key['column']}_fkey")
+
+
+def describe_key(column: str, key: Json) -> str:
+    return _references(column, key) + _actions(key)
+
+
+def describe_index(index: Json) -> str:
+    kind = "UNIQUE INDEX" if index.get("unique") else "INDEX"
+    predicate = f" WHERE {index['where']}" if index.get("where") else ""
+    return f"{kind} ({_index_keys(index, 'duckdb')}){predicate}"
+
+
+def _references(column: str, key: Json) -> str:
+    target = f"{quote(key['table'])} ({quote(key['column'])})"
+    return f"FOREIGN KEY ({quote(column)}) REFERENCES {target}"
 
 
 def _name_list(names: list[str]) -> str:
@@ -166,15 +185,17 @@ def _expression(sql: str, owner: str) -> str:
     return sql
 
 
-def _create_index(table: MergedTable, index: Json, engine: str) -> str:
+def _index_keys(index: Json, engine: str) -> str:
     if "jsonPath" not in index:
-        keys = _name_list(index["columns"])
-    else:
-        column, path = quote(index["jsonPath"]["column"]), index["jsonPath"]["path"]
-        if engine == "sqlite":
-            keys = f"(json_extract({column}, {quote_string(f'$.{path}')}))"
-        else:
-            keys = f"({column}->>{quote_string(path)})"
+        return _name_list(index["columns"])
+    column, path = quote(index["jsonPath"]["column"]), index["jsonPath"]["path"]
+    if engine == "sqlite":
+        return f"(json_extract({column}, {quote_string(f'$.{path}')}))"
+    return f"({column}->>{quote_string(path)})"
+
+
+def _create_index(table: MergedTable, index: Json, engine: str) -> str:
+    keys = _index_keys(index, engine)
     kind = "UNIQUE INDEX" if index.get("unique") else "INDEX"
     sql = f"CREATE {kind} IF NOT EXISTS {quote(index['name'])} ON {quote(table.name)} ({keys})"
     if engine == "postgres" and index.get("unique") and index.get("nullsNotDistinct"):
@@ -193,15 +214,6 @@ def _duckdb_builds_index(index: Json) -> bool:
 def _duckdb_builds_key(table: MergedTable, key: Json) -> bool:
     acts = "onUpdate" in key or _action(key, "onDelete") in ("CASCADE", "SET NULL")
     return not acts and key["table"] != table.name
-
-
-def _foreign_key(table: MergedTable, column: str, key: Json) -> str:
-    target, target_column = key["table"], key.get("column") or "id"
-    name = shorten(f"{table.name}_{column}_{target}_{target_column}_fkey")
-    return (
-        f"CONSTRAINT {quote(name)} FOREIGN KEY ({quote(column)}) "
-        f"REFERENCES {quote(target)} ({quote(target_column)})"
-    )
 
 
 def _action(key: Json, event: str) -> str:

@@ -12,7 +12,7 @@ from smrt_diag.errors import DiagError, FileError
 from smrt_diag.registry import naming
 from smrt_diag.registry.records import Json, Manifest, ManifestKind
 from smrt_diag.registry.shapes import ShapeError, check_entry, check_header
-from smrt_diag.textfiles import SCHEMA_LIMIT, display_path, read_text
+from smrt_diag.textfiles import MIB, SCHEMA_LIMIT, display_path, read_text
 
 COLLECTION_BASES = ("SmrtCollection", "SmrtJunction", "SmrtJunctionBase", "SmrtReportCollection")
 
@@ -38,6 +38,16 @@ def read_json(path: Path, label: str) -> Json:
     if not isinstance(document, dict):
         raise ManifestError(f"{label} does not hold a JSON object")
     return document
+
+
+def file_mentions(path: Path, *marks: bytes) -> bool:
+    """Say whether a file that cannot be read as text has one of the marks near its start."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(MIB).replace(b"\0", b"")
+            return any(mark in start for mark in marks)
+    return False
 
 
 def read_manifest(

@@ -34,9 +34,9 @@ def read_package_json(folder: Path) -> Json:
         return {}
 
 
-def package_text(package_json: Json, key: str) -> str | None:
-    value = package_json.get(key)
-    return value if value and isinstance(value, str) else None
+def package_name(folder: Path) -> str | None:
+    name = read_package_json(folder).get("name")
+    return name if name and isinstance(name, str) else None
 
 
 def project_manifest_paths(root: Path) -> list[Path]:

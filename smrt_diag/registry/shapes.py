@@ -53,7 +53,8 @@ _METHOD = _Record(
     {"returnType": str, "parameters": _Many(list, _Record({"name": str, "type": str}))}
 )
 _FOREIGN_KEY = _Record(
-    {"table": str, "column": str, "onDelete": str, "onUpdate": str, "engines": _NAMES}, ("table",)
+    {"table": str, "column": str, "onDelete": str, "onUpdate": str, "engines": _NAMES},
+    ("table", "column"),
 )
 _COLUMN = _Record(
     {

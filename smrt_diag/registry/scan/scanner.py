@@ -1,0 +1,108 @@
+"""Scanning a package's TypeScript for the manifest that its build would write. Nothing is run."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from smrt_diag.codes import registry as codes
+from smrt_diag.javascript.syntax import line_of
+from smrt_diag.registry.classes import ClassIndex, parent_reference, unregistered_parent
+from smrt_diag.registry.manifests import add_entry, declared_table
+from smrt_diag.registry.naming import simple_name
+from smrt_diag.registry.packages import package_name
+from smrt_diag.registry.records import Manifest, RegisteredObject
+from smrt_diag.registry.scan.build import complete_entries
+from smrt_diag.registry.scan.decorators import Doubt
+from smrt_diag.registry.scan.entries import EntryReader, ScannedClass
+from smrt_diag.registry.scan.files import may_declare_models, read_sources, source_files
+from smrt_diag.registry.scan.modules import Module, Sources
+
+_LABEL = "the model sources"
+
+
+def scan_sources(
+    folder: Path, dependencies: Sequence[Manifest] = (), exclude: Collection[Path] = ()
+) -> Manifest:
+    """Scan one package's folder, without the sub-folders in `exclude`."""
+    scanned = Manifest("project", None, _LABEL, package_name(folder))
+    sources = Sources(read_sources(list(source_files(folder, exclude)), folder, scanned))
+    _scan(scanned, sources, dependencies)
+    if scanned.entries or scanned.unchecked:
+        for path in sorted(sources.texts.keys() - sources.parsed.keys()):
+            _report_syntax(scanned, Module(path, sources.texts[path]), matters=False)
+    return scanned
+
+
+def scan_texts(
+    texts: Mapping[str, str], package: str | None = None, dependencies: Sequence[Manifest] = ()
+) -> Manifest:
+    """Scan texts by relative path. Only those that the models need are parsed."""
+    scanned = Manifest("project", None, _LABEL, package)
+    _scan(scanned, Sources(texts), dependencies)
+    return scanned
+
+
+def _scan(scanned: Manifest, sources: Sources, dependencies: Sequence[Manifest]) -> None:
+    scanned.scanned_files = len(sources.texts)
+    installed = {manifest.package_name for manifest in dependencies if manifest.package_name}
+    reader = EntryReader(sources, scanned.package_name, installed)
+    for path, text in sources.texts.items():
+        if may_declare_models(text) and not sources.module(path).error:
+            for found in reader.read(sources.module(path)):
+                _add_class(scanned, found)
+    broken = [module for module in sources.parsed.values() if module.error]
+    for module in broken:
+        _report_syntax(scanned, module, matters=True)
+    classes = ClassIndex([scanned, *dependencies])
+    hidden = "\n".join(sources.texts[module.path] for module in broken)
+    hidden_classes = set(re.findall(r"\b(class|extends)\s+([\w$]+)", hidden))
+    for registered in classes.objects.values():
+        if registered.manifest is scanned and registered.owns_table:
+            for reason in _gaps(registered, hidden_classes):
+                entry = registered.entry
+                doubt = Doubt(reason, entry["filePath"], entry["source"]["line"])
+                _report_doubt(scanned, registered.key, doubt, registered.table_name)
+    complete_entries(scanned, classes)
+
+
+def _add_class(scanned: Manifest, found: ScannedClass) -> None:
+    key, entry, doubts = found
+    if key in scanned.entries:
+        reason = f"{scanned.entries[key]['filePath']} declares a class of the same name"
+        doubts = [Doubt(reason, entry["filePath"], entry["source"]["line"])]
+    else:
+        add_entry(scanned, key, entry)
+    for doubt in doubts if key in scanned.entries else ():
+        _report_doubt(scanned, key, doubt, declared_table(scanned.entries[key]))
+
+
+def _gaps(found: RegisteredObject, hidden: Collection[tuple[str, str]]) -> Iterator[str]:
+    """Yield why a class's table may hold more than the scan has seen."""
+    if parent := unregistered_parent(found):
+        yield f"it extends {parent[:80]}, which is in no source file or installed package"
+    if any(simple_name(parent_reference(link.entry)) == "SmrtReport" for link in found.chain):
+        yield "only the build works out a report's table"
+    if found.sti_root and ("extends", found.name) in hidden:
+        yield "a class that shares its table is in a file that does not parse"
+    for name, field in found.fields.items():
+        if field["type"] == "foreignKey" and ("class", field.get("related")) in hidden:
+            yield f"the target of {name} is in a file that does not parse"
+
+
+def _report_doubt(scanned: Manifest, key: str, doubt: Doubt, table: str | None) -> None:
+    message = f"{doubt.path}:{doubt.line}: {simple_name(key)}: {doubt.reason}"
+    diagnostic = scanned.leave_out(key, codes.SOURCE_UNRESOLVED, message, table)
+    diagnostic.update({"filePath": doubt.path, "line": doubt.line})
+
+
+def _report_syntax(scanned: Manifest, module: Module, matters: bool) -> None:
+    """Report a syntax error. It leaves a diff incomplete if the file `matters` to the models."""
+    if module.error is None:
+        return
+    line, column = line_of(module.error), module.error.start_point[1] + 1
+    message = f"{module.path}:{line} has a syntax error"
+    if matters:
+        scanned.leave_out(module.path, codes.SOURCE_UNREADABLE, message)
+    else:
+        scanned.diagnostics.append(codes.SOURCE_UNREADABLE.diagnostic(message))
+    scanned.diagnostics[-1].update({"filePath": module.path, "line": line, "column": column})

@@ -1,0 +1,167 @@
+"""Whether a project's manifest still matches its model sources.
+
+File times only decide whether to look. A warning always rests on a difference in content that
+no release of s-m-r-t's own scanner would explain.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from smrt_diag.codes import Diagnostic
+from smrt_diag.codes import registry as codes
+from smrt_diag.errors import FileError
+from smrt_diag.registry import fields
+from smrt_diag.registry.classes import unregistered_parent
+from smrt_diag.registry.manifests import declared_table
+from smrt_diag.registry.records import Json, Manifest, Problems, RegisteredObject, Registry
+from smrt_diag.registry.scan.files import may_declare_models, read_sources, source_files
+
+_CHECKOUT_SECONDS = 5  # a checkout or a copy writes the manifest and the sources in any order
+_MAX_WARNINGS = 20
+_NOT_BUILT = re.compile(r"(^|/)_*(tests?|fixtures|mocks|examples?)_*/")
+_COLUMN_KEYS = {"type": "type", "notNull": "`required`", "unique": "`unique`", "default": "default"}
+
+
+def stale_manifest(root: Path, registry: Registry, *, thorough: bool = False) -> list[Diagnostic]:
+    """Warn of each class that differs. Unless `thorough`, only after sources have changed."""
+    built = registry.project
+    if built is None or built.path is None:
+        return []
+    try:
+        paths = list(source_files(root))
+    except FileError:
+        return []
+    if not thorough and not _may_have_changed(built.path, paths):
+        return []
+    unread = Problems()
+    texts = read_sources(paths, root, unread)
+    if not any(map(may_declare_models, texts.values())):
+        return []  # deployed without its sources
+    from smrt_diag.registry.scan.scanner import scan_texts
+
+    scanned = scan_texts(texts, built.package_name, registry.manifests[1:])
+    own = {
+        found.name: found
+        for found in registry.objects.values()
+        if found.manifest is built and found.package == built.package_name
+    }
+    findings = list(_changed_classes(scanned, own, bool(built.unchecked)))
+    if not unread.unchecked:
+        findings += _removed_classes(own.values(), texts)
+    return _warnings(built, findings)
+
+
+def _may_have_changed(manifest_path: Path, paths: list[Path]) -> bool:
+    if not paths:
+        return False
+    with suppress(OSError):
+        since = manifest_path.stat().st_mtime - _CHECKOUT_SECONDS
+        # A folder's time changes when a file in it is deleted. ctime also shows a restored file.
+        folders = {path.parent for path in paths}
+        statuses = map(os.stat, (*paths, *folders))
+        return any(max(status.st_mtime, status.st_ctime) > since for status in statuses)
+    return True
+
+
+def _warnings(built: Manifest, findings: list[tuple[str, Json | None]]) -> list[Diagnostic]:
+    warnings = []
+    for finding, entry in findings[:_MAX_WARNINGS]:
+        warning = codes.STALE_MANIFEST.diagnostic(f"{built.label} is out of date: {finding}")
+        if entry:
+            warning.update({"filePath": entry["filePath"], "line": entry["source"]["line"]})
+        warnings.append(warning)
+    if further := len(findings) - len(warnings):
+        warnings[-1]["message"] += f" (and {further} more classes differ)"
+    return warnings
+
+
+def _changed_classes(
+    scanned: Manifest, own: Mapping[str, RegisteredObject], lacks_entries: bool
+) -> Iterator[tuple[str, Json]]:
+    in_doubt = {gap.object for gap in scanned.unchecked}
+    built_folders = {PureWindowsPath(o.entry.get("filePath", "")).parent.name for o in own.values()}
+    for key, entry in scanned.entries.items():
+        name, path = entry["className"], entry["filePath"]
+        if _NOT_BUILT.search(path):
+            continue
+        if name not in own:
+            is_built = path.startswith("src/") or PurePosixPath(path).parent.name in built_folders
+            if is_built and not lacks_entries:
+                yield f"{path} declares {name}, which it lacks", entry
+        elif differences := list(_differences(entry, own[name], key not in in_doubt)):
+            yield f"in {path}, {name} {'; '.join(differences)}", entry
+
+
+def _removed_classes(
+    own: Iterable[RegisteredObject], texts: Mapping[str, str]
+) -> Iterator[tuple[str, None]]:
+    declared = {name for text in texts.values() for name in re.findall(r"class\s+([\w$]+)", text)}
+    for found in own:
+        is_foreign = "node_modules" in found.entry.get("filePath", "")
+        if found.name not in declared and not is_foreign:
+            yield f"no source file declares {found.name} any more", None
+
+
+def _differences(entry: Json, built: RegisteredObject, is_complete: bool) -> Iterator[str]:
+    for name, origin in entry["source"]["fields"].items():
+        if name in fields.BASE_FIELDS:
+            continue
+        if name not in built.fields:
+            yield f"has the new field {name}"
+        elif is_complete:
+            changed = _changed_keys(entry["fields"][name], built.fields[name], origin["settles"])
+            yield from (f"changes the {key} of {name}" for key in changed)
+    if is_complete:
+        yield from (f"no longer has the field {name}" for name in _removed_fields(entry, built))
+        if built.owns_table:
+            yield from (f"changes its {option}" for option in _changed_options(entry, built))
+
+
+def _changed_keys(field: Json, built: Json, settled: list[str]) -> list[str]:
+    if "type" in settled and field["type"] != built["type"]:
+        return ["type"]
+    ours, theirs = (fields.field_column(one, shared=False) for one in (field, built))
+    keys = [key for key in settled if key != "type" and ours.get(key) != theirs.get(key)]
+    changed = [_COLUMN_KEYS[key] for key in keys]
+    for flag in ("indexed", "transient"):
+        differs = bool(fields.option(field, flag)) != bool(fields.option(built, flag))
+        if differs and settled and field["type"] != "foreignKey":
+            changed.append(f"`{flag}`")
+    return changed
+
+
+def _removed_fields(entry: Json, built: RegisteredObject) -> list[str]:
+    if unregistered_parent(built):
+        return []
+    inherited = {name for ancestor in built.ancestors for name in ancestor.fields}
+    known = entry["fields"].keys() | inherited | fields.BASE_FIELDS
+    return [
+        name
+        for name, field in built.fields.items()
+        if name not in known and name[:1] != "_" and not fields.options(field).get("generated")
+    ]
+
+
+def _changed_options(entry: Json, built: RegisteredObject) -> Iterator[str]:
+    config = entry["decoratorConfig"]
+    if config.get("tableName", declared_table(built.entry)) != declared_table(built.entry):
+        yield "tableName"
+    if built.sti_root and built.sti_root is not built:
+        return  # the rest is the root's to say
+    for key, default in (("tableStrategy", "cti"), ("idType", "uuid"), ("indexes", [])):
+        if config.get(key, default) != built.config.get(key, default):
+            yield key
+    if _tenancy(config) != _tenancy(built.config):
+        yield "tenant scope"
+    key, built_key = config.get("conflictColumns"), built.config.get("conflictColumns")
+    # The build may put the tenant's column in front.
+    if key and built_key and {*key, "tenant_id"} != {*built_key, "tenant_id"}:
+        yield "conflictColumns"
+
+
+def _tenancy(config: Json) -> tuple[str, str] | None:
+    scope = fields.tenant_scope(config)
+    return (scope["mode"], scope["field"]) if scope else None
