@@ -18,7 +18,6 @@ _ENGINE_BY_SUFFIX = {
     ".ddb": "duckdb",
 }
 _TEXT_SUFFIXES = (".sql", ".json")
-_MAY_HOLD_PASSWORD = re.compile(r"[@=]|:(?![\\/][^/])")
 
 
 def path_target(text: str, root: Path, engine: str | None) -> Target:
@@ -68,7 +67,8 @@ def find(spellings: Iterable[str], root: Path) -> Path | None:
             path = root / Path(text).expanduser()
             path.stat()
         except PermissionError:
-            raise ConnectError(f"no permission to look for {_safe_name(text)}") from None
+            name = "the database file" if _may_hold_password(text) else _name(text)
+            raise ConnectError(f"no permission to look for {name}") from None
         except (OSError, RuntimeError, ValueError):
             continue
         return path
@@ -82,9 +82,9 @@ def _spellings(text: str) -> list[str]:
 
 def _target(path: Path | None, text: str, root: Path, engine: str | None) -> Target:
     if path is None:
-        if _MAY_HOLD_PASSWORD.search(text.partition("?")[0]):
+        if _may_hold_password(text):
             raise ConnectError("the value is neither a database URL nor a file that exists")
-        raise ConnectError(f"the database file {_safe_name(text)} does not exist")
+        raise ConnectError(f"the database file {_name(text)} does not exist")
     if engine is None or engine in BUILT_IN:
         named = engine if engine != "postgres" else None
         engine = _engine_by_content(path) or named or _ENGINE_BY_SUFFIX.get(path.suffix.lower())
@@ -99,9 +99,13 @@ def _engine_by_content(path: Path) -> str | None:
     return "duckdb" if header[8:12] == b"DUCK" else None
 
 
-def _safe_name(text: str) -> str:
-    path = text.partition("?")[0]
-    return "the database file" if _MAY_HOLD_PASSWORD.search(path) else _display(PurePath(path))
+def _may_hold_password(text: str) -> bool:
+    """Say whether a path may be a mistyped URL. A drive's letter is the one colon it may have."""
+    return "@" in text or bool(re.search(r"=|[\w+]{2}:|://", text.partition("?")[0]))
+
+
+def _name(text: str) -> str:
+    return _display(PurePath(text.partition("?")[0]))
 
 
 def _display(path: PurePath) -> str:

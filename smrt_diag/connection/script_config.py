@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from smrt_diag.connection.environment import Environment
 from smrt_diag.connection.settings import ConfigError
@@ -21,23 +22,39 @@ def read_script(
     text: str, path: Path, environment: Environment, sections: Sections
 ) -> tuple[Value, Value, str]:
     """Return the URL, the type, and where they came from."""
-    root = parse(text.encode())
-    if error := first_error(root):
-        raise ConfigError(f"{path.name}:{line_of(error)} has a syntax error")
     host = Host(path, environment.variables)
-    script = Script(root, host)
+    script = _parse(text, path.name, host)
     try:
         url = _setting(script, sections, "url")
     except UnknownValueError as unknown:
-        raise ConfigError(
-            f"{path.name}:{unknown.line or 1}: the database URL cannot be worked out, because "
-            f"{unknown.reason}; pass --db-url or --env-file, or set SMRT_DEV_DB_URL"
-        ) from None
+        advice = "; pass --db-url or --env-file, or set SMRT_DEV_DB_URL"
+        raise _unknowable("the database URL", path, unknown, advice) from None
     origin = _origin(path.name, text, url, host, environment)
     db_type: Value = None
     with suppress(UnknownValueError):  # the URL or the file's content names the engine anyway
         db_type = _setting(script, sections, "type")
     return url, db_type, origin
+
+
+def read_value(text: str, path: Path, keys: Sequence[str], stand_in: str | None) -> Any:
+    script = _parse(text, path.name, None)
+    try:
+        value = member(script.default_export(), *keys)
+        return script.to_data(value, (lambda _: stand_in) if stand_in else None)
+    except UnknownValueError as unknown:
+        raise _unknowable(".".join(keys) or "the config", path, unknown) from None
+
+
+def _parse(text: str, label: str, host: Host | None) -> Script:
+    root = parse(text.encode())
+    if error := first_error(root):
+        raise ConfigError(f"{label}:{line_of(error)} has a syntax error")
+    return Script(root, host)
+
+
+def _unknowable(what: str, path: Path, unknown: UnknownValueError, advice: str = "") -> ConfigError:
+    place = f"{path.name}:{unknown.line or 1}"
+    return ConfigError(f"{place}: {what} cannot be worked out, because {unknown.reason}{advice}")
 
 
 def _setting(script: Script, sections: Sections, key: str) -> Value:

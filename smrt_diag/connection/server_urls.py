@@ -36,7 +36,7 @@ def url_target(engine: str, scheme: str, rest: str, root: Path) -> Target:
     login, _, hosts = authority.rpartition("@")
     location, _, query = (hosts + slash + tail).partition("?")
     hosts, _, database = location.partition("/")
-    if "@" in database or re.search(r"\?\w+=", login):
+    if "@" in database or re.search(r"\?\w+=", login) or re.search("@[^&=]*/", query):
         raise _malformed(_ESCAPE_ADVICE)
     user, _, password = login.partition(":")
     parts = {"user": user, "password": password, "dbname": database}

@@ -1,6 +1,7 @@
 """The database that `smrt.config.*` names. A script is parsed, never run."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,25 @@ def read_database_config(root: Path, environment: Environment) -> DatabaseConfig
     return _checked(*read_script(text, path, environment, _SECTIONS))
 
 
+def read_config_value(root: Path, *keys: str, stand_in: str | None = None) -> Any:
+    """Return the data under the keys, or None. It holds no value of an environment variable.
+
+    A part that only running the script would tell is `stand_in`, and without that an error.
+    """
+    path = find_config(root)
+    if path is None:
+        return None
+    text = read_text(path, path.name)
+    if keys and keys[-1] not in text:
+        return None
+    if path.suffix == ".json":
+        return _under(_parse_json(text, path.name), keys)
+
+    from smrt_diag.connection.script_config import read_value
+
+    return read_value(text, path, keys, stand_in)
+
+
 def _checked(url: object, db_type: object, origin: str) -> DatabaseConfig:
     if url and not isinstance(url, str):
         raise ConfigError(f"{origin}: database.url must be a string")
@@ -61,11 +81,12 @@ def _parse_json(text: str, label: str) -> object:
     raise ConfigError(problem)
 
 
-def _json_setting(config: Any, key: str) -> object:
-    for section in _SECTIONS:
-        value = config
-        for name in (*section, key):
-            value = value.get(name) if isinstance(value, dict) else None
-        if value is not None:
-            return value
-    return None
+def _json_setting(config: object, key: str) -> object:
+    values = (_under(config, (*section, key)) for section in _SECTIONS)
+    return next((value for value in values if value is not None), None)
+
+
+def _under(data: object, keys: Sequence[str]) -> object:
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data

@@ -12,6 +12,7 @@ from tree_sitter import Node
 
 from smrt_diag.javascript import operators
 from smrt_diag.javascript.changes import Change, after_changes, find_changes
+from smrt_diag.javascript.modules import assigned_to_exports, default_exported, imported_names
 from smrt_diag.javascript.outside import Host, outside_value, text_member
 from smrt_diag.javascript.syntax import line_of, operands, text_of, unescape, unwrap
 from smrt_diag.javascript.values import (
@@ -38,10 +39,18 @@ _VARIABLES = ("lexical_declaration", "variable_declaration")
 
 
 class Script:
-    """One parsed file. Every method raises `UnknownValueError` for what the text does not say."""
+    """One parsed file. Every method raises `UnknownValueError` for what the text does not say.
 
-    def __init__(self, root: Node, host: Host | None = None) -> None:
-        self.root, self.host = root, host
+    `imports` may give an imported value from its specifier and exported name, or else `UNDEFINED`.
+    """
+
+    def __init__(
+        self,
+        root: Node,
+        host: Host | None = None,
+        imports: Callable[[str, str], Value] = lambda specifier, name: UNDEFINED,
+    ) -> None:
+        self.root, self.host, self._imports = root, host, imports
         self.changes = cache(partial(find_changes, root=root))
         self._scope = Scope(self, root, None)
         self._depth = self._steps = 0
@@ -50,13 +59,21 @@ class Script:
         """Evaluate an expression that stands at the file's top level, or in a class there."""
         return self._scope.evaluate(node)
 
+    def variable(self, name: str) -> Value:
+        return self._scope.look_up(name)
+
+    def imported(self, specifier: str, name: str) -> Value:
+        value = self._imports(specifier, name)
+        whole = name in ("default", "*")
+        origin = specifier if whole else f"{specifier}.{name}"
+        return outside_value(origin, self.host) if value is UNDEFINED else value
+
     def default_export(self) -> Value:
         """Return `export default` or `module.exports`; `UNDEFINED` if nothing is exported."""
         for statement in reversed(operands(self.root)):
-            if statement.type == "export_statement":
-                if exported := _default_of(statement):
-                    return self.evaluate(exported)
-            elif (assigned := _assigned_exports(statement)) is not None:
+            if exported := default_exported(statement):
+                return self.evaluate(exported)
+            if assigned := assigned_to_exports(statement):
                 others = [
                     Change(path[1:], node)
                     for path, node in self.changes("module")
@@ -162,13 +179,13 @@ class Scope:
         if kind in _FUNCTIONS:
             return Function(node, self)
         if kind in ("identifier", "shorthand_property_identifier"):
-            return self._look_up(text_of(node))
+            return self.look_up(text_of(node))
         if kind == "object":
             return ObjectLiteral(node, self)
         evaluate: Callable[[Node], Value] = getattr(self, f"_on_{kind}", _unsupported)
         return evaluate(node)
 
-    def _look_up(self, name: str) -> Value:
+    def look_up(self, name: str) -> Value:
         scope = self
         while name not in scope.declared and scope._outer:
             scope = scope._outer
@@ -277,11 +294,8 @@ class Scope:
         ):
             yield name, lambda: ObjectLiteral(body, self)
         elif statement.type == "import_statement":
-            for local, origin in _imports(statement):
-                yield local, partial(self._imported, origin)
-
-    def _imported(self, origin: str) -> Value:
-        return outside_value(origin, self.script.host)
+            for local, specifier, exported in imported_names(statement):
+                yield local, partial(self.script.imported, specifier, exported)
 
 
 class ObjectLiteral(JsObject):
@@ -391,33 +405,3 @@ def _unsupported(node: Node) -> Value:
 
 def _key_of(part: Node) -> Node:
     return part.child_by_field_name("key") or part.child_by_field_name("name") or part
-
-
-def _imports(statement: Node) -> Iterator[tuple[str, str]]:
-    """Yield each imported name with its dotted origin."""
-    module = text_of(statement.child_by_field_name("source"))[1:-1]
-    for clause in operands(statement):
-        for part in operands(clause) if clause.type == "import_clause" else ():
-            if part.type != "named_imports":
-                yield text_of(part).split()[-1], module
-                continue
-            for specifier in operands(part):
-                name = text_of(specifier.child_by_field_name("name"))
-                yield text_of(specifier.child_by_field_name("alias")) or name, f"{module}.{name}"
-
-
-def _default_of(export: Node) -> Node | None:
-    if {"default", "="} & {child.type for child in export.children}:
-        return operands(export)[-1]
-    for clause in operands(export) if export.child_by_field_name("source") is None else ():
-        for specifier in operands(clause):
-            if text_of(specifier.child_by_field_name("alias")) == "default":
-                return specifier.child_by_field_name("name")
-    return None
-
-
-def _assigned_exports(statement: Node) -> Node | None:
-    for expression in operands(statement) if statement.type == "expression_statement" else ():
-        if text_of(expression.child_by_field_name("left")) == "module.exports":
-            return expression.child_by_field_name("right")
-    return None

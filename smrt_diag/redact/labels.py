@@ -121,7 +121,8 @@ LABEL_RULES = (
     ),
     Rule(
         LABEL_HINTS,
-        rf"(?i){LABEL} (?:(?:is|was|provided:|used:) )?(?P<value>[\w!#$%&*+/=@^~-]{{6,}}+)(?![.:]\w)",
+        rf"(?i){LABEL} (?:(?:is|was|provided:|used:) )?"
+        r"(?P<value>[\w!#$%&*+/=@^~-]{6,}+)(?![.:]\w)",
         mask_if(lambda found: compiled(r"[A-Za-z][-_]?\d|\d[A-Za-z]{3}").search(found["value"])),
     ),
     Rule(LABEL_HINTS, rf"(?i)<[\w:]{{0,20}}{LABEL}>(?P<value>[^<]{{1,4096}})</", mask_value),

@@ -85,9 +85,11 @@ ROW_RULES = (
     ),
     Rule(
         ("syntax for", "value", "with text", "convert string", "literal", "range", "format"),
-        r"(?s)(?:(?:(?:syntax|value) for [^:\n]{1,100}|literal|out of range|format): \"|(?:with text|[A-Z] with value) '"
+        r"(?s)(?:(?:(?:syntax|value) for [^:\n]{1,100}|literal|out of range|format): \""
+        r"|(?:with text|[A-Z] with value) '"
         r"|convert string ['\"])(?P<value>.*?)"
-        rf"(?:['\"](?= to [A-Z]|, expected format| when casting| can't be cast)|['\"]?{_NEXT_FIELD})",
+        rf"(?:['\"](?= to [A-Z]|, expected format| when casting| can't be cast)"
+        rf"|['\"]?{_NEXT_FIELD})",
         mask_value,
     ),
     Rule(

@@ -101,7 +101,7 @@ def test_paths_start_at_the_config_file(read, tmp_path):
         (exporting("'unclosed"), 2),
         (f"const c = {SECTION}\nc.packages.cli.database.url = x\nexport default c", 2),
         (
-            f"const c = {SECTION}\nconst {{ cli }} = c.packages\ncli.database = x\nexport default c",
+            f"const c = {SECTION}\nconst {{ cli }} = c.packages\ncli.database=x\nexport default c",
             3,
         ),
         (f"const c = {SECTION}\npatch(c)\nexport default c", 2),

@@ -80,7 +80,8 @@ def test_the_search_path_is_taken_out_of_the_url(query, search_path, options):
     [
         (f"postgres://app:{PASSWORD}/x@db/shop", "percent-encode"),
         (f"postgres://app:12/{PASSWORD}@db/shop", "percent-encode"),
-        (f"postgres://app:12/x?{PASSWORD}=@db/shop", "no parameter"),
+        (f"postgres://app:12/x?{PASSWORD}=@db", "no parameter"),
+        (f"postgres://app:/{PASSWORD}?user=@db/shop", "percent-encode"),
         (f"postgres://db:1?password=a@{PASSWORD}", "percent-encode"),
         (f"postgres://db/shop?password=a&{PASSWORD}=b", "no parameter"),
         (f"postgres://app:{PASSWORD}", "host and port"),
