@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -103,19 +103,26 @@ def file_error(path: Path, number: int | None) -> ConnectError:
 
 
 @contextmanager
-def child_process(body: str, *arguments: str | Path) -> Iterator["subprocess.Popen[bytes]"]:
-    """Run an indented function body in a bare interpreter, which ends with the block."""
-    command = [sys.executable, "-I", "-S", "-c", _CHILD.format(body=body), *arguments]
+def bare_python(*arguments: str | Path) -> Iterator["subprocess.Popen[bytes]"]:
+    """Start an interpreter that has only the standard library, and end it with the block."""
+    command = [sys.executable, "-I", "-S", *arguments]
     pipe = subprocess.PIPE
     try:
         child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
     except OSError as error:
-        raise ConnectError(f"cannot start a process to read the file: {error.strerror}") from None
+        raise ConnectError(f"cannot start a child process: {error.strerror}") from None
     with child:
         try:
             yield child
         finally:
             child.kill()
+
+
+def child_process(
+    body: str, *arguments: str | Path
+) -> AbstractContextManager["subprocess.Popen[bytes]"]:
+    """Run an indented function body, which finds its strings in `arguments`."""
+    return bare_python("-c", _CHILD.format(body=body), *arguments)
 
 
 def read_header(path: Path) -> bytes:

@@ -6,9 +6,11 @@ from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple
 
 _ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
+_ASCII_UPPER = str.maketrans(ascii_lowercase, ascii_uppercase)
 COMMENT = r"--[^\n]*+|/\*.*?(?:\*/|\Z)"
 QUOTED = r"""(?:'[^']*+')++|(?:"[^"]*+")++"""
-WORD = r"(?:[A-Za-z_]|[^\x00-\x7f])(?:[\w$]++|[^\x00-\x7f])*+"
+# A letter, "_" or anything beyond ASCII, and then also digits and "$".
+WORD = r"[^\x00-@\[-^`{-\x7f][^\x00-#%-/:-@\[-^`{-\x7f]*+"
 _NUMBER = r"0[xX][0-9a-fA-F_]++|(?:\d[\d_]*+\.?[\d_]*+|\.\d[\d_]*+)(?:[eE][-+]?\d++)?"
 _OPERATOR = r"->>|->|<=|>=|<>|!=|==|<<|>>|\|\||::"
 
@@ -114,6 +116,10 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
 def fold_ascii(text: str) -> str:
     """Lower the case of ASCII letters only, as SQLite and DuckDB do with names."""
     return text.lower() if text.isascii() else text.translate(_ASCII_LOWER)
+
+
+def upper_ascii(text: str) -> str:
+    return text.upper() if text.isascii() else text.translate(_ASCII_UPPER)
 
 
 def unquote(token: str) -> str:

@@ -88,7 +88,7 @@ def read_error(error: sqlite3.Error | UnicodeError, file_name: str) -> ReadError
     text = scrub_error(str(error))
     if "malformed database schema" in text and "syntax error" in text:
         return ReadError(
-            f"{file_name} is corrupt, or needs a SQLite newer than {sqlite3.sqlite_version}: {text}",
+            f"{file_name} is corrupt, or too new for SQLite {sqlite3.sqlite_version}: {text}",
             "corrupt",
         )
     if name.startswith(("CORRUPT", "NOTADB")):

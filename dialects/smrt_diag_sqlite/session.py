@@ -18,12 +18,13 @@ from smrt_diag.dialect import (
 )
 from smrt_diag.errors import ConnectError, ReadError
 from smrt_diag.model import Name, Schema, Table, Unchecked
-from smrt_diag.sql_tokens import fold_ascii
+from smrt_diag.sql_tokens import fold_ascii, unquote
 from smrt_diag_sqlite.engine import Rows, read_error, run_limited
 from smrt_diag_sqlite.opening import open_handle, writer_is_waiting
-from smrt_diag_sqlite.syntax import ENTRIES, MAIN, Entry
+from smrt_diag_sqlite.syntax import ENTRIES, MAIN, Cursor, Entry, quote_name
 
 _ATTEMPTS = 3
+_NOT_IN_EXPRESSIONS = frozenset({"select", ";", "load_extension"})
 _COLUMNS = """
     SELECT m.name, c.name, c.type
     FROM sqlite_master AS m, pragma_table_xinfo(m.name) AS c
@@ -57,7 +58,7 @@ class SqliteSession(Session):
 
     def read_entries(self) -> list[Entry]:
         try:
-            return list(map(Entry._make, self.fetch(ENTRIES)))
+            return [Entry(*row) for row in self.fetch(ENTRIES)]
         finally:
             self.let_writers_in()
 
@@ -66,7 +67,7 @@ class SqliteSession(Session):
     ) -> list[Verdict]:
         from smrt_diag_sqlite.settle import settle
 
-        return [settle(question, declared, live) for question in questions]
+        return settle(questions, declared, live, self.limits)
 
     def find_tables(self, names: Sequence[str]) -> dict[str, StoredTable]:
         found = {}
@@ -94,9 +95,15 @@ class SqliteSession(Session):
         raise ReadError(f"{self.path.name} kept changing while it was being read; try again")
 
     def safe_expression(self, expression: str, table: Table) -> str | None:
-        from smrt_diag_sqlite.expressions import safe_expression
-
-        return safe_expression(expression, table)
+        # This connection has none of the app's functions, so what compiles runs no user code.
+        sql = _unqualified(expression)
+        if sql is None:
+            return None
+        try:
+            self.fetch(f"EXPLAIN SELECT 1 FROM {quote_name(table.name.name)} WHERE ({sql})")
+        except ReadError:
+            return None
+        return sql
 
     def run_checks(self) -> Iterator[EngineFinding | Unchecked]:
         from smrt_diag_sqlite.checks import run_checks
@@ -145,3 +152,15 @@ class SqliteSession(Session):
                 "read a backup, or switch the database to WAL mode",
                 "locked",
             )
+
+
+def _unqualified(expression: str) -> str | None:
+    """Spell an expression without table names, so that a missing column is no string."""
+    cursor = Cursor(expression)
+    if _NOT_IN_EXPRESSIONS.intersection(unquote(w) for w in cursor.words if w[0] != "'"):
+        return None
+    tokens = []
+    while token := cursor.token():
+        if not cursor.take("."):
+            tokens.append(quote_name(unquote(token)) if token[0] == '"' else token)
+    return " ".join(tokens)

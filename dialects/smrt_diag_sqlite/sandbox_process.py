@@ -1,0 +1,77 @@
+"""The child process in which SQL from a schema file runs. It imports only the standard library.
+
+It reads requests of (seconds, jobs) and answers with each statement's rows or error message.
+A job is a list of statements for one new, empty database in memory.
+"""
+
+import faulthandler
+import marshal
+import sqlite3
+import sys
+from typing import Any
+
+MEMORY_MIB = 128
+OUT_OF_MEMORY = "out of memory"
+_PRAGMAS = ("foreign_keys", "legacy_alter_table", "table_info")
+
+
+def _authorize(action: int, subject: str | None, *_: object) -> int:
+    # Denying a pragma would break the modules that use one.
+    ignored = action == sqlite3.SQLITE_PRAGMA and subject not in _PRAGMAS
+    return sqlite3.SQLITE_IGNORE if ignored else sqlite3.SQLITE_OK
+
+
+def _execute(connection: sqlite3.Connection, sql: str) -> list[Any] | str:
+    """Run a statement, with stand-ins for the functions and collations that only the app has."""
+    supplied = set()
+    while True:
+        try:
+            return connection.execute(sql).fetchall()
+        except MemoryError:
+            return OUT_OF_MEMORY
+        except (sqlite3.Error, ValueError) as error:
+            message = str(error)
+        if message in supplied:
+            return message
+        supplied.add(message)
+        try:
+            if name := message.partition("no such function: ")[2]:
+                connection.create_function(name, -1, lambda *_: None, deterministic=True)
+            elif name := message.partition("no such collation sequence: ")[2]:
+                connection.create_collation(name, lambda *_: 0)
+            else:
+                return message
+        except sqlite3.Error:
+            return message
+
+
+def _run(job: list[str]) -> list[list[Any] | str]:
+    connection = sqlite3.connect(":memory:", isolation_level=None, cached_statements=0)
+    connection.execute("PRAGMA temp_store = MEMORY")
+    connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+    connection.set_authorizer(_authorize)
+    connection.text_factory = lambda text: text.decode(errors="backslashreplace")
+    outcomes = [_execute(connection, sql) for sql in job]
+    connection.close()
+    return outcomes
+
+
+def _serve() -> None:
+    # The limit holds for a whole process, which is one reason for having this one.
+    sqlite3.connect(":memory:").execute(f"PRAGMA hard_heap_limit = {MEMORY_MIB * 2**20}")
+    while size := sys.stdin.buffer.readline():
+        seconds, jobs = marshal.loads(sys.stdin.buffer.read(int(size)))
+        # The other reason: SQLite cannot be interrupted while it compiles a statement.
+        faulthandler.dump_traceback_later(seconds, exit=True)
+        sys.stdout.buffer.write(framed([_run(job) for job in jobs]))
+        sys.stdout.buffer.flush()
+        faulthandler.cancel_dump_traceback_later()
+
+
+def framed(message: Any) -> bytes:
+    data = marshal.dumps(message)
+    return b"%d\n%b" % (len(data), data)
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,166 @@
+"""SQL for what SQLite can add in place to a table that has rows."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import cached_property
+from itertools import count
+
+from smrt_diag.dialect import Dialect
+from smrt_diag.model import Check, Column, ForeignKey, Index, Name, Schema, Table
+from smrt_diag.spelling import Fix, Manual, Repair, Speller
+from smrt_diag.sql_tokens import fold_ascii, unquote
+from smrt_diag_sqlite.clauses import CLOCK_WORDS
+from smrt_diag_sqlite.syntax import LEXER, without_trailing_comment
+from smrt_diag_sqlite.tables import MODULE, STRICT, primary_key
+
+_LOCK = "the database's write lock, which blocks other writers"
+_STRICT_TYPES = ("INT", "INTEGER", "REAL", "TEXT", "BLOB", "ANY")
+_VIRTUAL = Manual("The live table is virtual, and SQLite cannot alter one. Recreate it by hand.")
+
+
+def _rebuild(limit: str) -> Manual:
+    return Manual(f"SQLite cannot {limit}. Rebuild the table by hand.")
+
+
+class SqliteSpeller(Speller):
+    adds_constraints = False
+
+    def __init__(self, dialect: Dialect, declared: Schema, live: Schema) -> None:
+        super().__init__(dialect, declared, live)
+        self._added: defaultdict[Name, set[str]] = defaultdict(set)  # columns, by table
+        self._inline: defaultdict[Name, list[Check | ForeignKey]] = defaultdict(list)
+
+    def repair(self, *statements: str) -> Repair:
+        return Repair(statements, _LOCK)
+
+    def column_definition(self, column: Column) -> str:
+        says_not_null = "NOT NULL" in column.extra  # it does, along with its conflict clause
+        return super().column_definition(replace(column, not_null=column.not_null > says_not_null))
+
+    def default_value(self, expression: str) -> str:
+        return expression if _is_constant(expression, CLOCK_WORDS) else f"({expression})"
+
+    def table_statements(self, table: Table) -> list[str]:
+        assert table.sql is not None
+        return [without_trailing_comment(table.sql)]
+
+    def create_table(self, table: Table) -> Fix:
+        fix = super().create_table(table)
+        return fix._replace(lock=_LOCK) if isinstance(fix, Repair) else fix
+
+    def add_column(self, table: Table, column: Column) -> Fix:
+        """Its foreign key and CHECKs go inline, since SQLite cannot add them afterwards."""
+        name = fold_ascii(column.name)
+        keys = [k for k in table.foreign_keys if list(map(fold_ascii, k.columns)) == [name]]
+        if refusal := self._why_not_addable(table, column, keys):
+            return refusal
+        self._added[table.name].add(name)
+        checks = [
+            check
+            for check in table.checks
+            if name in _columns_in(check.expression, table)
+            and not self._lacks_columns(check.expression, table)
+        ]
+        inline: list[Check | ForeignKey] = [*checks, *keys]
+        self._inline[table.name] += inline
+        clauses = (self.column_definition(column), *map(self._column_constraint, inline))
+        definition = " ".join(filter(None, (self.quote(column.name), *clauses)))
+        return self.repair(self.alter(table, f"ADD COLUMN {definition}"))
+
+    def set_default(self, table: Table, column: Column) -> Fix:
+        return _rebuild("change a column's default in place")
+
+    def set_not_null(self, table: Table, column: Column) -> Fix:
+        return _rebuild("make a column NOT NULL in place")
+
+    def change_type(self, table: Table, column: Column, live_column: Column) -> Fix:
+        return _rebuild("change a column's type in place")
+
+    def add_index(self, table: Table, index: Index) -> Fix:
+        if MODULE in self._live(table).traits:
+            return _VIRTUAL
+        if index.constraint == "PRIMARY KEY":
+            return _rebuild("add a primary key in place")
+        if index.extra:
+            return _rebuild(f"add a constraint with {index.extra} in place")
+        if index.constraint:
+            index = replace(index, name=self._free_index_name(table, index))
+        return self.repair(self.index_statement(table, index))
+
+    def add_constraint(self, table: Table, part: Index | Check | ForeignKey) -> Fix:
+        if isinstance(part, Index):
+            return self.add_index(table, part)
+        if part in self._inline[table.name]:
+            return self.repair()
+        return _rebuild(f"add a {'CHECK' if isinstance(part, Check) else 'foreign key'} in place")
+
+    def _live(self, table: Table) -> Table:
+        return self.live.tables[self.dialect.key(table.name)]
+
+    def _why_not_addable(
+        self, table: Table, column: Column, keys: list[ForeignKey]
+    ) -> Manual | None:
+        name, live, key = fold_ascii(column.name), self._live(table), primary_key(table)
+        if MODULE in live.traits:
+            return _VIRTUAL
+        if key and any(fold_ascii(part.column or "") == name for part in key.keys):
+            return _rebuild("add a column to the primary key")
+        if table.columns[name].not_null and not column.not_null:
+            return _rebuild("add a NOT NULL column without a default")
+        if "STORED" in column.extra:
+            return _rebuild("add a STORED generated column to a table that has rows")
+        if column.default and not _is_constant(column.default):
+            return _rebuild("add a column whose default is not constant to a table that has rows")
+        if column.default and keys:
+            return _rebuild("add a column with a foreign key and a default while keys are enforced")
+        if STRICT in live.traits and column.type not in _STRICT_TYPES:
+            return _rebuild("add a column of this type to the live table, which is STRICT")
+        if column.generated and self._lacks_columns(column.generated, table):
+            return Manual("It is generated from a column that is missing too. Add that one first.")
+        return None
+
+    def _lacks_columns(self, expression: str, table: Table) -> bool:
+        present = self._live(table).columns.keys() | self._added[table.name]
+        return not _columns_in(expression, table) <= present
+
+    def _column_constraint(self, part: Check | ForeignKey) -> str:
+        text = self.constraint(part)
+        if isinstance(part, ForeignKey):
+            return text.replace(f"FOREIGN KEY {self.name_list(part.columns)} ", "", 1)
+        return text
+
+    @cached_property
+    def _taken_names(self) -> set[str]:
+        names = set()
+        for schema in (self.declared, self.live):
+            names |= {key.name.name for key in schema.objects}
+            for key, table in schema.tables.items():
+                names |= {
+                    key.name,
+                    *(fold_ascii(i.name) for i in table.indexes if not i.constraint),
+                }
+        return names
+
+    def _free_index_name(self, table: Table, index: Index) -> str:
+        """A constraint needs no name, and may share one. An index has to have its own."""
+        columns = "_".join(key.column or "" for key in index.keys)
+        stem = index.name or f"{table.name.name}_{columns}_key"
+        stem = f"_{stem}" if fold_ascii(stem).startswith("sqlite_") else stem
+        candidates = (f"{stem}{number or ''}" for number in count())
+        name = next(name for name in candidates if fold_ascii(name) not in self._taken_names)
+        self._taken_names.add(fold_ascii(name))
+        return name
+
+
+def _is_constant(expression: str, also: tuple[str, ...] = ()) -> bool:
+    """Say whether a default is one literal, with or without a sign."""
+    *signs, last = LEXER.tokens(expression.lower())
+    return (
+        signs in ([], ["-"], ["+"]) and last[0] != '"' and (last not in CLOCK_WORDS or last in also)
+    )
+
+
+def _columns_in(expression: str, table: Table) -> set[str]:
+    tokens = LEXER.tokens(fold_ascii(expression))
+    calls = zip(tokens, [*tokens[1:], ""], strict=True)
+    return {unquote(t) for t, after in calls if t[0] != "'" and after != "("} & table.columns.keys()
