@@ -46,12 +46,6 @@ AMBIGUOUS_REFERENCE = Code(
     "A foreign key's target has namesakes in several packages, so its table is left out.",
     "Name it as `package:Class`.",
 )
-TABLE_NAMES_INVALID = Code(
-    "boot_table_names_invalid",
-    "error",
-    "`smrt.tableNames` in the project's config cannot be worked out or applied.",
-    "Make it a literal map from `package:Class` to a table name; map the root of a family.",
-)
 SOURCE_UNREADABLE = Code(
     "source_unreadable",
     "error",

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from smrt_diag.codes import registry as codes
+from smrt_diag.connection.settings import ConfigError
+from smrt_diag.connection.smrt_config import read_config_value
 from smrt_diag.registry.classes import ClassIndex
 from smrt_diag.registry.manifests import (
     ManifestError,
@@ -22,7 +24,6 @@ from smrt_diag.registry.packages import (
     project_manifest_paths,
 )
 from smrt_diag.registry.records import Manifest, Problems, Registry
-from smrt_diag.registry.table_names import read_table_names
 from smrt_diag.textfiles import display_path
 
 
@@ -46,7 +47,7 @@ def boot_project(root: Path, manifest_path: Path | None = None) -> Registry:
         message = f"the project has neither {' nor '.join(PROJECT_MANIFESTS[:2])}; {outcome}"
         problems.diagnostics.insert(0, codes.PROJECT_MANIFEST_MISSING.diagnostic(message))
     manifests = [project, *dependencies] if project else dependencies
-    return boot_manifests(manifests, read_table_names(root) if manifests else {}, problems)
+    return boot_manifests(manifests, _table_names(root) if manifests else {}, problems)
 
 
 def boot_manifests(
@@ -87,6 +88,14 @@ def package_folder(manifest_path: Path, fallback: Path) -> Path:
         if manifest_path.match(place):
             return manifest_path.parents[place.count("/")]
     return fallback
+
+
+def _table_names(root: Path) -> dict[str, str]:
+    """Return `smrt.tableNames` of the config, which moves classes to tables of other names."""
+    names = read_config_value(root, "smrt", "tableNames") or {}
+    if not isinstance(names, dict) or not all(n and isinstance(n, str) for n in names.values()):
+        raise ConfigError("smrt.tableNames must map `package:Class` names to table names")
+    return names
 
 
 def _project_manifest(root: Path) -> Manifest | None:

@@ -22,6 +22,7 @@ from smrt_diag.registry.scan.files import may_declare_models, read_sources, sour
 _CHECKOUT_SECONDS = 5  # a checkout or a copy writes the manifest and the sources in any order
 _MAX_WARNINGS = 20
 _NOT_BUILT = re.compile(r"(^|/)_*(tests?|fixtures|mocks|examples?)_*/")
+_CLASS_NAME = re.compile(r"class\s+(?=([\w$]+))")
 _COLUMN_KEYS = {"type": "type", "notNull": "`required`", "unique": "`unique`", "default": "default"}
 
 
@@ -98,7 +99,7 @@ def _changed_classes(
 def _removed_classes(
     own: Iterable[RegisteredObject], texts: Mapping[str, str]
 ) -> Iterator[tuple[str, None]]:
-    declared = {name for text in texts.values() for name in re.findall(r"class\s+([\w$]+)", text)}
+    declared = {name for text in texts.values() for name in _CLASS_NAME.findall(text)}
     for found in own:
         is_foreign = "node_modules" in found.entry.get("filePath", "")
         if found.name not in declared and not is_foreign:

@@ -53,8 +53,9 @@ def infer(
         return _from_initializer(initializer, value)
     kind, optional, inner = _classify(sources, module, operands(annotation)[0], _MAX_ALIASES)
     if inner is not None:
-        underlying = infer(sources, module, inner, initializer)
-        return Inferred("meta", underlying.default, optional, underlying.type)
+        kind, nullable, _ = _classify(sources, module, operands(inner)[0], _MAX_ALIASES)
+        underlying = _from_kind(kind, initializer, value)
+        return Inferred("meta", underlying.default, optional or nullable, underlying.type)
     return _from_kind(kind, initializer, value)._replace(optional=optional)
 
 

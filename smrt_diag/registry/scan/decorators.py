@@ -1,12 +1,15 @@
 """Reading decorators, and as much of their options as the text alone says."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from smrt_diag.javascript.evaluator import Script
 from smrt_diag.javascript.syntax import line_of, operands, text_of, unwrap
-from smrt_diag.javascript.values import UNDEFINED, JsObject, UnknownValueError
+from smrt_diag.javascript.values import UNDEFINED, JsObject, UnknownValueError, Value, member
 from smrt_diag.registry.records import Json
 from smrt_diag.registry.scan.modules import Module, Sources
 
@@ -40,7 +43,8 @@ class DecoratorReader:
     def __init__(self, sources: Sources, module: Module) -> None:
         self.sources, self.module = sources, module
         self.doubts: list[Doubt] = []
-        self._script = Script(module.root)
+        self._scripts: dict[Module, Script] = {}
+        self._script = self._script_of(module)
 
     def decorators(self, *holders: Node) -> list[Decorator]:
         found = []
@@ -55,42 +59,50 @@ class DecoratorReader:
 
     def options(self, decorator: Decorator, position: int = 0) -> Json:
         """Return the object that is a decorator's argument."""
-        if position >= len(decorator.arguments):
-            return {}
-        argument = decorator.arguments[position]
-        try:
-            with self._script.step(argument):
+        options: Json = {}
+        for argument in decorator.arguments[position : position + 1]:
+            with self._doubting(f"the options of @{decorator.name}", argument):
                 written = self._script.evaluate(argument)
-                if not isinstance(written, JsObject):
-                    return {}
-                names = written.names()
-        except UnknownValueError as unknown:
-            self._doubt(f"the options of @{decorator.name}", unknown, argument)
-            return {}
-        options = {}
-        for name in names:
-            try:
-                if (value := written.get(name)) is not UNDEFINED:
-                    options[name] = self._script.to_data(value)
-            except UnknownValueError as unknown:
-                if name in _SCHEMA_OPTIONS:
-                    self._doubt(f"{name} of @{decorator.name}", unknown, argument)
+                for name in written.names() if isinstance(written, JsObject) else ():
+                    subject = f"{name} of @{decorator.name}" if name in _SCHEMA_OPTIONS else None
+                    with self._doubting(subject, argument):
+                        if (value := member(written, name)) is not UNDEFINED:
+                            options[name] = self._script.to_data(value)
         return options
 
     def related_class(self, decorator: Decorator) -> str | None:
         """Return the class that `Name`, `'Name'` or `() => Name` stands for."""
-        if not decorator.arguments:
-            return None
-        target = unwrap(decorator.arguments[0])
-        if target.type == "arrow_function":
-            target = unwrap(target.child_by_field_name("body") or target)
-        try:
-            value = self._script.evaluate(target)
-        except UnknownValueError as unknown:
-            self._doubt(f"the target of @{decorator.name}", unknown, target)
-            return None
-        return value if isinstance(value, str) else self.module.original_name(text_of(target))
+        for target in map(unwrap, decorator.arguments[:1]):
+            if target.type == "arrow_function":
+                target = unwrap(target.child_by_field_name("body") or target)
+            with self._doubting(f"the target of @{decorator.name}", target):
+                value = self._script.evaluate(target)
+                return (
+                    value if isinstance(value, str) else self.module.original_name(text_of(target))
+                )
+        return None
 
-    def _doubt(self, subject: str, unknown: UnknownValueError, node: Node) -> None:
-        reason = f"{subject} cannot be worked out, because {unknown.reason}"
-        self.doubts.append(Doubt(reason, self.module.path, line_of(node)))
+    @contextmanager
+    def _doubting(self, subject: str | None, node: Node) -> Iterator[None]:
+        """Leave the block if a value is unknown, and record that if there is a `subject`."""
+        try:
+            yield
+        except (UnknownValueError, RecursionError) as error:
+            cause = (
+                error.reason if isinstance(error, UnknownValueError) else "imports go in a circle"
+            )
+            if subject:
+                reason = f"{subject} cannot be worked out, because {cause}"
+                self.doubts.append(Doubt(reason, self.module.path, line_of(node)))
+
+    def _script_of(self, module: Module) -> Script:
+        if module not in self._scripts:
+            self._scripts[module] = Script(module.root, imports=partial(self._imported, module))
+        return self._scripts[module]
+
+    def _imported(self, importer: Module, specifier: str, name: str) -> Value:
+        for path in self.sources.declaring_files(importer, specifier, name):
+            module = self.sources.module(path)
+            if name in module.constants and not module.error:
+                return self._script_of(module).variable(name)
+        return UNDEFINED

@@ -16,7 +16,7 @@ MAX_FOLDERS = 50_000
 
 _SKIPPED_FOLDERS = ("node_modules", "dist", "build")
 _FOREIGN_FOLDER_SIGNS = ("package.json", "pyvenv.cfg")
-_SOURCE = re.compile(r"(?!(.*/)?__tests__/).*(?<!\.d)(?<!\.test)(?<!\.spec)\.([jt]sx?|mts)", re.S)
+_SOURCE_NAME = re.compile(r"(?<!\.d)(?<!\.test)(?<!\.spec)\.(?:[jt]sx?|mts)$")
 # `@smrt` itself, `@core.smrt`, or an import that renames it; but not the scope `@smrt/`.
 _MODEL_MARK = re.compile(r"smrt(?:(?<=[@.]smrt)(?![\w/.-])|\s+as\s)")
 
@@ -34,14 +34,17 @@ def walk_files(folder: Path, exclude: Collection[Path] = ()) -> Iterator[Path]:
         if visited and (place in exclude or any(sign in names for sign in _FOREIGN_FOLDER_SIGNS)):
             subfolders.clear()
             continue
-        subfolders[:] = sorted(n for n in subfolders if n[0] != "." and n not in _SKIPPED_FOLDERS)
+        subfolders[:] = sorted(filter(_is_walked, subfolders))
         for path in map(place.joinpath, sorted(names)):
             if not path.is_symlink() or _links_inside(path, real_folder):
                 yield path
 
 
 def is_source(relative_path: str) -> bool:
-    return _SOURCE.fullmatch(relative_path) is not None
+    """Say whether the scan reads a file: a script, but no test and no declaration file."""
+    *folders, name = relative_path.split("/")
+    is_script = _SOURCE_NAME.search(name) is not None
+    return is_script and "__tests__" not in folders and all(map(_is_walked, folders))
 
 
 def source_files(folder: Path, exclude: Collection[Path] = ()) -> Iterator[Path]:
@@ -68,6 +71,10 @@ def read_sources(paths: Collection[Path], folder: Path, problems: Problems) -> d
             if file_mentions(path, b"smrt") or not os.access(path, os.R_OK):
                 problems.leave_out(label, codes.SOURCE_UNREADABLE, str(error))["filePath"] = label
     return texts
+
+
+def _is_walked(folder_name: str) -> bool:
+    return not folder_name.startswith(".") and folder_name not in _SKIPPED_FOLDERS
 
 
 def _links_inside(link: Path, real_folder: str) -> bool:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from smrt_diag.javascript.syntax import first_error, operands, parse, text_of
+from smrt_diag.javascript.modules import Import, imported_names
+from smrt_diag.javascript.syntax import first_error, parse, text_of
 
 CLASS_NODES = ("class_declaration", "abstract_class_declaration", "class")
 TYPE_NODES = ("type_alias_declaration", "enum_declaration")
@@ -17,11 +18,6 @@ TYPE_NODES = ("type_alias_declaration", "enum_declaration")
 _DECLARATION = re.compile(r"\b(?:class|type|enum|const)\s+([\w$]+)")
 _SCRIPT_SUFFIX = re.compile(r"\.m?[jt]sx?$")
 _PATH_ALIASES = {"$lib": "src/lib", "@": "src", "~": "src"}
-
-
-class Import(NamedTuple):
-    specifier: str
-    name: str  # as exported; "default" or "*" for those forms
 
 
 class Module:
@@ -48,20 +44,30 @@ class Module:
         return found
 
     @cached_property
+    def constants(self) -> set[str]:
+        """The names of the exported constants and enums."""
+        exported = (node.child_by_field_name("declaration") for node in self.root.named_children)
+        return {
+            text_of(named.child_by_field_name("name"))
+            for node in exported
+            if node and node.type in ("lexical_declaration", "enum_declaration")
+            for named in (node, *node.named_children)
+        }
+
+    @cached_property
     def imports(self) -> dict[str, Import]:
-        found = {}
-        for statement in self.root.named_children:
-            if statement.type == "import_statement":
-                specifier = text_of(statement.child_by_field_name("source"))[1:-1]
-                for local, name in _imported_names(statement):
-                    found[local] = Import(specifier, name)
-        return found
+        return {
+            imported.local: imported
+            for statement in self.root.named_children
+            if statement.type == "import_statement"
+            for imported in imported_names(statement)
+        }
 
     def original_name(self, written: str) -> str:
         """Undo `import { a as b }` and `import * as namespace`."""
         imported = self.imports.get(written)
-        if imported and imported.name not in ("default", "*"):
-            return imported.name
+        if imported and imported.exported not in ("default", "*"):
+            return imported.exported
         return written.rpartition(".")[2]
 
     def origin(self, written: str) -> str | None:
@@ -110,8 +116,9 @@ class Sources:
         else:
             place = _PATH_ALIASES.get(head, head) + slash + rest
         stem = _SCRIPT_SUFFIX.sub("", posixpath.normpath(place)).removesuffix("/index")
-        paths = [path for path in self._files_by_name.get(name, ()) if path != module.path]
-        return sorted(paths, key=lambda path: not path.startswith((f"{stem}.", f"{stem}/")))
+        direct = [stem + end for end in (".ts", ".js") if stem + end in self.texts]
+        others = [path for path in self._files_by_name.get(name, ()) if path != module.path]
+        return direct + sorted(others, key=lambda path: not path.startswith(f"{stem}/"))
 
     @cached_property
     def _files_by_name(self) -> dict[str, list[str]]:
@@ -120,16 +127,3 @@ class Sources:
             for name in dict.fromkeys(_DECLARATION.findall(text)):
                 files[name].append(path)
         return files
-
-
-def _imported_names(statement: Node) -> list[tuple[str, str]]:
-    names = []
-    for clause in operands(statement):
-        for part in operands(clause) if clause.type == "import_clause" else ():
-            if part.type != "named_imports":
-                exported = "default" if part.type == "identifier" else "*"
-                names.append((text_of(part).split()[-1], exported))
-            for specifier in operands(part) if part.type == "named_imports" else ():
-                name = text_of(specifier.child_by_field_name("name"))
-                names.append((text_of(specifier.child_by_field_name("alias")) or name, name))
-    return names
