@@ -28,7 +28,9 @@ def read_text(path: Path, label: str, limit: int = CONFIG_LIMIT) -> str:
         raise FileError(f"cannot read {label}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise FileError(f"{label}:{line} is not UTF-8 text; save the file as UTF-8") from None
-    if "\0" in text:
-        raise FileError(f"{label} is not UTF-8 text (it holds NUL bytes); save it as UTF-8")
-    return text
+    else:
+        if "\0" not in text:
+            return text
+        line = text.count("\n", 0, text.index("\0")) + 1
+    # Raised out here, since the decoding error holds the whole file, passwords included.
+    raise FileError(f"{label}:{line} is not UTF-8 text; save the file as UTF-8")

@@ -59,7 +59,8 @@ class _RootGroup(click.Group):
         from difflib import get_close_matches
 
         near = get_close_matches(cmd_name, self.list_commands(ctx), n=1)
-        ctx.fail(f"No such command {cmd_name!r}." + (f" Did you mean {near[0]}?" if near else ""))
+        hint = f" Did you mean {near[0]}?" if near else ""
+        raise click.UsageError(f"No such command {cmd_name!r}.{hint}", ctx)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -18,7 +18,7 @@ def _checked_output(context: click.Context, option: click.Parameter, path: Path 
 
 
 def _beside_the_shell(context: click.Context, option: click.Parameter, text: str | None) -> object:
-    """A relative path starts at the project root; with --project, the shell's folder is tried next."""
+    """Relative paths start at the project root; with --project, the shell's folder is next."""
     project = context.params.get("project")
     try:
         if text and project and not Path(project, text).exists() and Path(text).exists():

@@ -11,7 +11,7 @@ from smrt_diag.connection.resolve import NotConfigured, Resolved, limits_for, re
 from smrt_diag.connection.settings import Settings, load_settings, project_root
 from smrt_diag.dialect import Limits, Session, Target, load_dialect
 from smrt_diag.errors import ArgumentError, DiagError, SourceError
-from smrt_diag.model import Schema
+from smrt_diag.model import Name, Schema
 from smrt_diag.provenance import LIVE_DATABASE
 from smrt_diag.redact import scrub, scrub_data, scrub_sql
 from smrt_diag.schema.changes import Change
@@ -114,7 +114,11 @@ class _Diff:
             steps = Planner(speller, source).plan(changes)
             if options.preflight:
                 preflight(changes, session, speller)
-        changes += source.notes(self.dialect.name)
+        changes += (
+            n
+            for n in source.notes(self.dialect.name)
+            if scope.is_wanted(Name(live.default_schema, n.table))
+        )
         for change in changes:
             change.expected = change.expected and scrub_sql(change.expected)
             change.actual = change.actual and scrub_sql(change.actual)

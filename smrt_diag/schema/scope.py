@@ -61,7 +61,7 @@ class Scope:
         left_out = Counter({"bookkeeping table": len(bookkeeping), "filtered": len(self._filtered)})
         self.ignored = (declared.ignored | live.ignored) + left_out
 
-    def _is_wanted(self, name: Name) -> bool:
+    def is_wanted(self, name: Name) -> bool:
         if not (self._include or self._exclude):
             return True
         spellings = (self._display(name), ".".join(name))
@@ -73,7 +73,7 @@ class Scope:
         if gap.skip is None:
             return True
         name = gap.skip if isinstance(gap.skip, Name) else gap.skip.name
-        return self._is_wanted(Name(name.schema or default_schema, name.name))
+        return self.is_wanted(Name(name.schema or default_schema, name.name))
 
     def _narrow(self, schema: Schema) -> Side:
         tables = {k: t for k, t in schema.tables.items() if self._keeps(k, t.name, None)}
@@ -84,7 +84,7 @@ class Scope:
         if key in self._skipped or (owner and self._dialect.key(owner) in self._skipped):
             return False
         named_out = owner and self._exclude and self._exclude.match(name.name)
-        if named_out or not self._is_wanted(owner or name):
+        if named_out or not self.is_wanted(owner or name):
             self._filtered.add(key)
             return False
         return True

@@ -116,7 +116,7 @@ def _note(change: Change) -> str:
 def _next_step(report: Report) -> str:
     if report.steps:
         counted = any(change.blocking_rows is not None for change in report.changes)
-        advice = "" if counted else ", --preflight tests it against the rows"
+        advice = "" if counted else ", --preflight tests it on the rows"
         return f"--format sql prints the SQL in order{advice}."
     if report.has_drift:
         return "write a migration for these, or update the declared schema."

@@ -1,0 +1,177 @@
+"""`db:diff` as a real process: exit statuses, failures and the promise to change nothing."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import pytest
+
+from tests.support.databases import with_parts
+from tests.support.diffs import COMMAND, run_command
+from tests.support.files import write_files
+from tests.support.postgres import free_port
+
+TABLE = "CREATE TABLE t (id INTEGER);"
+SECRET = "Tr0ub4dor"
+
+
+def db_diff(project, *arguments):
+    return run_command("db:diff", *arguments, cwd=project)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def assert_one_line_failure(done, cause):
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert cause in done.stderr.lower()
+    assert SECRET not in done.stderr
+
+
+def test_exit_statuses_and_json(engine, make_database, tmp_path):
+    live = make_database(engine, TABLE)
+    write_files(tmp_path, {"same.sql": TABLE, "more.sql": f"{TABLE} CREATE TABLE u (a TEXT);"})
+    before = engine == "postgres" or contents(live.path.parent)
+    assert db_diff(tmp_path, "--db-url", live.url, "--schema", "same.sql").returncode == 0
+    done = db_diff(tmp_path, "--db-url", live.url, "--schema", "more.sql", "--json", "--preflight")
+    answer = json.loads(done.stdout)
+    assert (done.returncode, answer["hasChanges"], answer["addedTables"]) == (1, True, ["u"])
+    assert (answer["changes"], answer["droppedTables"], answer["orphanTables"]) == ([], [], [])
+    assert answer["coverage"]["compared"] == {"table": 2, "column": 2}
+    assert engine == "postgres" or contents(live.path.parent) == before
+
+
+def test_unchecked_objects_fail_unless_allowed(make_database, tmp_path):
+    write_files(tmp_path, {"m/1.sql": TABLE, "m/2_more.go": ""})
+    arguments = ["--db-url", make_database("sqlite", TABLE).url, "--schema", "m"]
+    done = db_diff(tmp_path, *arguments)
+    assert (done.returncode, "Incomplete" in done.stdout) == (2, True)
+    assert db_diff(tmp_path, *arguments, "--allow-unchecked").returncode == 0
+
+
+def test_nothing_to_compare_cannot_pass(make_database, tmp_path):
+    done = db_diff(tmp_path, "--json")
+    assert (done.returncode, json.loads(done.stdout)["error"]) == (2, "Database not configured")
+    done = db_diff(tmp_path, "--json", "--db-url", make_database("sqlite", TABLE).url)
+    assert (done.returncode, json.loads(done.stdout)["error"]) == (2, "No manifests found")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--db-url", "typo.db"], "typo.db"),
+        (["--db-url", "s.sql"], "not a"),
+        (["--db-url", f"postgres://u:{SECRET}@[::1/db"], "url"),
+        (["--db-url", f"postgres://u:{SECRET}@127.0.0.1:{{port}}/db"], "refused"),
+        (["--db-url", f"mysql://u:{SECRET}@127.0.0.1/db"], "mysql"),
+        ([f"postgres://u:{SECRET}@127.0.0.1/db"], "unexpected extra argument"),
+        (["--json", "--format", "sql"], "contradict"),
+    ],
+)
+def test_failures_are_one_line(arguments, cause, tmp_path):
+    before = contents(write_files(tmp_path, {"s.sql": TABLE}))
+    arguments = [argument.format(port=free_port()) for argument in arguments]
+    assert_one_line_failure(db_diff(tmp_path, "--schema", "s.sql", *arguments), cause)
+    assert contents(tmp_path) == before
+
+
+def test_postgres_wrong_password(postgres_url, tmp_path):
+    write_files(tmp_path, {"s.sql": TABLE})
+    url = with_parts(postgres_url, password=SECRET)
+    assert_one_line_failure(db_diff(tmp_path, "--schema", "s.sql", "--db-url", url), "password")
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({".smrt/manifest.json": "{"}, "manifest.json"),
+        ({"pyproject.toml": "[tool.smrt-diag"}, "pyproject.toml"),
+        ({"pyproject.toml": "[tool.smrt-diag]\nschema = 'gone.sql'"}, "gone.sql"),
+        (
+            {"pyproject.toml": "[tool.smrt-diag]\nschema = 's.sql'", "s.sql": "\nCREATE TABEL"},
+            "s.sql:2",
+        ),
+    ],
+)
+def test_broken_projects(files, cause, make_database, tmp_path):
+    url = make_database("sqlite", TABLE).url
+    assert_one_line_failure(db_diff(write_files(tmp_path, files), "--db-url", url), cause)
+
+
+def test_output_never_overwrites_an_input(make_database, tmp_path):
+    live = make_database("sqlite", TABLE)
+    write_files(tmp_path, {"s.sql": TABLE})
+    arguments = ["--db-url", live.url, "--schema", "s.sql", "--format", "sql", "--output"]
+    assert_one_line_failure(db_diff(tmp_path, *arguments, live.url), "not overwritten")
+    assert_one_line_failure(db_diff(tmp_path, *arguments, "s.sql"), "declared schema")
+    assert db_diff(tmp_path, *arguments, "fix.sql").stdout == ""
+    assert "No drift" in (tmp_path / "fix.sql").read_text()
+
+
+def test_a_closed_pipe_is_no_all_clear(make_database, tmp_path):
+    url = make_database("sqlite", TABLE).url
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [*COMMAND, "db:diff", "--db-url", url, "--schema", url]
+    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, text=True, cwd=tmp_path)
+    os.close(writing)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_leaves_no_child_and_no_file(number, make_database, tmp_path):
+    models = "import os, time\nopen('p', 'w').write(str(os.getpid()))\nos.rename('p', 'pid')\ntime.sleep(60)"
+    write_files(tmp_path, {"models.py": models})
+    (tmp_path / "tmp").mkdir()
+    url = make_database("sqlite", TABLE).url
+    with subprocess.Popen(
+        [*COMMAND, "db:diff", "--db-url", url, "--schema", "models:Base"],
+        cwd=tmp_path,
+        env=os.environ | {"TMPDIR": str(tmp_path / "tmp")},
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while not (tmp_path / "pid").exists() and process.poll() is None:
+            time.sleep(0.02)
+        process.send_signal(number)
+        assert (process.stderr.read(), process.wait()) == ("smrt-diag: interrupted\n", 130)
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "pid").read_text()), 0)
+    assert contents(tmp_path / "tmp") == {}
+
+
+def test_postgres_table_locked_by_a_migration(make_database, tmp_path):
+    schema = "CREATE TABLE busy (a int DEFAULT 1 CHECK (a > 0)); CREATE TABLE t (id int{});"
+    live = make_database("postgres", schema.format(""))
+    write_files(tmp_path, {"s.sql": schema.format(", b text")})
+    with closing(live.connect()) as migration:
+        migration.execute("BEGIN; LOCK TABLE busy")
+        done = db_diff(tmp_path, "--db-url", live.reader_url, "--schema", "s.sql", "--json")
+        blocker = str(migration.info.backend_pid)
+    answer = json.loads(done.stdout)
+    (unchecked,) = answer["coverage"]["unchecked"]
+    assert (done.returncode, [change["name"] for change in answer["changes"]]) == (1, ["b"])
+    assert ("busy" in unchecked["object"], blocker in unchecked["reason"]) == (True, True)
+
+
+def test_the_text_report_imports_nothing_heavy(make_database, tmp_path):
+    url = make_database("sqlite", TABLE).url
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "db:diff", "--db-url", url]
+    done = subprocess.run([*command, "--schema", url], capture_output=True, text=True, cwd=tmp_path)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    heavy = {
+        "pydantic",
+        "sqlalchemy",
+        "psycopg",
+        "duckdb",
+        "tree_sitter",
+        "mcp",
+        "smrt_diag.project",
+    }
+    assert (done.returncode, imported & heavy) == (0, set())

@@ -1,0 +1,86 @@
+import pytest
+
+from smrt_diag.schema.formats.text import render_text
+from smrt_diag.schema.results import diff_data
+from tests.support.diffs import diff
+
+LIVE = """
+CREATE TABLE parents (id INTEGER PRIMARY KEY);
+CREATE TABLE t (id INTEGER, code TEXT, amount INTEGER, parent INTEGER);
+INSERT INTO parents VALUES (1);
+INSERT INTO t VALUES (1, 'MARKER', -1, 1), (1, 'MARKER', -2, 7), (2, 'marker', -3, NULL),
+                     (NULL, NULL, NULL, 8), (3, NULL, 5, 1);
+"""
+
+
+def declared(columns="id INTEGER, code TEXT, amount INTEGER, parent INTEGER", more=""):
+    return f"CREATE TABLE parents (id INTEGER PRIMARY KEY); CREATE TABLE t ({columns}); {more}"
+
+
+def counts(report):
+    return [(b.problem, b.rows) for change in report.drift for b in change.blocking_rows or ()]
+
+
+@pytest.mark.parametrize(
+    ("schema", "expected"),
+    [
+        (
+            declared("id INTEGER, code TEXT NOT NULL, amount INTEGER, parent INTEGER"),
+            [("nulls", 2)],
+        ),
+        (declared(more="CREATE UNIQUE INDEX i ON t (code);"), [("duplicates", 2)]),
+        (declared(more="CREATE UNIQUE INDEX i ON t (lower(code));"), [("duplicates", 3)]),
+        (declared(more="CREATE UNIQUE INDEX i ON t (code, amount);"), [("duplicates", 0)]),
+        (declared(more="CREATE INDEX i ON t (code);"), []),
+        (
+            declared("id INTEGER, code TEXT, amount INTEGER CHECK (amount > 0), parent INTEGER"),
+            [("violations", 3)],
+        ),
+        (
+            declared("id INTEGER, code TEXT, amount INTEGER, parent INTEGER REFERENCES parents"),
+            [("orphans", 2)],
+        ),
+        (
+            declared("id INTEGER, code TEXT, amount INTEGER, parent INTEGER, b TEXT NOT NULL"),
+            [("rows", 5)],
+        ),
+        (
+            declared("id INTEGER, code TEXT, amount INTEGER, parent INTEGER, b TEXT UNIQUE"),
+            [("duplicates", 0)],
+        ),
+    ],
+)
+def test_counts(engine, schema, expected, make_database, tmp_path):
+    live = make_database(engine, LIVE)
+    report = diff(tmp_path, live, schema, url=live.url, preflight=True)
+    assert counts(report) == expected
+    assert "marker" not in (render_text(report) + str(diff_data(report))).lower()
+
+
+def test_it_is_off_by_default(engine, make_database, tmp_path):
+    report = diff(tmp_path, make_database(engine, LIVE), declared(more="CREATE INDEX i ON t (id);"))
+    assert [change.blocking_rows for change in report.drift] == [None]
+
+
+def test_postgres_reports_locks_and_rewrites(make_database, tmp_path):
+    live = make_database("postgres", LIVE)
+    schema = declared("id BIGINT, code TEXT, amount INTEGER, parent INTEGER, b TEXT")
+    report = diff(tmp_path, live, schema, url=live.url, preflight=True)
+    facts = {change["name"]: change["preflight"] for change in diff_data(report)["changes"]}
+    assert (facts["id"]["rewritesTable"], facts["b"]["rewritesTable"]) == (True, False)
+    assert "ACCESS EXCLUSIVE" in facts["b"]["lock"]
+
+
+def test_postgres_says_what_it_cannot_count(make_database, tmp_path):
+    function = """CREATE FUNCTION f(int) RETURNS bool IMMUTABLE LANGUAGE plpgsql
+                  AS $$ BEGIN RAISE 'must not run'; END $$;"""
+    live = make_database("postgres", LIVE + function)
+    schema = function + declared("id INTEGER CHECK (f(id)), code TEXT, amount INT, parent INT")
+    (change,) = diff(tmp_path, live, schema, url=live.url, preflight=True).drift
+    assert (change.blocking_rows[0].rows, "not safe" in change.blocking_rows[0].reason) == (
+        None,
+        True,
+    )
+
+    schema = function + declared(more="CREATE UNIQUE INDEX i ON t (code);")
+    assert counts(diff(tmp_path, live, schema, preflight=True)) == [("duplicates", None)]

@@ -1,0 +1,50 @@
+"""Running a diff the way users do."""
+
+import re
+import subprocess
+import sys
+from contextlib import closing
+
+from smrt_diag.schema.diff import diff_schema
+from smrt_diag.schema.options import DiffOptions
+
+COMMAND = [sys.executable, "-m", "smrt_diag"]
+
+
+def run_command(*arguments, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, **options)
+
+
+def diff(folder, database, declared, *, url=None, **options):
+    """Compare a database, as the role without grants, with SQL text or another database."""
+    if isinstance(declared, str):
+        (folder / "schema.sql").write_text(declared, encoding="utf-8")
+    schema = "schema.sql" if isinstance(declared, str) else declared.reader_url
+    url = url or database.reader_url
+    return diff_schema(DiffOptions(project=folder, db_url=url, schema=schema, **options))
+
+
+def headlines(changes):
+    return sorted(change.headline for change in changes)
+
+
+def assert_clean(report):
+    assert ([(c.headline, c.expected, c.actual) for c in report.changes], report.unchecked) == (
+        [],
+        [],
+    )
+
+
+def apply_steps(database, report):
+    with closing(database.connect()) as connection:
+        for step in report.steps:
+            for statement in step.repair.statements:
+                assert not re.search(r"\bDROP\b", statement, re.IGNORECASE)
+                connection.execute(statement)
+
+
+def assert_repaired(before, after):
+    """Each change that had SQL is gone, and no new one has appeared."""
+    covered = {step.change.headline for step in before.steps}
+    assert headlines(after.drift) == [h for h in headlines(before.drift) if h not in covered]
