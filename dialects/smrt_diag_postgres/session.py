@@ -6,7 +6,8 @@ import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import psycopg
 from psycopg import sql
@@ -25,6 +26,9 @@ from smrt_diag.dialect import (
 from smrt_diag.errors import ConnectError, ReadError
 from smrt_diag.model import Name, Schema, Table, Unchecked
 from smrt_diag_postgres.failures import connect_error, connection_lost, statement_error
+
+if TYPE_CHECKING:
+    from smrt_diag_postgres.analysis.overloads import Resolver
 
 T = TypeVar("T")
 Rows = list[tuple[Any, ...]]
@@ -63,7 +67,7 @@ def _connect(target: Target, limits: Limits) -> psycopg.Connection:
 class PostgresSession(Session):
     search_path: tuple[str, ...]  # the app's; our own statements see only pg_catalog
     app_time_zone: str  # in which the app's DDL reads a time without an offset
-    app_date_style: str
+    app_date_order: str  # and a date such as 01/02/2024
 
     def __init__(self, dialect: Dialect, connection: psycopg.Connection, limits: Limits) -> None:
         self.dialect = dialect
@@ -91,7 +95,7 @@ class PostgresSession(Session):
             (path,), (zone,), (style,), (user, schemas) = self._exchange(run, self.limits.connect)
         except ReadError as error:
             raise ConnectError(f"cannot read {target.display_url}: {error}") from None
-        self.app_time_zone, self.app_date_style = zone, style
+        self.app_time_zone, self.app_date_order = zone, style.rpartition(" ")[2]
         self.search_path = target.search_path or _existing_path(path, user, schemas)
 
     def close(self) -> None:
@@ -114,7 +118,7 @@ class PostgresSession(Session):
 
     def explain(self, select: str) -> list[str]:
         """Return how the server spells each entry of a select list, without running the query."""
-        settings = {"TimeZone": self.app_time_zone, "DateStyle": self.app_date_style}
+        settings = {"TimeZone": self.app_time_zone, "DateStyle": f"ISO, {self.app_date_order}"}
         ((plans,),) = self._probe(
             f"EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) {select}", (), settings
         )
@@ -129,6 +133,13 @@ class PostgresSession(Session):
             )
             found.setdefault(table, stored)
         return found
+
+    @cached_property
+    def resolver(self) -> "Resolver":
+        """The database's types, functions and operators, read once."""
+        from smrt_diag_postgres.analysis.overloads import Resolver
+
+        return Resolver(self)
 
     def read_schema(self) -> Schema:
         from smrt_diag_postgres.catalog import read_schema

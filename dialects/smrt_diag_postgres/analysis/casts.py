@@ -1,0 +1,150 @@
+"""Literals and conversions, in one form whether the text or the server asked for them."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from smrt_diag_postgres.analysis.scope import Scope
+from smrt_diag_postgres.analysis.terms import Term, Type, UnresolvedError, construct, slots
+from smrt_diag_postgres.names import CATALOG, words_in
+from smrt_diag_postgres.syntax import Node, scalar
+
+ARRAY = "ARRAY["
+CAST = "{}::{type}"
+COLLATE = "{} COLLATE "
+ROW = "ROW"
+
+_NUMBERS = ("int2", "int4", "int8", "numeric", "float4", "float8")
+_CHEAP_MODIFIER = re.compile(r"\d{1,5}(,-?\d{1,4})?")  # a longer char(n) is costly to pad
+_PLAIN_DECIMAL = re.compile(r"-?\d+\.\d*")
+
+
+def constant(node: Node, scope: Scope) -> Term:
+    types = scope.types
+    if node.get("isnull"):
+        return Term("", (), types.unknown, "null")
+    if "bsval" in node:
+        return Term(node["bsval"]["bsval"], (), types["bit"], "literal")
+    text = scalar({"A_Const": node})
+    if "sval" in node or "boolval" in node:
+        return Term(text, (), types.unknown if "sval" in node else types.boolean, "literal")
+    with suppress(ValueError):
+        number = int(text, 10 if text.lstrip("-").isdigit() else 0)
+        for name, bits in (("int4", 31), ("int8", 63)):
+            if -(2**bits) <= number < 2**bits:
+                return Term(str(number), (), types[name], "literal")
+    return Term(text, (), types["numeric"], "literal")
+
+
+def cast(term: Term, target: Type, scope: Scope, modifier: str = "") -> Term:
+    if modifier and term.type is scope.types.unknown and target is scope.types["interval"]:
+        return term._replace(type=target, modifier=modifier)  # it decides how the text is read
+    if term.head.startswith(ARRAY) and term.type.element and target.element:
+        return array(term.args, target, scope, modifier)
+    if term.type is not target:
+        term = _convert(term, target, scope)
+    if not modifier or modifier == term.modifier:
+        return term
+    role = "cheap" if _CHEAP_MODIFIER.fullmatch(modifier) and target.harmless else "opaque"
+    return Term(f"{CAST}({modifier})", (term,), target, role, modifier)
+
+
+def typed(term: Term, scope: Scope) -> Term:
+    """Make text of a literal to which nothing else gives a type."""
+    return cast(term, scope.types.text, scope) if term.type is scope.types.unknown else term
+
+
+def condition(node: Node, scope: Scope) -> Term:
+    return cast(scope.term(node), scope.types.boolean, scope)
+
+
+def unify(terms: Sequence[Term], scope: Scope) -> list[Term]:
+    common = scope.types.common([term.type for term in terms])
+    return [cast(term, common, scope) for term in terms]
+
+
+def shared_modifier(terms: Sequence[Term]) -> str:
+    return terms[0].modifier if len({term.modifier for term in terms}) == 1 else ""
+
+
+def array(elements: Sequence[Term], result: Type, scope: Scope, modifier: str = "") -> Term:
+    nested = any(element.type.element for element in elements)
+    member = result if nested else result.element or result
+    members = [cast(element, member, scope, modifier) for element in elements]
+    built = construct(f"{ARRAY}{slots(len(members))}]::{{type}}", members, result)
+    return built._replace(modifier=shared_modifier(members))
+
+
+def by_value(term: Term) -> Term:
+    """Drop a constant's trailing zeros or type modifier, where only its value counts."""
+    if term.modifier and "literal" in (term.role, *(arg.role for arg in term.args[:1])):
+        return Term(CAST, (term,), term.type, "cheap" if term.type.harmless else "opaque")
+    if term.role == "literal" and term.type.category == "N" and _PLAIN_DECIMAL.fullmatch(term.head):
+        return term._replace(head=term.head.rstrip("0").rstrip("."))
+    return term
+
+
+def _convert(term: Term, target: Type, scope: Scope) -> Term:
+    source, types = term.type, scope.types
+    if target.kind == "p" and target is not types.unknown:
+        return typed(term, scope)
+    if term.role != "literal" and term.head.startswith(COLLATE) and target.collation:
+        return collate(cast(term.args[0], target, scope), term.head.removeprefix(COLLATE))
+    if target.parent:
+        return Term(CAST, (cast(term, target.base, scope),), target)  # runs the domain's checks
+    if term.role == "null":
+        return term._replace(type=target, modifier="")
+    if source.parent:
+        return cast(Term(CAST, (term,), source.base, "pure"), target, scope)
+    if term.role == "literal" and (source is types.unknown or _keeps_text(source, target, scope)):
+        return _literal(term.head, target, scope)
+    if term.head == ROW and source is types.record and target.kind == "c":
+        return _composite(term, target, scope)
+    if not types.is_pure(source, target):
+        return Term(CAST, (term,), target)
+    return Term(CAST, (term,), target, "cheap" if source.harmless and target.harmless else "pure")
+
+
+def collate(term: Term, collation: str) -> Term:
+    # Braces in the name would be taken for slots when the head is printed.
+    role = "opaque" if "{" in collation or "}" in collation else "pure"
+    return Term(COLLATE + collation, (term,), term.type, role, term.modifier)
+
+
+def _keeps_text(source: Type, target: Type, scope: Scope) -> bool:
+    types = scope.types
+    if source in types.integers:
+        return target.built_in and target.name.name in _NUMBERS
+    return all(found.verbatim and found.category == "S" for found in (source, target))
+
+
+def _literal(text: str, target: Type, scope: Scope) -> Term:
+    if target.built_in and target.name.name.startswith("reg"):
+        return Term(_object_name(text, target, scope), (), target)
+    return Term(text, (), target, "literal")
+
+
+def _object_name(text: str, kind: Type, scope: Scope) -> str:
+    """Spell the object that a regclass or similar literal names."""
+    if kind.name.name == "regtype":
+        return scope.types.spelled(text).type.sql
+    if kind.name.name not in ("regclass", "regconfig", "regdictionary", "regproc", "regcollation"):
+        return text
+    *schema, name = words_in(text) or [text]
+    return repr((short_schema(schema, scope), name))
+
+
+def short_schema(schema: Sequence[str], scope: Scope) -> str:
+    """Return a name's schema, or nothing for those that a bare name stands for."""
+    found = schema[-1] if schema else ""
+    return "" if found in (CATALOG, scope.context.live.default_schema) else found
+
+
+def _composite(row: Term, target: Type, scope: Scope) -> Term:
+    attributes = scope.context.columns(target).values()
+    if len(attributes) != len(row.args):
+        raise UnresolvedError(f"a row of {target}")
+    fields = zip(row.args, attributes, strict=True)
+    return Term(
+        ROW, tuple(cast(term, t, scope, modifier) for term, (t, modifier) in fields), target
+    )

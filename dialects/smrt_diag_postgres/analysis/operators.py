@@ -1,0 +1,183 @@
+"""Operators, and the shorthands that the server stores as operators: IN, BETWEEN, LIKE..."""
+
+from collections.abc import Iterable, Sequence
+
+from smrt_diag_postgres.analysis.casts import ARRAY, ROW, array, by_value, cast
+from smrt_diag_postgres.analysis.overloads import Call, Routine
+from smrt_diag_postgres.analysis.scope import Scope
+from smrt_diag_postgres.analysis.terms import (
+    Role,
+    Term,
+    Type,
+    UnresolvedError,
+    construct,
+    slots,
+)
+from smrt_diag_postgres.names import quote
+from smrt_diag_postgres.syntax import Node, strings
+
+_SYMMETRIC = ("=", "<>")
+_COMPARISONS = (*_SYMMETRIC, "<", "<=", ">", ">=")
+# On constants these take time in proportion to the text; a power or a pattern match need not.
+_CHEAP = (*_COMPARISONS, "+", "-", "*", "/", "%", "||")
+
+
+def operator_expression(node: Node, scope: Scope) -> Term:
+    kind, names = node["kind"].removeprefix("AEXPR_"), strings(node["name"])
+    if "lexpr" not in node:
+        return operation(names, [scope.term(node["rexpr"])], scope)
+    left = scope.term(node["lexpr"])
+    if kind == "IN":
+        return _in_list(names, left, scope.terms(node["rexpr"]["List"]["items"]), scope)
+    if "BETWEEN" in kind:
+        low, high = scope.terms(node["rexpr"]["List"]["items"])
+        return _between(kind, left, low, high, scope)
+    right = scope.term(node["rexpr"])
+    if kind in ("OP_ANY", "OP_ALL"):
+        return _quantified(names, kind.removeprefix("OP_"), left, right, scope)
+    if kind in ("DISTINCT", "NOT_DISTINCT"):
+        return _distinct(left, right, scope, negated=kind != "DISTINCT")
+    if kind == "NULLIF":
+        equality = operation(names, [left, right], scope)
+        first = equality.args[0]
+        return Term("NULLIF({}, {})", equality.args, first.type, equality.role, first.modifier)
+    return compare(names, left, right, scope)
+
+
+def operation(names: Sequence[str], operands: Sequence[Term], scope: Scope) -> Term:
+    routine, parameters = _resolve(names, [operand.type for operand in operands], scope)
+    args = [cast(term, t, scope) for term, t in zip(operands, parameters, strict=True)]
+    symbol = routine.name.name
+    if routine.built_in and symbol in _COMPARISONS:
+        args = [_compared(arg, args, scope) for arg in args]
+    head = "{} " * (len(args) - 1) + _spelled(routine) + " {}"
+    built = construct(head, args, routine.result, _role(routine))
+    return built._replace(unordered=routine.built_in and symbol in _SYMMETRIC)
+
+
+def compare(names: Sequence[str], left: Term, right: Term, scope: Scope) -> Term:
+    """Apply a binary operator; between two row constructors it works field by field."""
+    if not (is_row(left) and is_row(right)):
+        return operation(names, [left, right], scope)
+    pairs = [operation(names, pair, scope) for pair in _paired(left, right)]
+    if names[-1] in _SYMMETRIC or len(pairs) == 1:
+        return junction("OR" if names[-1] == "<>" else "AND", pairs, scope)
+    return Term("row comparison", tuple(pairs), scope.types.boolean)
+
+
+def junction(word: str, terms: Iterable[Term], scope: Scope) -> Term:
+    """Join conditions with AND or OR, without nesting one in its like."""
+    flat: list[Term] = []
+    for term in terms:
+        nested = term.role == "cheap" and term.head.startswith(f"{{}} {word} ")
+        flat += term.args if nested else (term,)
+    if len(flat) == 1:
+        return flat[0]
+    head = slots(len(flat), f" {word} ")
+    return Term(head, tuple(flat), scope.types.boolean, "cheap", unordered=True)
+
+
+def negation(term: Term) -> Term:
+    return Term("NOT {}", (term,), term.type, "cheap")
+
+
+def null_test(term: Term, scope: Scope, *, is_null: bool) -> Term:
+    head = "{} IS NULL" if is_null else "{} IS NOT NULL"
+    return Term(head, (term,), scope.types.boolean, "cheap" if term.type.harmless else "pure")
+
+
+def is_row(term: Term) -> bool:
+    return term.head == ROW and term.role == "opaque"
+
+
+def _resolve(
+    names: Sequence[str], operands: Sequence[Type], scope: Scope
+) -> tuple[Routine, tuple[Type, ...]]:
+    call = Call(tuple(names), scope.context.path, tuple(operands))
+    match = scope.context.resolver.resolve(call, operator=True)
+    return match.routine, match.parameters
+
+
+def _spelled(routine: Routine) -> str:
+    return f"OPERATOR({quote(routine.name.schema)}.{routine.name.name})"
+
+
+def _role(routine: Routine) -> Role:
+    if not routine.pure:
+        return "opaque"
+    return "cheap" if routine.name.name in _CHEAP else "pure"
+
+
+def _compared(operand: Term, operands: Sequence[Term], scope: Scope) -> Term:
+    """In a comparison, a number's width and scale make no difference."""
+    if operand.role == "literal" and all(term.type in scope.types.integers for term in operands):
+        return operand._replace(type=scope.types["int8"])
+    return by_value(operand)
+
+
+def _paired(left: Term, right: Term) -> list[tuple[Term, Term]]:
+    if len(left.args) != len(right.args):
+        raise UnresolvedError("a comparison of rows of unequal length")
+    return list(zip(left.args, right.args, strict=True))
+
+
+def _quantified(names: Sequence[str], word: str, left: Term, right: Term, scope: Scope) -> Term:
+    types = scope.types
+    element = right.type if right.type is types.unknown else right.type.base.element
+    if not element:
+        raise UnresolvedError(f"{word} over {right.type}")
+    routine, (left_type, member) = _resolve(names, [left.type, element], scope)
+    values = cast(right, types.array_of(member), scope)
+    if values.role != "literal" and values.head.startswith(ARRAY):
+        values = values._replace(unordered=True)
+    head = f"{{}} {_spelled(routine)} {word} ({{}})"
+    return construct(head, [cast(left, left_type, scope), values], types.boolean, _role(routine))
+
+
+def _in_list(names: Sequence[str], left: Term, items: list[Term], scope: Scope) -> Term:
+    """Several items that name no column become one array; the rest are compared one by one."""
+    negated, types = names[-1] == "<>", scope.types
+    constants = [item for item in items if not _names_column(item, scope.level)]
+    common = types.shared([left.type, *(item.type for item in constants)])
+    tests = []
+    if len(constants) > 1 and common and common.array and common is not types.record:
+        values = array(constants, common.array, scope)
+        tests.append(_quantified(names, "ALL" if negated else "ANY", left, values, scope))
+        items = [item for item in items if _names_column(item, scope.level)]
+    tests += [compare(names, left, item, scope) for item in items]
+    return junction("AND" if negated else "OR", tests, scope)
+
+
+def _names_column(term: Term, level: int) -> bool:
+    if term.role == "column":
+        origin = term.head.partition(".")[0]
+        return level == (int(origin) if origin.isdigit() else 0)
+    return any(_names_column(arg, level) for arg in term.args)
+
+
+def _between(kind: str, value: Term, low: Term, high: Term, scope: Scope) -> Term:
+    inner, outer, lower, upper = (
+        ("OR", "AND", "<", ">") if kind.startswith("NOT") else ("AND", "OR", ">=", "<=")
+    )
+    orders = [(low, high), (high, low)] if kind.endswith("SYM") else [(low, high)]
+    tests = (
+        junction(
+            inner,
+            [compare([lower], value, first, scope), compare([upper], value, second, scope)],
+            scope,
+        )
+        for first, second in orders
+    )
+    return junction(outer, tests, scope)
+
+
+def _distinct(left: Term, right: Term, scope: Scope, *, negated: bool) -> Term:
+    for value, other in ((left, right), (right, left)):
+        if other.role == "null" and other.type is scope.types.unknown:
+            return null_test(value, scope, is_null=negated)
+    pairs = _paired(left, right) if is_row(left) and is_row(right) else [(left, right)]
+    tests = (
+        operation(["="], pair, scope)._replace(head="{} IS DISTINCT FROM {}") for pair in pairs
+    )
+    differs = junction("OR", tests, scope)
+    return negation(differs) if negated else differs

@@ -1,0 +1,181 @@
+"""Reading each form of SQL that a question can hold, in the scope that the server gives it."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from smrt_diag.dialect import Question
+from smrt_diag.model import Name, ObjectKey, Schema, SchemaObject
+from smrt_diag_postgres import traits
+from smrt_diag_postgres.analysis.casts import CAST, by_value, cast, condition, typed
+from smrt_diag_postgres.analysis.expressions import outermost_scope
+from smrt_diag_postgres.analysis.overloads import Resolver, Routine
+from smrt_diag_postgres.analysis.queries import optional_condition
+from smrt_diag_postgres.analysis.scope import Scope, columns_of
+from smrt_diag_postgres.analysis.sources import subquery
+from smrt_diag_postgres.analysis.terms import Term, Type, UnresolvedError, group
+from smrt_diag_postgres.analysis.types import Typed
+from smrt_diag_postgres.names import split_list, unquote
+from smrt_diag_postgres.settle import keys
+from smrt_diag_postgres.settle.matching import Pair
+from smrt_diag_postgres.syntax import Node, parse, parse_expression, unwrap
+
+TABLE_ASPECTS = ("default", "generated", "check", "predicate", "key")
+
+_CALLED_SCHEMA = re.compile(r'("(?:[^"]|"")+"|\w+)\.(?:[-+*/<>=~!@#%^&|`?]+\)|\w+\()')
+
+Read = Callable[[str, Scope], Term]
+
+
+class Reader:
+    def __init__(self, resolver: Resolver, declared: Schema, live: Schema) -> None:
+        self.resolver = resolver
+        self.types = resolver.types
+        self.declared = declared
+        self.live = live
+
+    def pairs(self, question: Question) -> list[Pair]:
+        """Return the readings of both texts, of which one must match."""
+        # The login that made the object may have had an extension's schema on its path.
+        path = (*self.types.path, *map(unquote, _CALLED_SCHEMA.findall(question.live)))
+        pairs: list[Pair] = []
+        for read in self._readings(question):
+            theirs = read(question.live, outermost_scope(self.resolver, path, self.live, self.live))
+            scope = outermost_scope(self.resolver, path, self.declared, self.live)
+            try:
+                pairs.append((read(question.declared, scope), theirs))
+            except UnresolvedError:
+                continue  # what the live database lacks, its own definition cannot be using
+        return pairs
+
+    def _readings(self, question: Question) -> list[Read]:
+        owner, aspect = question.owner, question.aspect
+        if isinstance(owner, ObjectKey):
+            return [self._object_reading(traits.form_of(aspect), self.live.objects[owner])]
+        if aspect == traits.PARTITION_BOUND:
+            return [partial(keys.partition_bound, self.live.tables[owner])]
+        if aspect == traits.PARTITION_KEY:
+            return [_over(owner, keys.partition_key)]
+        if aspect in ("check", "predicate"):
+            return [_over(owner, _condition)]
+        if aspect == "key":
+            return [_over(owner, _expression)]
+        types = self._column_types(
+            owner, question.part or aspect.removeprefix(traits.INHERITED_DEFAULT)
+        )
+        if aspect == "generated":
+            return [_over(owner, partial(_value, types[0]))]
+        return [partial(_value, found, retype=len(types) > 1) for found in types]
+
+    def _column_types(self, table: Name, column: str) -> list[Type]:
+        """Return the column's live type, then its declared one if that is another."""
+        types = []
+        for schema in (self.live, self.declared):
+            columns = columns_of(schema, table) or {}
+            try:
+                types.append(self.types.spelled(columns[column].type).type.base)
+            except (KeyError, UnresolvedError):
+                types.append(self.types.text)
+        return list(dict.fromkeys(types))
+
+    def _object_reading(self, form: traits.Form | None, live: SchemaObject) -> Read:
+        table = live.table or live.name
+        match form:
+            case "query":
+                return _view
+            case "row condition":
+                return _over(table, _condition)
+            case "trigger condition":
+                return _over_change(table, _condition)
+            case "statement":
+                return _over_change(table, _rule)
+            case "index":
+                return _over(table, keys.index)
+            case "domain default":
+                return partial(_value, self.types.spelled(live.traits[traits.BASE_TYPE]).type.base)
+            case "domain checks":
+                return partial(_domain_checks, self.types.spelled(live.traits[traits.BASE_TYPE]))
+            case "argument defaults":
+                return partial(_argument_defaults, self._routine(live))
+        return partial(_sql_body, self._routine(live))
+
+    def _routine(self, live: SchemaObject) -> Routine:
+        inputs = tuple(self.types.spelled(text).type for text in split_list(live.detail))
+        for routine in self.resolver.functions(live.name.name):
+            if routine.name == live.name and routine.inputs == inputs:
+                return routine
+        raise UnresolvedError(f"{live.name.name}({live.detail})")
+
+
+def _over(table: Name, read: Read) -> Read:
+    def read_over(text: str, scope: Scope) -> Term:
+        return read(text, scope.seeing([scope.relation(table)]))
+
+    return read_over
+
+
+def _over_change(table: Name, read: Read) -> Read:
+    def read_over(text: str, scope: Scope) -> Term:
+        return read(text, scope.seeing(scope.relation(table, row) for row in ("new", "old")))
+
+    return read_over
+
+
+def _condition(text: str, scope: Scope) -> Term:
+    return condition(parse_expression(text), scope)
+
+
+def _expression(text: str, scope: Scope) -> Term:
+    return typed(scope.term(parse_expression(text)), scope)
+
+
+def _value(target: Type, text: str, scope: Scope, *, retype: bool = False) -> Term:
+    """Read what is assigned to a column. Its length is left out, as it would cut the value."""
+    term = scope.term(parse_expression(text))
+    while term.type.parent and term.head == CAST:
+        term = term.args[0]
+    if retype and term.role == "literal":
+        term = Term(term.head, (), scope.types.unknown, "literal")
+    return by_value(cast(by_value(term), target, scope))
+
+
+def _domain_checks(base: Typed, text: str, scope: Scope) -> Term:
+    scope = scope.seeing([scope.new_source("", [("value", base)])])
+    return group("checks", (_condition(check, scope) for check in split_list(text)), unordered=True)
+
+
+def _argument_defaults(routine: Routine, text: str, scope: Scope) -> Term:
+    defaults = zip(reversed(routine.inputs), reversed(split_list(text)), strict=False)
+    return group("defaults", (_value(found.base, default, scope) for found, default in defaults))
+
+
+def _view(text: str, scope: Scope) -> Term:
+    query = subquery(parse(text)[0], scope)
+    return group(repr([field.name for field in query.fields]), [query.term])
+
+
+def _sql_body(routine: Routine, text: str, scope: Scope) -> Term:
+    parameters = zip(routine.input_names, map(Typed, routine.inputs), strict=True)
+    scope = scope.seeing([scope.new_source(routine.name.name, parameters)])
+    body = parse(f"CREATE FUNCTION f() RETURNS void {text}")[0]["CreateFunctionStmt"]["sql_body"]
+    statements = (
+        [body] if "List" not in body else body["List"]["items"][0].get("List", {}).get("items")
+    )
+    return _statements(statements, scope)
+
+
+def _rule(text: str, scope: Scope) -> Term:
+    _, rule = unwrap(parse(text)[0])
+    qualified_only = scope.seeing(source._replace(open=False) for source in scope.sources)
+    usable = scope.sources[1:] if rule["event"] == "CMD_DELETE" else scope.sources
+    return group(
+        f"{rule['event']} {rule.get('instead')}",
+        [
+            optional_condition(rule.get("whereClause"), scope.seeing(usable)),
+            _statements(rule.get("actions"), qualified_only),
+        ],
+    )
+
+
+def _statements(statements: list[Node] | None, scope: Scope) -> Term:
+    return group("statements", (subquery(node, scope).term for node in statements or ()))

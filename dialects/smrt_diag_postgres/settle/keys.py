@@ -1,0 +1,84 @@
+"""Partition keys and bounds, and the indexes of materialized views."""
+
+from smrt_diag.model import Table
+from smrt_diag_postgres import traits
+from smrt_diag_postgres.analysis.casts import by_value, cast, collate, typed
+from smrt_diag_postgres.analysis.expressions import collation_name
+from smrt_diag_postgres.analysis.queries import optional_condition
+from smrt_diag_postgres.analysis.scope import Scope
+from smrt_diag_postgres.analysis.terms import Term, UnresolvedError, UnsupportedError, group
+from smrt_diag_postgres.settle.planner import outline
+from smrt_diag_postgres.syntax import Node, fingerprint, parse, string_nodes, strings, unwrap
+
+
+def partition_key(text: str, scope: Scope) -> Term:
+    specification = _specification(text)
+    return group(specification["strategy"], _keys(specification["partParams"], scope))
+
+
+def partition_bound(partition: Table, text: str, scope: Scope) -> Term:
+    parent = scope.context.live.tables.get(partition.parents[0])
+    if not parent or traits.PARTITION_KEY not in parent.traits:
+        raise UnresolvedError("the partition key")
+    over_parent = scope.seeing([scope.relation(parent.name)])
+    elements = _specification(parent.traits[traits.PARTITION_KEY])["partParams"]
+    keys = [key.args[0] for key in _keys(elements, over_parent)]
+    bound = parse(f"CREATE TABLE t PARTITION OF t {text}")[0]["CreateStmt"]["partbound"]
+    if listed := bound.get("listdatums"):
+        values = dict.fromkeys(_bound_value(node, keys[0], scope) for node in listed)
+        return group("list", values, unordered=True)
+    ends = (
+        group(end, (_bound_value(*pair, scope) for pair in zip(bound[end], keys, strict=False)))
+        for end in ("lowerdatums", "upperdatums")
+        if end in bound
+    )
+    return group(f"{bound.get('modulus')} {bound.get('remainder')}", ends)
+
+
+def index(text: str, scope: Scope) -> Term:
+    statement = parse(f"CREATE INDEX ON t {text}")[0]["IndexStmt"]
+    keys = _keys(statement.pop("indexParams"), scope)
+    predicate = optional_condition(statement.pop("whereClause", None), scope)
+    return group(fingerprint(statement), [*keys, predicate])
+
+
+def _specification(text: str) -> Node:
+    statement: Node = parse(f"CREATE TABLE t () PARTITION BY {text}")[0]["CreateStmt"]
+    return dict(statement["partspec"])
+
+
+def _keys(elements: list[Node], scope: Scope) -> list[Term]:
+    keys = []
+    for _, element in map(unwrap, elements):
+        written = element.pop("expr", None) or {
+            "ColumnRef": {"fields": string_nodes(element.pop("name"))}
+        }
+        term = typed(scope.term(written), scope)
+        if collation := strings(element.pop("collation", None)):
+            term = collate(term, collation_name(collation))
+        operator_class = strings(element.pop("opclass", None))[-1:]
+        if (
+            operator_class == [f"{term.type.base}_ops"]
+            and term.type.base is not scope.types["varchar"]
+        ):
+            operator_class = []  # the default of a built-in type is named after it
+        element.pop("location", None)
+        keys.append(group(f"{operator_class} {fingerprint(element)}", [term]))
+    return keys
+
+
+def _bound_value(node: Node, key: Term, scope: Scope) -> Term:
+    """The server evaluates a bound once, and stores the value."""
+    if "ColumnRef" in node:
+        return group(strings(node["ColumnRef"]["fields"])[-1])  # MINVALUE or MAXVALUE
+    term, target = scope.term(node), key.type.base
+    if (
+        term.role == "literal"
+        and term.type.category == "D"
+        and target is scope.types["timestamptz"]
+    ):
+        term = term._replace(type=target)
+    term = cast(by_value(cast(by_value(term), target, scope)), target, scope, key.modifier)
+    if term.role != "literal" and outline(term).parts:
+        raise UnsupportedError("a computed bound")
+    return term

@@ -1,0 +1,129 @@
+"""Comparing typed trees, with the server's help for constants and simple operators."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from smrt_diag.dialect import Undecided, Verdict
+from smrt_diag_postgres.analysis.terms import Term
+from smrt_diag_postgres.settle.planner import Outline, Planner, Refusal, is_sendable, outline
+
+if TYPE_CHECKING:
+    from smrt_diag_postgres.session import PostgresSession
+
+Pair = tuple[Term, Term]  # declared, live
+
+REMEDY = "declare it as pg_dump prints it, or compare it by hand"
+
+_WAITING = Undecided("the server has yet to spell it")
+_MOMENT = re.compile(r"\W*(now|today|tomorrow|yesterday)\b", re.IGNORECASE)
+
+
+def match_all(session: "PostgresSession", cases: Sequence[list[Pair] | Undecided]) -> list[Verdict]:
+    """For each case, say whether any of its pairs is the same."""
+    planner = Planner(session)
+    verdicts: list[Verdict] = [case if isinstance(case, Undecided) else _WAITING for case in cases]
+    while _WAITING in verdicts:
+        matcher = _Matcher(planner)
+        for i, case in enumerate(cases):
+            if verdicts[i] is _WAITING and not isinstance(case, Undecided):
+                try:
+                    verdicts[i] = _any([matcher.same(*pair) for pair in case])
+                except RecursionError:
+                    verdicts[i] = Undecided(f"it is nested too deeply; {REMEDY}")
+        planner.ask()
+    return verdicts
+
+
+class _Matcher:
+    """One pass over the cases, which notes all that the server should spell next."""
+
+    def __init__(self, planner: Planner) -> None:
+        self._planner = planner
+        self._known: dict[tuple[int, int], Verdict] = {}
+
+    def same(self, ours: Term, theirs: Term) -> Verdict:
+        if ours == theirs:
+            return True
+        key = id(ours), id(theirs)
+        if key not in self._known:
+            self._known[key] = ours.type is theirs.type and self._compare(ours, theirs)
+        return self._known[key]
+
+    def _compare(self, ours: Term, theirs: Term) -> Verdict:
+        if ours.role == theirs.role == "literal":
+            if ours.type.category == "D" and _MOMENT.match(ours.head):
+                return True  # the server stored the moment at which the DDL ran
+            if ours.type.verbatim:
+                return ours.head == theirs.head
+            if not is_sendable(ours):
+                return Undecided(f"only an extension can read a value of {ours.type}; {REMEDY}")
+        by_parts = self._by_parts(ours, theirs)
+        if by_parts is True or not (is_sendable(ours) or is_sendable(theirs)):
+            return by_parts
+        by_spelling = self._by_spelling(outline(ours), outline(theirs))
+        return _any([by_parts, by_spelling])
+
+    def _by_parts(self, ours: Term, theirs: Term) -> Verdict:
+        alike = (ours.head, ours.role, len(ours.args)) == (
+            theirs.head,
+            theirs.role,
+            len(theirs.args),
+        )
+        if not alike or (not ours.args and ours.modifier != theirs.modifier):
+            verdict: Verdict = False
+        elif ours.unordered:
+            verdict = self._in_any_order(ours.args, theirs.args)
+        else:
+            verdict = self._in_order(ours.args, theirs.args)
+        if verdict is False and ours.role == theirs.role == "loose":
+            return Undecided(f"the server respells the options of a {ours.head}; {REMEDY}")
+        return verdict
+
+    def _in_order(self, ours: Sequence[Term], theirs: Sequence[Term]) -> Verdict:
+        return len(ours) == len(theirs) and _all(map(self.same, ours, theirs))
+
+    def _in_any_order(self, ours: Sequence[Term], theirs: Sequence[Term]) -> Verdict:
+        unmatched, remaining = [], list(theirs)
+        for term in ours:
+            if term in remaining:
+                remaining.remove(term)
+            else:
+                unmatched.append(term)
+        verdicts = []
+        for term in unmatched:
+            found = ((i, self.same(term, other)) for i, other in enumerate(remaining))
+            position, verdict = next((pair for pair in found if pair[1] is not False), (0, False))
+            if verdict is False:
+                return False
+            verdicts.append(verdict)
+            del remaining[position]
+        return _all(verdicts)
+
+    def _by_spelling(self, ours: Outline, theirs: Outline) -> Verdict:
+        first, second = self._planner.spelling(ours), self._planner.spelling(theirs)
+        if first is None or second is None:
+            return _WAITING
+        if isinstance(first, Refusal) or isinstance(second, Refusal):
+            refusals = [found for found in (first, second) if isinstance(found, Refusal)]
+            if all(refusal.is_bad_value for refusal in refusals):
+                return False  # a value that the live type refuses is none that it holds
+            return Undecided(f"{refusals[0].reason}; {REMEDY}")
+        # A part that the planner folded away must be the same too.
+        return first.text == second.text and self._in_order(first.parts, second.parts)
+
+
+def _all(verdicts: Iterable[Verdict]) -> Verdict:
+    doubt: Verdict = True
+    for verdict in verdicts:
+        if verdict is False:
+            return False
+        if verdict is not True and doubt is not _WAITING:
+            doubt = verdict
+    return doubt
+
+
+def _any(verdicts: Sequence[Verdict]) -> Verdict:
+    if True in verdicts or _WAITING in verdicts:
+        return True in verdicts or _WAITING
+    return next(filter(None, verdicts), False)
