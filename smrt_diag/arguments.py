@@ -11,7 +11,9 @@ from typing import (
     Literal,
     NamedTuple,
     NotRequired,
+    Unpack,
     get_args,
+    get_origin,
     get_type_hints,
 )
 
@@ -21,6 +23,7 @@ from typing_extensions import TypedDict
 
 from smrt_diag.codes import Diagnostic, calls
 from smrt_diag.errors import ArgumentError
+from smrt_diag.json_schemas import compact
 
 MAX_LIMIT = 500
 
@@ -109,7 +112,7 @@ class Signature:
         for name, parameter in self.remote.items():
             if isinstance(parameter.default, str | int | float):
                 schema["properties"][name]["default"] = parameter.default
-        return schema
+        return dict(compact(schema))
 
     def check(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Validate arguments given by their Python names."""
@@ -158,12 +161,14 @@ def _first_problem(error: ValidationError) -> str:
 def _parameters(function: Callable[..., object]) -> Iterator[Parameter]:
     hints = get_type_hints(function, include_extras=True)
     for name, parameter in inspect.signature(function).parameters.items():
-        if parameter.kind is parameter.VAR_KEYWORD:
+        if parameter.kind is parameter.VAR_KEYWORD and get_origin(hints.get(name)) is Unpack:
             (shared,) = get_args(hints[name])
             for key, hint in get_type_hints(shared, include_extras=True).items():
                 yield _parameter(key, hint, None)
-        else:
+        elif parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             yield _parameter(name, hints.get(name, Any), parameter.default)
+        else:
+            raise TypeError(f"a tool's arguments are passed by name, and {parameter} cannot be")
 
 
 def _parameter(name: str, annotation: Any, default: Any) -> Parameter:

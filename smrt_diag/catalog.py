@@ -1,29 +1,40 @@
 """Every tool, declared once. The library, the command line and the servers all read this."""
 
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from smrt_diag.tool import Tool
 
+ENTRY_POINT_GROUP = "smrt_diag.tools"
+
+OwnTool = Callable[..., Any]
+"""A project's own tool: a typed function, plain or decorated with `smrt_diag.tool.tool`."""
+
 
 class Entry(NamedTuple):
     """A tool by name. Its function, and so its argument and result types, load on first use."""
 
     name: str
-    package: str
+    package: str  # empty for a project's own tool
     summary: str
     function: str = ""  # in the package's `tools` module; default: the name in snake case
+    load_own: Callable[[], OwnTool] | None = None
 
     @property
     def function_name(self) -> str:
         return self.function or self.name.replace("-", "_")
 
     def load(self) -> "Tool[..., Any]":
-        found: Tool[..., Any] = getattr(
-            import_module(f"smrt_diag.{self.package}.tools"), self.function_name
-        )
-        return found
+        if self.load_own:
+            from smrt_diag.tool import Tool
+
+            own = self.load_own()
+            return own if isinstance(own, Tool) else Tool(own)
+        module = import_module(f"smrt_diag.{self.package}.tools")
+        built_in: Tool[..., Any] = getattr(module, self.function_name)
+        return built_in
 
 
 _ENTRIES = (
@@ -56,3 +67,33 @@ _ENTRIES = (
 )
 
 BUILT_IN = {entry.name: entry for entry in _ENTRIES}
+
+
+def find(name: str) -> Entry | None:
+    """Return a built-in or installed tool. A built-in name cannot be taken over."""
+    return BUILT_IN.get(name) or _installed().get(name)
+
+
+def entries(own: Iterable[OwnTool] = ()) -> list[Entry]:
+    """Return the built-in tools, the installed ones, and those given here."""
+    found = BUILT_IN | {name: entry for name, entry in _installed().items() if name not in BUILT_IN}
+    for entry in map(entry_of, own):
+        if entry.name in BUILT_IN:
+            raise ValueError(f"{entry.name} is the name of a built-in tool")
+        found[entry.name] = entry
+    return list(found.values())
+
+
+def entry_of(function: OwnTool) -> Entry:
+    """Name a function's tool after it: `open_orders` is `open-orders`."""
+    summary = (function.__doc__ or "").strip().partition("\n")[0]
+    return Entry(function.__name__.replace("_", "-"), "", summary, load_own=lambda: function)
+
+
+def _installed() -> dict[str, Entry]:
+    from importlib.metadata import entry_points
+
+    return {
+        point.name: Entry(point.name, "", f"Provided by {point.module}.", load_own=point.load)
+        for point in entry_points(group=ENTRY_POINT_GROUP)
+    }

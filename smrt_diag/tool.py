@@ -3,14 +3,20 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, update_wrapper
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, get_type_hints, overload
+
+from pydantic_core import to_jsonable_python
 
 from smrt_diag.arguments import Signature
 from smrt_diag.codes import Diagnostic
 from smrt_diag.envelope import Envelope
 from smrt_diag.errors import ArgumentError, as_diag_error
+from smrt_diag.json_schemas import envelope_schema
 from smrt_diag.provenance import STATIC, not_connected
 from smrt_diag.redact import scrub_data
+from smrt_diag.redact.keys import mask_secret_keys
+
+OWN_TOOL = "custom (own tool)"
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -23,9 +29,12 @@ class Tool(Generic[P, T]):
     identifiers, generated source or SQL. The key "data" exempts the whole of `data`.
     """
 
-    def __init__(self, function: Callable[P, Envelope[T]], verbatim: Collection[str] = ()) -> None:
-        self.function: Callable[..., Envelope[T]] = function
+    def __init__(
+        self, function: Callable[P, object], verbatim: Collection[str] = (), read_only: bool = False
+    ) -> None:
+        self.function: Callable[..., object] = function
         self.verbatim = frozenset(verbatim)
+        self.read_only = read_only
         update_wrapper(self, function)
 
     @cached_property
@@ -35,6 +44,10 @@ class Tool(Generic[P, T]):
     @property
     def description(self) -> str:
         return inspect.getdoc(self.function) or ""
+
+    def output_schema(self) -> dict[str, Any]:
+        """Return the schema of the envelope, which admits a failure's too."""
+        return envelope_schema(get_type_hints(self.function).get("return"))
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Envelope[T]:
         positional = inspect.signature(self.function).bind_partial(*args).arguments
@@ -56,7 +69,7 @@ class Tool(Generic[P, T]):
 
     def _answer(self, arguments: Mapping[str, Any], warnings: list[Diagnostic]) -> Envelope[T]:
         try:
-            answer = self.function(**self.signature.check(arguments))
+            answer = _enveloped(self.function(**self.signature.check(arguments)))
         except Exception as error:
             answer = self.failure(error)
         return self._scrubbed(answer, warnings)
@@ -67,6 +80,33 @@ class Tool(Generic[P, T]):
         return Envelope(ok=answer.ok, diagnostics=diagnostics, **scrub_data(body, self.verbatim))
 
 
-def tool(*, verbatim: Collection[str] = ()) -> Callable[[Callable[P, Envelope[T]]], Tool[P, T]]:
-    """Decorate a function whose docstring tells an agent when to call it."""
-    return lambda function: Tool(function, verbatim)
+class _Decorator(NamedTuple):
+    verbatim: Collection[str]
+    read_only: bool
+
+    @overload
+    def __call__(self, function: Callable[P, Envelope[T]]) -> Tool[P, T]: ...
+    @overload
+    def __call__(self, function: Callable[P, object]) -> Tool[P, Any]: ...
+    def __call__(self, function: Callable[P, object]) -> Tool[P, Any]:
+        return Tool(function, self.verbatim, self.read_only)
+
+
+def tool(*, verbatim: Collection[str] = (), read_only: bool = False) -> _Decorator:
+    """Decorate a function whose docstring tells an agent when to call it.
+
+    It returns an `Envelope` or plain data. With `read_only`, a project's own tool declares that it
+    changes nothing, as every built-in one does.
+    """
+    return _Decorator(verbatim, read_only)
+
+
+def _enveloped(result: object) -> Envelope[Any]:
+    if inspect.iscoroutine(result):
+        import asyncio
+
+        result = asyncio.run(result)
+    if isinstance(result, Envelope):
+        return result
+    data = mask_secret_keys(to_jsonable_python(result, inf_nan_mode="null"))
+    return Envelope(data=data, coverage={"provenance": OWN_TOOL})

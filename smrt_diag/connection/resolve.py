@@ -1,7 +1,7 @@
 """Choosing the database: the argument, SMRT_DEV_DB_URL, the project's config, DATABASE_URL."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -11,9 +11,9 @@ from smrt_diag.codes import Diagnostic, calls
 from smrt_diag.connection.environment import Environment
 from smrt_diag.connection.settings import PYPROJECT, load_settings
 from smrt_diag.connection.smrt_config import read_database_config
-from smrt_diag.connection.urls import is_unset, parse_target
+from smrt_diag.connection.urls import InMemoryError, is_unset, parse_target
 from smrt_diag.dialect import Limits, Session, Target, load_dialect
-from smrt_diag.errors import ConnectError
+from smrt_diag.errors import ConnectError, DiagError
 from smrt_diag.provenance import LIVE_DATABASE, DatabaseHeader
 
 Source = Literal["argument", "environment", "config"]
@@ -80,7 +80,7 @@ def resolve_database(
         if not is_unset(candidate.url):
             return _resolve(candidate, root, db_type)
         if candidate.source == "config":
-            return _not_configured(f"{candidate.origin} names an in-memory database")
+            return _in_memory(candidate)
     if unread := environment.unread_setting([DEV_URL, APP_URL]):
         file_name, name = unread
         return _not_configured(
@@ -90,6 +90,15 @@ def resolve_database(
         f"pass --db-url (dbUrl), or set {DEV_URL}, {APP_URL}, cli.database in smrt.config, "
         f"or db-url in {PYPROJECT}"
     )
+
+
+def origins_in_order(root: Path, db_url: object, env_file: str | PathLike[str] | None) -> list[str]:
+    """Name each source that is set, the winner first, up to the first broken file."""
+    origins = []
+    with suppress(DiagError):
+        for candidate in _candidates(root, db_url, Environment(root, env_file)):
+            origins += [] if is_unset(candidate.url) else [candidate.origin]
+    return origins
 
 
 def _candidates(root: Path, db_url: object, environment: Environment) -> Iterator[_Candidate]:
@@ -107,14 +116,20 @@ def _candidates(root: Path, db_url: object, environment: Environment) -> Iterato
     yield _Candidate(variables.get(APP_URL), db_type, "environment", environment.origin(APP_URL))
 
 
-def _resolve(candidate: _Candidate, root: Path, db_type: str | None) -> Resolved:
+def _resolve(candidate: _Candidate, root: Path, db_type: str | None) -> Resolved | NotConfigured:
     try:
         target = parse_target(candidate.url, root, db_type or candidate.db_type)
+    except InMemoryError:
+        return _in_memory(candidate)
     except ConnectError as error:
         if candidate.source == "argument":
             raise
         raise ConnectError(f"{error} (from {candidate.origin})") from None
     return Resolved(target, candidate.source, candidate.origin)
+
+
+def _in_memory(candidate: _Candidate) -> NotConfigured:
+    return _not_configured(f"{candidate.origin} names an in-memory database")
 
 
 def _not_configured(advice: str) -> NotConfigured:

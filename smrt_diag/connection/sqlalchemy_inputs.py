@@ -1,14 +1,14 @@
 """SQLAlchemy's URL and engine objects as names of a database."""
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Engine
+from sqlalchemy import URL, Engine, StaticPool
 
 from smrt_diag.connection import file_urls, server_urls, urls
 from smrt_diag.dialect import Target
@@ -28,8 +28,9 @@ def sqlalchemy_target(value: object, root: Path) -> Target:
     arguments, keywords = _driver_arguments(engine)
     url = engine.url
     if url.get_backend_name() == "duckdb":
-        in_memory = urls.is_unset(url.database)
-        target = Target("duckdb", ":memory:") if in_memory else _url_target(url, Path.cwd(), {})
+        # Any other pool would hand this thread a new, empty in-memory database.
+        shared = urls.is_unset(url.database) and isinstance(engine.pool, StaticPool)
+        target = Target("duckdb", ":memory:") if shared else _url_target(url, Path.cwd(), {})
         return replace(target, borrow=partial(_borrow, engine))
     if url.get_backend_name() == "sqlite" and arguments:
         url = url.set(database=arguments[0])  # absolute since the engine was made
@@ -40,7 +41,7 @@ def _url_target(url: URL, root: Path, driver_keywords: Mapping[str, Any]) -> Tar
     engine = urls.engine_name(url.get_backend_name())
     if engine in ("sqlite", "duckdb"):
         if urls.is_unset(url.database):
-            raise ConnectError("an in-memory database cannot be read from another connection")
+            raise urls.InMemoryError
         return file_urls.url_target(engine, f"///{url.database}", root, has_driver=True)
     parts = {
         "user": url.username,
@@ -62,7 +63,7 @@ def _driver_arguments(engine: Engine) -> tuple[list[Any], Mapping[str, Any]]:
     return list(held.get("cargs_tup", held.get("cargs", ()))), held.get("cparams", {})
 
 
-def _overrides(keywords: Mapping[str, Any], skip: Any) -> Iterator[tuple[str, str]]:
+def _overrides(keywords: Mapping[str, Any], skip: Container[str]) -> Iterator[tuple[str, str]]:
     for key, value in keywords.items():
         wanted = key in _DRIVER_KEYWORDS or key.startswith("ssl")
         if wanted and isinstance(value, str | int) and (key == "options" or key not in skip):

@@ -23,6 +23,11 @@ _ALIASES = {"postgresql": "postgres", "sqlite3": "sqlite"}
 _FILE_SCHEMES = ("sqlite", "duckdb", "file")
 
 
+class InMemoryError(ConnectError):
+    def __init__(self) -> None:
+        super().__init__("an in-memory database cannot be read from another connection")
+
+
 def parse_target(value: object, root: Path, db_type: str | None = None) -> Target:
     """Read a URL, a libpq string, a path, or a SQLAlchemy URL or engine.
 
@@ -40,7 +45,7 @@ def parse_target(value: object, root: Path, db_type: str | None = None) -> Targe
     if len(text) > MAX_URL_LENGTH:
         raise ConnectError(f"the database URL is longer than {MAX_URL_LENGTH} characters")
     if is_unset(text):
-        raise ConnectError("an empty URL or an in-memory database has nothing to read")
+        raise InMemoryError
     return _text_target(text, root, engine)
 
 

@@ -146,9 +146,10 @@ def test_an_engines_connect_args_count(tmp_path):
     assert target.search_path == ("sales",)
 
 
-def test_objects_that_name_no_database(tmp_path):
-    with pytest.raises(ConnectError, match="in-memory"):
-        resolve_database(tmp_path, db_url=sqlalchemy.create_engine("sqlite://"))
+def test_objects_that_name_no_database(tmp_path, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "postgres:///other")
+    found = resolve_database(tmp_path, db_url=sqlalchemy.create_engine("sqlite://"))
+    assert "in-memory" in found.diagnostic["message"]
     with pytest.raises(ArgumentError, match="not int"):
         resolve_database(tmp_path, db_url=5)
 

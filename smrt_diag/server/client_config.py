@@ -1,0 +1,86 @@
+"""Adding this server to a project's `.mcp.json`."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from smrt_diag.connection.settings import ConfigError
+from smrt_diag.errors import FileError
+from smrt_diag.textfiles import read_text
+
+FILE_NAME = ".mcp.json"
+SERVER_NAME = "smrt-diag"
+
+# -P keeps the project's folder off the import path, where a file of its own could be run.
+_ARGUMENTS = ("-P", "-m", "smrt_diag", "mcp")
+
+
+def add_server(root: Path, options: Sequence[str]) -> bool:
+    """Merge our entry in, and say whether the file changed.
+
+    An entry that is already there stays, unless `options` are given or its program is gone.
+    """
+    path = Path(os.path.realpath(root / FILE_NAME))
+    text = read_text(path, FILE_NAME) if path.exists() else ""
+    config = _parse(text)
+    entry = _object_at(_object_at(config, "mcpServers"), SERVER_NAME)
+    wanted: dict[str, Any] = {"command": sys.executable, "args": [*_ARGUMENTS, *options]}
+    if entry and not options:
+        program = Path(str(entry.get("command", "")))
+        if not program.is_absolute() or os.access(program, os.X_OK):
+            return False
+        earlier = entry.get("args")
+        if isinstance(earlier, list) and "mcp" in earlier:
+            wanted["args"] += earlier[earlier.index("mcp") + 1 :]
+    if entry | wanted == entry:
+        return False
+    entry |= wanted
+    indent = re.search(r"^[ \t]+", text, re.MULTILINE)
+    _replace(path, json.dumps(config, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n")
+    return True
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        config = json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else {}
+        if isinstance(config, dict):
+            return config
+        problem = "it is not a JSON object"
+    except (ValueError, RecursionError) as error:
+        problem = str(error)
+    raise ConfigError(f"{FILE_NAME} is left as it is, since it cannot be read: {problem}")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    merged = dict(pairs)
+    if len(merged) < len(pairs):
+        raise ValueError("an object has the same key twice, and one would be lost")
+    return merged
+
+
+def _object_at(parent: dict[str, Any], key: str) -> dict[str, Any]:
+    child = parent.setdefault(key, {})
+    if not isinstance(child, dict):
+        raise ConfigError(f"{FILE_NAME} is left as it is, since its {key} is not an object")
+    return child
+
+
+def _replace(path: Path, text: str) -> None:
+    draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
+    try:
+        draft.touch(exist_ok=False)
+        newline = "\n"
+        if path.exists():
+            shutil.copymode(path, draft)  # before the text, which may hold other servers' keys
+            newline = "\r\n" if b"\r\n" in path.read_bytes() else "\n"
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline=newline)
+        draft.replace(path)
+    except OSError as error:
+        raise FileError(f"cannot write {FILE_NAME}: {error.strerror}") from None
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,57 @@
+"""The diagnostics as an ASGI app inside a running FastAPI or Starlette app."""
+
+from collections.abc import Collection, Iterable
+from os import PathLike
+
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp
+
+from smrt_diag.catalog import OwnTool
+from smrt_diag.connection.settings import project_root
+from smrt_diag.server.guard import Guard
+from smrt_diag.server.policy import Policy
+
+
+def dev_plane(
+    engine: object = None,
+    *,
+    enabled: bool = False,
+    models: object = None,
+    schema: object = None,
+    project: str | PathLike[str] | None = None,
+    timeout: float | None = None,
+    tools: Iterable[OwnTool] = (),
+    token: str | None = None,
+    policy: Policy | None = None,
+    allowed_hosts: Collection[str] = (),
+) -> ASGIApp:
+    """Return the app to mount at /api/_dev. It answers 404 unless `enabled` is True.
+
+    `engine` is the app's SQLAlchemy engine, sync or async. `models` is its declarative base,
+    registry or MetaData, or a list of them, and is the declared schema unless `schema` is given.
+    A caller needs the token and a loopback address. A `policy` takes the token's place, unless
+    `token` is given too, and `allowed_hosts` admits remote callers under those host names.
+    """
+    if enabled is not True:  # the text "false" from a variable must not open it
+        return JSONResponse({"error": "not found"}, 404)
+    if isinstance(allowed_hosts, str):
+        raise TypeError("allowed_hosts is a list of names, not one string")
+
+    from smrt_diag.server.asgi import HttpApp
+    from smrt_diag.server.live_models import live_registry_tool
+    from smrt_diag.server.service import Host, Service, runtime_entries
+
+    host = Host(
+        project=project_root(project),
+        pinned=True,
+        db_url=engine,
+        timeout=timeout,
+        schema=models if schema is None else schema,
+    )
+    service = Service(runtime_entries([*tools, live_registry_tool(models)]), host)
+    if policy and (unknown := sorted(policy.assertions.keys() - service.tools.keys())):
+        raise ValueError(f"the policy has an assertion for {unknown[0]}, which is no tool here")
+    guard = Guard(
+        token, needs_token=policy is None or token is not None, allowed_hosts=allowed_hosts
+    )
+    return HttpApp(service, guard, policy, json_routes=True)

@@ -1,0 +1,144 @@
+"""The tools that one server offers, and what it fixes for every call. No transport is known."""
+
+import logging
+import time
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from smrt_diag import catalog
+from smrt_diag.connection.settings import project_root
+from smrt_diag.envelope import Envelope
+from smrt_diag.errors import ArgumentError, DiagError, as_diag_error
+from smrt_diag.server.budget import Answer, as_answer, within_budget
+from smrt_diag.server.workers import Workers
+
+RUNTIME_TOOLS = (
+    *("doctor", "migration-status", "job-health", "schedule-health", "dispatch-health"),
+    *("recent-changes", "registry-drift", "runtime-registry", "runtime-object"),
+    "runtime-schema-diff",
+)
+
+_log = logging.getLogger("smrt_diag.server")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    """What whoever starts a server chooses. If it is `pinned`, no caller can choose otherwise."""
+
+    project: Path
+    pinned: bool
+    db_url: object = field(default=None, repr=False)
+    db_type: str | None = None
+    env_file: str | PathLike[str] | None = None
+    timeout: float | None = None
+    schema: object = field(default=None, repr=False)
+    allow_import: bool = False
+
+
+class ServedTool:
+    """A tool as one host offers it."""
+
+    def __init__(self, entry: catalog.Entry, host: Host) -> None:
+        self.name, self._host, self._tool = entry.name, host, entry.load()
+        self.description = self._tool.description or entry.summary
+        self.read_only = bool(entry.package) or self._tool.read_only
+        self.is_static = entry.package == "project"  # these keep to a budget of their own
+        self._parameters = self._tool.signature.parameters
+        # In a project's own tool, `schema` may mean anything.
+        places = ("project", "db_url", "db_type", *(("schema",) if entry.package else ()))
+        self._places = {n: self._parameters[n].wire_name for n in places if n in self._parameters}
+        self.input_schema = self._tool.signature.json_schema()
+        self.output_schema = self._tool.output_schema()
+        if host.pinned:
+            self._hide(self._places.values())
+
+    def can_pin(self, wire_names: Collection[str]) -> bool:
+        return all(name in self._tool.signature.remote for name in wire_names)
+
+    def answer(self, arguments: Mapping[str, Any], pins: Mapping[str, Any]) -> Answer:
+        """Run the tool. `pins` are trusted arguments, by their JSON names."""
+        try:
+            fixed = self._from_host(arguments) | self._tool.signature.from_wire(pins)[0]
+            call = partial(self._tool.call, arguments, **fixed, tenant_pinned="tenantId" in pins)
+            answer = as_answer(call())
+            if self.is_static:
+                return answer
+            pages = self.read_only and "limit" in self._parameters
+            return within_budget(answer, (lambda limit: call(limit=limit)) if pages else None)
+        except Exception as error:
+            return self.failure(error)
+
+    def failure(self, error: Exception) -> Answer:
+        return as_answer(self._tool.failure(error))
+
+    def _hide(self, wire_names: Iterable[str]) -> None:
+        for name in wire_names:
+            self.input_schema["properties"].pop(name, None)
+            if name in self.input_schema.get("required", ()):
+                self.input_schema["required"].remove(name)
+
+    def _from_host(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        host = self._host
+        chosen = {
+            n: wire for n, wire in self._places.items() if arguments.get(wire) not in (None, "")
+        }
+        if host.pinned and chosen:
+            name = next(iter(chosen.values()))
+            raise ArgumentError(f"{name}: this server is pinned to one project and its database")
+        fixed: dict[str, Any] = {"timeout": host.timeout, "allow_import": "never"}
+        if "project" not in chosen or _is_folder(arguments[chosen["project"]], host.project):
+            fixed["env_file"] = host.env_file
+            fixed["allow_import"] = "configured" if host.allow_import else "never"
+            fixed |= {n: getattr(host, n) for n in self._places if n not in chosen}
+            if "db_url" in chosen:
+                fixed.pop("db_type", None)
+        if not host.pinned and self.is_static:
+            fixed.pop("project", None)  # the current folder; one tool has a second name for it
+        return {name: value for name, value in fixed.items() if value is not None}
+
+
+class Service:
+    def __init__(
+        self, entries: Iterable[catalog.Entry], host: Host, only: Collection[str] = ()
+    ) -> None:
+        self.host = host
+        self.workers = Workers()
+        offered = {entry.name: entry for entry in entries}
+        if unknown := sorted(set(only) - offered.keys()):
+            names = ", ".join(sorted(offered))
+            raise ArgumentError(f"--tools: this server has no tool {unknown[0]}; it has {names}")
+        self.tools: dict[str, ServedTool] = {}
+        for name in sorted(only or offered):
+            try:
+                self.tools[name] = ServedTool(offered[name], host)
+            except Exception as error:  # one broken plug-in must not take the others with it
+                _log.warning("the tool %s is left out: %s", name, as_diag_error(error))
+
+    async def call(
+        self, tool: ServedTool, arguments: Mapping[str, Any], pins: Mapping[str, Any]
+    ) -> Answer:
+        started = time.monotonic()
+        try:
+            answer = await self.workers.run(partial(tool.answer, arguments, pins))
+        except DiagError as error:
+            answer = tool.failure(error)
+        outcome = "ok" if answer.envelope["ok"] else "failed"
+        _log.debug("%s: %s in %.0f ms", tool.name, outcome, 1000 * (time.monotonic() - started))
+        return answer
+
+
+def runtime_entries(own: Iterable[catalog.OwnTool]) -> list[catalog.Entry]:
+    """Return what an HTTP host serves: the runtime tools and the project's own."""
+    return [e for e in catalog.entries(own) if e.name in RUNTIME_TOOLS or not e.package]
+
+
+def unknown_tool(error: DiagError) -> Answer:
+    return as_answer(Envelope(ok=False, diagnostics=[error.diagnostic()], data=None))
+
+
+def _is_folder(given: object, folder: Path) -> bool:
+    return isinstance(given, str) and project_root(given) == folder
