@@ -63,7 +63,7 @@ class ForeignKey:
     name: str
     columns: tuple[str, ...]
     target: Name
-    target_columns: tuple[str, ...]  # always filled in, also where the DDL implies the key
+    target_columns: tuple[str, ...]  # empty only if implied, and the target table is absent
     on_delete: str = "NO ACTION"
     on_update: str = "NO ACTION"
     match: str = ""  # such as MATCH FULL

@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 
 class Repair(NamedTuple):
-    """Statements, without ";", that remove a difference in place and drop nothing."""
+    """Statements, without ";", that remove a difference in place and drop nothing.
+
+    There are none for a constraint that the ADD COLUMN of its own column carries.
+    """
 
     statements: tuple[str, ...]
     lock: str  # what they take, and what that blocks

@@ -1,6 +1,7 @@
 """Comparing one table's columns, indexes and constraints."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from smrt_diag.dialect import Verdict
@@ -186,6 +187,8 @@ class TableComparison(PairComparison):
         return ours.extra == theirs.extra and self.same("check", ours.expression, theirs.expression)
 
     def _same_foreign_key(self, ours: ForeignKey, theirs: ForeignKey) -> Verdict:
+        if not (ours.target_columns and theirs.target_columns):
+            ours, theirs = replace(ours, target_columns=()), replace(theirs, target_columns=())
         return self._foreign_key_meaning(ours) == self._foreign_key_meaning(theirs)
 
     def _foreign_key_meaning(self, key: ForeignKey) -> tuple[object, ...]:

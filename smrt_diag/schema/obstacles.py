@@ -20,7 +20,8 @@ class Obstacles:
         self._fold, self._key = speller.dialect.fold, speller.dialect.key
         self._tables = set(speller.live.tables)
         if not speller.adds_constraints:  # inline keys may form a cycle
-            self._tables |= {self._key(c.declared.name) for c in changes if _is_new_table(c)}
+            declared = (change.declared for change in changes)
+            self._tables |= {self._key(part.name) for part in declared if isinstance(part, Table)}
         self._unfixed: dict[str, Change] = {}  # missing tables and objects, by folded name
         self._unfixed_columns: defaultdict[Name, dict[str, Change]] = defaultdict(dict)
         self._unfixed_keys: defaultdict[Name, dict[frozenset[str], Change]] = defaultdict(dict)
@@ -94,8 +95,8 @@ class Obstacles:
     def _foreign_keys(self, change: Change) -> list[ForeignKey]:
         if isinstance(change.declared, ForeignKey):
             return [change.declared]
-        if _is_new_table(change) and change.declared_table and not self._speller.adds_constraints:
-            return change.declared_table.foreign_keys
+        if isinstance(change.declared, Table) and change.live is None:
+            return [] if self._speller.adds_constraints else change.declared.foreign_keys
         return []
 
     def _unmet_need(self, change: Change, repair: Repair) -> Change | None:
@@ -106,9 +107,11 @@ class Obstacles:
         if not (self._unfixed or self._unfixed_columns):
             return None
         # A name in the SQL is taken for a use of it. At worst that withholds SQL that would run.
+        sql = (
+            " ".join(repair.statements) or f"{self._speller.quote(change.table)} {change.expected}"
+        )
         words = {
-            self._fold(quoted.replace('""', '"') or bare)
-            for quoted, bare in _WORD.findall(" ".join(repair.statements))
+            self._fold(quoted.replace('""', '"') or bare) for quoted, bare in _WORD.findall(sql)
         }
         for word in sorted(words & self._unfixed.keys()):
             return self._unfixed[word]
@@ -138,10 +141,6 @@ class Obstacles:
 
     def _key_columns(self, index: Index) -> frozenset[str]:
         return frozenset(self._fold(key.column or "") for key in index.keys)
-
-
-def _is_new_table(change: Change) -> bool:
-    return change.kind == "table" and change.live is None
 
 
 def _is_relation(found: SchemaObject) -> bool:

@@ -34,7 +34,8 @@ class Planner:
         """Sort `changes` into dependency order, give each drift its fix, and return the SQL."""
         self._sort(changes)
         obstacles = Obstacles(self.speller, changes)
-        steps, table_keys = [], []
+        steps: list[Step] = []
+        table_keys: list[tuple[Change, Change]] = []
         for change in changes:
             if not change.drift:
                 continue
@@ -42,6 +43,8 @@ class Planner:
             obstacles.record(change)
             if isinstance(change.fix, Repair):
                 steps.append(Step(change, change.fix))
+                if not change.fix.statements:
+                    change.note = "The SQL that adds its column adds it too."
                 table_keys += self._foreign_keys_of_new_table(change)
         for table_change, key_change in table_keys:
             fix = self._vetted(key_change, obstacles)

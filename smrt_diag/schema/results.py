@@ -1,7 +1,7 @@
 """A diff as JSON, under s-m-r-t's keys and a few more."""
 
 from collections import Counter
-from typing import Any, Literal, NotRequired
+from typing import Any, Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
@@ -76,8 +76,8 @@ def diff_data(report: Report) -> SchemaDiff:
     changes = [record for record in records if record["type"] not in ("add_table", "orphan_table")]
     added = [record["name"] for record in tables if record["type"] == "add_table"]
     by_type = Counter(record["type"] for record in changes) + Counter(add_table=len(added))
-    data: SchemaDiff = {
-        **report.header,
+    data = cast(SchemaDiff, dict(report.header))
+    data |= {
         "schemaSource": report.source,
         "schemaProvenance": report.source_provenance,
         "hasChanges": report.has_drift,

@@ -1,7 +1,7 @@
 """The schema diff as a tool."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Unpack
+from typing import Annotated, Any, Unpack, cast
 
 from pydantic import Field
 
@@ -66,8 +66,7 @@ def schema_diff(
     try:
         report = diff_schema(options)
     except NoDatabaseError as error:
-        static: SchemaDiff = {**not_connected()}
-        return Envelope(data=static, diagnostics=[error.diagnostic()])
+        return Envelope(data=cast(SchemaDiff, not_connected()), diagnostics=[error.diagnostic()])
     data, checked = diff_data(report), coverage(report)
     cut_to_page(data, checked, cursor, limit)
     return Envelope(data=data, coverage=checked, diagnostics=report.diagnostics)

@@ -125,7 +125,10 @@ def test_a_closed_pipe_is_no_all_clear(make_database, tmp_path):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_no_child_and_no_file(number, make_database, tmp_path):
-    models = "import os, time\nopen('p', 'w').write(str(os.getpid()))\nos.rename('p', 'pid')\ntime.sleep(60)"
+    models = (
+        "import os, time\nopen('p', 'w').write(str(os.getpid()))\n"
+        "os.rename('p', 'pid')\ntime.sleep(60)"
+    )
     write_files(tmp_path, {"models.py": models})
     (tmp_path / "tmp").mkdir()
     url = make_database("sqlite", TABLE).url

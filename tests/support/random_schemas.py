@@ -101,7 +101,8 @@ def _statements(table):
     for index in table.indexes:
         columns = ", ".join(map(quote, index.columns))
         where = f" WHERE id > {index.where}" if index.where else ""
-        yield f"CREATE {'UNIQUE ' * index.unique}INDEX {quote(index.name)} ON {name} ({columns}){where}"
+        kind = "UNIQUE INDEX" if index.unique else "INDEX"
+        yield f"CREATE {kind} {quote(index.name)} ON {name} ({columns}){where}"
     if table.view_floor:
         query = f"SELECT id, parent_id FROM {name} WHERE id IN ({table.view_floor}, 9)"
         yield f"CREATE VIEW {quote(table.name + ' view')} AS {query}"

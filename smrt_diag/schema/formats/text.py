@@ -63,9 +63,7 @@ class _TextReport:
             yield from self._field("fix", ";\n".join(statements) + ";")
         elif isinstance(change.fix, Manual):
             yield from self._field("by hand", change.fix.reason)
-        else:
-            yield from self._field("fix", "comes with its new column")
-        yield from self._field("hint", change.note or "")
+        yield from self._field("note", change.note or "")
         yield from self._field("preflight", "\n".join(phrases.preflight_lines(change)))
 
     def _field(self, label: str, text: str) -> Iterator[str]:

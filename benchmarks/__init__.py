@@ -1,0 +1,1 @@
+"""Run with `make bench`; docs/performance.md has the method and the figures."""

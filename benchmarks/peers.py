@@ -1,0 +1,44 @@
+"""Installing the peers under .bench/. One whose installer is absent is left out, and named."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+HOME = Path(__file__).parents[1] / ".bench"
+_MIGRA = HOME / "migra" / "bin"
+
+# Name: the program, and the commands that install it.
+_RECIPES = {
+    "Atlas": (
+        HOME / "atlas" / "bin" / "atlas",
+        [["micromamba", "create", "-qy", "-p", HOME / "atlas", "-c", "conda-forge", "atlasgo"]],
+    ),
+    "migra": (
+        _MIGRA / "migra",
+        [
+            [sys.executable, "-m", "venv", _MIGRA.parent],
+            [_MIGRA / "pip", "install", "-q", "migra", "psycopg2-binary", "setuptools<80"],
+        ],
+    ),
+    "pg-delta": (
+        HOME / "node_modules" / ".bin" / "pgdelta",
+        [["npm", "install", "--silent", "--prefix", HOME, "@supabase/pg-delta@1.0.0-alpha.34"]],
+    ),
+}
+
+
+def install():
+    """Return each available peer's program by name."""
+    HOME.mkdir(exist_ok=True)
+    programs = {name: shutil.which(name) for name in ("sqldiff", "pg_dump")}
+    programs["Alembic"] = Path(sys.executable).with_name("alembic")
+    for name, (program, steps) in _RECIPES.items():
+        if not program.exists() and shutil.which(steps[0][0]):
+            for step in steps:
+                subprocess.run(step, check=True, stdout=sys.stderr)
+        programs[name] = program if program.exists() else shutil.which(program.name)
+    for name in [name for name, program in programs.items() if not program]:
+        print(f"{name} is not installed, and is left out", file=sys.stderr)
+        del programs[name]
+    return programs
