@@ -36,7 +36,7 @@ def boot_project(root: Path, manifest_path: Path | None = None) -> Registry:
     problems = Problems()
     project: Manifest | None
     if manifest_path:
-        root = package_folder(manifest_path, root)
+        root = package_folder(manifest_path) or root
         project = read_manifest(manifest_path, root, "project", package_name(root))
     else:
         project = _project_manifest(root)
@@ -82,12 +82,12 @@ def load_dependencies(
     return manifests
 
 
-def package_folder(manifest_path: Path, fallback: Path) -> Path:
+def package_folder(manifest_path: Path) -> Path | None:
     """Return the folder of the package that a manifest in one of the usual places belongs to."""
     for place in PROJECT_MANIFESTS:
         if manifest_path.match(place):
             return manifest_path.parents[place.count("/")]
-    return fallback
+    return None
 
 
 def _table_names(root: Path) -> dict[str, str]:

@@ -72,7 +72,9 @@ def _merge(name: str, members: list[RegisteredObject], classes: ClassIndex) -> M
     table = MergedTable(name, members, columns, list(indexes.values()), list(checks.values()))
     for member, contributed in contributions:
         _link_foreign_keys(table, member, contributed, classes)
-    ensure_conflict_index(table)
+    # The key is the family's root's to say. Without that root, only the child's block knows it.
+    if not (shared and table.indexes and unregistered_parent(root)):
+        ensure_conflict_index(table)
     return table
 
 

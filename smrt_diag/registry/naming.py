@@ -72,4 +72,6 @@ def locale_key(text: str) -> tuple[str, str, str]:
 def _pluralizer() -> "Pluralizer":
     from pluralizer import Pluralizer  # 12 ms that a built manifest never needs
 
-    return Pluralizer()
+    pluralizer = Pluralizer()
+    pluralizer.add_irregular_rule("canvas", "canvas")  # as the release on npm has it
+    return pluralizer

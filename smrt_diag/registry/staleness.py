@@ -4,10 +4,10 @@ File times only decide whether to look. A warning always rests on a difference i
 no release of s-m-r-t's own scanner would explain.
 """
 
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from smrt_diag.codes import Diagnostic
@@ -15,9 +15,10 @@ from smrt_diag.codes import registry as codes
 from smrt_diag.errors import FileError
 from smrt_diag.registry import fields
 from smrt_diag.registry.classes import unregistered_parent
-from smrt_diag.registry.manifests import declared_table
+from smrt_diag.registry.manifests import declared_table, source_file
 from smrt_diag.registry.records import Json, Manifest, Problems, RegisteredObject, Registry
-from smrt_diag.registry.scan.files import may_declare_models, read_sources, source_files
+from smrt_diag.registry.scan.files import is_source, may_declare_models, read_sources, source_files
+from smrt_diag.textfiles import display_path
 
 _CHECKOUT_SECONDS = 5  # a checkout or a copy writes the manifest and the sources in any order
 _MAX_WARNINGS = 20
@@ -25,9 +26,11 @@ _NOT_BUILT = re.compile(r"(^|/)_*(tests?|fixtures|mocks|examples?)_*/")
 _CLASS_NAME = re.compile(r"class\s+(?=([\w$]+))")
 _COLUMN_KEYS = {"type": "type", "notNull": "`required`", "unique": "`unique`", "default": "default"}
 
+_Finding = tuple[str, Json | None]  # what differs, and the scanned class if there still is one
+
 
 def stale_manifest(root: Path, registry: Registry, *, thorough: bool = False) -> list[Diagnostic]:
-    """Warn of each class that differs. Unless `thorough`, only after sources have changed."""
+    """Warn of each class that differs. Unless `thorough`, only newer files are parsed."""
     built = registry.project
     if built is None or built.path is None:
         return []
@@ -35,39 +38,40 @@ def stale_manifest(root: Path, registry: Registry, *, thorough: bool = False) ->
         paths = list(source_files(root))
     except FileError:
         return []
-    if not thorough and not _may_have_changed(built.path, paths):
+    since = -math.inf if thorough else _changed_at(built.path) - _CHECKOUT_SECONDS
+    newer = {display_path(path, root) for path in paths if _changed_at(path) > since}
+    # A folder's time changes when a file in it is deleted.
+    if not newer and all(_changed_at(folder) <= since for folder in {p.parent for p in paths}):
         return []
     unread = Problems()
     texts = read_sources(paths, root, unread)
-    if not any(map(may_declare_models, texts.values())):
+    model_files = [path for path, text in texts.items() if may_declare_models(text)]
+    if not model_files:
         return []  # deployed without its sources
-    from smrt_diag.registry.scan.scanner import scan_texts
-
-    scanned = scan_texts(texts, built.package_name, registry.manifests[1:])
     own = {
         found.name: found
         for found in registry.objects.values()
         if found.manifest is built and found.package == built.package_name
     }
-    findings = list(_changed_classes(scanned, own, bool(built.unchecked)))
+    findings: list[_Finding] = []
+    if changed := [path for path in model_files if path in newer]:
+        from smrt_diag.registry.scan.scanner import scan_texts
+
+        scanned = scan_texts(texts, built.package_name, registry.manifests, only=changed)
+        findings += _changed_classes(scanned, own, bool(built.unchecked))
     if not unread.unchecked:
-        findings += _removed_classes(own.values(), texts)
+        findings += _removed_classes(own.values(), texts, root)
     return _warnings(built, findings)
 
 
-def _may_have_changed(manifest_path: Path, paths: list[Path]) -> bool:
-    if not paths:
-        return False
-    with suppress(OSError):
-        since = manifest_path.stat().st_mtime - _CHECKOUT_SECONDS
-        # A folder's time changes when a file in it is deleted. ctime also shows a restored file.
-        folders = {path.parent for path in paths}
-        statuses = map(os.stat, (*paths, *folders))
-        return any(max(status.st_mtime, status.st_ctime) > since for status in statuses)
-    return True
+def _changed_at(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except OSError:
+        return math.inf
 
 
-def _warnings(built: Manifest, findings: list[tuple[str, Json | None]]) -> list[Diagnostic]:
+def _warnings(built: Manifest, findings: list[_Finding]) -> list[Diagnostic]:
     warnings = []
     for finding, entry in findings[:_MAX_WARNINGS]:
         warning = codes.STALE_MANIFEST.diagnostic(f"{built.label} is out of date: {finding}")
@@ -81,7 +85,7 @@ def _warnings(built: Manifest, findings: list[tuple[str, Json | None]]) -> list[
 
 def _changed_classes(
     scanned: Manifest, own: Mapping[str, RegisteredObject], lacks_entries: bool
-) -> Iterator[tuple[str, Json]]:
+) -> Iterator[_Finding]:
     in_doubt = {gap.object for gap in scanned.unchecked}
     built_folders = {PureWindowsPath(o.entry.get("filePath", "")).parent.name for o in own.values()}
     for key, entry in scanned.entries.items():
@@ -97,12 +101,16 @@ def _changed_classes(
 
 
 def _removed_classes(
-    own: Iterable[RegisteredObject], texts: Mapping[str, str]
-) -> Iterator[tuple[str, None]]:
+    own: Iterable[RegisteredObject], texts: Mapping[str, str], root: Path
+) -> Iterator[_Finding]:
     declared = {name for text in texts.values() for name in _CLASS_NAME.findall(text)}
     for found in own:
-        is_foreign = "node_modules" in found.entry.get("filePath", "")
-        if found.name not in declared and not is_foreign:
+        written = found.entry.get("filePath", "").replace("\\", "/")
+        if found.name in declared or not written.isprintable() or not is_source(written):
+            continue
+        # The build may have read a file that the walk leaves out, such as a nested package's.
+        path = source_file(found.entry, root) or ""
+        if path in texts or not any(os.access(root / place, os.F_OK) for place in (path, written)):
             yield f"no source file declares {found.name} any more", None
 
 

@@ -31,8 +31,9 @@ def load_manifests(root: Path, manifest_path: Path | None) -> "ManifestSource":
             "No manifests found: build the s-m-r-t app, or name a schema with --schema",
             NOTHING_DECLARED,
         )
-    folder = package_folder(manifest_path, root) if manifest_path else root
-    registry.diagnostics += stale_manifest(folder, registry)
+    # A manifest in an unusual place need not have been built from this project's sources.
+    if folder := package_folder(manifest_path) if manifest_path else root:
+        registry.diagnostics += stale_manifest(folder, registry)
     return ManifestSource(
         _label(registry),
         registry.provenance,

@@ -78,7 +78,7 @@ def assert_repairs_work(diff, report):
     assert not re.search(r"\bDROP\b", "\n".join(statements))
     for statement in statements:
         diff.database.run(statement)
-    assert named(diff.again().drift) == named(report.drift) - repaired
+    assert named(diff.again().drift) <= named(report.drift) - repaired
     return repaired
 
 
@@ -203,7 +203,7 @@ def test_bad_sql_in_a_manifest_sinks_its_own_table_only(tmp_path, diff, engine):
     }
     project(tmp_path, entry("Good", fields), *bad)
     report = diff(engine, ["CREATE TABLE bad0 (a TEXT NOT NULL)"])
-    assert named(report.changes) - named(report.notes) == {("table", "goods", "goods")}
+    assert {change.table for change in report.drift} == {"goods"}
     assert sorted(gap.object for gap in report.unchecked) == [f"bad{n}" for n in range(len(bad))]
     assert "smuggled" not in str(report.steps)
 

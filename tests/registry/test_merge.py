@@ -33,6 +33,7 @@ def reference(target, **options):
         ("FosterChild", "foster_children"),
         ("Analysis", "analyses"),
         ("Equipment", "equipment"),
+        ("Canvas", "canvas"),
         ("Settings", "settings"),
     ],
 )
@@ -51,7 +52,7 @@ def test_column_names_and_shortening():
 
 def test_locale_order():
     names = ["_a", "-a", ":a", "@a", "$a", "1", "a", "A", "á", "a_b", "ab", "B"]
-    assert sorted(reversed(names), key=naming.locale_key) == names
+    assert sorted(set(names), key=naming.locale_key) == names
 
 
 def test_the_projects_copy_of_a_packages_class_wins(tmp_path):
@@ -126,7 +127,8 @@ def test_foreign_keys_are_derived_for_an_object_without_a_block(tmp_path):
     table = boot_project(project(tmp_path, pet, owner)).tables["pets"]
     assert [ddl.describe_key(*key) for key in ddl.foreign_keys(table, "sqlite")] == [
         'FOREIGN KEY ("owner_id") REFERENCES "owners" ("id") ON DELETE CASCADE ON UPDATE CASCADE',
-        'FOREIGN KEY ("owner_code") REFERENCES "owners" ("code") ON DELETE SET NULL ON UPDATE CASCADE',
+        'FOREIGN KEY ("owner_code") REFERENCES "owners" ("code") '
+        "ON DELETE SET NULL ON UPDATE CASCADE",
     ]
     types = [table.columns[naming.column_name(name)]["type"] for name in fields]
     assert types == ["TEXT", "INTEGER", "TEXT", "UUID"]

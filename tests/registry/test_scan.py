@@ -176,6 +176,19 @@ def test_a_syntax_error_has_its_line_and_the_scan_goes_on(tmp_path):
     assert [gap.object for gap in scanned.unchecked] == ["src/broken.ts", "pet"]
 
 
+def test_valid_typescript_that_the_grammar_lacks():
+    scanned = scan("""
+        export type * from './types.js';
+        @smrt() class Paper<in out T> extends SmrtObject {
+            abstract: string = '';
+            authors?: import('./types.js').Author[];
+            count() { return this.db.query<{ n: number }>`SELECT 1`; }
+        }
+    """)
+    assert scanned.diagnostics == []
+    assert list(scanned.entries["@t/app:Paper"]["fields"]) == ["abstract", "authors"]
+
+
 def test_files_as_windows_saves_them(tmp_path):
     (tmp_path / "note.ts").write_bytes(b"\xef\xbb\xbf" + NOTE.replace("{", "{\r\n").encode())
     (tmp_path / "wide.ts").write_bytes(NOTE.replace("Note", "Wide").encode("utf-16"))

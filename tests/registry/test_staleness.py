@@ -85,6 +85,15 @@ def test_added_and_removed_classes(app):
     ]
 
 
+def test_a_child_is_compared_when_only_its_own_file_is_newer(app):
+    write_files(app, {"src/Voucher.ts": "@smrt() class Voucher extends GiftCard {}"})
+    edit(app, "GiftCard", "reloadable: boolean = false", "reloadable: boolean = true")
+    os.utime(app / "src/Voucher.ts", (0, 0))
+    assert [message.split(", ")[-1] for message in warnings(app)] == [
+        "GiftCard changes the default of reloadable"
+    ]
+
+
 def test_sources_older_than_the_manifest_are_parsed_only_on_request(app):
     edit(app, "Order", "placedAt?: Date;", "")
     os.utime(app / ".smrt/manifest.json", (time.time() + 60,) * 2)

@@ -19,16 +19,27 @@ _DECLARATION = re.compile(r"\b(?:class|type|enum|const)\s+([\w$]+)")
 _SCRIPT_SUFFIX = re.compile(r"\.m?[jt]sx?$")
 _PATH_ALIASES = {"$lib": "src/lib", "@": "src", "~": "src"}
 
+# Valid TypeScript that tree-sitter's grammar rejects, and equivalents on the same lines.
+_GRAMMAR_GAPS = (
+    (r"(?m)(^[ \t]*+|\) )(abstract|accessor)(?=[?!]?[ \t]*+[:=;])", r"\1'\2'"),
+    (r"\babstract override\b", "abstract"),
+    (r"\bexport type \*", "export *"),
+    (r"""\bimport\((?:'[^'\n]*+'|"[^"\n]*+")\)""", "imported"),
+    (r"(?<=\w)<(?:[^<>`\n]|<[^<>`\n]*+>)*+>(?=`)", ""),
+    (r"(?<=[<,])( ?)(?:in out|in|out) (?=[A-Z])", r"\1"),
+)
+
 
 class Module:
     """One parsed file."""
 
     def __init__(self, path: str, text: str) -> None:
         self.path = path
-        source = text.encode(errors="replace")
-        self.root = parse(source, jsx=path.endswith("x"))
-        if self.root.has_error and path.endswith(".js"):
-            self.root = parse(source, jsx=True)
+        self.root = parse(text.encode(errors="replace"), jsx=path.endswith("x"))
+        if self.root.has_error:
+            for gap, replacement in _GRAMMAR_GAPS:
+                text = re.sub(gap, replacement, text)
+            self.root = parse(text.encode(errors="replace"), jsx=not path.endswith("ts"))
         self.error = first_error(self.root)
 
     @cached_property

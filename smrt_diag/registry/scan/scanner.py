@@ -1,7 +1,7 @@
 """Scanning a package's TypeScript for the manifest that its build would write. Nothing is run."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from smrt_diag.codes import registry as codes
@@ -26,7 +26,7 @@ def scan_sources(
     """Scan one package's folder, without the sub-folders in `exclude`."""
     scanned = Manifest("project", None, _LABEL, package_name(folder))
     sources = Sources(read_sources(list(source_files(folder, exclude)), folder, scanned))
-    _scan(scanned, sources, dependencies)
+    _scan(scanned, sources, sources.texts, dependencies)
     if scanned.entries or scanned.unchecked:
         for path in sorted(sources.texts.keys() - sources.parsed.keys()):
             _report_syntax(scanned, Module(path, sources.texts[path]), matters=False)
@@ -34,20 +34,25 @@ def scan_sources(
 
 
 def scan_texts(
-    texts: Mapping[str, str], package: str | None = None, dependencies: Sequence[Manifest] = ()
+    texts: Mapping[str, str],
+    package: str | None = None,
+    dependencies: Sequence[Manifest] = (),
+    only: Collection[str] | None = None,
 ) -> Manifest:
-    """Scan texts by relative path. Only those that the models need are parsed."""
+    """Scan texts by relative path, for the classes in all of them or in `only` some."""
     scanned = Manifest("project", None, _LABEL, package)
-    _scan(scanned, Sources(texts), dependencies)
+    _scan(scanned, Sources(texts), texts if only is None else only, dependencies)
     return scanned
 
 
-def _scan(scanned: Manifest, sources: Sources, dependencies: Sequence[Manifest]) -> None:
+def _scan(
+    scanned: Manifest, sources: Sources, paths: Iterable[str], dependencies: Sequence[Manifest]
+) -> None:
     scanned.scanned_files = len(sources.texts)
     installed = {manifest.package_name for manifest in dependencies if manifest.package_name}
     reader = EntryReader(sources, scanned.package_name, installed)
-    for path, text in sources.texts.items():
-        if may_declare_models(text) and not sources.module(path).error:
+    for path in paths:
+        if may_declare_models(sources.texts[path]) and not sources.module(path).error:
             for found in reader.read(sources.module(path)):
                 _add_class(scanned, found)
     broken = [module for module in sources.parsed.values() if module.error]
