@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from smrt_diag.dialect import Limits
-from smrt_diag.model import Schema, Script, Unchecked
+from smrt_diag.model import Name, ObjectKey, Schema, Script, Unchecked
 from smrt_diag.sql_tokens import compile_pattern, fold_ascii, unquote
 from smrt_diag_sqlite.catalog import StoredSchema, build_schema
 from smrt_diag_sqlite.history import History, creation_sql, from_sandbox, names_in
@@ -14,7 +14,10 @@ from smrt_diag_sqlite.syntax import ENTRIES, GAP, HEAD, LEXER, MAIN, QUALIFIED, 
 from smrt_diag_sqlite.validation import Located, Validator
 from smrt_diag_sqlite.virtual import Module, is_shadow
 
-_TEMPORARY_ENTRIES = ENTRIES.replace("sqlite_master", "sqlite_temp_master")
+_ALL_ENTRIES = f"""
+    SELECT *, 0 FROM ({ENTRIES})
+    UNION ALL SELECT *, 1 FROM ({ENTRIES.replace("sqlite_master", "sqlite_temp_master")})
+"""
 _CATALOG_NAMES = ("sqlite_master", "sqlite_schema")
 _AS = compile_pattern(r"(?i)as\b")
 _ALTER_OR_DROP = compile_pattern(
@@ -40,7 +43,7 @@ def boot(scripts: Sequence[Script], live: Schema, limits: Limits) -> Schema:
                 replay.apply(Located(script.label, statement))
         replay.validator.flush()
     schema = build_schema(replay.history.lasting_entries(), live)
-    schema.ignored, schema.unchecked = replay.ignored, replay.unchecked
+    schema.ignored, schema.unchecked = replay.ignored, [*replay.unchecked, *replay.doubts.values()]
     return schema
 
 
@@ -52,6 +55,7 @@ class _Replay:
         self.validator = Validator(sandbox)
         self.ignored: Counter[str] = Counter()
         self.unchecked: list[Unchecked] = []
+        self.doubts: dict[Entry, Unchecked] = {}  # these lapse if the object is replaced
         self._known = known
         self._modules: dict[str, Module] = {}
         self._pragmas: dict[str, str] = {}
@@ -146,15 +150,30 @@ class _Replay:
         """Run a statement among the named objects, and keep what it makes of them."""
         self.validator.flush()
         before = self.history.closure(names, resolvable=resolvable)
+        while isinstance(after := self._attempt(subject, before, sql), str):
+            # A view or trigger can need what only the app has, such as a table-valued function.
+            unresolved = [e for e in before if after.startswith(f"error in {e.kind} {e.name}: ")]
+            if not unresolved or unresolved[0].kind not in ("view", "trigger"):
+                raise self.validator.refusal(subject, after)
+            self._leave_unchecked(unresolved[0], subject, after)
+            before = [e for e in before if e != unresolved[0] and e.table != unresolved[0].name]
+        self.history.replace(before, after)
+        for entry in set(before) - set(after):
+            self.doubts.pop(entry, None)
+
+    def _attempt(self, subject: Located, before: list[Entry], sql: str) -> list[Entry] | str:
         setup = [*self._pragmas.values(), *map(creation_sql, before)]
-        job = [*setup, sql or subject.statement.text, ENTRIES, _TEMPORARY_ENTRIES]
-        *outcomes, lasting, temporary = self.validator.run(subject, [job])[0]
-        for outcome in (*outcomes, lasting, temporary):
-            if isinstance(outcome, str):
-                raise self.validator.refusal(subject, outcome)
-        after = [Entry._make((*row, False)) for row in lasting]
-        after += [Entry._make((*row, True)) for row in temporary]
-        self.history.replace(before, map(from_sandbox, after))
+        job = [*setup, sql or subject.statement.text, _ALL_ENTRIES]
+        outcomes = self.validator.run(subject, [job])[0]
+        errors = (outcome for outcome in outcomes if isinstance(outcome, str))
+        return next(errors, None) or [from_sandbox(Entry._make(row)) for row in outcomes[-1]]
+
+    def _leave_unchecked(self, entry: Entry, subject: Located, message: str) -> None:
+        reason = (
+            f"the effect of {subject.place} is unknown ({message}); declare it again after that"
+        )
+        key = ObjectKey(entry.kind, Name(MAIN, fold_ascii(entry.name)))
+        self.doubts[entry] = Unchecked(f"{entry.kind} {entry.name}", reason, key)
 
     def _write(self, subject: Located, head: re.Match[str]) -> None:
         if not _DUMPED_ROW.fullmatch(head.string, head.end()):
@@ -177,7 +196,9 @@ class _Replay:
         word = cursor.word()
         if word == "pragma":
             self.ignored["pragma"] += 1
-            if (pragma := cursor.word()) in _RENAME_PRAGMAS and cursor.peek():
+            pragma = cursor.word()
+            has_no_effect = pragma == "foreign_keys" and self.history.in_transaction
+            if pragma in _RENAME_PRAGMAS and cursor.peek() and not has_no_effect:
                 self._pragmas[pragma] = subject.statement.text
         elif word in _TRANSACTION_WORDS:
             self._transaction(word, cursor)

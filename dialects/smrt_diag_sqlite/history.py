@@ -78,6 +78,10 @@ class History:
                         pending += names_in(entry.sql)
         return sorted(entries, key=lambda e: (e.temporary, _LOAD_ORDER.index(e.kind), e.name))
 
+    @property
+    def in_transaction(self) -> bool:
+        return bool(self._savepoints)
+
     def begin(self, savepoint: str | None = None) -> None:
         self._savepoints.append((savepoint, dict(self._named)))
 

@@ -11,7 +11,6 @@
 import sqlite3
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 from smrt_diag.database_files import (
@@ -31,6 +30,10 @@ _MAGIC = b"SQLite format 3\0"
 _HEADER_SIZE = 20
 _WAL_FORMAT = b"\2"  # the header's last byte here
 _SIDECAR_SECONDS = 0.05  # an app that is opening the file makes -wal first and -shm next
+_COUNT_OBJECTS = "SELECT count(*) FROM sqlite_master"
+_CATALOG_DEFINITION_LENGTH = 100  # SQLite has to be able to parse that of `sqlite_master`
+# SQLite parses a schema in quadratic time. Past this many objects, it does so only on demand.
+PARSE_LIMIT = 20_000
 
 # Prints a status byte and the header. For a WAL file it first takes SQLite's shared lock, and
 # keeps it until we leave: an app that closes meanwhile then neither rewrites the file under an
@@ -68,78 +71,110 @@ _TEST_PENDING = """
 """
 
 
-@dataclass(slots=True)
 class Handle:
-    connection: sqlite3.Connection
-    blocks_writers: bool = False  # while a read transaction is open
-    frozen: FileState | None = None  # an answer counts only if the file is still in this state
-    is_copy: bool = False
-    recovered: bool = False  # an interrupted transaction was rolled back in the copy
+    """An open file, or `ConnectError`. The path is resolved, and `close` releases everything."""
+
+    def __init__(self, path: Path, limits: Limits, *, catalog_suffices: bool) -> None:
+        self._path, self._limits = path, limits
+        self.catalog_only = catalog_suffices  # if so, only `sqlite_master` can be read
+        self.blocks_writers = False  # while a read transaction is open
+        self.frozen: FileState | None = None  # answers count only while the file is in this state
+        self.is_copy = False
+        self.recovered = False  # an interrupted transaction was rolled back in the copy
+        with ExitStack() as self._resources:
+            self.connection = self._open_or_explain()
+            self.close = self._resources.pop_all().close
+
+    def has_waiting_writer(self) -> bool:
+        return bool(run_child(self._path, self._limits.connect, _TEST_PENDING, self._path))
+
+    def _open_or_explain(self) -> sqlite3.Connection:
+        name = self._path.name
+        try:
+            return self._open()
+        except (sqlite3.Error, UnicodeError) as error:
+            cause = str(read_error(error, name))
+        except ReadError as error:
+            cause = str(error)
+        raise ConnectError(cause if cause.startswith(name) else f"cannot open {name}: {cause}")
+
+    def _open(self) -> sqlite3.Connection:
+        path, header = self._path, self._hold()
+        state = file_state(path)
+        wal, shm, journal = (sidecar(path, suffix) for suffix in ("-wal", "-shm", "-journal"))
+        has_wal = wal.exists()
+        is_wal = has_wal or header.endswith(_WAL_FORMAT)
+        # Beside an empty file, even `mode=ro` deletes a leftover WAL.
+        if not header or (is_wal and not has_wal and not journal.exists()):
+            try:
+                connection = self._connect(path, "mode=ro&immutable=1")
+            except sqlite3.DatabaseError:
+                if file_state(path) == state:
+                    raise
+                return self._open()
+            self.frozen = state
+            return connection
+        if is_wal and not shm.exists():
+            time.sleep(_SIDECAR_SECONDS)
+        if not is_wal or (has_wal and shm.exists()):
+            try:
+                connection = self._connect(path, "mode=ro")
+            except sqlite3.OperationalError as error:
+                if not error_name(error).startswith(("READONLY", "CANTOPEN")):
+                    raise
+                self.recovered = error_name(error) == "READONLY_ROLLBACK"
+            else:
+                self.blocks_writers = not is_wal
+                return connection
+        return self._open_copy()
+
+    def _open_copy(self) -> sqlite3.Connection:
+        self.is_copy = True
+        copying = private_copy(self._path, ("-wal", "-journal"), self._limits.statement)
+        return self._connect(self._resources.enter_context(copying).path, "mode=rw")
+
+    def _hold(self) -> bytes:
+        """Return the start of the header, which is empty for a new database."""
+        path = self._path
+        child = self._resources.enter_context(child_process(_HOLD, path, str(self._limits.lock)))
+        assert child.stdout
+        output = child.stdout.read(1 + _HEADER_SIZE)
+        if not output:
+            raise file_error(path, child.wait())
+        status, header = output[:1], output[1:]
+        if header and not header.startswith(_MAGIC):
+            raise ConnectError(f"{path.name} is not a SQLite database, or is encrypted")
+        if status == b"!":
+            raise locked_error(path.name)
+        return header
+
+    def _connect(self, path: Path, options: str) -> sqlite3.Connection:
+        connection = connect(f"{path.as_uri()}?{options}", self._limits.lock)
+        self._resources.callback(connection.close)
+        connection.execute("PRAGMA query_only = ON")
+        if not self.catalog_only:
+            # Nothing is read, and so nothing fails, before a statement needs the schema.
+            run_limited(connection, _COUNT_OBJECTS, (), max(self._limits))
+        elif _count_without_parsing(connection, max(self._limits)) <= PARSE_LIMIT:
+            self.catalog_only = False
+            connection.close()
+            return self._connect(path, options)
+        return connection
 
 
-def open_handle(path: Path, limits: Limits, stack: ExitStack) -> Handle:
-    """Open the file at a resolved path, or raise `ConnectError`. The stack releases it."""
+def _count_without_parsing(connection: sqlite3.Connection, seconds: float) -> int:
+    """Count the schema's objects, and leave the connection knowing hardly any of them.
+
+    SQLite passes over the definitions that are too long for it while `writable_schema` is on.
+    """
+    length = connection.setlimit(sqlite3.SQLITE_LIMIT_SQL_LENGTH, _CATALOG_DEFINITION_LENGTH)
+    connection.execute("PRAGMA writable_schema = ON")
     try:
-        return _open(path, limits, stack)
-    except (sqlite3.Error, UnicodeError) as error:
-        failure = read_error(error, path.name)
-    except ReadError as error:
-        failure = error
-    prefix = "" if str(failure).startswith(path.name) else f"cannot open {path.name}: "
-    raise ConnectError(f"{prefix}{failure}")
-
-
-def writer_is_waiting(path: Path, limits: Limits) -> bool:
-    return bool(run_child(path, limits.connect, _TEST_PENDING, path))
-
-
-def _open(path: Path, limits: Limits, stack: ExitStack) -> Handle:
-    header = _hold(path, limits, stack)
-    frozen = file_state(path)
-    wal, shm, journal = (sidecar(path, suffix) for suffix in ("-wal", "-shm", "-journal"))
-    has_wal = wal.exists()
-    is_wal = has_wal or header.endswith(_WAL_FORMAT)
-    # Beside an empty file, even `mode=ro` deletes a leftover WAL.
-    if not header or (is_wal and not has_wal and not journal.exists()):
-        try:
-            return Handle(_probed(path, "mode=ro&immutable=1", limits, stack), frozen=frozen)
-        except sqlite3.DatabaseError:
-            if file_state(path) == frozen:
-                raise
-            return _open(path, limits, stack)
-    if is_wal and not shm.exists():
-        time.sleep(_SIDECAR_SECONDS)
-    recovered = False
-    if not is_wal or (has_wal and shm.exists()):
-        try:
-            return Handle(_probed(path, "mode=ro", limits, stack), blocks_writers=not is_wal)
-        except sqlite3.OperationalError as error:
-            if not error_name(error).startswith(("READONLY", "CANTOPEN")):
-                raise
-            recovered = error_name(error) == "READONLY_ROLLBACK"
-    copy = stack.enter_context(private_copy(path, ("-wal", "-journal"), limits.statement))
-    return Handle(_probed(copy.path, "mode=rw", limits, stack), is_copy=True, recovered=recovered)
-
-
-def _hold(path: Path, limits: Limits, stack: ExitStack) -> bytes:
-    """Return the start of the header, which is empty for a new database."""
-    child = stack.enter_context(child_process(_HOLD, path, str(limits.lock)))
-    assert child.stdout
-    output = child.stdout.read(1 + _HEADER_SIZE)
-    if not output:
-        raise file_error(path, child.wait())
-    status, header = output[:1], output[1:]
-    if header and not header.startswith(_MAGIC):
-        raise ConnectError(f"{path.name} is not a SQLite database, or is encrypted")
-    if status == b"!":
-        raise locked_error(path.name)
-    return header
-
-
-def _probed(path: Path, options: str, limits: Limits, stack: ExitStack) -> sqlite3.Connection:
-    connection = connect(f"{path.as_uri()}?{options}", limits.lock)
-    stack.callback(connection.close)
-    connection.execute("PRAGMA query_only = ON")
-    # Nothing is read, and so nothing fails, before a statement needs the schema.
-    run_limited(connection, "SELECT 1 FROM sqlite_master LIMIT 1", (), max(limits))
-    return connection
+        return int(run_limited(connection, _COUNT_OBJECTS, (), seconds)[0][0])
+    except sqlite3.OperationalError:
+        raise
+    except sqlite3.DatabaseError:  # the ordinary way will tell whether it is really corrupt
+        return 0
+    finally:
+        connection.setlimit(sqlite3.SQLITE_LIMIT_SQL_LENGTH, length)
+        connection.execute("PRAGMA writable_schema = OFF")

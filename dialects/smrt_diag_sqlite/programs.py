@@ -27,7 +27,7 @@ class Program(NamedTuple):
 
     @property
     def strings(self) -> set[object]:
-        return {step[4] for step in self.steps if step[0] == "String8"}
+        return {step[4] for step in self.steps if step[0] in ("String8", "Halt")}
 
 
 class Compiler:

@@ -3,7 +3,6 @@
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 from smrt_diag.database_files import file_state, require_file
@@ -20,7 +19,7 @@ from smrt_diag.errors import ConnectError, ReadError
 from smrt_diag.model import Name, Schema, Table, Unchecked
 from smrt_diag.sql_tokens import fold_ascii, unquote
 from smrt_diag_sqlite.engine import Rows, read_error, run_limited
-from smrt_diag_sqlite.opening import open_handle, writer_is_waiting
+from smrt_diag_sqlite.opening import Handle
 from smrt_diag_sqlite.syntax import ENTRIES, MAIN, Cursor, Entry, quote_name
 
 _ATTEMPTS = 3
@@ -44,12 +43,14 @@ class SqliteSession(Session):
     def __init__(self, dialect: Dialect, path: Path, limits: Limits) -> None:
         self.dialect = dialect
         self.limits = limits
-        self.path = path
+        require_file(path)
+        self.path = path.resolve()  # sidecars lie beside a link's target
+        self.handle = Handle(self.path, limits, catalog_suffices=True)
+        self.is_snapshot = self.handle.is_copy
         self._began = 0.0
-        self._open()
 
     def close(self) -> None:
-        self._resources.close()
+        self.handle.close()
 
     def read_schema(self) -> Schema:
         from smrt_diag_sqlite.catalog import build_schema
@@ -58,7 +59,7 @@ class SqliteSession(Session):
 
     def read_entries(self) -> list[Entry]:
         try:
-            return [Entry(*row) for row in self.fetch(ENTRIES)]
+            return [Entry(*row) for row in self.fetch_within(max(self.limits), ENTRIES)]
         finally:
             self.let_writers_in()
 
@@ -81,6 +82,8 @@ class SqliteSession(Session):
         return self.fetch_within(self.limits.statement, select, parameters)
 
     def fetch_within(self, seconds: float, select: str, parameters: Sequence[object] = ()) -> Rows:
+        if self.handle.catalog_only and select != ENTRIES:
+            self._reopen(catalog_suffices=False)
         for _ in range(_ATTEMPTS):
             outcome: Rows | ReadError
             try:
@@ -91,7 +94,7 @@ class SqliteSession(Session):
                 if isinstance(outcome, ReadError):
                     raise outcome
                 return outcome
-            self._reopen()
+            self._reopen(catalog_suffices=self.handle.catalog_only)
         raise ReadError(f"{self.path.name} kept changing while it was being read; try again")
 
     def safe_expression(self, expression: str, table: Table) -> str | None:
@@ -114,21 +117,13 @@ class SqliteSession(Session):
         if self.handle.blocks_writers:
             self.handle.connection.rollback()
 
-    def _open(self) -> None:
-        with ExitStack() as stack:
-            # Sidecars lie beside a link's target. `resolve` would raise on a loop of links.
-            require_file(self.path)
-            self.path = self.path.resolve()
-            self.handle = open_handle(self.path, self.limits, stack)
-            self._resources = stack.pop_all()
-        self.is_snapshot = self.handle.is_copy
-
-    def _reopen(self) -> None:
-        stale = self._resources
+    def _reopen(self, *, catalog_suffices: bool) -> None:
+        stale = self.handle
         try:
-            self._open()
+            self.handle = Handle(self.path, self.limits, catalog_suffices=catalog_suffices)
         except ConnectError as error:
             raise ReadError(str(error), "connection-lost") from None
+        self.is_snapshot |= self.handle.is_copy
         stale.close()
 
     def _run(self, select: str, parameters: Sequence[object], seconds: float) -> Rows:
@@ -146,7 +141,7 @@ class SqliteSession(Session):
         return self.handle.blocks_writers and time.monotonic() - self._began > self.limits.lock
 
     def _give_way(self) -> None:
-        if self._has_held_too_long() and writer_is_waiting(self.path, self.limits):
+        if self._has_held_too_long() and self.handle.has_waiting_writer():
             raise ReadError(
                 "stopped a long read so that a waiting writer could commit; "
                 "read a backup, or switch the database to WAL mode",
