@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from smrt_diag.model import Column, Name, Schema
+from smrt_diag.model import Column, Name, ObjectKey, Schema, Table
 
 NameKind = Literal["type", "function", "relation", "operator class", "collation"]
 
@@ -13,11 +13,11 @@ class PostgresSchema(Schema):
     search_path: tuple[str, ...] = ()
     # Every column of views and of tables that inherit some. A declared view's types may be "".
     all_columns: dict[Name, dict[str, Column]] = field(default_factory=dict)
-    # The sequences that appear as a column's numbering, and so not as objects.
-    numbering_sequences: set[Name] = field(default_factory=set)
+    # The sequences that appear as a column's numbering, not as objects, by table and column.
+    numbering_sequences: dict[tuple[Name, str], Name] = field(default_factory=dict)
 
     # The rest is known of a live database only.
-    version: tuple[int, ...] = ()
+    roles: set[str] = field(default_factory=set)
     # The schemas that hold a name, extensions' objects included. pg_catalog is listed only
     # for types, and for names that another schema holds too.
     homes: dict[tuple[NameKind, str], set[str]] = field(default_factory=dict)
@@ -29,3 +29,21 @@ class PostgresSchema(Schema):
         if relation in self.all_columns:
             return self.all_columns[relation]
         return self.tables[relation].columns if relation in self.tables else None
+
+    def family(self, name: Name) -> list[Table]:
+        """Return a table and its descendants."""
+        children = (table for table in self.tables.values() if name in table.parents)
+        return [self.tables[name], *(t for child in children for t in self.family(child.name))]
+
+    def describe(self, key: Name | ObjectKey) -> str:
+        if isinstance(key, Name):
+            return f"table {self.display(key)}"
+        return f"{key.kind} {self.display(key.name)}"
+
+
+def postgres_schema(schema: Schema) -> PostgresSchema:
+    """Return a schema with room for PostgreSQL's facts, which one from elsewhere lacks."""
+    if isinstance(schema, PostgresSchema):
+        return schema
+    path = (schema.default_schema,)
+    return PostgresSchema(schema.default_schema, schema.tables, schema.objects, search_path=path)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
 from smrt_diag.model import Name
 
@@ -10,7 +11,12 @@ CATALOG = "pg_catalog"
 
 _PLAIN = re.compile(r"[a-z_][a-z0-9_]*")
 _IDENTIFIER = r'"(?:[^"]|"")+"|[^\W\d][\w$]*'
-_QUALIFIED = re.compile(rf"({_IDENTIFIER})\.({_IDENTIFIER})")
+_STRING = r"'(?:[^']|'')*+'(?!::regclass)"
+# A name in a regclass constant counts; other strings and lone identifiers are passed over whole.
+_QUALIFIED = re.compile(
+    rf"{_STRING}|(?P<schema>{_IDENTIFIER})\.(?P<name>{_IDENTIFIER})|{_IDENTIFIER}|'::regclass"
+)
+_LIST_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|[][(),]""")
 _WORD = re.compile(_IDENTIFIER)
 _KEYWORD_LIST = """
     all analyse analyze and any array as asc asymmetric authorization between bigint binary bit
@@ -65,6 +71,35 @@ def words_in(text: str) -> list[str]:
     return [unquote(word) for word in _WORD.findall(text)]
 
 
-def names_in(text: str) -> list[Name]:
-    """Return all that could be a qualified name, also within strings."""
-    return [Name(unquote(schema), unquote(name)) for schema, name in _QUALIFIED.findall(text)]
+class Mention(NamedTuple):
+    """A qualified name in SQL. Routines and the other objects have separate namespaces."""
+
+    name: Name
+    is_call: bool = False
+
+
+def _mention(match: re.Match[str]) -> Mention:
+    name = Name(unquote(match["schema"]), unquote(match["name"]))
+    return Mention(name, match.string.startswith("(", match.end()))
+
+
+def mentions_in(sql: str) -> list[Mention]:
+    return [_mention(match) for match in _QUALIFIED.finditer(sql) if match["name"]]
+
+
+def replace_mention(sql: str, old: Mention, new: Name) -> str:
+    def replace(match: re.Match[str]) -> str:
+        return qualified(new) if match["name"] and _mention(match) == old else match[0]
+
+    return _QUALIFIED.sub(replace, sql)
+
+
+def split_list(sql: str) -> list[str]:
+    """Split at the commas that are outside brackets and quotes."""
+    items, start, depth = [], 0, 0
+    for token in _LIST_TOKEN.finditer(sql):
+        depth += (token[0] in "([") - (token[0] in ")]")
+        if token[0] == "," and not depth:
+            items.append(sql[start : token.start()].strip())
+            start = token.end()
+    return [*items, sql[start:].strip()] if sql else []

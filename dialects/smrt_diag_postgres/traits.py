@@ -63,6 +63,19 @@ BODY = "body"
 SQL_BODY = "SQL body"
 LIBRARY = "library"
 SETTINGS = "settings"
+STATE_TYPE = "state type"
+INITIAL_STATE = "initial state"
+VOLATILITY = "volatility"
+NULL_INPUT = "null input"
+SECURITY = "security"
+LEAKPROOF = "leakproof"
+PARALLEL = "parallel"
+# The functions of an aggregate, each as a call without arguments, by their option's name.
+AGGREGATE_FUNCTIONS = {
+    "sfunc": "state function",
+    "finalfunc": "final function",
+    "combinefunc": "combine function",
+}
 
 # Views, their indexes, triggers, policies and rules
 QUERY = "query"
@@ -81,6 +94,9 @@ ROLES = "roles"
 USING = "using"
 WITH_CHECK = "with check"
 RULE_DEFINITION = "rule definition"
+
+# Traits whose text stays as it is when something that it names is renamed or dropped.
+OPAQUE = (BODY, LIBRARY, SETTINGS, LABELS, VERSION)
 
 Form = Literal[
     "query",  # a SELECT

@@ -1,0 +1,174 @@
+"""Fixing what the names in a type, expression or query refer to, as the server does on CREATE."""
+
+import re
+
+from smrt_diag.model import Name
+from smrt_diag_postgres import traits
+from smrt_diag_postgres.boot.naming import truncate
+from smrt_diag_postgres.boot.printing import print_expression
+from smrt_diag_postgres.boot.scopes import Scope, Source, Walker, row_scope
+from smrt_diag_postgres.boot.state import State
+from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES, format_type
+from smrt_diag_postgres.clauses import without_modifier
+from smrt_diag_postgres.model import NameKind
+from smrt_diag_postgres.names import CATALOG, literal, mentions_in, qualified, unquote
+from smrt_diag_postgres.syntax import Node, string_constant, string_nodes, strings
+
+_NAME_PART = re.compile(r'"(?:[^"]|"")+"|[^\s.]+')
+_NAMED_FIELDS: dict[str, tuple[NameKind, str]] = {
+    "typeName": ("type", "names"),
+    "FuncCall": ("function", "funcname"),
+    "CollateClause": ("collation", "collname"),
+}
+_SEQUENCE_FUNCTIONS = ("nextval", "currval", "setval")
+_COMPARISONS = ("=", "<>", "<", "<=", ">", ">=")
+# The types whose constants the server prints with a cast, by their own printed name.
+_CAST_DEFAULTS = {
+    **{name: name for name in ("text", "character varying", "json", "jsonb", "uuid", "bytea")},
+    "character": "bpchar",
+}
+
+
+def no_scope() -> Scope:
+    return Scope([], {})
+
+
+def split_name(text: str) -> list[str]:
+    """Split a name that is written in a string, as for regclass."""
+    return [truncate(unquote(part)) for part in _NAME_PART.findall(text)] or [""]
+
+
+def resolve(state: State, kind: NameKind, parts: list[str]) -> Name:
+    name = state.resolve(kind, parts)
+    state.mentioned.add(name)
+    return name
+
+
+def _parts(name: Name) -> list[Node]:
+    return string_nodes(name.name) if name.schema == CATALOG else string_nodes(*name)
+
+
+def bind_type(state: State, type_name: Node) -> Node:
+    names = strings(type_name["names"])
+    if names[0] == CATALOG:
+        return type_name
+    return {**type_name, "names": _parts(resolve(state, "type", names))}
+
+
+def type_text(state: State, type_name: Node) -> str:
+    names = type_name["names"]
+    if "typmods" not in type_name and "arrayBounds" not in type_name:
+        plain = BUILT_IN_TYPES.get(names[-1]["String"]["sval"])
+        if plain and (len(names) == 1 or names[0]["String"]["sval"] == CATALOG):
+            return plain
+    return format_type(bind_type(state, type_name))
+
+
+def collation_text(state: State, names: list[Node] | None, type_text: str = "") -> str | None:
+    """Return a written collation, or None if it is the type's own."""
+    if not names:
+        return None
+    text = qualified(resolve(state, "collation", strings(names)))
+    domain = declared_type(state, type_text)
+    own = domain and state.user_type(domain)
+    return None if text == ((own and own.traits.get(traits.COLLATE)) or '"default"') else text
+
+
+def declared_type(state: State, type_text: str) -> Name | None:
+    """Return the name of a type, or of an array's element type, if the scripts create it."""
+    mentions = mentions_in(type_text) if "." in type_text else ()
+    return mentions[0].name if mentions and state.user_type(mentions[0].name) else None
+
+
+def _cast(value: Node, type_name: Name) -> Node:
+    return {"TypeCast": {"arg": value, "typeName": {"names": _parts(type_name), "typemod": -1}}}
+
+
+class Binder(Walker):
+    """Qualifies names, so that they keep their meaning whatever is created or renamed later."""
+
+    def on_relation(self, relation: Node, name: Name) -> None:
+        if name.schema != CATALOG:
+            relation["schemaname"] = name.schema
+
+    def on_column(self, reference: Node, source: Source, column: str | None, scope: Scope) -> None:
+        if column is None or not source.alias or scope.source(source.alias) is not source:
+            return
+        if sum(len(level.sources) for level in scope.levels()) > 1:
+            reference["fields"] = string_nodes(source.alias, column)
+        elif scope.outer is None:
+            reference["fields"] = string_nodes(column)
+
+    def on_node(self, kind: str, fields: Node, scope: Scope) -> None:
+        if kind in _NAMED_FIELDS:
+            name_kind, field = _NAMED_FIELDS[kind]
+            names = strings(fields[field])
+            if names[0] != CATALOG:
+                fields[field] = _parts(resolve(self.state, name_kind, names))
+            if kind == "FuncCall" and names[-1] in _SEQUENCE_FUNCTIONS and "args" in fields:
+                self._cast_sequence(fields["args"])
+        elif kind == "TypeCast" and strings(fields["typeName"]["names"])[-1] == "regclass":
+            self._qualify_constant(fields["arg"])
+        elif kind == "A_Expr" and strings(fields["name"])[-1] in _COMPARISONS:
+            self._cast_constants(fields, scope)
+
+    def _cast_sequence(self, arguments: list[Node]) -> None:
+        if string_constant(arguments[0]) is not None:
+            self._qualify_constant(arguments[0])
+            arguments[0] = _cast(arguments[0], Name(CATALOG, "regclass"))
+
+    def _qualify_constant(self, value: Node) -> None:
+        if text := string_constant(value):
+            name = resolve(self.state, "relation", split_name(text))
+            value["A_Const"]["sval"]["sval"] = qualified(name)
+
+    def _cast_constants(self, comparison: Node, scope: Scope) -> None:
+        """Mark the labels that an enum column is compared to, so that a rename finds them."""
+        if comparison["kind"] not in ("AEXPR_OP", "AEXPR_IN") or "lexpr" not in comparison:
+            return
+        column = scope.column(comparison["lexpr"])
+        name = declared_type(self.state, column.type) if column else None
+        if not (column and name and is_enum(self.state, name)) or column.type.endswith("[]"):
+            return
+        right = comparison["rexpr"]
+        for value in right["List"]["items"] if "List" in right else [right]:
+            if string_constant(value) is not None:
+                value.update(_cast({"A_Const": value.pop("A_Const")}, name))
+
+
+def is_enum(state: State, name: Name) -> bool:
+    found = state.user_type(name)
+    return found is not None and found.kind == traits.ENUM
+
+
+def expression_text(state: State, expression: Node, scope: Scope | None = None) -> str:
+    Binder(state).visit(expression, scope or no_scope())
+    return print_expression(expression)
+
+
+def row_expression(state: State, expression: Node | None, table: Name) -> str | None:
+    return expression_text(state, expression, row_scope(state, table)) if expression else None
+
+
+def value_text(state: State, expression: Node, type_text: str) -> str:
+    """Print an expression that is assigned to a type, such as a default."""
+    if "A_Const" not in expression and "SQLValueFunction" not in expression:
+        return expression_text(state, expression)
+    text = string_constant(expression)
+    if text is None:
+        return print_expression(expression)
+    cast = _CAST_DEFAULTS.get(type_text.partition("(")[0]) if type_text[-1:] != "]" else None
+    name = None if cast else declared_type(state, type_text)
+    if type_text.endswith("text[]") or (name and is_enum(state, name)):
+        cast = without_modifier(type_text)
+    return f"{literal(text)}::{cast}" if cast else literal(text)
+
+
+def default_text(state: State, expression: Node | None, type_text: str) -> str | None:
+    """Print a default, or return None for NULL, however it is cast."""
+    inner = expression
+    while inner and "TypeCast" in inner:
+        inner = inner["TypeCast"]["arg"]
+    if not expression or not inner or "isnull" in inner.get("A_Const", ()):
+        return None
+    return value_text(state, expression, type_text)

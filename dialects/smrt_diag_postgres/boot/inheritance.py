@@ -1,0 +1,89 @@
+"""Making and undoing the link between a table and its parent or partitioned table."""
+
+from dataclasses import replace
+
+from smrt_diag.model import Check, ForeignKey
+from smrt_diag_postgres import traits
+from smrt_diag_postgres.boot.binding import expression_text
+from smrt_diag_postgres.boot.indexes import extend_to_partition
+from smrt_diag_postgres.boot.state import RefusedError, Relation, State
+from smrt_diag_postgres.syntax import Node
+
+
+def inherit_columns(child: Relation, parent: Relation) -> None:
+    for name, column in parent.table.columns.items():
+        if merged := child.table.columns.get(name):
+            merged.not_null |= column.not_null
+            merged.default = merged.default or column.default
+        else:
+            child.table.columns[name] = replace(column, numbering=None)
+            child.only_inherited.add(name)
+    child.complete &= parent.complete
+
+
+def link(state: State, child: Relation, parent: Relation, bound: Node | None = None) -> None:
+    if parent in child.family():
+        raise RefusedError("duplicate_table", "a table cannot inherit from itself", child.key)
+    child.parents.append(parent)
+    parent.children.append(child)
+    if bound is not None:
+        child.table.traits[traits.PARTITION_BOUND] = _bound_text(state, bound)
+        child.only_inherited = set(child.table.columns)
+        for index in parent.table.indexes:
+            extend_to_partition(state, child, index)
+    for member in child.family():
+        absorb_inherited(state, member)
+
+
+def unlink(state: State, child: Relation, parent: Relation) -> None:
+    """What the child only inherited becomes its own."""
+    if parent not in child.parents:
+        raise RefusedError("undefined_table", "the table has no such parent", child.key)
+    checks, keys = inherited_parts(child)
+    child.parents.remove(parent)
+    parent.children.remove(child)
+    child.table.traits.pop(traits.PARTITION_BOUND, None)
+    child.attached.clear()
+    child.only_inherited &= {name for other in child.parents for name in other.table.columns}
+    parts: list[Check | ForeignKey] = [*checks, *keys]
+    for part in parts:
+        state.add_part(child, replace(part))
+    absorb_inherited(state, child)
+
+
+def inherited_parts(child: Relation) -> tuple[list[Check], list[ForeignKey]]:
+    tables = [ancestor.table for ancestor in child.ancestors()]
+    checks = [c for table in tables for c in table.checks if "NO INHERIT" not in c.extra]
+    return checks, [key for table in tables for key in table.foreign_keys if child.is_partition]
+
+
+def absorb_inherited(state: State, child: Relation) -> None:
+    """Remove the checks and foreign keys that the server merges with the parents'."""
+    if not child.table.checks and not child.table.foreign_keys:
+        return
+    checks, keys = inherited_parts(child)
+    for check in child.table.checks:
+        if any(check.name == inherited.name for inherited in checks):
+            state.remove_part(child, check)
+    for key in child.table.foreign_keys:
+        if any(replace(key, name=other.name, named=other.named) == other for other in keys):
+            state.remove_part(child, key)
+
+
+def _bound_text(state: State, bound: Node) -> str:
+    def values(field: str) -> str:
+        return f"({', '.join(_bound_value(state, value) for value in bound[field])})"
+
+    if "is_default" in bound:
+        return "DEFAULT"
+    if bound["strategy"] == "h":
+        remainder = bound.get("remainder", 0)
+        return f"FOR VALUES WITH (modulus {bound.get('modulus', 0)}, remainder {remainder})"
+    if bound["strategy"] == "l":
+        return f"FOR VALUES IN {values('listdatums')}"
+    return f"FOR VALUES FROM {values('lowerdatums')} TO {values('upperdatums')}"
+
+
+def _bound_value(state: State, value: Node) -> str:
+    text = expression_text(state, value)
+    return text.upper() if "ColumnRef" in value else text  # MINVALUE or MAXVALUE

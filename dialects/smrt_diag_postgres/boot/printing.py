@@ -1,0 +1,90 @@
+"""Printing an expression, where that is simple as the server would, so that texts are equal."""
+
+from smrt_diag.model import Name
+from smrt_diag_postgres.boot.type_names import format_type
+from smrt_diag_postgres.names import literal, qualified, quote
+from smrt_diag_postgres.syntax import Node, deparse_expression, scalar, strings, unwrap
+
+_PLAIN_CALL_FIELDS = frozenset({"funcname", "args", "funcformat", "location"})
+_NULL_TESTS = {"IS_NULL": "IS NULL", "IS_NOT_NULL": "IS NOT NULL"}
+_OPERATOR_KINDS = ("AEXPR_OP", "AEXPR_LIKE", "AEXPR_ILIKE")
+_QUANTIFIERS = {"AEXPR_OP_ANY": "ANY", "AEXPR_OP_ALL": "ALL"}
+
+
+class _NotSimpleError(Exception):
+    pass
+
+
+def print_expression(expression: Node) -> str:
+    try:
+        return _simple(expression)
+    except _NotSimpleError:
+        return f"({deparse_expression(expression)})"
+
+
+def _simple(expression: Node) -> str:
+    kind, fields = unwrap(expression)
+    if kind == "A_Const":
+        return _constant(expression)
+    if kind == "ColumnRef" and "String" in fields["fields"][-1]:
+        return ".".join(map(quote, strings(fields["fields"])))
+    if kind == "SQLValueFunction" and not fields["op"].endswith("_N"):
+        return str(fields["op"].removeprefix("SVFOP_"))
+    if kind == "TypeCast":
+        return f"{_operand(fields['arg'])}::{format_type(fields['typeName'])}"
+    if kind == "NullTest":
+        return f"({_simple(fields['arg'])} {_NULL_TESTS[fields['nulltesttype']]})"
+    if kind == "BoolExpr":
+        word = fields["boolop"].removesuffix("_EXPR")
+        terms = f" {word} ".join(map(_simple, fields["args"]))
+        return f"(NOT {terms})" if word == "NOT" else f"({terms})"
+    if kind == "A_ArrayExpr":
+        return f"ARRAY[{_listed(fields.get('elements', []))}]"
+    if kind == "FuncCall" and fields["funcformat"] == "COERCE_EXPLICIT_CALL":
+        return _call(fields)
+    if kind == "A_Expr" and "lexpr" in fields and len(fields["name"]) == 1:
+        return _operation(fields)
+    raise _NotSimpleError
+
+
+def _listed(expressions: list[Node]) -> str:
+    return ", ".join(map(_simple, expressions))
+
+
+def _constant(expression: Node) -> str:
+    fields, text = expression["A_Const"], scalar(expression)
+    if "sval" in fields:
+        return literal(text)
+    if "bsval" in fields:
+        raise _NotSimpleError
+    if text.startswith("-"):
+        return f"'{text}'::integer" if "ival" in fields else f"({text})"
+    return "NULL" if "isnull" in fields else text
+
+
+def _operand(expression: Node) -> str:
+    text = _simple(expression)
+    is_whole = "A_ArrayExpr" in expression or "sval" in expression.get("A_Const", ())
+    return text if text == "ARRAY[]" or (is_whole and text.startswith("'")) else f"({text})"
+
+
+def _call(fields: Node) -> str:
+    if not fields.keys() <= _PLAIN_CALL_FIELDS:
+        raise _NotSimpleError
+    *schema, name = strings(fields["funcname"])
+    return (
+        f"{qualified(Name(schema[-1] if schema else '', name))}({_listed(fields.get('args', []))})"
+    )
+
+
+def _operation(fields: Node) -> str:
+    kind, (operator,) = fields["kind"], strings(fields["name"])
+    left, right = _simple(fields["lexpr"]), fields["rexpr"]
+    if kind in _OPERATOR_KINDS:
+        return f"({left} {operator} {_simple(right)})"
+    if kind in _QUANTIFIERS:
+        return f"({left} {operator} {_QUANTIFIERS[kind]} ({_simple(right)}))"
+    if kind == "AEXPR_IN":
+        word = "IN" if operator == "=" else "NOT IN"
+        return f"({left} {word} ({_listed(right['List']['items'])}))"
+    raise _NotSimpleError

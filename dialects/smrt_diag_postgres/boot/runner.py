@@ -1,0 +1,194 @@
+"""Running scripts, statement by statement, against the declared state."""
+
+import re
+from collections.abc import Callable
+
+from smrt_diag.errors import SourceError
+from smrt_diag.model import Name, SchemaObject, Script
+from smrt_diag_postgres import traits
+from smrt_diag_postgres.boot import (
+    alterations,
+    drops,
+    effects,
+    indexes,
+    renames,
+    routines,
+    sequences,
+    table_parts,
+    tables,
+    user_types,
+    views,
+)
+from smrt_diag_postgres.boot.binding import split_name
+from smrt_diag_postgres.boot.blocks import Block
+from smrt_diag_postgres.boot.naming import first_select, truncate
+from smrt_diag_postgres.boot.state import TEMPORARY, RefusedError, State, unknown
+from smrt_diag_postgres.boot.statements import Statement, read_statements
+from smrt_diag_postgres.names import split_list
+from smrt_diag_postgres.syntax import Node, ParseError, scalar, strings, unwrap, walk
+
+_HANDLERS: dict[str, Callable[[State, Node], object]] = {
+    "CreateStmt": tables.create_table,
+    "CreateForeignTableStmt": tables.create_foreign_table,
+    "CreateTableAsStmt": views.create_from_query,
+    "AlterTableStmt": alterations.alter_table,
+    "IndexStmt": indexes.create_index,
+    "ViewStmt": views.create_view,
+    "CreateSeqStmt": sequences.create_sequence,
+    "AlterSeqStmt": sequences.alter_sequence,
+    "CreateEnumStmt": user_types.create_enum,
+    "AlterEnumStmt": renames.alter_enum,
+    "CreateDomainStmt": user_types.create_domain,
+    "AlterDomainStmt": user_types.alter_domain,
+    "CompositeTypeStmt": user_types.create_composite,
+    "CreateRangeStmt": user_types.create_range,
+    "CreateExtensionStmt": user_types.create_extension,
+    "AlterExtensionStmt": user_types.alter_extension,
+    "CreateFunctionStmt": routines.create_routine,
+    "AlterFunctionStmt": routines.alter_routine,
+    "CreateTrigStmt": table_parts.create_trigger,
+    "CreatePolicyStmt": table_parts.create_policy,
+    "AlterPolicyStmt": table_parts.alter_policy,
+    "RuleStmt": table_parts.create_rule,
+    "RenameStmt": renames.rename,
+    "AlterObjectSchemaStmt": renames.set_schema,
+    "DropStmt": drops.drop,
+    "OBJECT_AGGREGATE": routines.create_aggregate,
+    "OBJECT_COLLATION": user_types.create_collation,
+}
+_UNKNOWN_COMMANDS = {
+    **dict.fromkeys(("i", "ir", "include", "include_relative"), "it includes another file"),
+    "gexec": "it runs the result of a query as SQL",
+    "if": "what follows depends on a psql condition",
+}
+_SERVER_OBJECT = re.compile(r"'\s*CREATE\s+(?:DATABASE|ROLE|USER)\b", re.IGNORECASE)
+
+
+class Runner:
+    """Runs all statements but those in `undone`, and adds to that set what a ROLLBACK undoes."""
+
+    def __init__(self, state: State, undone: set[int]) -> None:
+        self.state = state
+        self.undone = undone
+        self.number = 0
+        self.savepoints: list[tuple[str, int]] = []  # the transaction's start has no name
+        self.session_path = state.base_path
+
+    def run(self, script: Script) -> None:
+        """Each script is a session of its own: its search path and temporary tables end with it."""
+        state = self.state
+        self.savepoints.clear()
+        self._set_path(state.base_path)
+        for statement in read_statements(script):
+            self.number += 1
+            if self.number in self.undone:
+                continue
+            state.place = f"{script.label}:{statement.line}"
+            try:
+                self._run_statement(statement)
+            except RefusedError as error:
+                state.doubt(str(error), error.subject)
+            except ParseError as error:
+                raise SourceError(f"{state.place}: {error}") from None
+            except RecursionError:
+                raise SourceError(f"{state.place}: the statement is nested too deeply") from None
+        if state.has_temporaries:
+            drops.empty_schema(state, TEMPORARY)
+            state.has_temporaries = False
+
+    def _run_statement(self, statement: Statement) -> None:
+        if not statement.is_command:
+            self.apply(statement.tree, statement.text)
+            return
+        command = re.split(r"\W", statement.text[1:], maxsplit=1)[0]
+        if command in _UNKNOWN_COMMANDS and not _SERVER_OBJECT.search(statement.text):
+            raise unknown(_UNKNOWN_COMMANDS[command])
+        if command in ("c", "connect"):
+            self._set_path(self.state.base_path)
+        self.state.ignored["psql command"] += 1
+
+    def apply(self, tree: Node | None, text: str) -> None:
+        state = self.state
+        kind, fields = unwrap(tree) if tree else ("", {})
+        if kind == "DefineStmt":
+            kind = fields["kind"]
+        if kind in _HANDLERS:
+            _HANDLERS[kind](state, fields)
+        elif kind == "DoStmt":
+            Block(state, text, self.apply).run(fields)
+        elif kind == "TransactionStmt":
+            self._transaction(fields)
+        elif kind == "VariableSetStmt":
+            self._set(fields)
+        elif kind == "CreateSchemaStmt":
+            self._create_schema(fields, text)
+        elif kind == "SelectStmt" and "intoClause" in first_select(fields):
+            target = first_select(fields).pop("intoClause")
+            views.create_from_query(state, {"into": target, "query": tree})
+        elif kind == "SelectStmt" and "set_config" in text.lower():
+            self._set_config(fields)
+        elif label := effects.ignored_as(state, tree):
+            state.ignored[label] += 1
+        elif kind in ("SelectStmt", "CallStmt"):
+            effects.doubt_text(state, "it calls a routine that may change the schema", text)
+        else:
+            raise unknown(f"{' '.join(text.upper().split()[:2])} is not compared")
+
+    def _create_schema(self, statement: Node, text: str) -> None:
+        state = self.state
+        name = statement.get("schemaname") or statement["authrole"].get("rolename")
+        if not name:
+            raise unknown("the role that names the schema is unknown")
+        user_types.add_new(state, SchemaObject(traits.SCHEMA, Name("", name)), statement)
+        path, state.path = state.path, (name, *state.path)
+        try:
+            for element in statement.get("schemaElts", ()):
+                self.apply(element, text)
+        finally:
+            state.path = path
+
+    def _transaction(self, statement: Node) -> None:
+        kind = statement["kind"].removeprefix("TRANS_STMT_")
+        name = statement.get("savepoint_name", "")
+        starts = [place for place, (other, _) in enumerate(self.savepoints) if other == name]
+        if kind in ("BEGIN", "START") and starts:
+            return
+        if kind in ("BEGIN", "START", "SAVEPOINT"):
+            self.savepoints.append((name, self.number))
+            return
+        if kind.startswith("ROLLBACK"):
+            # A tool may have opened the transaction, but then it cannot be told where.
+            first = self.savepoints[starts[-1]][1] if starts else self.number
+            self.undone.update(range(first + 1, self.number))
+        if starts:
+            del self.savepoints[starts[-1] + (kind == "ROLLBACK_TO") :]
+        if not name:
+            self.state.path = self.session_path
+        if statement.get("chain"):
+            self.savepoints.append(("", self.number))
+
+    def _set_path(self, path: tuple[str, ...], *, local: bool = False) -> None:
+        self.state.path = path
+        if not local:
+            self.session_path = path
+
+    def _set(self, statement: Node) -> None:
+        if statement.get("name", "search_path").lower() != "search_path":
+            self.state.ignored["session setting"] += 1
+        elif statement["kind"] != "VAR_SET_CURRENT":
+            path = tuple(truncate(scalar(value)) for value in statement.get("args", ()))
+            self._set_path(path or self.state.base_path, local="is_local" in statement)
+
+    def _set_config(self, query: Node) -> None:
+        for kind, call in walk(query):
+            if kind != "FuncCall" or strings(call["funcname"])[-1] != "set_config":
+                continue
+            values = [scalar(a) if "A_Const" in a else None for a in call.get("args", ())]
+            match values:
+                case ["search_path", str(path), local]:
+                    schemas = tuple(split_name(item)[0] for item in split_list(path))
+                    self._set_path(schemas, local=local == "true")
+                case ["search_path" | None, *_]:
+                    raise unknown("the search path that it sets is unknown")
+                case _:
+                    self.state.ignored["session setting"] += 1

@@ -1,0 +1,273 @@
+"""Walking an expression or query while knowing which relation each column comes from."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from smrt_diag.model import Column, Name
+from smrt_diag_postgres.boot.naming import column_name, target_name
+from smrt_diag_postgres.boot.state import State, name_parts
+from smrt_diag_postgres.boot.type_names import format_type
+from smrt_diag_postgres.syntax import Node, string_nodes, strings, unwrap
+
+Columns = dict[str, Column]
+_STAR: Node = {"A_Star": {}}
+_OWN_CLAUSES = frozenset({"withClause", "fromClause", "targetList", "sortClause", "distinctClause"})
+
+
+class Source(NamedTuple):
+    """An entry of a FROM list. The columns that a join merges are one, with no alias."""
+
+    alias: str
+    columns: Columns | None  # None if they are unknown
+    relation: Name | None = None
+    aliased: bool = False
+
+
+class Scope(NamedTuple):
+    sources: list[Source]
+    ctes: dict[str, Columns | None]
+    outer: "Scope | None" = None
+
+    def levels(self) -> Iterator["Scope"]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.outer
+
+    def source(self, alias: str, schema: str | None = None) -> Source | None:
+        for level in self.levels():
+            for source in level.sources:
+                home = source.relation and source.relation.schema
+                if source.alias == alias and schema in (None, home):
+                    return source
+        return None
+
+    def find(self, reference: Node) -> tuple[Source, str | None] | None:
+        """Return a ColumnRef's source and column; the column is None for a whole row."""
+        *qualifier, last = reference["fields"]
+        name = last["String"]["sval"] if "String" in last else None
+        if qualifier:
+            *schema, alias = strings(qualifier)
+            source = self.source(alias, schema[-1] if schema else None)
+            return (source, name) if source else None
+        for level in self.levels():
+            for source in level.sources:
+                if source.columns and name in source.columns:
+                    return source, name
+            if any(source.columns is None for source in level.sources):
+                return None
+        source = self.source(name) if name else None
+        return (source, None) if source else None
+
+    def column(self, expression: Node) -> Column | None:
+        found = self.find(expression["ColumnRef"]) if "ColumnRef" in expression else None
+        return (found[0].columns or {}).get(found[1] or "") if found else None
+
+
+def row_scope(state: State, relation: Name, *aliases: str) -> Scope:
+    """Return the scope of a table's own expressions, or of a trigger's with NEW and OLD."""
+    columns = state.columns_of(relation)
+    names = aliases or (relation.name,)
+    return Scope([Source(name, columns, relation, bool(aliases)) for name in names], {})
+
+
+class Walker:
+    """Visits a tree in place, expanding `*`. Subclasses act on what it finds."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+
+    def on_column(self, reference: Node, source: Source, column: str | None, scope: Scope) -> None:
+        pass
+
+    def on_relation(self, relation: Node, name: Name) -> None:
+        pass
+
+    def on_merge(self, columns: list[str], sources: list[Source]) -> None:
+        pass
+
+    def on_node(self, kind: str, fields: Node, scope: Scope) -> None:
+        """Called for any other node or field, after its children."""
+
+    def visit(self, tree: Any, scope: Scope) -> None:
+        if isinstance(tree, list):
+            for item in tree:
+                self.visit(item, scope)
+            return
+        for kind, fields in tree.items():
+            if kind == "SelectStmt":
+                self.select(fields, scope)
+            elif kind == "ColumnRef":
+                if found := scope.find(fields):
+                    self.on_column(fields, *found, scope)
+            elif kind in ("InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt"):
+                self._write(fields, scope)
+            elif isinstance(fields, list):
+                self.visit(fields, scope)
+            elif isinstance(fields, dict) and kind not in ("A_Const", "String", "typmods"):
+                self.visit(fields, scope)
+                self.on_node(kind, fields, scope)
+
+    def select(self, query: Node, outer: Scope | None) -> Columns | None:
+        """Visit a query, and return its result columns if all are known."""
+        scope = self._with(query, outer)
+        if "larg" in query:
+            columns = self.select(query["larg"], scope)
+            self.select(query["rarg"], scope)
+            self.visit([query.get("limitCount", {}), query.get("limitOffset", {})], scope)
+            return columns
+        star = [part for item in query.get("fromClause", ()) for part in self._from(item, scope)]
+        columns = self._targets(query, scope, star)
+        outputs = {target_name(target["ResTarget"]) for target in query.get("targetList", ())}
+        for item in (*query.get("sortClause", ()), *query.get("distinctClause", ())):
+            expression = item["SortBy"]["node"] if "SortBy" in item else item
+            is_bare = len(expression.get("ColumnRef", {}).get("fields", ())) == 1
+            if not (is_bare and column_name(expression) in outputs):
+                self.visit(item, scope)
+        self.visit({k: v for k, v in query.items() if k not in _OWN_CLAUSES}, scope)
+        if rows := query.get("valuesLists"):
+            names = (f"column{n}" for n, _ in enumerate(rows[0]["List"]["items"], 1))
+            return {name: Column(name, "") for name in names}
+        return columns
+
+    def _with(self, query: Node, outer: Scope | None) -> Scope:
+        scope = Scope([], {}, outer)
+        clause = query.get("withClause", {})
+        ctes = [node["CommonTableExpr"] for node in clause.get("ctes", ())]
+        if clause.get("recursive"):
+            scope.ctes.update((cte["ctename"], None) for cte in ctes)
+        for cte in ctes:
+            columns = None
+            if "SelectStmt" in cte["ctequery"]:
+                columns = self.select(cte["ctequery"]["SelectStmt"], scope)
+            else:
+                self.visit(cte["ctequery"], scope)
+            scope.ctes[cte["ctename"]] = renamed_columns(columns, cte.get("aliascolnames"))
+        return scope
+
+    def _write(self, statement: Node, outer: Scope) -> None:
+        scope = self._with(statement, outer)
+        self.visit(statement.get("selectStmt", {}), scope)
+        listed = ("fromClause", "usingClause")
+        items = [item for clause in listed for item in statement.get(clause, ())]
+        for item in ({"RangeVar": statement["relation"]}, *items):
+            self._from(item, scope)
+        done = (*listed, "withClause", "selectStmt", "relation")
+        self.visit({k: v for k, v in statement.items() if k not in done}, scope)
+
+    def _targets(self, query: Node, scope: Scope, star: list[list[Node]]) -> Columns | None:
+        targets = [new for old in query.get("targetList", ()) for new in _expand(old, scope, star)]
+        if targets:
+            query["targetList"] = targets
+        columns, complete = {}, True
+        for target in (node["ResTarget"] for node in targets):
+            name, value = target_name(target), target["val"]
+            origin = scope.column(value)
+            self.visit(value, scope)
+            if (
+                target_name(target) != name
+            ):  # a view's column keeps its name when its source's changes
+                target["name"] = name
+            columns[name] = _result_column(name, value, origin)
+            fields = unwrap(value)[1]
+            complete &= _STAR not in (fields.get("fields") or fields.get("indirection") or ())
+        return columns if complete and len(columns) == len(targets) else None
+
+    def _from(self, item: Node, scope: Scope) -> list[list[Node]]:
+        """Add an item's sources to the scope, and return the references that `*` stands for."""
+        kind, fields = unwrap(item)
+        if kind == "JoinExpr":
+            return self._join(fields, scope)
+        if kind == "RangeTableSample":
+            return self._from(fields["relation"], scope)
+        alias = fields.get("alias", {})
+        relation, columns, name = None, None, ""
+        if kind == "RangeVar":
+            name = fields["relname"]
+            relation, columns = self._relation(fields, scope)
+        elif kind == "RangeSubselect":
+            visible = scope if fields.get("lateral") else scope._replace(sources=[])
+            columns = self.select(fields["subquery"]["SelectStmt"], visible)
+        else:
+            self.visit(fields, scope)
+            if kind == "RangeFunction":
+                name = column_name(fields["functions"][0]["List"]["items"][0]) or ""
+        if "colnames" in alias:
+            relation, columns = None, renamed_columns(columns, alias["colnames"])
+        scope.sources.append(Source(alias.get("aliasname", name), columns, relation, bool(alias)))
+        return _references(scope.sources[-1])
+
+    def _relation(self, fields: Node, scope: Scope) -> tuple[Name | None, Columns | None]:
+        for level in scope.levels() if "schemaname" not in fields else ():
+            if fields["relname"] in level.ctes:
+                return None, level.ctes[fields["relname"]]
+        name = self.state.resolve("relation", name_parts(fields))
+        self.on_relation(fields, name)
+        return name, self.state.columns_of(name)
+
+    def _join(self, join: Node, scope: Scope) -> list[list[Node]]:
+        first = len(scope.sources)
+        left, right = self._from(join["larg"], scope), self._from(join["rarg"], scope)
+        joined = scope.sources[first:]
+        self.visit(join.get("quals", {}), scope._replace(sources=joined))
+        if any(parts[-1] == _STAR for parts in left + right) and (
+            "quals" not in join or "alias" in join
+        ):
+            star = None if join.keys() & {"isNatural", "usingClause", "alias"} else left + right
+        else:
+            star = _merged(join, left, right)
+        if merged := strings(join.get("usingClause")):
+            self.on_merge(merged, joined)
+            scope.sources.insert(first, Source("", {name: Column(name, "") for name in merged}))
+        if "alias" not in join:
+            return [[_STAR]] if star is None else star
+        names = strings([parts[-1] for parts in star or ()])
+        columns = {name: Column(name, "") for name in names} or None
+        alias = join["alias"]
+        scope.sources[first:] = [
+            Source(alias["aliasname"], renamed_columns(columns, alias.get("colnames")))
+        ]
+        return _references(scope.sources[-1])
+
+
+def _merged(join: Node, left: list[list[Node]], right: list[list[Node]]) -> list[list[Node]]:
+    """Return a join's columns, the merged ones first. NATURAL is fixed as USING, like `*`."""
+    shared = [parts[-1] for parts in left if any(parts[-1] == other[-1] for other in right)]
+    if shared and join.pop("isNatural", False):
+        join["usingClause"] = shared
+    merged = join.get("usingClause", [])
+    return [[name] for name in merged] + [
+        parts for parts in left + right if parts[-1] not in merged
+    ]
+
+
+def _references(source: Source) -> list[list[Node]]:
+    qualifier = string_nodes(source.alias) if source.alias else []
+    if source.columns is None:
+        return [[*qualifier, _STAR]]
+    return [[*qualifier, name] for name in string_nodes(*source.columns)]
+
+
+def _expand(target: Node, scope: Scope, star: list[list[Node]]) -> list[Node]:
+    reference = target["ResTarget"]["val"].get("ColumnRef")
+    if not reference or reference["fields"][-1] != _STAR:
+        return [target]
+    if len(reference["fields"]) > 1:
+        found = scope.find(reference)
+        star = _references(found[0]) if found else [[_STAR]]
+    if [_STAR] in star:
+        return [target]
+    return [{"ResTarget": {"val": {"ColumnRef": {"fields": list(parts)}}}} for parts in star]
+
+
+def _result_column(name: str, value: Node, origin: Column | None) -> Column:
+    if origin:
+        return Column(name, origin.type, collation=origin.collation)
+    return Column(name, format_type(value["TypeCast"]["typeName"]) if "TypeCast" in value else "")
+
+
+def renamed_columns(columns: Columns | None, aliases: list[Node] | None) -> Columns | None:
+    if columns is None or not aliases:
+        return columns
+    names = strings(aliases) + list(columns)[len(aliases) :]
+    return {n: Column(n, old.type) for n, old in zip(names, columns.values(), strict=False)}

@@ -1,0 +1,293 @@
+"""The database that the scripts have built so far, and how a name is looked up in it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from smrt_diag.model import Check, Column, ForeignKey, Index, Name, ObjectKey, SchemaObject, Table
+from smrt_diag_postgres import traits
+from smrt_diag_postgres.assembly import key_of
+from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
+from smrt_diag_postgres.model import NameKind, PostgresSchema
+from smrt_diag_postgres.names import CATALOG, qualified
+from smrt_diag_postgres.sequences import Sequence
+from smrt_diag_postgres.syntax import Node
+
+TABLE = "table"
+TEMPORARY = "pg_temp"
+# Knowing these spares most schemas from waiting for the live catalog.
+_COMMON_FUNCTIONS = frozenset({"now", "nextval", "gen_random_uuid", "lower", "upper", "length"})
+
+Part = Index | Check | ForeignKey
+Key = Name | ObjectKey
+
+
+class RefusedError(Exception):
+    """The server would raise the named condition, or the statement's effect is unknown."""
+
+    def __init__(self, condition: str, message: str, subject: Key | None = None) -> None:
+        super().__init__(message)
+        self.condition = condition
+        self.subject = subject  # what can no longer be compared
+
+
+def unknown(message: str, subject: Key | None = None) -> RefusedError:
+    return RefusedError("", message, subject)
+
+
+class Doubt(NamedTuple):
+    """A statement whose effect is unknown, and one thing that it may have touched."""
+
+    place: str
+    cause: str
+    subject: Key | None
+
+
+@dataclass(slots=True, eq=False)
+class Relation:
+    """A table or view. `table` has all columns, but only its own checks and foreign keys."""
+
+    table: Table
+    kind: str = TABLE
+    complete: bool = True  # False if some of its columns are unknown
+    parents: list["Relation"] = field(default_factory=list)
+    children: list["Relation"] = field(default_factory=list)
+    only_inherited: set[str] = field(default_factory=set)  # columns that go when the parent's go
+    attached: list[tuple[Index, Index]] = field(default_factory=list)  # own, and the parent's
+    not_null_names: dict[str, str] = field(default_factory=dict)  # column by constraint name
+    sequences: list[Name] = field(default_factory=list)  # owned by its columns
+
+    @property
+    def name(self) -> Name:
+        return self.table.name
+
+    @property
+    def key(self) -> Key:
+        return self.name if self.kind == TABLE else ObjectKey(self.kind, self.name)
+
+    @property
+    def is_partition(self) -> bool:
+        return traits.PARTITION_BOUND in self.table.traits
+
+    @property
+    def is_partitioned(self) -> bool:
+        return traits.PARTITION_KEY in self.table.traits
+
+    def parts(self) -> list[Part]:
+        return [*self.table.indexes, *self.table.checks, *self.table.foreign_keys]
+
+    def family(self, recurse: bool = True) -> list["Relation"]:
+        """Return the relation and, unless told not to, its descendants."""
+        below = (member for child in self.children for member in child.family())
+        return [*dict.fromkeys([self, *below])] if recurse and self.children else [self]
+
+    def ancestors(self) -> Iterator["Relation"]:
+        for parent in self.parents:
+            yield parent
+            yield from parent.ancestors()
+
+    def column(self, name: str) -> Column:
+        if name not in self.table.columns:
+            message = f"{qualified(self.name)} has no column {name}"
+            raise RefusedError("undefined_column", message, self.key)
+        return self.table.columns[name]
+
+    def constraint(self, name: str) -> Part | None:
+        return next((p for p in self.parts() if p.name == name and is_constraint(p)), None)
+
+    def index(self, name: str) -> Index:
+        return next(index for index in self.table.indexes if index.name == name)
+
+
+@dataclass(slots=True)
+class Domain(SchemaObject):
+    check_names: dict[str, list[str]] = field(default_factory=dict)  # in each trait's order
+
+
+def is_constraint(part: Part) -> bool:
+    return not isinstance(part, Index) or part.constraint is not None
+
+
+def set_trait(holder: Table | SchemaObject, label: str, value: str | None) -> None:
+    if value:
+        holder.traits[label] = value
+    else:
+        holder.traits.pop(label, None)
+
+
+class State:
+    def __init__(self, base_path: tuple[str, ...], live: Callable[[], PostgresSchema]) -> None:
+        self.live = live
+        self.base_path = base_path
+        self.path = base_path
+        self.relations: dict[Name, Relation] = {}
+        self.sequences: dict[Name, Sequence] = {}
+        self.objects: dict[ObjectKey, SchemaObject] = {}
+        self.routines: dict[Name, list[SchemaObject]] = {}
+        self.indexes: dict[Name, Relation] = {}
+        self.constraints: dict[str, list[Relation]] = {}  # by the constraint's bare name
+        self.referrers: dict[Name, list[Relation]] = {}  # by a foreign key's target
+        self.mentioned: set[Name] = set()  # all that a type or expression ever named
+        self.has_temporaries = False
+        self.place = ""  # file and line of the current statement
+        self.doubts: list[Doubt] = []
+        self.ignored: Counter[str] = Counter()
+
+    def doubt(self, cause: str, *subjects: Key | None) -> None:
+        """Record that the current statement's effect is unknown, and on what."""
+        for subject in dict.fromkeys(subjects or (None,)):
+            self.doubts.append(Doubt(self.place, cause, subject))
+
+    def add_part(self, relation: Relation, part: Part) -> None:
+        table = relation.table
+        if isinstance(part, Index):
+            table.indexes.append(part)
+        elif isinstance(part, Check):
+            table.checks.append(part)
+        else:
+            table.foreign_keys.append(part)
+        self.register(relation, part)
+
+    def remove_part(self, relation: Relation, part: Part) -> None:
+        table = relation.table
+        table.indexes = [index for index in table.indexes if index is not part]
+        table.checks = [check for check in table.checks if check is not part]
+        table.foreign_keys = [key for key in table.foreign_keys if key is not part]
+        relation.attached = [pair for pair in relation.attached if pair[0] is not part]
+        self.unregister(relation, part)
+
+    def register(self, relation: Relation, part: Part) -> None:
+        if isinstance(part, Index):
+            self.indexes[Name(relation.table.name.schema, part.name)] = relation
+            if not part.constraint:
+                return
+        elif isinstance(part, ForeignKey):
+            self.referrers.setdefault(part.target, []).append(relation)
+        self.constraints.setdefault(part.name, []).append(relation)
+
+    def unregister(self, relation: Relation, part: Part) -> None:
+        if isinstance(part, Index):
+            self.indexes.pop(Name(relation.name.schema, part.name), None)
+        elif isinstance(part, ForeignKey):
+            self.referrers[part.target].remove(relation)
+        if is_constraint(part):
+            self.constraints[part.name].remove(relation)
+
+    def keys_to(self, target: Name) -> list[tuple[Relation, ForeignKey]]:
+        return [
+            (relation, key)
+            for relation in dict.fromkeys(self.referrers.get(target, ()))
+            for key in relation.table.foreign_keys
+            if key.target == target
+        ]
+
+    def add_object(self, item: SchemaObject) -> None:
+        """Add an object, in place of any with its key."""
+        if replaced := self.objects.get(key_of(item)):
+            self.remove_object(replaced)
+        self.objects[key_of(item)] = item
+        if item.kind in traits.ROUTINE_KINDS:
+            self.routines.setdefault(item.name, []).append(item)
+
+    def remove_object(self, item: SchemaObject) -> None:
+        del self.objects[key_of(item)]
+        if item.kind in traits.ROUTINE_KINDS:
+            self.routines[item.name].remove(item)
+
+    def parts_of(self, table: Name) -> list[SchemaObject]:
+        """Return a table's triggers, policies and rules."""
+        return [item for item in self.objects.values() if item.table == table]
+
+    def user_type(self, name: Name) -> SchemaObject | None:
+        found = (self.objects.get(ObjectKey(kind, name)) for kind in traits.TYPE_KINDS)
+        return next(filter(None, found), None)
+
+    def has_schema(self, name: str) -> bool:
+        return ObjectKey(traits.SCHEMA, Name("", name)) in self.objects
+
+    def has_relation(self, name: Name) -> bool:
+        return name in self.relations or name in self.indexes or name in self.sequences
+
+    def is_new_relation(self, name: Name, statement: Node) -> bool:
+        """Tell whether a name is free. One that is taken is refused without IF NOT EXISTS."""
+        if not self.has_relation(name):
+            return True
+        if statement.get("if_not_exists"):
+            return False
+        raise RefusedError("duplicate_table", f"{qualified(name)} already exists")
+
+    def declares(self, kind: NameKind, name: Name) -> bool:
+        if kind == "relation":
+            return self.has_relation(name) or ObjectKey(traits.COMPOSITE, name) in self.objects
+        if kind == "type":
+            return name in self.relations or self.user_type(name) is not None
+        if kind == "function":
+            return bool(self.routines.get(name))
+        return kind == "collation" and ObjectKey(traits.COLLATION, name) in self.objects
+
+    def creation_schema(self) -> str:
+        """Return the first schema of the search path that exists."""
+        candidates = [schema for schema in self.path if schema not in ("$user", CATALOG, "")]
+        for schema in candidates:
+            if schema == "public" or schema in self.base_path or self.has_schema(schema):
+                return schema
+            if ObjectKey(traits.SCHEMA, Name("", schema)) in self.live().objects:
+                return schema
+        return (candidates or self.base_path)[0]
+
+    def new_name(self, parts: list[str]) -> Name:
+        return Name(parts[-2] if len(parts) > 1 else self.creation_schema(), parts[-1])
+
+    def new_relation_name(self, relation: Node) -> Name:
+        if relation.get("relpersistence") == "t":
+            self.has_temporaries = True
+            return Name(TEMPORARY, relation["relname"])
+        return Name(relation.get("schemaname") or self.creation_schema(), relation["relname"])
+
+    def resolve(self, kind: NameKind, parts: list[str]) -> Name:
+        """Return what a name refers to. What no one declares is taken to be built in."""
+        name = parts[-1]
+        if len(parts) > 1:
+            return Name(parts[-2], name)
+        if kind == "type" and name.removeprefix("_") in BUILT_IN_TYPES:
+            return Name(CATALOG, name)
+        if kind == "function" and name in _COMMON_FUNCTIONS:
+            return Name(CATALOG, name)
+        path = self.path if kind == "function" else (TEMPORARY, *self.path)
+        for schema in path:
+            if self.declares(kind, Name(schema, name)):
+                # Which overload is meant cannot be told if pg_catalog has the name too.
+                hidden = kind == "function" and CATALOG in self.live().homes.get((kind, name), ())
+                return Name(CATALOG if hidden else schema, name)
+        homes = self.live().homes.get((kind, name), ())
+        if home := next((schema for schema in (CATALOG, *path) if schema in homes), None):
+            return Name(home, name)
+        is_users = kind == "relation" and not name.startswith("pg_")
+        return Name(self.creation_schema() if is_users else CATALOG, name)
+
+    def locate(self, kind: NameKind, parts: list[str]) -> Name:
+        """Return the declared object that a name refers to, or where it would have been."""
+        if len(parts) == 1:
+            for schema in (TEMPORARY, *self.path):
+                if self.declares(kind, Name(schema, parts[0])):
+                    return Name(schema, parts[0])
+        return self.new_name(parts)
+
+    def relation(self, name: Name) -> Relation:
+        if name not in self.relations:
+            raise RefusedError("undefined_table", f"no script creates {qualified(name)}", name)
+        return self.relations[name]
+
+    def columns_of(self, name: Name) -> dict[str, Column] | None:
+        """Return all of a relation's columns, from the live database if it is not declared."""
+        if relation := self.relations.get(name):
+            return relation.table.columns if relation.complete else None
+        return self.live().columns_of(name)
+
+
+def name_parts(relation: Node) -> list[str]:
+    """Return the parts of a RangeVar's name."""
+    if "schemaname" in relation:
+        return [relation["schemaname"], relation["relname"]]
+    return [relation["relname"]]

@@ -1,0 +1,152 @@
+"""Splitting a script as psql does: into statements and backslash commands, without COPY data."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from smrt_diag.errors import SourceError
+from smrt_diag.model import Script
+from smrt_diag_postgres import syntax
+from smrt_diag_postgres.syntax import Node, ParseError
+
+# The parser's output stage recurses once for each operator of a chain, without a depth check.
+OPERATOR_LIMIT = 10_000
+
+_TOKEN = re.compile(
+    r"""[;\\]
+    | '(?<=[eE]')(?<![\w$][eE]')(?:[^'\\]|\\.|'')*+'? | '[^']*+'? | "[^"]*+"?
+    | --[^\n]*+ | /\*
+    | \$(?<![\w$]\$)(?:[^\W\d]\w*+)?\$""",
+    re.VERBOSE | re.DOTALL,
+)
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+_BLANK = re.compile(r"(?:\s++|--[^\n]*+)*+")
+_DATA = re.compile(r"(?:INSERT|UPDATE|DELETE|MERGE|COPY)\b", re.IGNORECASE)
+_INLINE_COPY = re.compile(r"\\?COPY\b.*\bFROM\s+STDIN\b", re.IGNORECASE | re.DOTALL)
+_COPY_END = re.compile(r"^\\\.\r?$", re.MULTILINE)
+_SENDING_COMMAND = re.compile(r"\\(?:g|gx|gset|gexec|gdesc|watch|crosstabview)\b")
+_OPERATOR = re.compile(
+    r"[-+*/%^|&#@~<>=!?]+|::|\b(?:UNION|INTERSECT|EXCEPT|JOIN|IS|ISNULL|NOTNULL|COLLATE|AT)\b",
+    re.IGNORECASE,
+)
+
+
+class Statement(NamedTuple):
+    line: int
+    text: str
+    tree: Node | None  # None for a statement that only writes rows, and for a psql command
+
+    @property
+    def is_command(self) -> bool:
+        return self.text.startswith("\\")
+
+
+def read_statements(script: Script) -> Iterator[Statement]:
+    """Yield the statements, or raise `SourceError` at the first syntax error."""
+    sql = script.sql
+    line, counted = 1, 0
+    start = position = _skip_blanks(sql, 0)
+    while start < len(sql):
+        line += sql.count("\n", counted, start)
+        counted = start
+        end = _next_boundary(sql, position)
+        if sql.startswith("\\", end):
+            position = _line_end(sql, end)
+            text = sql[end:position]
+            if end > start and not _SENDING_COMMAND.match(text):
+                # psql runs the command and goes on with the statement.
+                sql = sql[:end] + " " * len(text) + sql[position:]
+                yield Statement(line, text, None)
+                continue
+            if end > start:
+                yield from _parsed(script.label, sql, start, end, line) or ()
+            yield Statement(line, f"{text} {sql[start:end]}", None)
+        else:
+            position = min(end + 1, len(sql))
+            statements = _parsed(script.label, sql, start, position, line)
+            if statements is None:
+                continue
+            yield from statements
+            text = sql[start:end]
+        if _INLINE_COPY.match(text):
+            data_end = _COPY_END.search(sql, position)
+            position = data_end.end() if data_end else len(sql)
+        start = position = _skip_blanks(sql, position)
+
+
+def parse_statement(text: str) -> list[Node | None]:
+    """Return the trees of a text, with None for a statement that only writes rows."""
+    if _DATA.match(text):
+        syntax.check_syntax(text)
+        return [None]
+    if len(text) > OPERATOR_LIMIT and _count_operators(text) > OPERATOR_LIMIT:
+        raise ParseError(f"the statement is over the limit of {OPERATOR_LIMIT:,} operators", 0)
+    return [*syntax.parse(text)]
+
+
+def _parsed(label: str, sql: str, start: int, end: int, line: int) -> list[Statement] | None:
+    """Return None if the semicolon is inside the statement, as in BEGIN ATOMIC or a rule."""
+    text = sql[start:end]
+    try:
+        return [Statement(line, text, tree) for tree in parse_statement(text)]
+    except ParseError as error:
+        message, position = str(error), start + error.position
+    except RecursionError:
+        message, position = "the statement is nested too deeply", start
+    if end < len(sql) and text.endswith(";") and message.endswith("at end of input"):
+        return None
+    line += sql.count("\n", start, position)
+    column = position - sql.rfind("\n", 0, position)
+    # The parser quotes the rest of the text after an unclosed quote, and strings may be data.
+    message = re.sub(r""" at or near "(?:[eE]?'|\$|"|/\*).*""", "", message, flags=re.DOTALL)
+    raise SourceError(f"{label}:{line}:{column}: {message}")
+
+
+def _count_operators(text: str) -> int:
+    count = position = 0
+    while token := _TOKEN.search(text, position):
+        count += len(_OPERATOR.findall(text, position, token.start()))
+        position = _token_end(text, token)
+    return count + len(_OPERATOR.findall(text, position))
+
+
+def _next_boundary(sql: str, position: int) -> int:
+    """Return where the next semicolon or backslash outside quotes and comments is."""
+    while token := _TOKEN.search(sql, position):
+        if token[0] in ";\\":
+            return token.start()
+        position = _token_end(sql, token)
+    return len(sql)
+
+
+def _token_end(sql: str, token: re.Match[str]) -> int:
+    if token[0] == "/*":
+        return _comment_end(sql, token.start()) or len(sql)
+    if token[0].startswith("$"):
+        closing = sql.find(token[0], token.end())
+        return len(sql) if closing < 0 else closing + len(token[0])
+    return token.end()
+
+
+def _comment_end(sql: str, start: int) -> int | None:
+    depth = 0
+    for edge in _COMMENT_EDGE.finditer(sql, start):
+        depth += 1 if edge[0] == "/*" else -1
+        if not depth:
+            return edge.end()
+    return None
+
+
+def _skip_blanks(sql: str, position: int) -> int:
+    while blank := _BLANK.match(sql, position):
+        position = blank.end()
+        end = _comment_end(sql, position) if sql.startswith("/*", position) else None
+        if end is None:
+            break
+        position = end
+    return position
+
+
+def _line_end(sql: str, position: int) -> int:
+    end = sql.find("\n", position)
+    return len(sql) if end < 0 else end

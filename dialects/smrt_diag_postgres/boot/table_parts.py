@@ -1,0 +1,95 @@
+"""Triggers, policies and rules."""
+
+from smrt_diag.model import Name, ObjectKey, SchemaObject
+from smrt_diag_postgres import clauses, syntax, traits
+from smrt_diag_postgres.assembly import key_of
+from smrt_diag_postgres.boot.binding import Binder, expression_text, resolve, row_expression
+from smrt_diag_postgres.boot.scopes import row_scope
+from smrt_diag_postgres.boot.state import RefusedError, State, name_parts, set_trait
+from smrt_diag_postgres.boot.user_types import add_new
+from smrt_diag_postgres.boot.views import create_view
+from smrt_diag_postgres.clauses import table_part, when
+from smrt_diag_postgres.names import qualified
+from smrt_diag_postgres.syntax import Node, strings
+
+
+def part_key(kind: str, name: str, table: Name) -> ObjectKey:
+    return ObjectKey(kind, Name(table.schema, name), table.name)
+
+
+def find_part(state: State, kind: str, name: str, table: Node) -> SchemaObject:
+    key = part_key(kind, name, state.resolve("relation", name_parts(table)))
+    if key not in state.objects:
+        raise RefusedError("undefined_object", f"no script creates the {kind} {name}", key)
+    return state.objects[key]
+
+
+def create_trigger(state: State, statement: Node) -> None:
+    table = state.resolve("relation", name_parts(statement["relation"]))
+    bits = statement.get("timing", 0) | statement["events"] | statement.get("row", False)
+    function = resolve(state, "function", strings(statement["funcname"]))
+    transitions = {
+        "isNew" in node["TriggerTransition"]: node["TriggerTransition"]["name"]
+        for node in statement.get("transitionRels", ())
+    }
+    values = clauses.trigger_traits(
+        bits,
+        strings(statement.get("columns")),
+        clauses.trigger_call(function, strings(statement.get("args"))),
+        transitions.get(False),
+        transitions.get(True),
+    )
+    if condition := statement.get("whenClause"):
+        scope = row_scope(state, table, "new", "old")
+        values[traits.CONDITION] = expression_text(state, condition, scope)
+    if statement.get("isconstraint"):
+        source = statement.get("constrrel")
+        values[traits.CONSTRAINT] = clauses.constraint_trigger(
+            source and qualified(state.resolve("relation", name_parts(source))),
+            statement.get("deferrable"),
+            statement.get("initdeferred"),
+        )
+    add_new(state, table_part(traits.TRIGGER, statement["trigname"], table, values), statement)
+
+
+def create_policy(state: State, statement: Node) -> None:
+    table = state.resolve("relation", name_parts(statement["table"]))
+    command = statement["cmd_name"].upper()
+    values = {
+        traits.COMMAND: when(command != "ALL", command),
+        traits.MODE: when("permissive" not in statement, "RESTRICTIVE"),
+    }
+    policy = table_part(traits.POLICY, statement["policy_name"], table, values)
+    add_new(state, policy, statement)
+    _set_clauses(state, policy, table, statement)
+
+
+def alter_policy(state: State, statement: Node) -> None:
+    policy = find_part(state, traits.POLICY, statement["policy_name"], statement["table"])
+    _set_clauses(state, policy, Name(policy.name.schema, policy.detail), statement)
+
+
+def _set_clauses(state: State, policy: SchemaObject, table: Name, statement: Node) -> None:
+    for field, label in (("qual", traits.USING), ("with_check", traits.WITH_CHECK)):
+        if field in statement:
+            set_trait(policy, label, row_expression(state, statement[field], table))
+    roles = [node["RoleSpec"] for node in statement.get("roles", ())]
+    if any("rolename" not in role and role["roletype"] != "ROLESPEC_PUBLIC" for role in roles):
+        state.doubt("the role that ran it is unknown; name the role", key_of(policy))
+    elif roles:
+        names = (role.get("rolename", "public") for role in roles)
+        set_trait(policy, traits.ROLES, clauses.policy_roles(names))
+
+
+def create_rule(state: State, statement: Node) -> None:
+    table = state.resolve("relation", name_parts(statement["relation"]))
+    if statement["event"] == "CMD_SELECT":
+        # pg_dump once broke dependency loops by giving a view its query in this way.
+        view = {"view": statement["relation"], "query": statement["actions"][0], "replace": True}
+        create_view(state, view)
+        return
+    statement["relation"]["schemaname"] = table.schema
+    Binder(state).visit(statement, row_scope(state, table, "new", "old"))
+    definition = syntax.deparse({"RuleStmt": {**statement, "replace": False}})
+    values = {traits.RULE_DEFINITION: definition}
+    add_new(state, table_part(traits.RULE, statement["rulename"], table, values), statement)

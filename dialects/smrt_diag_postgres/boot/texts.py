@@ -1,0 +1,192 @@
+"""Finding and rewriting the stored SQL that depends on a relation, column, type or function."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Literal, NamedTuple
+
+from smrt_diag.model import Check, Column, Index, Name, SchemaObject, Table
+from smrt_diag_postgres import syntax, traits
+from smrt_diag_postgres.assembly import key_of, sql_traits
+from smrt_diag_postgres.boot.binding import no_scope
+from smrt_diag_postgres.boot.printing import print_expression
+from smrt_diag_postgres.boot.scopes import Scope, Source, Walker, row_scope
+from smrt_diag_postgres.boot.state import Key, Relation, State
+from smrt_diag_postgres.names import Mention, mentions_in, qualified
+from smrt_diag_postgres.syntax import Node
+
+_BODY_PREFIX = "CREATE FUNCTION f() "
+_KEY_PREFIX = "CREATE TABLE t () PARTITION BY "
+
+Holder = Column | Index | Check | Table | SchemaObject
+Role = Literal["name", "default", "expression"] | traits.Form
+
+
+class Text(NamedTuple):
+    """One piece of stored SQL."""
+
+    sql: str
+    role: Role
+    holder: Holder
+    relation: Relation | None  # the one that holds a column, index or check
+    store: Callable[[str], None]
+
+    @property
+    def owner(self) -> Key | None:
+        if isinstance(self.holder, SchemaObject):
+            return key_of(self.holder)
+        return self.relation.key if self.relation else None
+
+
+def table_texts(relation: Relation) -> Iterator[Text]:
+    def fields(holder: Holder, **roles: Role) -> Iterator[Text]:
+        for field, role in roles.items():
+            if sql := getattr(holder, field):
+                yield Text(sql, role, holder, relation, partial(setattr, holder, field))
+
+    table = relation.table
+    for column in table.columns.values():
+        yield from fields(
+            column, type="name", collation="name", default="default", generated="expression"
+        )
+    for check in table.checks:
+        yield from fields(check, expression="expression")
+    for index in table.indexes:
+        yield from fields(index, where="expression")
+        for place, key in enumerate(index.keys):
+            if key.expression:
+                store = partial(set_key, index, place, "expression")
+                yield Text(key.expression, "expression", index, relation, store)
+            if key.options:
+                store = partial(set_key, index, place, "options")
+                yield Text(key.options, "name", index, relation, store)
+    if sql := table.traits.get(traits.PARTITION_KEY):
+        store = partial(table.traits.__setitem__, traits.PARTITION_KEY)
+        yield Text(sql, "partition key", table, relation, store)
+
+
+def set_key(index: Index, place: int, field: str, value: str) -> None:
+    keys = list(index.keys)
+    keys[place] = keys[place]._replace(**{field: value})
+    index.keys = tuple(keys)
+
+
+def object_texts(item: SchemaObject) -> Iterator[Text]:
+    for label, sql in list(sql_traits(item)):
+        store = partial(item.traits.__setitem__, label)
+        yield Text(sql, traits.form_of(label) or "name", item, None, store)
+
+
+def texts_naming(state: State, mention: Mention) -> list[Text]:
+    """Return the texts that name a relation, type, collation or routine."""
+    needle = qualified(mention.name)
+    texts = [
+        text
+        for item in state.objects.values()
+        if any(needle in sql for sql in item.traits.values())
+        for text in object_texts(item)
+    ]
+    if mention.name in state.mentioned:
+        relations = (r for r in state.relations.values() if _may_name(r.table, needle))
+        texts += (text for relation in relations for text in table_texts(relation))
+    return [text for text in texts if needle in text.sql and mention in mentions_in(text.sql)]
+
+
+def _may_name(table: Table, needle: str) -> bool:
+    """A quick test that spares most tables the building of their texts."""
+    for column in table.columns.values():
+        if needle in f"{column.type}{column.default}{column.generated}{column.collation}":
+            return True
+    keys = (part for index in table.indexes for key in index.keys for part in key[1:])
+    conditions = [index.where for index in table.indexes] + [c.expression for c in table.checks]
+    return any(needle in sql for sql in (*keys, *conditions, *table.traits.values()) if sql)
+
+
+def texts_over(state: State, relation: Relation) -> list[Text]:
+    """Return the texts that may read a relation's columns."""
+    own = [text for item in state.parts_of(relation.name) for text in object_texts(item)]
+    others = [
+        text
+        for text in texts_naming(state, Mention(relation.name))
+        if isinstance(text.holder, SchemaObject) and text.holder.table != relation.name
+    ]
+    return [*table_texts(relation), *own, *others]
+
+
+def print_sql_body(body: Node) -> str:
+    function = {"funcname": syntax.string_nodes("f"), "sql_body": body}
+    return syntax.deparse({"CreateFunctionStmt": function}).removeprefix(_BODY_PREFIX)
+
+
+def print_partition_key(specification: Node) -> str:
+    elements = []
+    for element in (node["PartitionElem"] for node in specification["partParams"]):
+        column = {"ColumnRef": {"fields": syntax.string_nodes(element.get("name", ""))}}
+        words = [print_expression(element.get("expr", column))]
+        if not element.get("expr", column).keys() & {"FuncCall", "ColumnRef"}:
+            words = [f"({words[0]})"]
+        for keyword, field in (("COLLATE ", "collation"), ("", "opclass")):
+            if field in element:
+                *schema, name = syntax.strings(element[field])
+                words.append(keyword + qualified(Name(schema[-1] if schema else "", name)))
+        elements.append(" ".join(words))
+    return f"{specification['strategy'].rpartition('_')[2]} ({', '.join(elements)})"
+
+
+def visit_text(walker: Walker, text: Text) -> None:
+    """Run a walker over a text, and store the result if it changed the tree."""
+    state, holder = walker.state, text.holder
+    table = (
+        holder.table if isinstance(holder, SchemaObject) else text.relation and text.relation.name
+    )
+    scope = row_scope(state, table) if table else no_scope()
+    if table and text.role in ("trigger condition", "statement"):
+        scope = row_scope(state, table, "new", "old")
+
+    printer: Callable[[Node], str]
+    if text.role in ("expression", "row condition", "trigger condition"):
+        tree, printer = syntax.parse_expression(text.sql), print_expression
+    elif text.role in ("query", "statement"):
+        tree, printer = syntax.parse(text.sql)[0], syntax.deparse
+    elif text.role == "SQL body":
+        tree = syntax.parse(_BODY_PREFIX + text.sql)[0]["CreateFunctionStmt"]["sql_body"]
+        printer = print_sql_body
+    elif text.role == "partition key":
+        tree = syntax.parse(_KEY_PREFIX + text.sql)[0]["CreateStmt"]["partspec"]
+        printer = print_partition_key
+        _name_as_expression(tree)
+    else:
+        return
+    before = syntax.fingerprint(tree)
+    walker.visit(tree, scope)
+    if syntax.fingerprint(tree) != before:
+        text.store(printer(tree))
+
+
+def _name_as_expression(specification: Node) -> None:
+    for element in (node["PartitionElem"] for node in specification["partParams"]):
+        if "name" in element:
+            element["expr"] = {"ColumnRef": {"fields": syntax.string_nodes(element.pop("name"))}}
+
+
+class _ColumnFinder(Walker):
+    def __init__(self, state: State, relation: Name, column: str) -> None:
+        super().__init__(state)
+        self.wanted = (relation, column)
+        self.found = False
+
+    def on_column(self, reference: Node, source: Source, column: str | None, scope: Scope) -> None:
+        self.found |= (source.relation, column) == self.wanted
+
+    def on_merge(self, columns: list[str], sources: list[Source]) -> None:
+        relation, column = self.wanted
+        self.found |= column in columns and any(source.relation == relation for source in sources)
+
+
+def texts_reading(state: State, relation: Relation, column: str) -> Iterator[Text]:
+    needle = column.replace('"', '""')
+    for text in texts_over(state, relation):
+        if needle in text.sql:
+            finder = _ColumnFinder(state, relation.name, column)
+            visit_text(finder, text)
+            if finder.found:
+                yield text

@@ -1,0 +1,83 @@
+"""Spelling a parsed type name as format_type prints it."""
+
+from smrt_diag.model import Name
+from smrt_diag_postgres.names import CATALOG, qualified, quote
+from smrt_diag_postgres.syntax import Node, scalar, strings
+
+_BUILT_IN_LIST = """
+    aclitem any anyarray anycompatible anycompatiblearray anycompatiblemultirange
+    anycompatiblenonarray anycompatiblerange anyelement anyenum anymultirange anynonarray
+    anyrange bit bool box bpchar bytea char cid cidr circle cstring date datemultirange
+    daterange event_trigger float4 float8 gtsvector inet int2 int2vector int4 int4multirange
+    int4range int8 int8multirange int8range internal interval json jsonb jsonpath line lseg
+    macaddr macaddr8 money name numeric nummultirange numrange oid oidvector path pg_lsn
+    pg_snapshot point polygon record refcursor regclass regcollation regconfig regdictionary
+    regnamespace regoper regoperator regproc regprocedure regrole regtype text tid time
+    timestamp timestamptz timetz trigger tsmultirange tsquery tsrange tstzmultirange tstzrange
+    tsvector txid_snapshot unknown uuid varbit varchar void xid xid8 xml
+"""
+_STANDARD_NAMES = {
+    "bool": "boolean",
+    "int2": "smallint",
+    "int4": "integer",
+    "int8": "bigint",
+    "float4": "real",
+    "float8": "double precision",
+    "numeric": "numeric",
+    "varchar": "character varying",
+    "varbit": "bit varying",
+    "interval": "interval",
+    "json": "json",
+    "time": "time without time zone",
+    "timetz": "time with time zone",
+    "timestamp": "timestamp without time zone",
+    "timestamptz": "timestamp with time zone",
+}
+# Without a length these words would mean a length of 1, so the server avoids them.
+_SIZED_NAMES = {"bpchar": "character", "bit": "bit"}
+_INTERVAL_FIELDS = {4: "year", 2: "month", 8: "day", 1024: "hour", 2048: "minute", 4096: "second"}
+_ALL_INTERVAL_FIELDS = 32767
+_FINEST_PRECISION = 6
+
+BUILT_IN_TYPES = {name: _STANDARD_NAMES.get(name) or quote(name) for name in _BUILT_IN_LIST.split()}
+
+
+def format_type(type_name: Node) -> str:
+    """Spell a type name that is already qualified, unless it is built in."""
+    *schema, name = strings(type_name["names"])
+    modifiers = [scalar(modifier).lower() for modifier in type_name.get("typmods", ())]
+    is_array = "arrayBounds" in type_name
+    if schema and schema[-1] != CATALOG:
+        text = qualified(Name(schema[-1], name)) + _listed(modifiers)
+    elif name.startswith("_") and name[1:] in BUILT_IN_TYPES:
+        text, is_array = _built_in(name[1:], modifiers), True
+    else:
+        text = _built_in(name, modifiers)
+    return f"{text}[]" if is_array else text
+
+
+def format_argument_type(type_name: Node) -> str:
+    """Spell a type as in a routine's signature, which keeps no modifier."""
+    text = format_type({key: value for key, value in type_name.items() if key != "typmods"})
+    element = text.removesuffix("[]")
+    return _SIZED_NAMES.get(element.strip('"'), element) + text[len(element) :]
+
+
+def _listed(modifiers: list[str]) -> str:
+    return f"({','.join(modifiers)})" if modifiers else ""
+
+
+def _built_in(name: str, modifiers: list[str]) -> str:
+    text = BUILT_IN_TYPES.get(name) or quote(name)
+    if not modifiers or not modifiers[0].isdecimal():
+        return text + _listed(modifiers)
+    if name == "numeric":
+        return text + _listed([*modifiers, "0"][:2])
+    if name == "interval":
+        bits = int(modifiers[0])
+        fields = [field for bit, field in _INTERVAL_FIELDS.items() if bits & bit]
+        span = " to ".join(dict.fromkeys(fields[:1] + fields[-1:]))
+        return text + ("" if bits == _ALL_INTERVAL_FIELDS else f" {span}") + _listed(modifiers[1:])
+    if name.startswith("time"):
+        return text.replace(" ", f"({min(int(modifiers[0]), _FINEST_PRECISION)}) ", 1)
+    return _SIZED_NAMES.get(name, text) + _listed(modifiers)

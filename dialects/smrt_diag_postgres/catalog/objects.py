@@ -1,0 +1,189 @@
+"""Reading everything but tables and sequences."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from smrt_diag.model import Name, ObjectKey, SchemaObject
+from smrt_diag_postgres import clauses, traits
+from smrt_diag_postgres.catalog import queries
+from smrt_diag_postgres.catalog.reader import CHANGED, VIEW_KINDS, Reader
+from smrt_diag_postgres.clauses import present, table_part, when
+from smrt_diag_postgres.names import literal, qualified, quote, split_list
+
+_TYPES = {
+    "e": (traits.ENUM, traits.LABELS),
+    "d": (traits.DOMAIN, traits.BASE_TYPE),
+    "r": (traits.RANGE, traits.BASE_TYPE),
+    "c": (traits.COMPOSITE, traits.ATTRIBUTES),
+}
+_ROUTINE_KINDS = {"p": traits.PROCEDURE, "a": traits.AGGREGATE}
+_VOLATILITIES = {"i": "IMMUTABLE", "s": "STABLE"}
+_PARALLEL_MODES = {"s": "PARALLEL SAFE", "r": "PARALLEL RESTRICTED"}
+_POLICY_COMMANDS = {"r": "SELECT", "a": "INSERT", "w": "UPDATE", "d": "DELETE"}
+_QUOTED = r"""(?:"[^"]*"|'[^']*'|[^"'])"""
+_TRIGGER_CONDITION = re.compile(
+    rf"{_QUOTED}*? FOR EACH \w+ WHEN \(({_QUOTED}*)\) EXECUTE FUNCTION ", re.DOTALL
+)
+
+
+def read_objects(reader: Reader) -> list[SchemaObject]:
+    parts = (_namespaces, _types, _routines, _views, _triggers, _policies, _rules)
+    return [item for read in parts for item in read(reader)]
+
+
+def _namespaces(reader: Reader) -> Iterator[SchemaObject]:
+    for (name,) in reader.fetch(queries.SCHEMAS):
+        yield SchemaObject(traits.SCHEMA, Name("", name))
+    for name, schema, version in reader.fetch(queries.EXTENSIONS):
+        values = {traits.IN_SCHEMA: quote(schema), traits.VERSION: version}
+        yield SchemaObject(traits.EXTENSION, Name("", name), traits=values)
+    for schema, name, *options in reader.fetch(queries.collations(reader.major)):
+        values = {traits.OPTIONS: clauses.collation_options(*options)}
+        yield SchemaObject(traits.COLLATION, Name(schema, name), traits=values)
+
+
+def _types(reader: Reader) -> Iterator[SchemaObject]:
+    for row in reader.fetch(queries.TYPES):
+        schema, name, code, definition, collation, not_null, default, checks, unvalidated = row
+        kind, label = _TYPES[code]
+        values = {
+            label: definition,
+            traits.COLLATE: collation,
+            traits.NULLABILITY: when(not_null, "NOT NULL"),
+            traits.DOMAIN_DEFAULT: when(default and not default.startswith("NULL::"), default),
+            traits.CHECKS: checks,
+            traits.UNVALIDATED_CHECKS: unvalidated,
+        }
+        yield SchemaObject(kind, Name(schema, name), traits=present(values))
+
+
+def _routines(reader: Reader) -> Iterator[SchemaObject]:
+    rows = reader.fetch(queries.ROUTINES)
+    aggregates = {
+        oid: facts
+        for oid, *facts in reader.fetch(queries.AGGREGATES, (r[0] for r in rows if r[3] == "a"))
+    }
+    parsed = {r[0] for r in rows if reader.major >= 14 and r[8] == "sql" and not r[9]}
+    unblocked = [oid for oid in parsed if ("pg_proc", oid) not in reader.blocked]
+    bodies = reader.texts(queries.BODY_TEXTS, unblocked)
+    for oid, schema, name, code, types, arguments, *definition in rows:
+        key = ObjectKey(_ROUTINE_KINDS.get(code, traits.FUNCTION), Name(schema, name), types)
+        if arguments is None or (oid in parsed and oid not in bodies):
+            reader.skip(key, reader.blocked.get(("pg_proc", oid), CHANGED))
+            continue
+        # Since version 14 the mode IN is printed for procedures.
+        listed = ", ".join(argument.removeprefix("IN ") for argument in split_list(arguments))
+        values = _aggregate_traits(*aggregates[oid]) if code == "a" else _routine_traits(definition)
+        values |= {traits.ARGUMENTS: listed, traits.SQL_BODY: bodies.get(oid)}
+        yield SchemaObject(*key, present(values))
+
+
+def _routine_traits(definition: list[Any]) -> dict[str, str | None]:
+    defaults, returns, language, body, library, settings, *flags = definition
+    volatility, strict, definer, leakproof, parallel = flags
+    return {
+        traits.ARGUMENT_DEFAULTS: defaults,
+        traits.RETURNS: returns,
+        traits.LANGUAGE: language,
+        traits.BODY: re.sub(r"\r\n?", "\n", body),
+        traits.LIBRARY: library,
+        traits.SETTINGS: clauses.routine_settings(clauses.parse_parameters(settings)),
+        traits.VOLATILITY: _VOLATILITIES.get(volatility),
+        traits.NULL_INPUT: when(strict, "STRICT"),
+        traits.SECURITY: when(definer, "SECURITY DEFINER"),
+        traits.LEAKPROOF: when(leakproof, "LEAKPROOF"),
+        traits.PARALLEL: _PARALLEL_MODES.get(parallel),
+    }
+
+
+def _aggregate_traits(
+    state_type: str, initial: str | None, final_extra: bool, *functions: str
+) -> dict[str, str | None]:
+    calls = (when(name != "-", f"{name.removeprefix('pg_catalog.')}()") for name in functions)
+    return {
+        traits.STATE_TYPE: state_type,
+        traits.INITIAL_STATE: None if initial is None else literal(initial),
+        traits.OPTIONS: when(final_extra, "FINALFUNC_EXTRA"),
+        **dict(zip(traits.AGGREGATE_FUNCTIONS.values(), calls, strict=True)),
+    }
+
+
+def _views(reader: Reader) -> Iterator[SchemaObject]:
+    views = [oid for oid in reader.readable if reader.relations[oid].kind in VIEW_KINDS]
+    for oid, query in reader.texts(queries.VIEW_TEXTS, views).items():
+        view = reader.relations[oid]
+        if query is None:
+            reader.skip(view.key, CHANGED)
+            continue
+        options = clauses.parse_parameters(view.options if view.kind == "v" else None)
+        values = {
+            traits.QUERY: query.strip().removesuffix(";"),
+            traits.OPTIONS: clauses.view_options(options),
+        }
+        yield SchemaObject(VIEW_KINDS[view.kind], view.name, traits=present(values))
+
+
+def _table_parts(
+    reader: Reader, kind: str, catalog: str, select: str, select_texts: str
+) -> Iterator[tuple[str, Name, Any, list[Any]]]:
+    """Yield the name, table, printed definition and other facts of each that can be read."""
+    rows = [row for row in reader.fetch(select) if row[1] in reader.relations]
+    reasons = {
+        oid: reader.blocked.get(("pg_class", table)) or reader.blocked.get((catalog, oid))
+        for oid, table, *_ in rows
+    }
+    texts = reader.texts(select_texts, [oid for oid, reason in reasons.items() if not reason])
+    for oid, table_oid, name, *facts in rows:
+        table = reader.names[table_oid]
+        if texts.get(oid) is None:
+            key = ObjectKey(kind, Name(table.schema, name), table.name)
+            reader.skip(key, reasons[oid] or CHANGED)
+        else:
+            yield name, table, texts[oid], facts
+
+
+def _triggers(reader: Reader) -> Iterator[SchemaObject]:
+    for name, table, text, facts in _table_parts(
+        reader, traits.TRIGGER, "pg_trigger", queries.TRIGGERS, queries.TRIGGER_TEXTS
+    ):
+        bits, columns, schema, function, arguments, old_table, new_table, state, *rest = facts
+        is_constraint, source, deferrable, deferred, has_condition = rest
+        texts = arguments.decode(errors="replace").split("\0")[:-1]
+        call = clauses.trigger_call(Name(schema, function), texts)
+        condition = _TRIGGER_CONDITION.match(text) if has_condition else None
+        source_name = qualified(reader.names[source]) if source else None
+        values = {
+            **clauses.trigger_traits(bits, columns, call, old_table, new_table),
+            traits.CONDITION: condition[1] if condition else None,
+            traits.CONSTRAINT: when(
+                is_constraint, clauses.constraint_trigger(source_name, deferrable, deferred)
+            ),
+            traits.STATE: clauses.FIRING_STATES[state],
+        }
+        yield table_part(traits.TRIGGER, name, table, values)
+
+
+def _policies(reader: Reader) -> Iterator[SchemaObject]:
+    for name, table, (using, with_check), (command, permissive, roles) in _table_parts(
+        reader, traits.POLICY, "pg_policy", queries.POLICIES, queries.POLICY_TEXTS
+    ):
+        values = {
+            traits.COMMAND: _POLICY_COMMANDS.get(command),
+            traits.MODE: when(not permissive, "RESTRICTIVE"),
+            traits.ROLES: clauses.policy_roles(roles),
+            traits.USING: using,
+            traits.WITH_CHECK: with_check,
+        }
+        yield table_part(traits.POLICY, name, table, values)
+
+
+def _rules(reader: Reader) -> Iterator[SchemaObject]:
+    for name, table, text, (state,) in _table_parts(
+        reader, traits.RULE, "pg_rewrite", queries.RULES, queries.RULE_TEXTS
+    ):
+        values = {
+            traits.RULE_DEFINITION: text.removesuffix(";"),
+            traits.STATE: clauses.FIRING_STATES[state],
+        }
+        yield table_part(traits.RULE, name, table, values)

@@ -1,0 +1,241 @@
+"""The catalog queries. Those with a parameter take an array of OIDs.
+
+Catalog statistics are stale right after a migration, so the large catalogs are read by index and
+are not joined to each other.
+"""
+
+_FIRST_USER_OID = 16384
+_USER_SCHEMA = r"n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
+
+
+def _own(catalog: str, oid: str, dependencies: str = "'e'") -> str:
+    """Return the condition that an object is no part of an extension."""
+    return f"""NOT EXISTS (
+        SELECT FROM pg_depend d WHERE d.classid = '{catalog}'::regclass AND d.objid = {oid}
+        AND d.deptype IN ({dependencies}) OFFSET 0)"""
+
+
+def _since(major: int, first: int, expression: str, otherwise: str = "NULL") -> str:
+    return expression if major >= first else otherwise
+
+
+RELATIONS = f"""
+SELECT c.oid, n.nspname, c.relname, {_own("pg_class", "c.oid")}, c.relkind, c.relpersistence,
+    c.relrowsecurity, c.relforcerowsecurity, c.relreplident, c.reloptions
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND {_USER_SCHEMA}
+ORDER BY c.oid"""
+
+HOMES = f"""
+WITH routines AS (SELECT DISTINCT proname, pronamespace FROM pg_proc WHERE oid >= {_FIRST_USER_OID})
+SELECT found.kind, found.name, n.nspname FROM (
+    SELECT 'type', typname, typnamespace FROM pg_type WHERE typrelid = 0 AND typname !~ '^_'
+    UNION ALL SELECT 'type', relname, relnamespace FROM pg_class WHERE relkind = 'c'
+    UNION ALL SELECT 'relation', relname, relnamespace FROM pg_class WHERE relkind = 'S'
+    UNION ALL SELECT 'function', * FROM routines
+    UNION ALL SELECT 'function', proname, pronamespace FROM pg_proc
+        WHERE oid < {_FIRST_USER_OID} AND proname IN (SELECT proname FROM routines)
+    UNION ALL SELECT 'operator class', opcname, opcnamespace FROM pg_opclass
+    UNION ALL SELECT 'collation', collname, collnamespace FROM pg_collation
+        WHERE collnamespace <> 'pg_catalog'::regnamespace
+) found (kind, name, schema) JOIN pg_namespace n ON n.oid = found.schema"""
+
+ROLES = "SELECT rolname FROM pg_roles"
+
+PARENTS = "SELECT inhrelid, inhparent FROM pg_inherits ORDER BY inhrelid, inhseqno"
+
+LOCKS = """
+SELECT l.relation, l.pid, a.application_name, l.granted
+FROM pg_locks l LEFT JOIN pg_stat_activity a ON a.pid = l.pid
+WHERE l.locktype = 'relation' AND l.mode = 'AccessExclusiveLock'
+    AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
+ORDER BY l.granted DESC"""
+
+DEPENDENTS = """
+SELECT CASE WHEN r.ev_type = '1' THEN 'pg_class' ELSE d.classid::regclass::text END,
+    CASE WHEN r.ev_type = '1' THEN r.ev_class ELSE d.objid END, d.refobjid
+FROM pg_depend d LEFT JOIN pg_rewrite r ON d.classid = 'pg_rewrite'::regclass AND r.oid = d.objid
+WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = ANY (%s::oid[])
+    AND d.classid IN ('pg_rewrite'::regclass, 'pg_policy'::regclass, 'pg_proc'::regclass)"""
+
+COLLATION_NAMES = "SELECT oid::text, oid::regcollation::text FROM unnest(%s::oid[]) oid"
+
+# Without a table, pg_get_expr opens none, which is much faster; only generated columns need one.
+COLUMNS = f"""
+SELECT a.attrelid, a.attnum::text, a.attname, format_type(a.atttypid, a.atttypmod), a.attnotnull,
+    CASE WHEN a.atthasdef THEN (
+        SELECT coalesce(pg_get_expr(adbin, CASE a.attgenerated WHEN '' THEN 0 ELSE adrelid END), '')
+        FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum) END,
+    CASE WHEN a.attidentity <> '' OR a.attgenerated <> '' OR a.attcollation NOT IN (0, 100)
+        OR a.atttypid >= {_FIRST_USER_OID}
+    THEN ARRAY[a.attidentity::text, a.attgenerated::text,
+        (SELECT nullif(a.attcollation, typcollation)::regcollation::text
+            FROM pg_type WHERE oid = a.atttypid)] END
+FROM pg_attribute a WHERE a.attrelid = ANY (%s::oid[]) AND a.attnum > 0 AND NOT a.attisdropped
+ORDER BY a.attrelid, a.attnum"""
+
+COLUMN_NAMES = """
+SELECT attrelid, attnum::text, attname FROM pg_attribute
+WHERE attrelid = ANY (%s::oid[]) AND attnum > 0"""
+
+PLACEMENT = """
+SELECT c.oid, CASE WHEN c.relkind = 'p' THEN pg_get_partkeydef(c.oid) END,
+    pg_get_expr(c.relpartbound, 0),
+    (SELECT quote_ident(s.srvname) FROM pg_foreign_table f
+        JOIN pg_foreign_server s ON s.oid = f.ftserver WHERE f.ftrelid = c.oid)
+FROM pg_class c WHERE c.oid = ANY (%s::oid[])"""
+
+OPERATOR_CLASSES = """
+SELECT c.oid, m.amname, n.nspname, c.opcname,
+    CASE WHEN c.opcdefault THEN format_type(c.opcintype, NULL) END
+FROM pg_opclass c JOIN pg_am m ON m.oid = c.opcmethod
+JOIN pg_namespace n ON n.oid = c.opcnamespace"""
+
+INDEX_RELATIONS = f"""
+SELECT oid, relname, reloptions FROM pg_class
+WHERE relkind IN ('i', 'I') AND NOT relispartition AND oid >= {_FIRST_USER_OID}
+    AND relnamespace <> 'pg_toast'::regnamespace"""
+
+
+def indexes(major: int) -> str:
+    return f"""
+SELECT indrelid, indexrelid, indkey::text, indclass::text, indoption::text, indcollation::text,
+    indisunique, indisvalid, {_since(major, 15, "indnullsnotdistinct", "false")}, indisreplident,
+    CASE WHEN indpred IS NOT NULL THEN coalesce(pg_get_expr(indpred, indrelid), '') END,
+    CASE WHEN indexprs IS NOT NULL THEN coalesce(pg_get_expr(indexprs, indrelid), '') END
+FROM pg_index WHERE indrelid = ANY (%s::oid[]) ORDER BY indexrelid"""
+
+
+CLASS_PARAMETERS = """
+SELECT attrelid, attnum, attoptions FROM pg_attribute
+WHERE attrelid = ANY (%s::oid[]) AND attoptions IS NOT NULL"""
+
+
+def constraints(major: int) -> str:
+    return f"""
+SELECT conrelid, contype, conname, convalidated, conindid,
+    CASE WHEN contype IN ('f', 'n') THEN array_to_string(conkey, ' ')
+        WHEN contype = 'c' THEN pg_get_expr(conbin, conrelid)
+        WHEN contype = 'x' THEN (
+            SELECT string_agg(o.oprname, ' ' ORDER BY used.place)
+            FROM unnest(conexclop) WITH ORDINALITY used (oid, place) JOIN pg_operator o USING (oid))
+    END,
+    concat_ws(' ', CASE WHEN condeferrable THEN 'DEFERRABLE' END,
+        CASE WHEN condeferred THEN 'INITIALLY DEFERRED' END,
+        CASE WHEN contype = 'c' AND connoinherit THEN 'NO INHERIT' END,
+        {_since(major, 18, "CASE WHEN NOT conenforced THEN 'NOT ENFORCED' END")}),
+    {_since(major, 18, "conperiod", "false")}, confrelid, array_to_string(confkey, ' '),
+    concat(confdeltype, confupdtype, confmatchtype),
+    {_since(major, 15, "array_to_string(confdelsetcols, ' ')")}
+FROM pg_constraint
+WHERE conrelid = ANY (%s::oid[]) AND conparentid = 0
+    AND CASE contype WHEN 'n' THEN NOT convalidated WHEN 't' THEN false ELSE coninhcount = 0 END
+ORDER BY oid"""
+
+
+SEQUENCES = f"""
+SELECT n.nspname, c.relname, owner.refobjid,
+    (SELECT attname FROM pg_attribute
+        WHERE attrelid = owner.refobjid AND attnum = owner.refobjsubid),
+    format_type(s.seqtypid, NULL), s.seqincrement, s.seqmin, s.seqmax, s.seqstart, s.seqcache,
+    s.seqcycle
+FROM pg_sequence s JOIN pg_class c ON c.oid = s.seqrelid
+JOIN pg_namespace n ON n.oid = c.relnamespace
+LEFT JOIN LATERAL (
+    SELECT refobjid, refobjsubid FROM pg_depend
+    WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype IN ('a', 'i')
+        AND refclassid = 'pg_class'::regclass LIMIT 1) owner ON true
+WHERE {_USER_SCHEMA} AND {_own("pg_class", "c.oid")}
+ORDER BY c.oid"""
+
+SCHEMAS = f"""
+SELECT nspname FROM pg_namespace n WHERE {_USER_SCHEMA} AND {_own("pg_namespace", "n.oid")}
+ORDER BY oid"""
+
+EXTENSIONS = """
+SELECT e.extname, n.nspname, e.extversion
+FROM pg_extension e JOIN pg_namespace n ON n.oid = e.extnamespace
+WHERE e.extname <> 'plpgsql' ORDER BY e.oid"""
+
+
+def collations(major: int) -> str:
+    locale = _since(major, 17, "c.colllocale", _since(major, 15, "c.colliculocale"))
+    return f"""
+SELECT n.nspname, c.collname,
+    CASE c.collprovider WHEN 'i' THEN 'icu' WHEN 'b' THEN 'builtin' ELSE 'libc' END,
+    coalesce({locale}, c.collcollate, ''), coalesce(c.collctype, ''), c.collisdeterministic
+FROM pg_collation c JOIN pg_namespace n ON n.oid = c.collnamespace
+WHERE {_USER_SCHEMA} AND {_own("pg_collation", "c.oid")} ORDER BY c.oid"""
+
+
+def _domain_checks(validated: str) -> str:
+    return f"""(SELECT string_agg(pg_get_expr(conbin, 0), ', ' ORDER BY conname) FROM pg_constraint
+        WHERE contypid = t.oid AND contype = 'c' AND convalidated = {validated})"""
+
+
+TYPES = f"""
+SELECT n.nspname, t.typname, t.typtype,
+    CASE t.typtype
+        WHEN 'e' THEN (SELECT string_agg('''' || replace(enumlabel, '''', '''''') || '''', ', '
+            ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = t.oid)
+        WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod)
+        WHEN 'r' THEN (SELECT format_type(rngsubtype, NULL) FROM pg_range WHERE rngtypid = t.oid)
+        ELSE (SELECT string_agg(concat_ws(' ', quote_ident(a.attname),
+                format_type(a.atttypid, a.atttypmod),
+                'COLLATE ' || nullif(a.attcollation, b.typcollation)::regcollation::text),
+                ', ' ORDER BY a.attnum)
+            FROM pg_attribute a JOIN pg_type b ON b.oid = a.atttypid
+            WHERE a.attrelid = t.typrelid AND a.attnum > 0 AND NOT a.attisdropped)
+    END,
+    (SELECT nullif(t.typcollation, typcollation)::regcollation::text
+        FROM pg_type WHERE oid = t.typbasetype),
+    t.typnotnull, pg_get_expr(t.typdefaultbin, 0),
+    {_domain_checks("true")}, {_domain_checks("false")}
+FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace
+WHERE (t.typtype IN ('e', 'd', 'r') OR t.typrelid IN (SELECT oid FROM pg_class WHERE relkind = 'c'))
+    AND {_USER_SCHEMA} AND {_own("pg_type", "t.oid")}
+ORDER BY t.oid"""
+
+# The internal dependents are the constructors of range types.
+ROUTINES = f"""
+SELECT p.oid, n.nspname, p.proname, p.prokind, oidvectortypes(p.proargtypes),
+    pg_get_function_identity_arguments(p.oid), pg_get_expr(p.proargdefaults, 0),
+    pg_get_function_result(p.oid), l.lanname, p.prosrc, p.probin, p.proconfig,
+    p.provolatile, p.proisstrict, p.prosecdef, p.proleakproof, p.proparallel
+FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang
+WHERE p.oid >= {_FIRST_USER_OID} AND {_USER_SCHEMA} AND {_own("pg_proc", "p.oid", "'e', 'i'")}
+ORDER BY p.oid"""
+
+AGGREGATES = """
+SELECT aggfnoid::oid, format_type(aggtranstype, NULL), agginitval, aggfinalextra,
+    aggtransfn::text, aggfinalfn::text, aggcombinefn::text
+FROM pg_aggregate WHERE aggfnoid::oid = ANY (%s::oid[])"""
+
+TRIGGERS = """
+SELECT t.oid, t.tgrelid, t.tgname, t.tgtype,
+    ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = t.tgrelid AND attnum = ANY (t.tgattr)),
+    n.nspname, p.proname, t.tgargs, t.tgoldtable, t.tgnewtable, t.tgenabled,
+    t.tgconstraint <> 0, t.tgconstrrelid, t.tgdeferrable, t.tginitdeferred, t.tgqual IS NOT NULL
+FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid JOIN pg_namespace n ON n.oid = p.pronamespace
+WHERE NOT t.tgisinternal AND t.tgparentid = 0 ORDER BY t.oid"""
+
+POLICIES = """
+SELECT oid, polrelid, polname, polcmd, polpermissive,
+    ARRAY(SELECT CASE role WHEN 0 THEN 'public' ELSE pg_get_userbyid(role)::text END
+        FROM unnest(polroles) role)
+FROM pg_policy ORDER BY oid"""
+
+RULES = (
+    "SELECT oid, ev_class, rulename, ev_enabled FROM pg_rewrite WHERE ev_type <> '1' ORDER BY oid"
+)
+
+# Printing these locks the relations that they read, until the statement's savepoint ends.
+VIEW_TEXTS = "SELECT oid, pg_get_viewdef(oid) FROM unnest(%s::oid[]) oid"
+RULE_TEXTS = "SELECT oid, pg_get_ruledef(oid) FROM unnest(%s::oid[]) oid"
+TRIGGER_TEXTS = "SELECT oid, pg_get_triggerdef(oid) FROM unnest(%s::oid[]) oid"
+BODY_TEXTS = "SELECT oid, pg_get_function_sqlbody(oid) FROM unnest(%s::oid[]) oid"
+POLICY_TEXTS = """
+SELECT oid, CASE WHEN pg_get_expr(coalesce(polqual, polwithcheck), polrelid) IS NOT NULL
+        OR coalesce(polqual, polwithcheck) IS NULL
+    THEN ARRAY[pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid)] END
+FROM pg_policy WHERE oid = ANY (%s::oid[])"""
