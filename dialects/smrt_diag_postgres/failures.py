@@ -25,6 +25,7 @@ _CONNECT_CAUSES = (
     (r"on socket .* no such file", "no server has a socket in that folder"),
     (r"no route to host|network is unreachable", "the host cannot be reached"),
     (r"does not support ssl", "the server does not offer TLS, which sslmode requires"),
+    (r'option "port"|invalid port number', "the port is not valid"),
     (r"certificate", "a TLS certificate is missing or was not accepted"),
     (r"invalid response|expected authentication request", "what answers is not PostgreSQL"),
     (r"closed the connection|connection reset", "the server closed the connection"),
@@ -50,7 +51,7 @@ def connect_error(error: Exception, display_url: str, secrets: Mapping[str, str]
         if "password" in keyword and value:
             text = text.replace(value, "***")
     # Everything from the first quote on may be a part of the URL.
-    cause = re.split("[\"'«»\n]", text.rpartition("failed: ")[2])[0].strip(" :")
+    cause = re.split("[\"'«»\n]", re.split("failed: |is bad: ", text)[-1])[0].strip(" :")
     return ConnectError(f"cannot connect to {display_url}: {cause or 'the connection failed'}")
 
 

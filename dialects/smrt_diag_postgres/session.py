@@ -52,7 +52,6 @@ def open_session(dialect: Dialect, target: Target, limits: Limits) -> Iterator["
 def _connect(target: Target, limits: Limits) -> psycopg.Connection:
     parameters: dict[str, Any] = {
         "connect_timeout": math.ceil(limits.connect),
-        "fallback_application_name": "smrt-diag",
         **target.parameters,
         "client_encoding": "UTF8",
     }
@@ -108,9 +107,8 @@ class PostgresSession(Session):
         self, select: str, parameters: Sequence[object] = (), *, seconds: float | None = None
     ) -> Rows:
         """Run one SELECT and release its locks. `seconds` replaces the time limit."""
-        settings = {} if seconds is None else {"statement_timeout": str(_milliseconds(seconds))}
         try:
-            return self._probe(select, parameters, settings)
+            return self._probe(select, parameters, {}, seconds)
         except ReadError as error:
             if error.reason != "locked":
                 raise
@@ -165,7 +163,16 @@ class PostgresSession(Session):
 
         return run_checks(self)
 
-    def _probe(self, select: str, parameters: Sequence[object], settings: dict[str, str]) -> Rows:
+    def _probe(
+        self,
+        select: str,
+        parameters: Sequence[object],
+        settings: dict[str, str],
+        seconds: float | None = None,
+    ) -> Rows:
+        if seconds is not None:
+            settings = {**settings, "statement_timeout": str(_milliseconds(seconds))}
+
         def run() -> Rows:
             if settings:
                 self._connection.execute(
@@ -182,7 +189,7 @@ class PostgresSession(Session):
         with self._turn:
             try:
                 with interruptible(self._cancel):
-                    return self._exchange(run, self.limits.statement)
+                    return self._exchange(run, seconds or self.limits.statement)
             finally:
                 self._roll_back("ROLLBACK TO SAVEPOINT probe")
 
@@ -204,7 +211,7 @@ class PostgresSession(Session):
         try:
             return run()
         except psycopg.Error as error:
-            failure: ReadError = statement_error(error, self.limits.statement)
+            failure: ReadError = statement_error(error, seconds)
         except UnicodeError:
             failure = ReadError("a name or value is not valid UTF-8")
         finally:
@@ -257,6 +264,7 @@ SHOW search_path; SHOW TimeZone; SHOW DateStyle;
 SET LOCAL statement_timeout = {statement};
 SET LOCAL lock_timeout = {lock};
 SET LOCAL search_path = pg_catalog, pg_temp;
+SET LOCAL application_name = 'smrt-diag';
 SET LOCAL row_security = off;
 SET LOCAL jit = off;
 SET LOCAL TimeZone = 'UTC';

@@ -1,6 +1,7 @@
 """Calls of functions, aggregates and window functions."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from smrt_diag_postgres.analysis.casts import array, cast, condition, typed
 from smrt_diag_postgres.analysis.overloads import Call, Match, Routine
@@ -109,12 +110,15 @@ def _cast_by_call(call: Call, arguments: Sequence[Term], scope: Scope) -> Term |
     target = scope.types.find(call.names) if len(arguments) == 1 else None
     if not target or target.kind == "c":
         return None
-    try:
-        routine = scope.context.resolver.resolve(call).routine
-    except UnresolvedError:
-        return cast(arguments[0], target, scope)
-    is_cast = routine.built_in and routine.result is target and target.kind == "b"
-    return cast(arguments[0], target, scope) if is_cast else None
+    (argument,), match = arguments, None
+    with suppress(UnresolvedError):
+        match = scope.context.resolver.resolve(call)
+    is_exact = match and match.parameters == call.arguments
+    if not match or (not is_exact and scope.types.needs_no_function(argument.type, target)):
+        return cast(argument, target, scope)
+    if match.routine.built_in and match.routine.result is target and target.kind == "b":
+        return cast(cast(argument, match.parameters[0], scope), target, scope)
+    return None
 
 
 def _applied(match: Match, arguments: Sequence[Term], scope: Scope, *, is_packed: bool) -> Term:

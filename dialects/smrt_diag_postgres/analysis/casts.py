@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from smrt_diag_postgres.analysis.scope import Scope
-from smrt_diag_postgres.analysis.terms import Term, Type, UnresolvedError, construct, slots
+from smrt_diag_postgres.analysis.terms import Role, Term, Type, UnresolvedError, construct, slots
 from smrt_diag_postgres.names import CATALOG, words_in
 from smrt_diag_postgres.syntax import Node, scalar
 
@@ -37,6 +37,9 @@ def constant(node: Node, scope: Scope) -> Term:
 
 
 def cast(term: Term, target: Type, scope: Scope, modifier: str = "") -> Term:
+    if term.args and term.head.startswith(COLLATE):
+        inner = cast(term.args[0], target, scope, modifier)
+        return collate(inner, term.head.removeprefix(COLLATE)) if inner.type.collatable else inner
     if modifier and term.type is scope.types.unknown and target is scope.types["interval"]:
         return term._replace(type=target, modifier=modifier)  # it decides how the text is read
     if term.head.startswith(ARRAY) and term.type.element and target.element:
@@ -45,7 +48,7 @@ def cast(term: Term, target: Type, scope: Scope, modifier: str = "") -> Term:
         term = _convert(term, target, scope)
     if not modifier or modifier == term.modifier:
         return term
-    role = "cheap" if _CHEAP_MODIFIER.fullmatch(modifier) and target.harmless else "opaque"
+    role: Role = "cheap" if _CHEAP_MODIFIER.fullmatch(modifier) and target.harmless else "opaque"
     return Term(f"{CAST}({modifier})", (term,), target, role, modifier)
 
 
@@ -88,8 +91,6 @@ def _convert(term: Term, target: Type, scope: Scope) -> Term:
     source, types = term.type, scope.types
     if target.kind == "p" and target is not types.unknown:
         return typed(term, scope)
-    if term.role != "literal" and term.head.startswith(COLLATE) and target.collation:
-        return collate(cast(term.args[0], target, scope), term.head.removeprefix(COLLATE))
     if target.parent:
         return Term(CAST, (cast(term, target.base, scope),), target)  # runs the domain's checks
     if term.role == "null":
@@ -107,7 +108,7 @@ def _convert(term: Term, target: Type, scope: Scope) -> Term:
 
 def collate(term: Term, collation: str) -> Term:
     # Braces in the name would be taken for slots when the head is printed.
-    role = "opaque" if "{" in collation or "}" in collation else "pure"
+    role: Role = "opaque" if "{" in collation or "}" in collation else "pure"
     return Term(COLLATE + collation, (term,), term.type, role, term.modifier)
 
 

@@ -84,7 +84,7 @@ def _logic(node: Node, scope: Scope) -> Term:
 
 
 def _null_test(node: Node, scope: Scope) -> Term:
-    tested = typed(scope.term(node["arg"]), scope)
+    tested = scope.term(node["arg"])
     return operators.null_test(tested, scope, is_null=node["nulltesttype"] == "IS_NULL")
 
 

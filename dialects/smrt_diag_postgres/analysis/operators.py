@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from smrt_diag_postgres.analysis.casts import ARRAY, ROW, array, by_value, cast
+from smrt_diag_postgres.analysis.casts import ARRAY, ROW, array, by_value, cast, typed
 from smrt_diag_postgres.analysis.overloads import Call, Routine
 from smrt_diag_postgres.analysis.scope import Scope
 from smrt_diag_postgres.analysis.terms import (
@@ -82,6 +82,7 @@ def negation(term: Term) -> Term:
 
 
 def null_test(term: Term, scope: Scope, *, is_null: bool) -> Term:
+    term = typed(term, scope)
     head = "{} IS NULL" if is_null else "{} IS NOT NULL"
     return Term(head, (term,), scope.types.boolean, "cheap" if term.type.harmless else "pure")
 
@@ -110,8 +111,8 @@ def _role(routine: Routine) -> Role:
 
 def _compared(operand: Term, operands: Sequence[Term], scope: Scope) -> Term:
     """In a comparison, a number's width and scale make no difference."""
-    if operand.role == "literal" and all(term.type in scope.types.integers for term in operands):
-        return operand._replace(type=scope.types["int8"])
+    if all(term.type in scope.types.integers for term in operands):
+        return cast(operand, scope.types["int8"], scope)
     return by_value(operand)
 
 

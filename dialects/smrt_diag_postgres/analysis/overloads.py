@@ -155,10 +155,9 @@ class Resolver:
 
     def _concrete(self, match: Match, arguments: tuple[Type, ...]) -> Match:
         bound = bind(self.types, match.parameters, arguments) or {}
-        routine = match.routine._replace(
-            result=bound.get(match.routine.result, match.routine.result),
-            outputs=tuple((name, bound.get(t, t)) for name, t in match.routine.outputs),
-        )
+        outputs = tuple((name, bound.get(found, found)) for name, found in match.routine.outputs)
+        result = self.types.record_of(outputs) if len(outputs) > 1 else match.routine.result
+        routine = match.routine._replace(result=bound.get(result, result))
         parameters = tuple(bound.get(parameter, parameter) for parameter in match.parameters)
         return match._replace(routine=routine, parameters=parameters)
 

@@ -1,10 +1,10 @@
 """Columns, parameters, fields, subscripts and stars."""
 
-from smrt_diag_postgres.analysis.calls import function_call, resolved_call
+from smrt_diag_postgres.analysis.calls import function_call
 from smrt_diag_postgres.analysis.casts import cast
 from smrt_diag_postgres.analysis.operators import is_row
 from smrt_diag_postgres.analysis.scope import Field, Scope, Source
-from smrt_diag_postgres.analysis.terms import NOTHING, Term, UnresolvedError, UnsupportedError
+from smrt_diag_postgres.analysis.terms import NOTHING, Role, Term, UnresolvedError, UnsupportedError
 from smrt_diag_postgres.syntax import Node, string_nodes, strings
 
 
@@ -26,9 +26,10 @@ def parameter(node: Node, scope: Scope) -> Term:
     """Read `$1`. A routine's parameters are the outermost source."""
     *_, outermost = scope.outwards()
     parameters = outermost.sources[0].fields if outermost.sources else ()
-    if not 0 < node.get("number", 0) <= len(parameters):
+    number: int = node.get("number", 0)
+    if not 0 < number <= len(parameters):
         raise UnresolvedError("a parameter")
-    return parameters[node["number"] - 1].term
+    return parameters[number - 1].term
 
 
 def indirection(node: Node, scope: Scope) -> Term:
@@ -84,12 +85,7 @@ def _selected(container: Node, name: str, scope: Scope) -> Term:
 
 
 def _fields(container: Node, scope: Scope) -> list[Field]:
-    if "FuncCall" in container:
-        value, routine = resolved_call(container["FuncCall"], scope)
-        if routine and len(routine.outputs) > 1:
-            return [Field(name, Term(f".{name}", (value,), t)) for name, t in routine.outputs]
-    else:
-        value = scope.term(container)
+    value = scope.term(container)
     for source in (source for outer in scope.outwards() for source in outer.sources):
         if source.row == value:
             return list(source.fields)
@@ -121,5 +117,5 @@ def _subscripted(container: Term, subscripts: list[Node], scope: Scope) -> Term:
             args.append(cast(bound, types["int4"] if by_number else types.text, scope))
     # Of the types that take keys, jsonb yields itself and hstore yields text.
     result = base if is_slice else base.item or (base if base.built_in else types.text)
-    role = "pure" if base.harmless else "opaque"
+    role: Role = "pure" if base.harmless else "opaque"
     return Term(f"({{}}){head[2:]}", tuple(args), result, role, container.modifier)

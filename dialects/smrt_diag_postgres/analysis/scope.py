@@ -135,8 +135,8 @@ class Scope:
         return Source(alias, fields, row, row_type.name.schema if row_type else "")
 
     def relation(self, names: Sequence[str], alias: str = "") -> Source:
-        row_type = self.types.find(names)
-        if not row_type or row_type.kind != "c":
+        row_type = self.types.find(names, relation=True)
+        if not row_type:
             raise UnresolvedError(f"relation {'.'.join(names)}")
         columns = self.context.columns(row_type).items()
         return self.new_source(alias or names[-1], columns, row_type)

@@ -129,8 +129,6 @@ def _function(
     if term.type.base.kind == "c":
         return term, list(scope.context.columns(term.type.base).items())
     outputs = routine.outputs if routine else ()
-    if len(outputs) > 1:
-        return term, [(name or f"column{i}", Typed(t)) for i, (name, t) in enumerate(outputs, 1)]
     return term, [((outputs[0][0] if outputs else "") or scalar_name, Typed(term.type))]
 
 

@@ -27,7 +27,7 @@ class Type:
     category: str = "P"
     preferred: bool = False
     built_in: bool = False
-    collation: Name | None = None
+    collatable: bool = False
     verbatim: bool = False  # a literal is stored as it was written
     immutable_input: bool = False
     immutable_output: bool = False

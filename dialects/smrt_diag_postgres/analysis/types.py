@@ -1,6 +1,7 @@
 """The live database's types, and the rules that say which of them convert to which."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from smrt_diag.model import Name
@@ -37,6 +38,7 @@ class Types:
         }
         self._spelled: dict[str, Typed] = {}
         self._attributes: dict[Type, dict[str, Typed]] = {}
+        self._records: dict[tuple[tuple[str, Type], ...], Type] = {}
         self.unknown, self.text, self.boolean = self["unknown"], self["text"], self["bool"]
         self.record = self["record"]
         self.integers = (self["int2"], self["int4"], self["int8"])
@@ -44,11 +46,11 @@ class Types:
     def __getitem__(self, name: str) -> Type:
         return self._by_name[Name(CATALOG, name)]
 
-    def find(self, names: Sequence[str]) -> Type | None:
+    def find(self, names: Sequence[str], *, relation: bool = False) -> Type | None:
         """Look up a type, or a relation's row type, by the parts of its name."""
         schemas = names[-2:-1] or (CATALOG, *self.path)
         found = (self._by_name.get(Name(schema, names[-1])) for schema in schemas)
-        return next(filter(None, found), None)
+        return next((t for t in found if t and (t.kind == "c" or not relation)), None)
 
     def named(self, type_name: Node) -> Typed:
         names = strings(type_name["names"])
@@ -83,6 +85,15 @@ class Types:
             self._attributes[composite] = {name: self.spelled(text) for name, text in rows}
         return self._attributes[composite]
 
+    def record_of(self, fields: tuple[tuple[str, Type], ...]) -> Type:
+        """Return a type for the rows of a function that has several OUT parameters."""
+        if fields not in self._records:
+            row = self._records[fields] = replace(self.record, kind="c")
+            self._attributes[row] = {
+                name or f"column{i}": Typed(found) for i, (name, found) in enumerate(fields, 1)
+            }
+        return self._records[fields]
+
     def is_implicit(self, source: Type, target: Type) -> bool:
         """Does the server convert `source` to `target` without being asked?"""
         source, target = source.base, target.base
@@ -93,6 +104,13 @@ class Types:
         if source.element and target.element and target.element.array is target:
             return self.is_implicit(source.element, target.element)
         return self.record in (source, target) and "c" in (source.kind, target.kind)
+
+    def needs_no_function(self, source: Type, target: Type) -> bool:
+        """Is the conversion a change of label, or one by way of text?"""
+        source, target = source.base, target.base
+        if cast := source is not target and self._casts.get((source, target)):
+            return cast.method != "f"
+        return source in (target, self.unknown) or "S" in (source.category, target.category)
 
     def is_pure(self, source: Type, target: Type) -> bool:
         """Is the conversion PostgreSQL's own, and immutable?"""
@@ -136,18 +154,11 @@ class Types:
 def _read_types(session: "PostgresSession") -> dict[int, Type]:
     rows = session.fetch(_TYPES)
     types = {}
-    for oid, schema, name, kind, category, preferred, collation, *input_output, _, _, _, _ in rows:
-        built_in = oid < FIRST_USER_OID and schema == CATALOG
-        types[oid] = Type(
-            oid,
-            Name(schema, name),
-            kind,
-            category,
-            preferred,
-            built_in,
-            collation and Name(*collation),
-            *map(bool, input_output),
-        )
+    for oid, schema, name, kind, category, preferred, collation, *rest in rows:
+        found = types[oid] = Type(oid, Name(schema, name), kind, category, preferred)
+        found.built_in = oid < FIRST_USER_OID and schema == CATALOG
+        found.collatable = bool(collation)
+        found.verbatim, found.immutable_input, found.immutable_output = rest[:3]
     for row in rows:
         parent, item, is_array, array = row[-4:]
         found = types[row[0]]
@@ -162,18 +173,15 @@ def _read_types(session: "PostgresSession") -> dict[int, Type]:
 
 
 _TYPES = f"""
-SELECT t.oid, n.nspname, t.typname, t.typtype, t.typcategory, t.typispreferred,
-       CASE WHEN c.oid IS NOT NULL THEN ARRAY[cn.nspname, c.collname]::text[] END,
-       i.prosrc IN ('textin', 'varcharin', 'enum_in', 'json_in', 'xml_in'),
+SELECT t.oid, n.nspname, t.typname, t.typtype, t.typcategory, t.typispreferred, t.typcollation,
+       i.prosrc IN ('unknownin', 'textin', 'varcharin', 'enum_in', 'json_in', 'xml_in'),
        i.provolatile = 'i' AND t.oid < {FIRST_USER_OID},
        o.provolatile = 'i' AND t.oid < {FIRST_USER_OID},
        t.typbasetype, t.typelem, t.typlen = -1, t.typarray
 FROM pg_type t
 JOIN pg_namespace n ON n.oid = t.typnamespace
-LEFT JOIN pg_proc i ON i.oid = t.typinput
-LEFT JOIN pg_proc o ON o.oid = t.typoutput
-LEFT JOIN pg_collation c ON c.oid = t.typcollation
-LEFT JOIN pg_namespace cn ON cn.oid = c.collnamespace
+JOIN pg_proc i ON i.oid = t.typinput
+JOIN pg_proc o ON o.oid = t.typoutput
 """
 
 _RANGES = "SELECT rngtypid, rngsubtype, {} FROM pg_range"
