@@ -14,6 +14,7 @@ from smrt_diag.codes.migrations import ALEMBIC_UNREADABLE
 from smrt_diag.errors import SourceError
 from smrt_diag.textfiles import SCHEMA_LIMIT, display_path, read_text
 
+STAMPS = "alembic_version"
 _INI_FILES = ("alembic.ini", "migrations/alembic.ini", "alembic/alembic.ini")
 _SEPARATORS = {"space": " ", "newline": "\n", "os": os.pathsep, ":": ":", ";": ";"}
 _LINKS = ("revision", "down_revision", "depends_on", "branch_labels")
@@ -58,6 +59,13 @@ class RevisionGraph:
             self.heads: tuple[str, ...] = tuple(sorted(self._map.heads))
         except RevisionError as error:
             raise _unreadable(f"the Alembic revisions do not form a history: {error}") from None
+
+    @property
+    def has_unlabelled_heads(self) -> bool:
+        """Whether there are several heads that labels do not mark as intended branches."""
+        heads = (self._map.get_revision(head) for head in self.heads)
+        labels = [frozenset(head.branch_labels) for head in heads if head]
+        return len(set(labels)) < len(labels)
 
     def pending(self, stamps: Collection[str]) -> list[RevisionFile]:
         """Return what `upgrade heads` would run on a database with these stamps, in order."""
@@ -121,7 +129,7 @@ def version_table(config: AlembicConfig) -> tuple[str | None, str]:
                     found[key] = config.options[key]
                 elif key != "version_table_pk":
                     found[key] = next(iter(_names(value, key, label)), None)
-    return found.get("version_table_schema"), found.get("version_table") or "alembic_version"
+    return found.get("version_table_schema"), found.get("version_table") or STAMPS
 
 
 def _unreadable(message: str) -> SourceError:

@@ -1,0 +1,87 @@
+"""`doctor`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from smrt_diag.cli import output as out
+from smrt_diag.cli.options import database_options, options, output_options
+from smrt_diag.envelope import Envelope
+from smrt_diag.errors import ArgumentError, DiagError
+from smrt_diag.health.doctor.results import Diagnosis
+from smrt_diag.health.tools import doctor
+
+FORMATS = ("text", "json", "markdown", "html")
+
+
+@click.command("doctor")
+@database_options
+@options("schema")
+@click.option("--format", "-f", "form", type=click.Choice(FORMATS), help="Default: text.")
+@output_options
+@click.option(
+    "--fail-on",
+    type=click.Choice(("error", "warning")),
+    default="warning",
+    help="The mildest finding that gives exit status 1. Default: warning.",
+)
+@click.option("--allow-unchecked", is_flag=True, help="Exit 0 even if a check could not finish.")
+@options("python")
+def command(
+    form: str | None,
+    as_json: bool,
+    output: Path | None,
+    fail_on: str,
+    allow_unchecked: bool,
+    **arguments: Any,
+) -> int:
+    """Run every check, and rank the findings by harm. Nothing is changed.
+
+    \b
+    smrt-diag doctor
+    smrt-diag doctor --db-url postgres://reader@localhost/app --fail-on error
+    smrt-diag doctor --format html --output report.html
+
+    Exit status: 0 nothing wrong, 1 findings, 2 could not answer or a check could not finish.
+    """
+    if as_json and form not in (None, "json"):
+        raise ArgumentError(f"--json and --format {form} contradict each other")
+    form = "json" if as_json else form or "text"
+    with out.progress("Examining"):
+        answer = doctor(activity=form == "html", **arguments)
+    if form == "json":
+        out.emit_json(answer.model_dump(), output)
+    diagnosis = _answered(answer).data
+    if form != "json":
+        out.emit(_render(diagnosis, form, output), output)
+    counts, drift = diagnosis["counts"], diagnosis["drift"]
+    if counts["error"] or (fail_on == "warning" and counts["warning"]):
+        return out.FOUND_PROBLEMS
+    is_complete = answer.ok and not (drift and drift["uncheckedCount"])
+    return out.NOTHING_WRONG if is_complete or allow_unchecked else out.CANNOT_ANSWER
+
+
+def diagnose(**arguments: Any) -> Envelope[Diagnosis]:
+    """Run the doctor, and raise if it could not reach the database."""
+    return _answered(doctor(**arguments))
+
+
+def _answered(answer: Envelope[Diagnosis]) -> Envelope[Diagnosis]:
+    if not answer.data["connected"]:
+        raise DiagError(answer.diagnostics[0]["message"])
+    return answer
+
+
+def _render(diagnosis: Diagnosis, form: str, output: Path | None) -> str:
+    if form == "html":
+        from smrt_diag.cli.doctor_formats.html import render_html
+
+        return render_html(diagnosis)
+    if form == "markdown":
+        from smrt_diag.cli.doctor_formats.markdown import render_markdown
+
+        return render_markdown(diagnosis)
+    from smrt_diag.cli.doctor_formats.text import render_text
+
+    return render_text(diagnosis, *out.screen(output))

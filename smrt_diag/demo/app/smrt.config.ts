@@ -1,0 +1,7 @@
+export default {
+  packages: {
+    cli: {
+      database: { type: 'sqlite', url: './shop.db' },
+    },
+  },
+};

@@ -1,0 +1,63 @@
+"""What the six readers share: opening the database, and saying why there is no answer."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from smrt_diag.arguments import DatabaseArguments
+from smrt_diag.codes import calls, readers
+from smrt_diag.connection.resolve import NotConfigured, Resolved, limits_for, resolve_database
+from smrt_diag.connection.settings import project_root
+from smrt_diag.envelope import Envelope
+from smrt_diag.errors import ArgumentError, ReadError
+from smrt_diag.health.reader import MissingTableError, Reader, Tenant
+from smrt_diag.health.tables import TableSpec
+from smrt_diag.provenance import not_connected
+
+Read = Callable[[Reader, Path], Mapping[str, Any]]
+
+
+def tenant_of(tenant_id: str | None, pinned: bool) -> Tenant | None:
+    if tenant_id and tenant_id.strip():
+        return Tenant(tenant_id.strip(), pinned)
+    if pinned:
+        raise ArgumentError("tenantId: a call that is pinned to a tenant needs one")
+    return None
+
+
+def locate(database: DatabaseArguments) -> tuple[Path, Resolved | NotConfigured]:
+    root = project_root(database.get("project"))
+    return root, resolve_database(
+        root,
+        db_url=database.get("db_url"),
+        db_type=database.get("db_type"),
+        env_file=database.get("env_file"),
+    )
+
+
+def answer(
+    database: DatabaseArguments, main: TableSpec, read: Read, tenant: Tenant | None = None
+) -> Envelope[Any]:
+    """Run `read` on one snapshot of the project's database."""
+    root, resolved = locate(database)
+    if isinstance(resolved, NotConfigured):
+        return Envelope(diagnostics=[resolved.diagnostic], data=not_connected())
+    with resolved.open(limits_for(database.get("timeout"))) as session:
+        reader, header = Reader(session, tenant), resolved.header(session)
+        if session.is_snapshot:
+            reader.note(calls.DATABASE_SNAPSHOT.diagnostic(calls.DATABASE_SNAPSHOT.meaning))
+        try:
+            body = read(reader, root)
+        except MissingTableError:
+            reason, cause = "table-missing", "the database has no such table"
+        except ReadError as error:
+            reason, cause = error.reason, str(error)
+        else:
+            if "reason" not in body:
+                body = {"available": True, "schemaBehind": reader.schema_behind, **body}
+            return Envelope(diagnostics=reader.diagnostics, data={**header, **body})
+    return Envelope(
+        ok=reason == "table-missing",
+        diagnostics=[readers.unavailable(main.name, reason, cause)],
+        data={**header, "available": False, "reason": reason, "tableName": main.name},
+    )

@@ -1,0 +1,138 @@
+"""Tying an error to the table or column that the diff shows missing, and that to a migration."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from smrt_diag.codes import findings
+from smrt_diag.health.doctor.checkup import EXAMPLES, Checkup, first_line, with_rest
+from smrt_diag.health.doctor.failures import FailureGroup, outcome
+from smrt_diag.health.doctor.history import Unapplied
+from smrt_diag.schema.changes import Change
+
+_NAME = r"""(?:\\?["'`][^"'`\n]{1,200}["'`]|[\w$]+)(?:\.(?:"[^"\n]{1,200}"|[\w$]+)){0,2}"""
+_TABLE, _COLUMN = f"(?P<table>{_NAME})", f"(?P<column>{_NAME})"
+_COMPLAINTS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        # SQLite
+        f"table {_TABLE} has no column named {_COLUMN}",
+        f"no such column: {_COLUMN}",
+        f"no such (?:table|view): {_TABLE}",
+        # PostgreSQL
+        f"column {_COLUMN}(?: of relation {_TABLE})? does not exist",
+        # DuckDB
+        f"table {_TABLE} does not have a column (?:named|with name) {_COLUMN}",
+        f"referenced (?:update )?column {_COLUMN} not found",
+        # PostgreSQL and DuckDB
+        f"(?:relation|table(?: with name)?) {_TABLE} does not exist",
+    )
+]
+
+
+class _Complaint(NamedTuple):
+    table: str | None  # in lower case; with a column it may be an alias
+    column: str | None
+
+
+def tie_failures_to_drift(
+    checkup: Checkup,
+    groups: Sequence[FailureGroup],
+    drift: Sequence[Change],
+    unapplied: Sequence[Unapplied],
+    provenance: str,
+) -> tuple[list[FailureGroup], list[Change]]:
+    """Make one finding of each cause, and return the failures and the drift that are left."""
+    missing = [c for c in drift if c.status == "missing" and c.kind in ("table", "view", "column")]
+    by_cause: dict[tuple[int, ...], list[FailureGroup]] = {}
+    for group in groups:
+        by_cause.setdefault(_causes(group.text, missing), []).append(group)
+    unexplained = by_cause.pop((), [])
+    for places, broken in by_cause.items():
+        _report(checkup, [missing[place] for place in places], broken, unapplied, provenance)
+    explained = {id(missing[place]) for places in by_cause for place in places}
+    return unexplained, [change for change in drift if id(change) not in explained]
+
+
+def _causes(error: str, missing: Sequence[Change]) -> tuple[int, ...]:
+    """Return the places of the changes that the error may be about."""
+    complaint = _complaint(error) if missing else None
+    if complaint is None:
+        return ()
+    tables = {place: _last_part(change.table) for place, change in enumerate(missing)}
+    places = [
+        place
+        for place, change in enumerate(missing)
+        if complaint.column == (change.name.lower() if change.kind == "column" else None)
+    ]
+    if complaint.table:
+        return tuple(place for place in places if tables[place] == complaint.table)
+    return tuple([place for place in places if _names(error, tables[place])] or places)
+
+
+def _complaint(error: str) -> _Complaint | None:
+    for pattern in _COMPLAINTS:
+        if found := pattern.search(error):
+            table, column = (found.groupdict().get(part) for part in ("table", "column"))
+            is_alias = "named" in found[0] and found[0].startswith("Table ")  # DuckDB's t.column
+            return _Complaint(
+                _last_part(table) if table and not is_alias else None, column and _last_part(column)
+            )
+    return None
+
+
+def _last_part(name: str) -> str:
+    return name.rpartition(".")[2].strip("\\\"'`").lower()
+
+
+def _names(text: str, name: str) -> bool:
+    """Say whether a text holds a name, also as part of one such as add_orders_gift_note."""
+    return re.search(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", text, re.IGNORECASE) is not None
+
+
+def _migration_for(change: Change, unapplied: Sequence[Unapplied]) -> tuple[Unapplied | None, bool]:
+    """Return the migration that should have made the change, and whether it names it."""
+    table = _last_part(change.table)
+    name = change.name if change.kind == "column" else table
+    naming = [migration for migration in unapplied if _names(migration.text, name)]
+    likely = [m for m in naming or unapplied if _names(m.text, table)] or naming
+    if not likely and len(unapplied) == 1:
+        return unapplied[0], False
+    return next(iter(likely), None), bool(naming)
+
+
+def _report(
+    checkup: Checkup,
+    causes: Sequence[Change],
+    groups: Sequence[FailureGroup],
+    unapplied: Sequence[Unapplied],
+    provenance: str,
+) -> None:
+    kind = causes[0].kind
+    names = [f"{c.table}.{c.name}" if kind == "column" else c.table for c in causes]
+    totals: dict[str, FailureGroup] = {}
+    for group in groups:
+        totals.setdefault(group.work.noun, FailureGroup(group.work, group.text)).absorb(group)
+    details = [f"error: {first_line(groups[0].error)}"]
+    details += (total.occurrences(checkup) for total in totals.values())
+    migration, is_named = _migration_for(causes[0], unapplied)
+    next_step = None
+    if migration:
+        details.append(f"{'cause' if is_named else 'likely cause'}: {migration.story}")
+        next_step = f"{migration.remedy}, then retry what failed."
+        if is_named and migration.finding in checkup.findings:
+            checkup.findings.remove(migration.finding)
+    what = " or ".join(with_rest(names[:EXAMPLES], len(names)))
+    checkup.find(
+        findings.DRIFT_BREAKS_WORK,
+        f"{' and '.join(map(outcome, totals.values()))} because {kind} {what} is missing",
+        details,
+        {
+            "missing": [{"kind": kind, "table": c.table, "name": c.name} for c in causes],
+            "failures": [total.evidence() for total in totals.values()],
+            "migration": migration and migration.evidence,
+            "migrationNamesIt": is_named,
+        },
+        provenance=provenance,
+        next_step=next_step,
+    )
