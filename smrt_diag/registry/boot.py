@@ -47,7 +47,7 @@ def boot_project(root: Path, manifest_path: Path | None = None) -> Registry:
         message = f"the project has neither {' nor '.join(PROJECT_MANIFESTS[:2])}; {outcome}"
         problems.diagnostics.insert(0, codes.PROJECT_MANIFEST_MISSING.diagnostic(message))
     manifests = [project, *dependencies] if project else dependencies
-    return boot_manifests(manifests, _table_names(root) if manifests else {}, problems)
+    return boot_manifests(manifests, read_table_names(root) if manifests else {}, problems)
 
 
 def boot_manifests(
@@ -90,7 +90,7 @@ def package_folder(manifest_path: Path) -> Path | None:
     return None
 
 
-def _table_names(root: Path) -> dict[str, str]:
+def read_table_names(root: Path) -> dict[str, str]:
     """Return `smrt.tableNames` of the config, which moves classes to tables of other names."""
     names = read_config_value(root, "smrt", "tableNames") or {}
     if not isinstance(names, dict) or not all(n and isinstance(n, str) for n in names.values()):
@@ -121,7 +121,7 @@ def package_manifest(
     name: str, package: Package, expected: bool, problems: Problems
 ) -> Manifest | None:
     """Return a package's first usable manifest, and report the broken ones before it."""
-    faults = []
+    faults: list[str] = []
     for path in package.manifest_paths:
         label = f"{name}/{display_path(path, package.folder)}"
         try:

@@ -99,7 +99,8 @@ class ClassIndex:
         for child in list(self.objects.values()):
             for parent in child.ancestors:
                 is_namesake = parent.name.lower() == child.name.lower()
-                if is_namesake and child.key in self.objects and self.objects.pop(parent.key, None):
+                if is_namesake and child.key in self.objects and parent.key in self.objects:
+                    del self.objects[parent.key]
                     self._by_name[parent.name.lower()].remove(parent)
                     self._by_key[parent.key] = child
 

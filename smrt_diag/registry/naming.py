@@ -72,6 +72,6 @@ def locale_key(text: str) -> tuple[str, str, str]:
 def _pluralizer() -> "Pluralizer":
     from pluralizer import Pluralizer  # 12 ms that a built manifest never needs
 
-    pluralizer = Pluralizer()
+    pluralizer = Pluralizer()  # type: ignore[no-untyped-call]
     pluralizer.add_irregular_rule("canvas", "canvas")  # as the release on npm has it
     return pluralizer

@@ -155,8 +155,7 @@ def _check_record(record: Json, shape: _Record) -> None:
 
 def _check_items(items: Any, shape: _Many) -> None:
     container, item_shape = shape
-    if type(items) is not container:
-        raise ShapeError(f"must be {_TYPE_NAMES[container]}")
+    _check(items, container)
     for key, item in items.items() if container is dict else enumerate(items):
         if type(item) is not item_shape:
             try:

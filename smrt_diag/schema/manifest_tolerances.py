@@ -9,6 +9,8 @@ from functools import lru_cache
 
 from smrt_diag.model import Column, ForeignKey, Index, Table
 from smrt_diag.registry.ddl import abstract_type
+from smrt_diag.registry.fields import options
+from smrt_diag.registry.naming import column_name
 from smrt_diag.registry.records import Json, MergedTable
 from smrt_diag.schema.changes import Change
 from smrt_diag.sql_tokens import unquote
@@ -85,10 +87,24 @@ def excuse(change: Change, table: MergedTable, engine: str) -> str | None:
             return "Newer releases of s-m-r-t add this column."
     elif change.aspect == "name":
         return "s-m-r-t accepts the same definition under any name."
-    elif declared is None and isinstance(live, ForeignKey) and engine == "duckdb":
-        key = table.columns.get(live.columns[0], {}).get("foreignKey", {})
-        if len(live.columns) == 1 and key.get("table") == live.target.name:
+    elif declared is None and isinstance(live, ForeignKey) and len(live.columns) == 1:
+        return _extra_key_excuse(live, table, engine)
+    return None
+
+
+def _extra_key_excuse(live: ForeignKey, table: MergedTable, engine: str) -> str | None:
+    (name,) = live.columns
+    key = table.columns.get(name, {}).get("foreignKey")
+    if key:
+        is_declared = key["table"] == live.target.name and engine in key.get("engines", (engine,))
+        if is_declared and engine == "duckdb":
             return "The manifest declares this key, with actions that DuckDB does not have."
+        return None
+    fields = (
+        f for found in table.objects for n, f in found.fields.items() if column_name(n) == name
+    )
+    if any(f["type"] == "foreignKey" and options(f).get("constraint") is not False for f in fields):
+        return "The field is a foreign key, to a class that is not installed here."
     return None
 
 

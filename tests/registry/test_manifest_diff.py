@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from smrt_diag import schema_diff
+from smrt_diag import runtime_object, schema_diff
 from smrt_diag.registry.boot import boot_project
 from smrt_diag.schema.diff import diff_schema
 from smrt_diag.schema.options import DiffOptions
@@ -225,6 +225,16 @@ def test_odd_names_and_cycles_of_keys_survive(tmp_path, diff, engine):
     assert {name for _, name, _ in assert_repairs_work(diff, diff(engine, []))} == {
         *tables.values()
     }
+
+
+@pytest.mark.parametrize(("options", "is_drift"), [({}, False), ({"constraint": False}, True)])
+def test_a_live_key_to_a_class_that_is_not_installed(tmp_path, diff, options, is_drift):
+    field = {"type": "foreignKey", "related": "User", "_meta": options}
+    script = runtime_object(
+        "Post", engine="sqlite", project=project(tmp_path, entry("Post", {"userId": field}))
+    ).data["ddl"]
+    with_key = script.replace('"user_id" TEXT', '"user_id" TEXT REFERENCES users (id)')
+    assert diff("sqlite", ["CREATE TABLE users (id PRIMARY KEY)", with_key]).has_drift == is_drift
 
 
 def test_backfill_lets_a_required_column_be_added(tmp_path, diff):

@@ -30,7 +30,8 @@ def complete_entries(scanned: Manifest, classes: ClassIndex) -> None:
 
 
 def _inherit(found: RegisteredObject) -> None:
-    fields, methods = _framework_fields(found), {}
+    fields = _framework_fields(found)
+    methods: dict[str, Json] = {}
     for ancestor in found.ancestors:
         methods |= ancestor.entry["methods"]
         # A parent with a table of its own keeps its columns to itself.

@@ -30,7 +30,7 @@ class EntryReader:
         for name, node in module.declarations.items():
             if name and node.type in CLASS_NODES:
                 reader = DecoratorReader(self._sources, module)
-                decorators = _class_decorators(reader, node)
+                decorators = class_decorators(reader, node)
                 if "smrt" in decorators:
                     entry = self._entry(name, node, reader, decorators)
                     yield ScannedClass(
@@ -99,7 +99,7 @@ class EntryReader:
     def _absorb(self, entry: Json, parent: Declaration, doubts: list[Doubt]) -> bool:
         """Take the members of a parent that is no model, and so has no table of its own."""
         reader = DecoratorReader(self._sources, parent.module)
-        if parent.module.error or "smrt" in _class_decorators(reader, parent.node):
+        if parent.module.error or "smrt" in class_decorators(reader, parent.node):
             return False
         members = read_members(reader, parent.node)
         entry["fields"] = members.fields | entry["fields"]
@@ -108,7 +108,7 @@ class EntryReader:
         return True
 
 
-def _class_decorators(reader: DecoratorReader, node: Node) -> dict[str, Decorator]:
+def class_decorators(reader: DecoratorReader, node: Node) -> dict[str, Decorator]:
     # Those before `export` belong to the export statement.
     holders = (node.parent, node) if node.parent and node.parent.parent else (node,)
     return {decorator.name: decorator for decorator in reader.decorators(*holders)}
