@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 ENTRY_POINT_GROUP = "smrt_diag.tools"
 
 OwnTool = Callable[..., Any]
-"""A project's own tool: a typed function, plain or decorated with `smrt_diag.tool.tool`."""
+"""A project's own tool: a typed function, plain or decorated with `read_only`."""
 
 
 class Entry(NamedTuple):

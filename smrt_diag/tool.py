@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, update_wrapper
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, get_type_hints, overload
+from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
 
 from pydantic_core import to_jsonable_python
 
@@ -80,25 +80,16 @@ class Tool(Generic[P, T]):
         return Envelope(ok=answer.ok, diagnostics=diagnostics, **scrub_data(body, self.verbatim))
 
 
-class _Decorator(NamedTuple):
-    verbatim: Collection[str]
-    read_only: bool
-
-    @overload
-    def __call__(self, function: Callable[P, Envelope[T]]) -> Tool[P, T]: ...
-    @overload
-    def __call__(self, function: Callable[P, object]) -> Tool[P, Any]: ...
-    def __call__(self, function: Callable[P, object]) -> Tool[P, Any]:
-        return Tool(function, self.verbatim, self.read_only)
+def tool(*, verbatim: Collection[str] = ()) -> Callable[[Callable[P, Envelope[T]]], Tool[P, T]]:
+    """Decorate a function whose docstring tells an agent when to call it."""
+    return lambda function: Tool(function, verbatim)
 
 
-def tool(*, verbatim: Collection[str] = (), read_only: bool = False) -> _Decorator:
-    """Decorate a function whose docstring tells an agent when to call it.
-
-    It returns an `Envelope` or plain data. With `read_only`, a project's own tool declares that it
-    changes nothing, as every built-in one does.
-    """
-    return _Decorator(verbatim, read_only)
+def read_only(function: Callable[P, object]) -> Tool[P, Any]:
+    """Declare that a project's own tool changes nothing. It may return plain data."""
+    if isinstance(function, Tool):
+        return Tool(function.function, function.verbatim, read_only=True)
+    return Tool(function, read_only=True)
 
 
 def _enveloped(result: object) -> Envelope[Any]:
