@@ -10,9 +10,9 @@ from smrt_diag.codes import Code
 from smrt_diag.codes import project as codes
 from smrt_diag.project.budget import bounded, listed, page, shortened
 from smrt_diag.project.files import as_object
-from smrt_diag.project.imports import imports_of
 from smrt_diag.project.package import Package
 from smrt_diag.project.results import Audit, AuditFinding, Evidence, Record
+from smrt_diag.project.syntax import imports_of
 from smrt_diag.project.workspace import every_package
 from smrt_diag.provenance import STATIC
 from smrt_diag.registry.packages import FRAMEWORK_PREFIX

@@ -54,7 +54,7 @@ class Brief:
         rendered, room = [f"# {self.title}"], self.max_chars
         for block in blocks:
             if room is not None and room <= 0:
-                rendered.append("(Cut here. Ask for one `package` to see the rest.)")
+                rendered.append("(Cut here. `build-package-specialist-context` has the rest.)")
                 break
             rendered.append(block.render(share))
             room = None if room is None else room - len(rendered[-1])

@@ -1,6 +1,7 @@
 """Context for a review, a design or work on one package."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -105,13 +106,20 @@ def _match(topic: Topic, model: Model) -> str:
 
 
 def _risks(index: Index, models: list[Model]) -> Iterator[str]:
-    everything = [model for package in index.packages for model in package.models]
+    families, referrers = defaultdict(list), defaultdict(list)
+    for package in index.packages:
+        own = {model.name: model.qualified_name for model in package.models}
+        for model in package.models:
+            families[model.table].append(model)
+            for link in model.relationships:
+                target = own.get(link.get("related", ""), link.get("related"))
+                referrers[target].append(f"{model.name}.{link['name']}")
     for model in models:
-        family = [other.name for other in everything if other.shares_table_with(model)]
-        if family:
+        family = [other.name for other in families[model.table] if other is not model]
+        if model.table and family:
             yield f"{model.name} shares the table {model.table} with {listed(family)}"
-        if referrers := [name for other in everything for name in other.references_to(model)]:
-            yield f"{model.name} is referred to by {listed(referrers)}"
+        if links := referrers[model.qualified_name] + referrers[model.name]:
+            yield f"{model.name} is referred to by {listed(links)}"
         if model.tenancy:
             yield f"{model.name} is scoped to a tenant ({model.tenancy})"
 

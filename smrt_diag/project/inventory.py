@@ -143,21 +143,17 @@ class _Describer:
         return result
 
     def _tenant_scope(self, entry: Json, file: str | None) -> Json | None:
-        if self.manifest.path and file:
-            entry = self._decorated_source(entry["className"], file) or entry
-        scope = tenant_scope(entry["decoratorConfig"])
-        return scope and {"source": entry.get("tenantScopeSource", "smrt"), **scope}
+        source, config = entry.get("tenantScopeSource", "smrt"), entry["decoratorConfig"]
+        # What the source says wins over a manifest, which may predate the decorator.
+        text = self.package.read(file) if self.manifest.path and file else None
+        if file and text and "@TenantScoped" in text:
+            from smrt_diag.project.syntax import class_options
 
-    def _decorated_source(self, class_name: str, file: str) -> Json | None:
-        """Return the class as its source has it, if that has `@TenantScoped`, which wins."""
-        text = self.package.read(file) or ""
-        if "@TenantScoped" not in text:
-            return None
-        from smrt_diag.registry.scan.scanner import scan_texts
-
-        entries = scan_texts({file: text}).entries.values()
-        decorated = (entry for entry in entries if "tenantScopeSource" in entry)
-        return next((entry for entry in decorated if entry["className"] == class_name), None)
+            options = class_options(file, text, entry["className"], "TenantScoped")
+            if options is not None:
+                source, config = "TenantScoped", {"tenantScoped": options}
+        scope = tenant_scope(config)
+        return scope and {"source": source, **scope}
 
     def _details(self, entry: Json, links: dict[str, Json]) -> Record:
         config, schema = entry["decoratorConfig"], _schema(entry)

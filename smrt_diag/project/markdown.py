@@ -10,6 +10,7 @@ from smrt_diag.project.results import TableImpact
 from smrt_diag.redact import scrub
 
 _BACKTICKS = re.compile("`+")
+_WORD = re.compile(r"[^ (),;]+")
 
 
 def code(text: str) -> str:
@@ -25,7 +26,11 @@ def code_list(names: Sequence[str], most: int | None = 20) -> str:
 
 def prose(text: str) -> str:
     """Return one line, in which a word that Markdown would interpret is a code span."""
-    return " ".join(word if markdown_text(word) == word else code(word) for word in text.split())
+    return _WORD.sub(lambda word: _inert(word[0]), " ".join(text.split()))
+
+
+def _inert(word: str) -> str:
+    return word if word == "->" or markdown_text(word) == word else code(word)
 
 
 def problem_lines(problems: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -42,15 +42,6 @@ class Model:
     def mcp_tools(self) -> list[str]:
         return [f"{self.name.lower()}_{operation}" for operation in self.mcp_operations]
 
-    def shares_table_with(self, other: "Model") -> bool:
-        return other is not self and self.table is not None and self.table == other.table
-
-    def references_to(self, other: "Model") -> list[str]:
-        """Return this model's fields that point at the other."""
-        names = (other.name, other.qualified_name)
-        links = (f for f in self.relationships if f.get("related") in names)
-        return [f"{self.name}.{link['name']}" for link in links]
-
     def record(self) -> Json:
         record: Json = present(
             {

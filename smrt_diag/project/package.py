@@ -14,12 +14,11 @@ from smrt_diag.errors import DiagError
 from smrt_diag.project.files import as_object, as_text, confined, present
 from smrt_diag.project.models import Model, relationship_features
 from smrt_diag.project.results import Issue, ObjectSource, Record, Scope
-from smrt_diag.registry.boot import load_dependencies
+from smrt_diag.registry.boot import load_dependencies, read_table_names
 from smrt_diag.registry.classes import ClassIndex
 from smrt_diag.registry.manifests import fill_manifest, read_json
 from smrt_diag.registry.packages import FRAMEWORK_PREFIX, PROJECT_MANIFESTS
 from smrt_diag.registry.records import Json, Manifest
-from smrt_diag.registry.table_names import read_table_names
 from smrt_diag.textfiles import display_path, read_text
 
 _SDK_NAMES = """ai cache documents email encryption files geo images jobs json logger messages ocr

@@ -33,6 +33,7 @@ _TYPES = {  # the TypeScript type, and the initializer when no default is given
     "datetime": ("Date", "new Date()"),
     "json": ("any", "{}"),
 }
+_MISREAD_NAMES = ("abstract", "accessor")  # unquoted, some parsers take them for modifiers
 _TO_MANY = ("oneToMany", "manyToMany")
 _TEMPLATE_TENANCY: dict[str, Tenancy] = {
     "optional-catalog": {"mode": "optional"},
@@ -136,8 +137,8 @@ class Scaffold:
     def _tenant_member(self) -> str:
         name = self.tenancy["field"]
         if self.tenancy["mode"] == "optional":
-            return _member("@tenantId({ nullable: true })", f"{name}: string | null = null")
-        return _member("@tenantId()", f"{name}: string = ''")
+            return _member("@tenantId({ nullable: true })", name, "string | null = null")
+        return _member("@tenantId()", name, "string = ''")
 
     def _companion_notes(self) -> list[str]:
         return [
@@ -167,8 +168,8 @@ def _property_member(spec: Property) -> str:
     annotation = _TYPES[spec["type"]][0] + (" | null" if _is_nullable(spec) else "")
     options = _field_options(spec)
     decorator = f"@field({_literal(options)})" if options else ""
-    declaration = f"{spec['name']}: {annotation} = {_initializer(spec)}"
-    return _member(decorator, declaration, spec.get("description"))
+    typed = f"{annotation} = {_initializer(spec)}"
+    return _member(decorator, spec["name"], typed, spec.get("description"))
 
 
 def _field_options(spec: Property) -> dict[str, object]:
@@ -181,6 +182,8 @@ def _field_options(spec: Property) -> dict[str, object]:
     }
     if not misleads.get(spec["type"]):
         del options["type"]
+    elif spec.get("defaultValue") is not None:  # once told the type, it reads no initializer
+        options["default"] = spec["defaultValue"]
     return options
 
 
@@ -224,12 +227,13 @@ def _relationship_member(spec: Relationship) -> str:
         typed = "unknown[] = []"
     else:
         typed = "string | null = null" if spec.get("nullable") else "string = ''"
-    return _member(f"@{kind}({arguments})", f"{name}: {typed}", spec.get("description"))
+    return _member(f"@{kind}({arguments})", name, typed, spec.get("description"))
 
 
-def _member(decorator: str, declaration: str, description: str | None = None) -> str:
+def _member(decorator: str, name: str, typed: str, description: str | None = None) -> str:
     prose = printable(" ".join((description or "").split())).replace("*/", "*\\/")
-    lines = (prose and f"/** {prose} */", decorator, f"{declaration};")
+    key = _literal(name) if name in _MISREAD_NAMES else name
+    lines = (prose and f"/** {prose} */", decorator, f"{key}: {typed};")
     return "\n".join(f"  {line}" for line in lines if line)
 
 

@@ -6,6 +6,7 @@ _WORD = re.compile(r"[^\W_]+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _SHORTEST_NAME = 3
 _LONGEST_PHRASE = 5
+_MAX_CHARS = 100_000  # of each text; a longer one mentions nearly everything anyway
 
 
 def words(text: str) -> list[str]:
@@ -23,8 +24,7 @@ class Topic:
     """Some text. It mentions `GiftCard` and `gift_cards` if it says "gift cards" or "giftcard"."""
 
     def __init__(self, *texts: str | None) -> None:
-        self.text = "\n".join(filter(None, texts))
-        found = words(self.text)
+        found = words("\n".join(text[:_MAX_CHARS] for text in texts if text))
         self._phrases = {
             form
             for start in range(len(found))

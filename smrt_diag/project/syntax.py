@@ -1,4 +1,4 @@
-"""The modules that a source file imports. One named in a comment or a string does not count."""
+"""Single facts from one source file. What stands in a comment or a string does not count."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,10 @@ from functools import cache
 from tree_sitter import Query, QueryCursor
 
 from smrt_diag.javascript.syntax import language, line_of, parse, text_of
+from smrt_diag.registry.records import Json
+from smrt_diag.registry.scan.decorators import DecoratorReader
+from smrt_diag.registry.scan.entries import class_decorators
+from smrt_diag.registry.scan.modules import Sources
 
 _SCRIPT_BLOCK = re.compile(r"<script\b[^<>]{0,500}>(.*?)(?:</script>|\Z)", re.DOTALL)
 _IMPORTS = """
@@ -21,13 +25,23 @@ _IMPORTS = """
 
 
 def imports_of(name: str, text: str) -> list[tuple[str, int]]:
-    """Return each module with its line, in the file's order."""
+    """Return each imported module with its line, in the file's order."""
     jsx = name.endswith((".tsx", ".jsx", ".js"))
     found = []
     for script, lines_before in _scripts(name, text):
         nodes = QueryCursor(_query(jsx)).captures(parse(script.encode(), jsx=jsx)).get("module", [])
         found += [(text_of(node)[1:-1], lines_before + line_of(node)) for node in nodes]
     return sorted(found, key=lambda item: item[::-1])
+
+
+def class_options(name: str, text: str, class_name: str, decorator: str) -> Json | None:
+    """Return the options of one of a class's decorators, if it has that decorator."""
+    sources = Sources({name: text})
+    module = sources.module(name)
+    reader = DecoratorReader(sources, module)
+    node = module.declarations.get(class_name)
+    found = class_decorators(reader, node).get(decorator) if node else None
+    return reader.options(found) if found else None
 
 
 def _scripts(name: str, text: str) -> Iterator[tuple[str, int]]:
