@@ -5,7 +5,6 @@ from a private copy, as is one that is in use. A large idle file is read in plac
 given up as soon as it is attached, and a read counts only if the file has not changed since.
 """
 
-import errno
 import os
 import sys
 import threading
@@ -16,7 +15,7 @@ from pathlib import Path
 
 import duckdb
 
-from smrt_diag.database_files import child_process, file_state, private_copy, read_header, sidecar
+from smrt_diag.database_files import file_state, private_copy, read_header, sidecar
 from smrt_diag.dialect import Limits
 from smrt_diag.errors import ConnectError
 from smrt_diag.sql_tokens import quote_string
@@ -28,9 +27,6 @@ CATALOG = "smrt_diag_database"
 SMALL_FILE = 16 * MIB
 _LOGS = (".wal", ".wal.checkpoint", ".wal.recovery")
 _CORRUPTION = ("Corrupt", "checksum", "Could not read enough bytes", "not a valid DuckDB")
-_TEST_LOCK = """
-    os.lockf(os.open(arguments[0], os.O_RDONLY), os.F_TEST, 0)
-"""
 
 # Tells the descriptors of our concurrent calls from those of the app that we may be running in.
 _attached_in_place: Counter[Path] = Counter()
@@ -113,22 +109,20 @@ class Attachment:
     def _attach_copy(self) -> None:
         files = [self.path, *(sidecar(self.path, suffix) for suffix in _LOGS)]
         deadline = time.monotonic() + self.limits.connect
-        with child_process(_TEST_LOCK, self.path) as lock_test:
-            while True:
-                before = list(map(file_state, files))
-                try:
-                    self._attach_one_copy()
-                    break
-                except duckdb.Error:  # a copy taken during a checkpoint may not open
-                    if before == list(map(file_state, files)) or time.monotonic() > deadline:
-                        raise
-            self.is_snapshot = lock_test.wait() in (errno.EACCES, errno.EAGAIN)
+        while True:
+            before = list(map(file_state, files))
+            try:
+                return self._attach_one_copy()
+            except duckdb.Error:  # a copy taken during a checkpoint may not open
+                if before == list(map(file_state, files)) or time.monotonic() > deadline:
+                    raise
 
     def _attach_one_copy(self) -> None:
         seconds = self.limits.connect + self.limits.statement
         with ExitStack() as stack:
-            copy = private_copy(self.path, _LOGS, seconds, sidecars_may_grow=True)
-            self.connection = self._attach(stack.enter_context(copy))
+            copying = private_copy(self.path, _LOGS, seconds, sidecars_may_grow=True)
+            copy, self.is_snapshot = stack.enter_context(copying)
+            self.connection = self._attach(copy)
             if sys.platform == "win32":  # elsewhere the copy goes now, and no crash can leave it
                 self.cleanup.push(stack.pop_all())
             self.cleanup.callback(self.connection.close)

@@ -7,6 +7,7 @@ from smrt_diag.model import Name, ObjectKey
 from smrt_diag.sql_tokens import QUOTED, WORD, Lexer, compile_pattern, fold_ascii, unquote
 
 DEFAULT_SCHEMA = "main"
+_RESERVED_CATALOGS = ("main", "temp", "system")
 _COMMENT_DEPTH = 8
 
 
@@ -33,6 +34,12 @@ def quote(*parts: str) -> str:
     return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
 
 
+def catalog_of_file(file_name: str) -> str:
+    """Return what DuckDB calls the database in a file."""
+    name = file_name.lstrip(".").partition(".")[0]
+    return f"{name}_db" if name in _RESERVED_CATALOGS else name
+
+
 def table_key(name: Name) -> Name:
     return Name(fold_ascii(name.schema), fold_ascii(name.name))
 
@@ -51,6 +58,11 @@ def dotted_name(tokens: list[str], start: int = 0) -> tuple[list[str], int]:
     while tokens[end : end + 1] == ["."]:
         end += 2
     return [unquote(token) for token in tokens[start:end:2]], end
+
+
+def mentioned_names(sql: str) -> set[str]:
+    """Return the folded words and quoted names in some SQL."""
+    return {fold_ascii(unquote(token)) for token in LEXER.tokens(sql) if is_identifier(token)}
 
 
 def without_parentheses(expression: str) -> str:

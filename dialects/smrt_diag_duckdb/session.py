@@ -23,9 +23,8 @@ from smrt_diag.redact import scrub_error
 from smrt_diag.sql_tokens import fold_ascii
 from smrt_diag_duckdb.attachment import Attachment, is_corruption
 from smrt_diag_duckdb.engine import Connection, Rows, complaint, run
-from smrt_diag_duckdb.names import DEFAULT_SCHEMA, quote
+from smrt_diag_duckdb.names import DEFAULT_SCHEMA, catalog_of_file, quote
 
-_RESERVED_CATALOGS = ("main", "temp", "system")
 _BEGIN = "BEGIN TRANSACTION READ ONLY"
 
 
@@ -122,12 +121,12 @@ class DuckDBSession(Session):
     def safe_expression(self, expression: str, table: Table) -> str | None:
         from smrt_diag_duckdb.safety import safe_expression
 
-        return safe_expression(self, expression)
+        return safe_expression(self, expression, table, self.limits)
 
     def run_checks(self) -> Iterator[EngineFinding | Unchecked]:
         from smrt_diag_duckdb.checks import run_checks
 
-        return run_checks(self)
+        return run_checks(self, self.path)
 
     def _read_error(self, error: duckdb.Error) -> ReadError:
         if isinstance(error, duckdb.InterruptException):
@@ -173,8 +172,7 @@ class FileSession(DuckDBSession):
             raise ReadError("the app changed the file while it was being read; try again", "locked")
 
     def catalog_name(self) -> str:
-        name = self.attachment.path.name.lstrip(".").partition(".")[0]
-        return f"{name}_db" if name in _RESERVED_CATALOGS else name
+        return catalog_of_file(self.attachment.path.name)
 
 
 _DATABASES = "SELECT database_name, path FROM system.main.duckdb_databases()"

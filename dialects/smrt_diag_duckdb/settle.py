@@ -1,0 +1,108 @@
+"""Deciding whether two differing texts mean the same, without touching the live database."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any
+
+from smrt_diag.dialect import Limits, Question, Undecided, Verdict
+from smrt_diag.model import Name, ObjectKey, Schema, Table
+from smrt_diag.sql_tokens import fold_ascii, unquote
+from smrt_diag_duckdb.expressions import ExpressionReducer
+from smrt_diag_duckdb.names import DEFAULT_SCHEMA, LEXER
+from smrt_diag_duckdb.parser import Parser
+from smrt_diag_duckdb.queries import QueryReducer
+
+_EXPRESSIONS = ("default", "generated", "check", "key")
+_QUERY_KINDS = ("view", "macro", "table macro")
+_VALUE_WORDS = ("null", "true", "false")
+# How releases before 2.0 stored TRUE and FALSE.
+_OLD_BOOLEANS = {
+    ("cast", "(", f"'{word[0]}'", "as", "boolean", ")"): word for word in ("true", "false")
+}
+
+
+class _UnparsedError(Exception):
+    pass
+
+
+def settle(
+    questions: Sequence[Question], declared: Schema, live: Schema, limits: Limits
+) -> list[Verdict]:
+    with closing(Parser(limits)) as parser:
+        return [_verdict(parser, question, declared, live) for question in questions]
+
+
+def _verdict(parser: Parser, question: Question, declared: Schema, live: Schema) -> Verdict:
+    aspect, ours, theirs, owner, _ = question
+    if aspect == "start":
+        return not (ours and theirs)  # absent where it cannot be told from the current position
+    if aspect == "collation":
+        return set(ours.split(".")) == set(theirs.split("."))
+    if _words(ours) == _words(theirs):
+        return True
+    try:
+        if isinstance(owner, Name) and aspect in _EXPRESSIONS:
+            table = declared.tables[owner]
+            return bool(
+                _expression(parser, declared, table, question, ours)
+                == _expression(parser, live, table, question, theirs)
+            )
+        is_query = aspect in ("definition", "body")
+        if isinstance(owner, ObjectKey) and owner.kind in _QUERY_KINDS and is_query:
+            return _queries(parser, declared, owner, ours) == _queries(parser, live, owner, theirs)
+    except _UnparsedError:
+        return Undecided("the texts differ, and DuckDB cannot parse one; compare them by hand")
+    except RecursionError:
+        return Undecided("the texts differ, and are nested too deeply; compare them by hand")
+    return False
+
+
+def _words(sql: str) -> list[str]:
+    """Return the tokens without the case and quoting of names, or a `main.` before them."""
+    words: list[str] = []
+    for token in LEXER.tokens(sql):
+        if token == "." and words[-1:] == [DEFAULT_SCHEMA]:
+            words.pop()
+        elif token.startswith('"'):
+            name = fold_ascii(unquote(token))
+            words.append(name if name.isidentifier() and name not in _VALUE_WORDS else f'"{name}"')
+        else:
+            words.append(token if token.endswith(("'", "$")) else fold_ascii(token))
+        if boolean := _OLD_BOOLEANS.get(tuple(words[-6:])):
+            words[-6:] = [boolean]
+    return words
+
+
+def _expression(parser: Parser, schema: Schema, table: Table, question: Question, sql: str) -> Any:
+    def resolve(parts: list[str]) -> tuple[Any, str | None]:
+        if len(parts) > 1 and parts[0] not in table.columns:  # qualified by the table's name
+            parts = parts[1:]
+        column = table.columns.get(parts[0]) if len(parts) == 1 else None
+        return ("column", *parts), column.type if column else None
+
+    if (tree := parser.expression(sql)) is None:
+        raise _UnparsedError
+    reducer = ExpressionReducer(parser, schema, resolve)
+    if question.aspect in ("default", "generated"):
+        return reducer.stored_as(tree, table.columns[question.part].type)
+    return reducer.reduce(tree)
+
+
+def _queries(parser: Parser, schema: Schema, owner: ObjectKey, sql: str) -> list[Any]:
+    names: list[str] = []
+    if owner.kind == "macro":
+        sql = f"SELECT {sql}"
+    elif sql.startswith("("):
+        items, end = LEXER.list_items(sql, 0)
+        if sql.startswith(" AS ", end):
+            names, sql = [unquote(item.strip()) for item in items], sql[end + len(" AS ") :]
+    if (trees := parser.queries(sql)) is None:
+        raise _UnparsedError
+    reduced = []
+    for tree in trees:
+        reducer = QueryReducer(parser, schema, owner.name.schema, tree)
+        if tree["type"] == "SELECT_NODE":
+            reduced.append(reducer.select(tree, names))
+        else:
+            reduced.append((list(map(fold_ascii, names)), reducer.reduce(tree)))
+    return reduced

@@ -1,0 +1,1 @@
+"""SQLAlchemy models as a declared schema."""

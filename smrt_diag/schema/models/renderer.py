@@ -1,0 +1,251 @@
+"""Rendering the DDL that `create_all` would send, without a database.
+
+This file is also the script that the project's own interpreter runs. So it imports nothing of
+ours, and keeps to Python 3.8 and SQLAlchemy 1.4.
+"""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import re
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import reduce
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+_DEFAULT_SCHEMAS = {"postgres": "public", "sqlite": "main", "duckdb": "main"}
+_ASSUMED_VERSIONS = {"postgres": (17,), "sqlite": (3, 40), "duckdb": (2, 0)}
+_SERIALS = {"SERIAL": "INTEGER", "SMALLSERIAL": "SMALLINT", "BIGSERIAL": "BIGINT"}
+_CREATE_SCHEMA = re.compile(r'CREATE\s+SCHEMA\s+(?:IF\s+NOT\s+EXISTS\s+)?(\w+|"[^"]+")', re.I)
+_LONGEST_TEXT = 240
+_rendering = threading.Lock()
+
+
+class ModelsError(Exception):
+    """What was named is not usable as models."""
+
+
+def render(models: object, engine: str, version: tuple[int, ...]) -> list[tuple[str, str]]:
+    """Return the DDL in order, each part with a label such as "table users"."""
+    collections = list(dict.fromkeys(_metadata_of(models)))
+    if not any(metadata.tables for metadata in collections):
+        raise ModelsError("it has no tables; name a module that imports all of the models")
+    recorder = _Recorder(_dialect(engine, version))
+    for metadata in collections:
+        # Flask-SQLAlchemy 2 marks the tables that live in other databases.
+        tables = [t for t in metadata.tables.values() if not t.info.get("bind_key")]
+        with _rendering, _restoring_foreign_keys(tables):
+            metadata.create_all(recorder, tables=tables, checkfirst=False)
+    if engine == "sqlite":
+        return recorder.parts
+    return recorder.missing_schemas() + recorder.parts
+
+
+def _metadata_of(models: object) -> Iterator[Any]:
+    from sqlalchemy import MetaData
+
+    metadata = getattr(models, "metadata", models)
+    if isinstance(metadata, MetaData):
+        yield metadata
+    elif isinstance(models, (list, tuple)):
+        for member in models:
+            yield from _metadata_of(member)
+    else:
+        raise ModelsError(
+            f"expected a declarative base, a MetaData or a list of them, "
+            f"but found a {type(models).__name__}"
+        )
+
+
+@contextmanager
+def _restoring_foreign_keys(tables: list[Any]) -> Iterator[None]:
+    """Once a key has been added by ALTER, SQLAlchemy would leave it out of every CREATE TABLE."""
+    rules = [(key, key._create_rule) for t in tables for key in t.foreign_key_constraints]
+    try:
+        yield
+    finally:
+        for key, rule in rules:
+            key._create_rule = rule
+
+
+def _dialect(engine: str, version: tuple[int, ...]) -> Any:
+    """Return a dialect in the state that a first connection would leave it in."""
+    from sqlalchemy.dialects import registry
+
+    if engine not in _DEFAULT_SCHEMAS:
+        raise ModelsError(f"models cannot be rendered for {engine}")
+    name = "postgresql" if engine == "postgres" else engine
+    dialect_class = _duckdb_dialect() if engine == "duckdb" else registry.load(name)
+    dialect: Any = dialect_class(paramstyle="named")  # any other style may double each %
+    dialect.default_schema_name = _DEFAULT_SCHEMAS[engine]
+    dialect.server_version_info = tuple(version) or _ASSUMED_VERSIONS[engine]
+    dialect._backslash_escapes = False
+    if engine == "postgres":
+        dialect.supports_virtual_generated_columns = dialect.server_version_info >= (18,)
+    return dialect
+
+
+def _duckdb_dialect() -> Any:
+    """Return the project's DuckDB dialect or else PostgreSQL's, less the types DuckDB lacks."""
+    from sqlalchemy.dialects import registry
+    from sqlalchemy.dialects.postgresql.base import PGDialect
+    from sqlalchemy.exc import NoSuchModuleError
+
+    try:
+        base: Any = registry.load("duckdb")
+    except (NoSuchModuleError, ImportError):
+        base = PGDialect
+
+    class DDLCompiler(base.ddl_compiler):  # type: ignore[misc]
+        def get_column_specification(self, column: Any, **options: Any) -> str:
+            name = self.preparer.format_column(column)
+            text: str = super().get_column_specification(column, **options)
+            first, space, rest = text[len(name) + 1 :].partition(" ")
+            return f"{name} {_SERIALS[first]}{space}{rest}" if first in _SERIALS else text
+
+    attribute = "type_compiler_cls" if hasattr(base, "type_compiler_cls") else "type_compiler"
+
+    class TypeCompiler(getattr(base, attribute)):  # type: ignore[misc]
+        def visit_JSONB(self, type_: Any, **options: Any) -> str:
+            return "JSON"
+
+    members = {"name": "duckdb", "ddl_compiler": DDLCompiler, attribute: TypeCompiler}
+    return type("DuckDBDialect", (base,), members)
+
+
+class _Recorder:
+    """Stands in for the connection that `create_all` and DDL event listeners are given."""
+
+    def __init__(self, dialect: Any) -> None:
+        self.dialect = dialect
+        self.name = dialect.name
+        self.engine = self
+        self.parts: list[tuple[str, str]] = []
+        self.schemas: dict[str, None] = {}
+        self.created: set[str] = set()
+
+    def schema_for_object(self, element: Any) -> Any:
+        return element.schema
+
+    def _run_ddl_visitor(self, visitor: Any, element: Any, **options: Any) -> None:
+        options["checkfirst"] = False
+        visitor(dialect=self.dialect, connection=self, **options).traverse_single(element)
+
+    def exec_driver_sql(self, sql: str, *parameters: Any, **options: Any) -> None:
+        self.parts.append(("DDL event", sql))
+
+    def execute(self, statement: Any, *parameters: Any, **options: Any) -> None:
+        if isinstance(statement, str):
+            self.exec_driver_sql(statement)
+        elif not (statement.is_dml or statement.is_selectable):
+            self._record(statement)
+
+    def _record(self, statement: Any) -> None:
+        element = getattr(statement, "element", None)
+        sql = str(statement.compile(dialect=self.dialect)).strip()
+        if element is None:
+            self.exec_driver_sql(sql)
+            return
+        if sql.startswith("CREATE"):
+            if sql in self.created:  # a type or sequence that several collections share
+                return
+            self.created.add(sql)
+        if getattr(element, "schema", None):
+            self.schemas[element.schema] = None
+        kind = getattr(element, "__visit_name__", "object").replace("_", " ").lower()
+        self.parts.append((f"{kind} {getattr(element, 'name', None) or ''}".strip(), sql))
+
+    def missing_schemas(self) -> list[tuple[str, str]]:
+        """`create_all` expects the schemas to be there."""
+        quote = self.dialect.identifier_preparer.quote_schema
+        made = {name for _, sql in self.parts for name in _CREATE_SCHEMA.findall(sql)}
+        return [
+            (f"schema {name}", f"CREATE SCHEMA IF NOT EXISTS {quote(name)}")
+            for name in self.schemas
+            if name != self.dialect.default_schema_name and quote(name) not in made
+        ]
+
+
+def attempt(work: Callable[[], object]) -> dict[str, Any]:
+    """Return the rendered parts, or the error and the place in the user's code that raised it."""
+    try:
+        return {"parts": work()}
+    except ModelsError as error:
+        return {"error": str(error), "place": None}
+    except (Exception, SystemExit) as error:
+        return {"error": _describe(error), "place": _place(error)}
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "it ran out of memory"
+    text = error.msg if isinstance(error, SyntaxError) else str(error)
+    # Later lines are where validators and drivers print values.
+    text = f"{type(error).__name__}: " + text.strip().partition("\n")[0][:_LONGEST_TEXT]
+    if isinstance(error, ModuleNotFoundError):
+        return f"{text}; if it is installed elsewhere, name that interpreter with --python"
+    return text.rstrip(": ")
+
+
+def _place(error: BaseException) -> tuple[str, int | None, str] | None:
+    """Prefer the innermost line of the project, then of any library but SQLAlchemy."""
+    places = [(f.filename, f.lineno, f.line) for f in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append((error.filename, error.lineno, error.text))
+    ours = (Path(__file__).parent, Path(os.__file__).parent / "importlib")
+    foreign = [
+        (file, line, source.strip()[:_LONGEST_TEXT])
+        for file, line, source in places
+        if source and Path(file).parent not in ours and Path(file).is_file()
+    ]
+    foreign = [place for place in foreign if not _installed(place[0], "sqlalchemy")]
+    own = [p for p in foreign if Path.cwd() in Path(p[0]).parents and not _installed(p[0])]
+    return (own or foreign)[-1] if foreign else None
+
+
+def _installed(file: str, package: str = "") -> bool:
+    return bool(re.search(rf"/(site|dist)-packages/{package}\b", Path(file).as_posix()))
+
+
+def _import(spec: str) -> object:
+    module_name, _, attribute = spec.partition(":")
+    module = import_module(module_name)
+    try:
+        return reduce(getattr, attribute.split("."), module)
+    except AttributeError:
+        raise ModelsError(f"{module_name} has no attribute {attribute}") from None
+
+
+def _leave_with_parent(parent: int) -> None:
+    os.read(parent, 1)
+    os._exit(1)
+
+
+def main() -> None:
+    request = json.loads(sys.stdin.buffer.readline())
+    parent, answers = os.dup(0), os.fdopen(os.dup(1), "w", encoding="ascii")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in (0, 1, 2):  # what the models print or ask for is not ours to pass on
+        os.dup2(nowhere, stream)
+    threading.Thread(target=_leave_with_parent, args=(parent,), daemon=True).start()
+
+    elsewhere = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
+    sys.path[:] = [str(Path.cwd()), str(Path.cwd() / "src"), *elsewhere]
+    gc.set_threshold(1_000_000)  # models are many objects that all stay alive
+    answer = attempt(
+        lambda: render(_import(request["spec"]), request["engine"], request["version"])
+    )
+    answers.write(f"\n{request['mark']}{json.dumps(answer)}\n")
+    answers.flush()
+    os._exit(0)  # waits for no thread of the app's, and runs none of its exit handlers
+
+
+if __name__ == "__main__":
+    main()

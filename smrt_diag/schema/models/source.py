@@ -1,0 +1,65 @@
+"""Turning SQLAlchemy models into the scripts that `create_all` would run."""
+
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from smrt_diag.child_process import MARK, ChildError, ask_child
+from smrt_diag.errors import SourceError
+from smrt_diag.model import Script
+from smrt_diag.schema.models import renderer
+from smrt_diag.textfiles import display_path
+
+IMPORT_SECONDS = 120.0
+_VIRTUAL_ENVIRONMENTS = (".venv", "venv")
+_INTERPRETERS = ("bin/python", "Scripts/python.exe")
+
+
+def import_models(
+    spec: str, root: Path, engine: str, python: str | None, version: tuple[int, ...] = ()
+) -> list[Script]:
+    """Import `module:attribute` in a child process on the project's interpreter, and render it.
+
+    `version` is the server's: SQLAlchemy spells a computed column by it.
+    """
+    module, _, attribute = spec.partition(":")
+    if not all(word.isidentifier() for word in (*module.split("."), *attribute.split("."))):
+        raise SourceError(f"{spec!r} is not of the form module:attribute, such as app.models:Base")
+    command = [_interpreter(root, python), renderer.__file__]
+    request = {"mark": MARK, "spec": spec, "engine": engine, "version": version}
+    try:
+        answer = ask_child(command, request, IMPORT_SECONDS, cwd=root)
+    except ChildError as error:
+        raise SourceError(f"the process that imports {spec} {error}") from None
+    return _scripts(answer, spec, root.resolve())
+
+
+def render_models(models: object, engine: str, version: tuple[int, ...] = ()) -> list[Script]:
+    """Render a declarative base, registry, MetaData or a list of them, and leave them as is."""
+    answer = renderer.attempt(lambda: renderer.render(models, engine, version))
+    return _scripts(answer, "models", Path.cwd())
+
+
+def _interpreter(root: Path, python: str | None) -> str:
+    """Links stay unresolved: a virtual environment's python is a link out of it."""
+    named = [root / Path(python).expanduser()] if python else []
+    folders = named or [root / name for name in _VIRTUAL_ENVIRONMENTS]
+    for path in (*named, *(folder / name for folder in folders for name in _INTERPRETERS)):
+        if path.is_file():
+            return str(path)
+    if not python:
+        return sys.executable
+    if found := shutil.which(python):
+        return str(Path(found).absolute())
+    raise SourceError(f"there is no Python interpreter at {display_path(named[0], root)}")
+
+
+def _scripts(answer: dict[str, Any], label: str, root: Path) -> list[Script]:
+    if "error" not in answer:
+        return [Script(f"{label} ({part})", sql) for part, sql in answer["parts"]]
+    message = f"cannot load {label}: {answer['error']}"
+    if answer["place"]:
+        file, line, source = answer["place"]
+        message += f" (at {display_path(Path(file), root)}:{line}: {source})"
+    raise SourceError(message)
