@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from smrt_diag_postgres.analysis.scope import Scope
 from smrt_diag_postgres.analysis.terms import Role, Term, Type, UnresolvedError, construct, slots
-from smrt_diag_postgres.names import CATALOG, words_in
+from smrt_diag_postgres.names import unquote
 from smrt_diag_postgres.syntax import Node, scalar
 
 ARRAY = "ARRAY["
@@ -16,6 +16,7 @@ ROW = "ROW"
 
 _NUMBERS = ("int2", "int4", "int8", "numeric", "float4", "float8")
 _CHEAP_MODIFIER = re.compile(r"\d{1,5}(,-?\d{1,4})?")  # a longer char(n) is costly to pad
+_NAME_PART = re.compile(r'"(?:[^"]|"")*"|[^.\s]+')
 _PLAIN_DECIMAL = re.compile(r"-?\d+\.\d*")
 
 
@@ -40,15 +41,16 @@ def cast(term: Term, target: Type, scope: Scope, modifier: str = "") -> Term:
     if term.args and term.head.startswith(COLLATE):
         inner = cast(term.args[0], target, scope, modifier)
         return collate(inner, term.head.removeprefix(COLLATE)) if inner.type.collatable else inner
-    if modifier and term.type is scope.types.unknown and target is scope.types["interval"]:
+    is_cheap = bool(modifier and _CHEAP_MODIFIER.fullmatch(modifier))
+    if is_cheap and term.type is scope.types.unknown and target is scope.types["interval"]:
         return term._replace(type=target, modifier=modifier)  # it decides how the text is read
-    if term.head.startswith(ARRAY) and term.type.element and target.element:
+    if is_array(term) and target.element:
         return array(term.args, target, scope, modifier)
     if term.type is not target:
         term = _convert(term, target, scope)
     if not modifier or modifier == term.modifier:
         return term
-    role: Role = "cheap" if _CHEAP_MODIFIER.fullmatch(modifier) and target.harmless else "opaque"
+    role: Role = "cheap" if is_cheap and target.harmless else "opaque"
     return Term(f"{CAST}({modifier})", (term,), target, role, modifier)
 
 
@@ -76,6 +78,10 @@ def array(elements: Sequence[Term], result: Type, scope: Scope, modifier: str = 
     members = [cast(element, member, scope, modifier) for element in elements]
     built = construct(f"{ARRAY}{slots(len(members))}]::{{type}}", members, result)
     return built._replace(modifier=shared_modifier(members))
+
+
+def is_array(term: Term) -> bool:
+    return term.role != "literal" and term.head.startswith(ARRAY)
 
 
 def by_value(term: Term) -> Term:
@@ -131,14 +137,10 @@ def _object_name(text: str, kind: Type, scope: Scope) -> str:
         return scope.types.spelled(text).type.sql
     if kind.name.name not in ("regclass", "regconfig", "regdictionary", "regproc", "regcollation"):
         return text
-    *schema, name = words_in(text) or [text]
-    return repr((short_schema(schema, scope), name))
-
-
-def short_schema(schema: Sequence[str], scope: Scope) -> str:
-    """Return a name's schema, or nothing for those that a bare name stands for."""
-    found = schema[-1] if schema else ""
-    return "" if found in (CATALOG, scope.context.live.default_schema) else found
+    parts = [unquote(part) for part in _NAME_PART.findall(text)]
+    # A declared relation comes qualified unless it is in the default schema; the rest may be bare.
+    implied = scope.context.path[:2] if kind.name.name == "regclass" else scope.context.path
+    return repr(parts[-1:] if parts[-2:-1] and parts[-2] in implied else parts[-2:])
 
 
 def _composite(row: Term, target: Type, scope: Scope) -> Term:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from smrt_diag_postgres.analysis.casts import ARRAY, ROW, array, by_value, cast, typed
+from smrt_diag_postgres.analysis.casts import ROW, array, by_value, cast, is_array, typed
 from smrt_diag_postgres.analysis.overloads import Call, Routine
 from smrt_diag_postgres.analysis.scope import Scope
 from smrt_diag_postgres.analysis.terms import (
@@ -129,7 +129,7 @@ def _quantified(names: Sequence[str], word: str, left: Term, right: Term, scope:
         raise UnresolvedError(f"{word} over {right.type}")
     routine, (left_type, member) = _resolve(names, [left.type, element], scope)
     values = cast(right, types.array_of(member), scope)
-    if values.role != "literal" and values.head.startswith(ARRAY):
+    if is_array(values):
         values = values._replace(unordered=True)
     head = f"{{}} {_spelled(routine)} {word} ({{}})"
     return construct(head, [cast(left, left_type, scope), values], types.boolean, _role(routine))

@@ -1,7 +1,7 @@
 """What the names in an expression can refer to."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
@@ -104,10 +104,14 @@ class Scope:
 
     def query(self, statement: Node) -> Query:
         """Read a statement one level down. Its untyped literals are left untyped."""
-        return self.context.read_statement(statement, Scope(self.context, self, self.level + 1))
+        return self.context.read_statement(statement, self.inner())
+
+    def inner(self) -> "Scope":
+        return Scope(self.context, self, self.level + 1)
 
     def seeing(self, sources: Iterable[Source]) -> "Scope":
-        return replace(self, sources=list(sources))
+        shared = self.common_tables, self.windows, self.numbers
+        return Scope(self.context, self.parent, self.level, list(sources), *shared)
 
     def outwards(self) -> Iterator["Scope"]:
         scope: Scope | None = self
@@ -121,9 +125,12 @@ class Scope:
         columns: Iterable[tuple[str, Typed]],
         row_type: Type | None = None,
     ) -> Source:
-        """Number a source. A relation's columns go by name, any others by position."""
+        """Number a source. A relation's columns go by name, any others by position.
+
+        The heads of the first relation's columns are their plain SQL names.
+        """
         number = next(self.numbers)
-        prefix = f"{self.level}.{number}." if self.level or number else ""
+        prefix = f"{self.level}.{number}." if self.level or number or not row_type else ""
         fields = [
             Field(
                 name,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from smrt_diag.model import Name
@@ -19,7 +20,7 @@ class UnsupportedError(Exception):
     """The SQL uses a construct that is not modelled. The message names it."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Type:
     oid: int
     name: Name
@@ -38,11 +39,11 @@ class Type:
     subtype: "Type | None" = None  # a range's bounds, or a multirange's ranges
     multirange: "Type | None" = None
 
-    @property
+    @cached_property
     def base(self) -> "Type":
         return self.parent.base if self.parent else self
 
-    @property
+    @cached_property
     def harmless(self) -> bool:
         """Do reading and comparing its values run only PostgreSQL's own code?"""
         if self.element:
@@ -51,7 +52,7 @@ class Type:
             return self.kind in "brm" and not self.name.name.startswith(_LOOKED_UP)
         return self.kind == "e"
 
-    @property
+    @cached_property
     def sql(self) -> str:
         """Qualified and quoted, so that `bit` and `char` gain no implied length."""
         return f"{quote(self.name.schema)}.{quote(self.name.name)}"

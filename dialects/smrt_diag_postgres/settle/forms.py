@@ -1,7 +1,8 @@
 """Reading each form of SQL that a question can hold, in the scope that the server gives it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from functools import partial
 
 from smrt_diag.dialect import Question
@@ -11,7 +12,7 @@ from smrt_diag_postgres.analysis.casts import CAST, by_value, cast, condition, t
 from smrt_diag_postgres.analysis.expressions import outermost_scope
 from smrt_diag_postgres.analysis.overloads import Resolver, Routine
 from smrt_diag_postgres.analysis.queries import optional_condition
-from smrt_diag_postgres.analysis.scope import Scope, columns_of
+from smrt_diag_postgres.analysis.scope import Scope, Source, columns_of
 from smrt_diag_postgres.analysis.sources import subquery
 from smrt_diag_postgres.analysis.terms import Term, Type, UnresolvedError, group
 from smrt_diag_postgres.analysis.types import Typed
@@ -33,20 +34,31 @@ class Reader:
         self.types = resolver.types
         self.declared = declared
         self.live = live
+        self._tables: dict[Hashable, Source] = {}
+        self._terms: dict[Hashable, Term] = {}
 
     def pairs(self, question: Question) -> list[Pair]:
         """Return the readings of both texts, of which one must match."""
         # The login that made the object may have had an extension's schema on its path.
         path = (*self.types.path, *map(unquote, _CALLED_SCHEMA.findall(question.live)))
         pairs: list[Pair] = []
-        for read in self._readings(question):
-            theirs = read(question.live, outermost_scope(self.resolver, path, self.live, self.live))
-            scope = outermost_scope(self.resolver, path, self.declared, self.live)
-            try:
-                pairs.append((read(question.declared, scope), theirs))
-            except UnresolvedError:
-                continue  # what the live database lacks, its own definition cannot be using
+        for number, read in enumerate(self._readings(question)):
+            place = (question.aspect, question.owner, question.part, number)
+            theirs = self._term(read, place, question.live, path, self.live)
+            # What the live database lacks, its own definition cannot be using.
+            with suppress(UnresolvedError):
+                ours = self._term(read, place, question.declared, path, self.declared)
+                pairs.append((ours, theirs))
         return pairs
+
+    def _term(
+        self, read: Read, place: Hashable, text: str, path: tuple[str, ...], own: Schema
+    ) -> Term:
+        """Read a text once, though each unnamed check of a table is held against each other."""
+        key = place, text, path, own is self.live
+        if key not in self._terms:
+            self._terms[key] = read(text, outermost_scope(self.resolver, path, own, self.live))
+        return self._terms[key]
 
     def _readings(self, question: Question) -> list[Read]:
         owner, aspect = question.owner, question.aspect
@@ -55,16 +67,16 @@ class Reader:
         if aspect == traits.PARTITION_BOUND:
             return [partial(keys.partition_bound, self.live.tables[owner])]
         if aspect == traits.PARTITION_KEY:
-            return [_over(owner, keys.partition_key)]
+            return [self._over(owner, keys.partition_key)]
         if aspect in ("check", "predicate"):
-            return [_over(owner, _condition)]
+            return [self._over(owner, _condition)]
         if aspect == "key":
-            return [_over(owner, _expression)]
+            return [self._over(owner, _expression)]
         types = self._column_types(
             owner, question.part or aspect.removeprefix(traits.INHERITED_DEFAULT)
         )
         if aspect == "generated":
-            return [_over(owner, partial(_value, types[0]))]
+            return [self._over(owner, partial(_value, types[0]))]
         return [partial(_value, found, retype=len(types) > 1) for found in types]
 
     def _column_types(self, table: Name, column: str) -> list[Type]:
@@ -84,13 +96,13 @@ class Reader:
             case "query":
                 return _view
             case "row condition":
-                return _over(table, _condition)
+                return self._over(table, _condition)
             case "trigger condition":
                 return _over_change(table, _condition)
             case "statement":
                 return _over_change(table, _rule)
             case "index":
-                return _over(table, keys.index)
+                return self._over(table, keys.index)
             case "domain default":
                 return partial(_value, self.types.spelled(live.traits[traits.BASE_TYPE]).type.base)
             case "domain checks":
@@ -99,19 +111,21 @@ class Reader:
                 return partial(_argument_defaults, self._routine(live))
         return partial(_sql_body, self._routine(live))
 
+    def _over(self, table: Name, read: Read) -> Read:
+        def read_over(text: str, scope: Scope) -> Term:
+            key = table, scope.context.own is self.live
+            if key not in self._tables:
+                self._tables[key] = scope.relation(table)
+            return read(text, scope.seeing([self._tables[key]]))
+
+        return read_over
+
     def _routine(self, live: SchemaObject) -> Routine:
         inputs = tuple(self.types.spelled(text).type for text in split_list(live.detail))
         for routine in self.resolver.functions(live.name.name):
             if routine.name == live.name and routine.inputs == inputs:
                 return routine
         raise UnresolvedError(f"{live.name.name}({live.detail})")
-
-
-def _over(table: Name, read: Read) -> Read:
-    def read_over(text: str, scope: Scope) -> Term:
-        return read(text, scope.seeing([scope.relation(table)]))
-
-    return read_over
 
 
 def _over_change(table: Name, read: Read) -> Read:
@@ -140,7 +154,7 @@ def _value(target: Type, text: str, scope: Scope, *, retype: bool = False) -> Te
 
 
 def _domain_checks(base: Typed, text: str, scope: Scope) -> Term:
-    scope = scope.seeing([scope.new_source("", [("value", base)])])
+    scope = scope.seeing([scope.new_source("", [("value", base)])]).inner()  # not a column
     return group("checks", (_condition(check, scope) for check in split_list(text)), unordered=True)
 
 

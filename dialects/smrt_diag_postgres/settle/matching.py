@@ -101,6 +101,8 @@ class _Matcher:
         return _all(verdicts)
 
     def _by_spelling(self, ours: Outline, theirs: Outline) -> Verdict:
+        if sorted(part.head for part in ours.parts) != sorted(part.head for part in theirs.parts):
+            return False
         first, second = self._planner.spelling(ours), self._planner.spelling(theirs)
         if first is None or second is None:
             return _WAITING
