@@ -40,11 +40,10 @@ class Lexer:
         quoted: str = QUOTED,
         openers: str = "'\"",
         comment: str = COMMENT,
-        operator: str = _OPERATOR,
         line_command: str = r"\.",
     ) -> None:
         self.gap = gap = rf"(?:[\s\ufeff]++|{comment})*+"
-        token = rf"{quoted}|[xX]'[^']*+'|{WORD}|{_NUMBER}|{operator}|.|\Z"
+        token = rf"{quoted}|[xX]'[^']*+'|{WORD}|{_NUMBER}|{_OPERATOR}|.|\Z"
         special = re.escape(openers) + r"/\-"
         self._token = compile_pattern(rf"({gap})({token})")
         self._piece = compile_pattern(

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from smrt_diag.dialect import Limits
 from smrt_diag.model import Name, ObjectKey, Schema, Script, Unchecked
 from smrt_diag.sql_tokens import compile_pattern, fold_ascii, unquote
+from smrt_diag.textfiles import MIB
 from smrt_diag_sqlite.catalog import StoredSchema, build_schema
 from smrt_diag_sqlite.history import History, creation_sql, from_sandbox, names_in
 from smrt_diag_sqlite.sandbox import Sandbox
@@ -31,6 +32,7 @@ _WRITE = compile_pattern(
 _DUMPED_ROW = compile_pattern(r"(?i)values ?\((?:[^'()\n]++|'[^']*+')*+\)")
 _TRANSACTION_WORDS = ("begin", "commit", "end", "rollback", "savepoint", "release")
 _COMMANDS_THAT_LOAD = (".read", ".import", ".restore")
+_DERIVED_LIMIT = 16 * MIB  # a short CREATE TABLE ... AS can declare a great many columns
 _RENAME_PRAGMAS = ("legacy_alter_table", "foreign_keys")
 
 
@@ -57,6 +59,7 @@ class _Replay:
         self.unchecked: list[Unchecked] = []
         self.doubts: dict[Entry, Unchecked] = {}  # these lapse if the object is replaced
         self._known = known
+        self._derived = 0
         self._modules: dict[str, Module] = {}
         self._pragmas: dict[str, str] = {}
 
@@ -157,6 +160,9 @@ class _Replay:
                 raise self.validator.refusal(subject, after)
             self._leave_unchecked(unresolved[0], subject, after)
             before = [e for e in before if e != unresolved[0] and e.table != unresolved[0].name]
+        self._derived += sum(len(e.sql) for e in after) - sum(len(e.sql) for e in before)
+        if self._derived > _DERIVED_LIMIT:
+            raise subject.error(f"the schema grows past the limit of {_DERIVED_LIMIT // MIB} MiB")
         self.history.replace(before, after)
         for entry in set(before) - set(after):
             self.doubts.pop(entry, None)

@@ -22,11 +22,12 @@ class History:
 
     def __init__(self) -> None:
         self._named: dict[str, tuple[Entry, ...]] = {}
-        self._savepoints: list[tuple[str | None, dict[str, tuple[Entry, ...]]]] = []
+        self._undo: list[tuple[str, tuple[Entry, ...]]] = []
+        self._savepoints: list[tuple[str | None, int]] = []  # with the length of `_undo` then
         # Both are only ever added to, so they also hold after a rollback.
         self._parts: defaultdict[str, set[str]] = defaultdict(set)
         self._users: defaultdict[str, set[str]] = defaultdict(set)
-        self._unscanned: list[Entry] = []
+        self._unscanned: set[str] = set()
 
     def named(self, name: str) -> tuple[Entry, ...]:
         return self._named.get(name, ())
@@ -36,15 +37,15 @@ class History:
 
     def add(self, entry: Entry) -> None:
         name = fold_ascii(entry.name)
-        self._named[name] = (*self.named(name), entry)
+        self._set(name, (*self.named(name), entry))
         self._parts[fold_ascii(entry.table)].add(name)
-        self._unscanned.append(entry)
+        self._unscanned.add(name)
 
     def replace(self, before: Iterable[Entry], after: Iterable[Entry]) -> None:
         old, new = dict.fromkeys(before), dict.fromkeys(after)
         for entry in old.keys() - new.keys():
             name = fold_ascii(entry.name)
-            self._named[name] = tuple(other for other in self._named[name] if other != entry)
+            self._set(name, tuple(other for other in self.named(name) if other != entry))
         for entry in new:
             if entry not in old:
                 self.add(entry)
@@ -55,9 +56,10 @@ class History:
 
     def users(self, table: str) -> set[str]:
         """Return the names of the views, triggers and foreign keys' tables that may use a table."""
-        for entry in self._unscanned:
-            for name in _mentions(entry):
-                self._users[name].add(fold_ascii(entry.name))
+        for user in self._unscanned:
+            for entry in self.named(user):
+                for name in _mentions(entry):
+                    self._users[name].add(user)
         self._unscanned.clear()
         return self._users[table]
 
@@ -83,7 +85,7 @@ class History:
         return bool(self._savepoints)
 
     def begin(self, savepoint: str | None = None) -> None:
-        self._savepoints.append((savepoint, dict(self._named)))
+        self._savepoints.append((savepoint, len(self._undo)))
 
     def commit(self, savepoint: str | None = None) -> None:
         del self._savepoints[self._depth(savepoint) :]
@@ -91,14 +93,23 @@ class History:
     def rollback(self, savepoint: str | None = None) -> None:
         depth = self._depth(savepoint)
         if depth < len(self._savepoints):
-            self._named = dict(self._savepoints[depth][1])
+            while len(self._undo) > self._savepoints[depth][1]:
+                name, self._named[name] = self._undo.pop()
+                self._unscanned.add(name)
             del self._savepoints[depth + (savepoint is not None) :]
+
+    def _set(self, name: str, entries: tuple[Entry, ...]) -> None:
+        if self.in_transaction:
+            self._undo.append((name, self.named(name)))
+        self._named[name] = entries
 
     def _depth(self, savepoint: str | None) -> int:
         if savepoint is None:
             return 0
-        depths = (at for at, (name, _) in enumerate(self._savepoints) if name == savepoint)
-        return max(depths, default=len(self._savepoints))
+        depths = reversed(range(len(self._savepoints)))
+        return next(
+            (d for d in depths if self._savepoints[d][0] == savepoint), len(self._savepoints)
+        )
 
 
 def names_in(sql: str) -> set[str]:

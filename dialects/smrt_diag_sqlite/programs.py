@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from smrt_diag.model import Name, ObjectKey, Schema, SchemaObject
 from smrt_diag.sql_tokens import fold_ascii, unquote
-from smrt_diag_sqlite.catalog import StoredSchema
+from smrt_diag_sqlite.catalog import EVENT, StoredSchema
 from smrt_diag_sqlite.expression_tree import is_number
 from smrt_diag_sqlite.history import History, creation_sql, names_in
 from smrt_diag_sqlite.sandbox import Outcome
@@ -17,8 +17,12 @@ from smrt_diag_sqlite.syntax import LEXER, MAIN, Cursor, quote_name
 _SUBJECT = '"the object under comparison"'
 # These hold a statement's text, or the schema's version.
 _BOOKKEEPING = ("Init", "Trace", "Transaction", "Explain", "Noop")
-# These can matter where a listing does not show it: to an outer query, or to another trigger.
-_UNLISTED = ("collate", "cast", "abort", "fail", "ignore", "replace", "rollback", "indexed")
+# These can matter where a listing does not show it: to an outer query, to another trigger, or
+# under another plan.
+_UNLISTED = frozenset({
+    "collate", "cast", "abort", "fail", "ignore", "replace", "rollback", "indexed",
+    "distinct", "order", "desc", "group", "limit", "left",
+})  # fmt: skip
 
 
 class Program(NamedTuple):
@@ -64,7 +68,7 @@ class Compiler:
 
     def _event(self, trigger: SchemaObject, owner: Name) -> tuple[str, str]:
         """Return an event like the trigger's, and a statement that causes it."""
-        cursor, target = Cursor(trigger.traits["event"]), quote_name(owner.name)
+        cursor, target = Cursor(trigger.traits[EVENT]), quote_name(owner.name)
         timing = "INSTEAD OF" if cursor.take("instead", "of") else cursor.word()
         verb = cursor.word()
         table = self._declared.tables.get(Name(MAIN, fold_ascii(owner.name)))

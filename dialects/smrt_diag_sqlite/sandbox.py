@@ -14,6 +14,7 @@ Outcome = Rows | str  # a statement's rows, or the engine's message
 
 # Added to the time limit, so that a long script does not fail for being long.
 _SECONDS_PER_STATEMENT = 0.01
+_SECONDS_PER_CHARACTER = 1e-6
 
 
 class OutOfTimeError(Exception):
@@ -35,7 +36,11 @@ class Sandbox(ExitStack):
         child = self._child or self.enter_context(bare_python(sandbox_process.__file__))
         self._child = child
         assert child.stdin and child.stdout
-        seconds = max(self._seconds_left, 0) + _SECONDS_PER_STATEMENT * sum(map(len, jobs))
+        seconds = max(self._seconds_left, 0) + sum(
+            _SECONDS_PER_STATEMENT + _SECONDS_PER_CHARACTER * len(sql)
+            for job in jobs
+            for sql in job
+        )
         started = time.monotonic()
         with interruptible(child.kill), suppress(BrokenPipeError, EOFError, ValueError):
             child.stdin.write(sandbox_process.framed((seconds, jobs)))

@@ -1,5 +1,6 @@
 """Deciding whether two differing texts mean the same to SQLite."""
 
+import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 from functools import cache
@@ -22,6 +23,7 @@ _TOO_SLOW = Undecided("the texts differ and did not compile in the time limit; r
 def settle(
     questions: Sequence[Question], declared: Schema, live: Schema, limits: Limits
 ) -> list[Verdict]:
+    questions = list(map(_with_like_line_ends, questions))
     texts = _TextJudge(declared, live)
     verdicts = {question: texts.verdict(question) for question in questions}
     # Only SQLite knows whether a word in double quotes is a name or a string in a query.
@@ -34,6 +36,13 @@ def settle(
     if doubtful:
         verdicts |= _by_program(doubtful, declared, limits)
     return [verdicts[question] for question in questions]
+
+
+def _with_like_line_ends(question: Question) -> Question:
+    """Files are read with LF, while SQLite keeps the CRLF that it was given, in strings too."""
+    if "\r" in question.declared:
+        return question
+    return question._replace(live=question.live.replace("\r\n", "\n"))
 
 
 class _TextJudge:
@@ -73,7 +82,10 @@ def _same_when_stored(first: str, second: str, column_affinity: str) -> bool:
     """Say whether two literals become the same value in a column."""
     with closing(connect(":memory:")) as scratch:
         scratch.execute(f"CREATE TABLE t (a {column_affinity}, b {column_affinity})")
-        scratch.execute(f"INSERT INTO t VALUES ({first}, {second})")
+        try:
+            scratch.execute(f"INSERT INTO t VALUES ({first}, {second})")
+        except sqlite3.OperationalError:  # such as a hexadecimal number that is too large
+            return False
         return bool(scratch.execute("SELECT a = b AND typeof(a) = typeof(b) FROM t").fetchone()[0])
 
 

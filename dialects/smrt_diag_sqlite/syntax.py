@@ -5,7 +5,7 @@ from typing import NamedTuple
 from smrt_diag.sql_tokens import QUOTED, WORD, Lexer, compile_pattern, unquote
 
 MAIN = "main"
-_QUOTED = rf"{QUOTED}|(?:`[^`]*+`)++|\[[^\]]*+\]"
+_QUOTED = rf"{QUOTED}|(?:`[^`]*+`)++|\[[^\]]*+\]?"
 # The sqlite3 shell takes lines that start with "." as commands and with "#" as comments.
 LEXER = Lexer(quoted=_QUOTED, openers="'\"`[", line_command="[.#]")
 GAP = LEXER.gap

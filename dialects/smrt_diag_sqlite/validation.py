@@ -89,6 +89,8 @@ class Validator:
         offset = self._offset_of(subject, token, message)
         if found[2] and token[0] in "'\"`[":
             return subject.error(f"syntax error: this {token[0]} is never closed", offset)
+        if "\xa0" in token and token[0] != "'":
+            return subject.error("syntax error: a no-break space stands in for a space", offset)
         # A string may be a row's value.
         shown = "a string" if token[0] == "'" else f'"{token[:_SHOWN_TOKEN]}"'
         return subject.error(f"syntax error near {shown}", offset)

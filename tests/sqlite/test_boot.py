@@ -158,6 +158,8 @@ def test_what_only_the_app_has_is_still_compared(make_database):
         ("CREATE VIRTUAL TABLE f fts5(a);", '1:24: syntax error near "fts5"'),
         ("CREATE VIRTUAL TABLE f", "1:23: syntax error"),
         ("CREATE TABLE t AS SELECT 1,, 2", '1:28: syntax error near ","'),
+        ("CREATE\xa0TABLE t (a);", "1:1: syntax error: a no-break space"),
+        pytest.param("CREATE TABLE " + "[" * 10**6, "1:14: syntax error: this [", id="brackets"),
         ("CREATE TABLE t (a, A);", "1:1: duplicate column name: A"),
         ("CREATE TABLE t (a);\nCREATE TABLE T (a);", "2:1: table T already exists"),
         ("CREATE TABLE t (a);\nCREATE INDEX i ON t (b);", "2:1: no such column: b"),

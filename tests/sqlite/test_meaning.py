@@ -161,6 +161,8 @@ DIFFERENT = [
     ("view", "AS SELECT s FROM t", "AS SELECT s COLLATE NOCASE AS s FROM t"),
     ("view", "AS SELECT x'0001' AS x", "AS SELECT x'0002' AS x"),
     ("view", "AS SELECT a FROM t ORDER BY a", "AS SELECT a FROM t ORDER BY a DESC"),
+    ("view", "AS SELECT a FROM t ORDER BY id", "AS SELECT a FROM t"),
+    ("view", "AS SELECT DISTINCT id FROM t", "AS SELECT id FROM t"),
     ("view", "AS SELECT a FROM t LIMIT 1", "AS SELECT a FROM t LIMIT 2"),
     ("view", 'AS SELECT a FROM t WHERE s = "x"', 'AS SELECT a FROM t WHERE s = "X"'),
     ("view", "AS SELECT a FROM t WHERE s = 'u'", 'AS SELECT a FROM t WHERE s = "u"'),
@@ -199,6 +201,13 @@ def test_equal_meanings_show_no_difference(make_database, form, first, second):
 def test_a_real_difference_is_drift(make_database, form, first, second):
     reports = both_ways(make_database, form, first, second)
     assert [(report.has_drift, report.unchecked) for report in reports] == [(True, [])] * 2
+
+
+def test_a_database_built_from_a_crlf_file_matches_it(make_database):
+    script = """CREATE TABLE t (a DEFAULT 'two
+        lines'); CREATE VIEW v AS SELECT "a", 'two
+        lines' AS b FROM t""".replace("\n", "\r\n")
+    assert differences(diff(make_database("sqlite", script), script)) == []
 
 
 def test_only_shadow_tables_are_hidden(make_database):

@@ -123,13 +123,13 @@ def test_the_engine_refuses_writes_and_other_files(make_database, script, statem
     assert fingerprint(database.path.parent) == before
 
 
-@pytest.mark.parametrize("script", [ONE_ROW, WAL])
+@pytest.mark.parametrize("script", [ONE_ROW, WAL, ""])
 def test_the_host_process_keeps_its_lock(make_database, script):
     database = make_database("sqlite", script)
     with closing(database.connect()) as host:
         host.execute("BEGIN IMMEDIATE")
         with database.session() as session:
-            assert session.fetch(VALUES) == [(1,)]
+            assert len(session.read_schema().tables) == bool(script)
         assert not another_process_can_write(database)
     assert another_process_can_write(database)
 
