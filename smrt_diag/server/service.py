@@ -53,8 +53,7 @@ class ServedTool:
         self._places = {n: self._parameters[n].wire_name for n in places if n in self._parameters}
         self.input_schema = self._tool.signature.json_schema()
         self.output_schema = self._tool.output_schema()
-        if host.pinned:
-            self._hide(self._places.values())
+        self._adapt_input_schema()
 
     def can_pin(self, wire_names: Collection[str]) -> bool:
         return all(name in self._tool.signature.remote for name in wire_names)
@@ -75,11 +74,13 @@ class ServedTool:
     def failure(self, error: Exception) -> Answer:
         return as_answer(self._tool.failure(error))
 
-    def _hide(self, wire_names: Iterable[str]) -> None:
-        for name in wire_names:
-            self.input_schema["properties"].pop(name, None)
-            if name in self.input_schema.get("required", ()):
-                self.input_schema["required"].remove(name)
+    def _adapt_input_schema(self) -> None:
+        for name, wire_name in self._places.items():
+            if self._host.pinned:
+                self.input_schema["properties"].pop(wire_name, None)
+            supplied = self._host.pinned or getattr(self._host, name) is not None
+            if supplied and wire_name in self.input_schema.get("required", ()):
+                self.input_schema["required"].remove(wire_name)
 
     def _from_host(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         host = self._host
