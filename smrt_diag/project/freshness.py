@@ -16,7 +16,8 @@ from smrt_diag.project.package import Package
 from smrt_diag.project.precision import precision_issues
 from smrt_diag.project.results import Freshness, Issue
 from smrt_diag.provenance import STATIC
-from smrt_diag.registry.boot import boot_manifests
+from smrt_diag.registry.classes import ClassIndex
+from smrt_diag.registry.records import Registry
 from smrt_diag.registry.staleness import stale_manifest
 
 _RETIRED_NAMES = {
@@ -77,7 +78,8 @@ def source_issues(package: Package, only: Collection[str] | None) -> Iterator[Is
 
 def _stale_manifest(package: Package) -> Iterator[Issue]:
     if package.manifest:
-        registry = boot_manifests([package.manifest, *package.needed])
+        manifests = [package.manifest, *package.needed]
+        registry = Registry(manifests, ClassIndex(manifests).objects)  # no table is needed
         for found in stale_manifest(package.folder, registry, thorough=True):
             file = found.get("filePath") or package.manifest_path or "."
             yield package.issue(STALE_MANIFEST, found["message"], file, found.get("line"))

@@ -16,10 +16,8 @@ from smrt_diag.project.package import SDK_PACKAGES, Package
 from smrt_diag.project.results import Coverage, CoverageGap, Knowledge, Scope
 from smrt_diag.project.workspace import find_workspace
 from smrt_diag.provenance import STATIC
-from smrt_diag.registry.boot import package_manifest
 from smrt_diag.registry.naming import locale_key
-from smrt_diag.registry.packages import FRAMEWORK_PREFIX, PROJECT_MANIFESTS, find_packages
-from smrt_diag.registry.records import Problems
+from smrt_diag.registry.packages import FRAMEWORK_PREFIX, PROJECT_MANIFESTS
 
 
 class Index:
@@ -31,7 +29,7 @@ class Index:
         self.root = self.workspace.root
         self.authored = self.workspace.packages()
         self._by_directory = {package.directory: package for package in self.authored}
-        self._problems = Problems()
+        self._git_problems: list[Diagnostic] = []
         for package in self.authored:
             load_objects(package)
         self.packages = sorted(
@@ -42,7 +40,7 @@ class Index:
         names = {package.name for package in self.authored}
         folders = {package.folder for package in self.authored}
         for owner in self.authored:
-            for name, found in find_packages(owner.folder).items():
+            for name, found in owner.visible_packages.items():
                 is_vendors = name.startswith(FRAMEWORK_PREFIX) or name in SDK_PACKAGES
                 if name in names or not (is_vendors or found.manifest_paths):
                     continue
@@ -54,7 +52,7 @@ class Index:
                 )
                 package = Package(self.root, folder, place.as_posix(), installed_as=name)
                 if folder not in folders:
-                    package.manifest = package_manifest(name, found, is_vendors, self._problems)
+                    package.manifest = self.workspace.installed.manifest(name, found)
                     load_objects(package)
                     if is_vendors or package.models:
                         yield package
@@ -106,14 +104,14 @@ class Index:
         try:
             return self.repository.changes(base)
         except GitError as error:
-            self._problems.diagnostics.append(error.diagnostic())
+            self._git_problems.append(error.diagnostic())
             return None
 
     def stored_texts(self, commit: str, files: set[str]) -> dict[str, str] | None:
         try:
             stored = self.repository.read(commit, files)
         except GitError as error:
-            self._problems.diagnostics.append(error.diagnostic())
+            self._git_problems.append(error.diagnostic())
             return None
         return {name: content.decode("utf-8-sig", "replace") for name, content in stored.items()}
 
@@ -129,7 +127,8 @@ class Index:
     def diagnostics(self) -> list[Diagnostic]:
         found = [
             *self.workspace.diagnostics,
-            *self._problems.diagnostics,
+            *self.workspace.installed.problems.diagnostics,
+            *self._git_problems,
             *self._missing_objects(),
             *(problem for package in self.packages for problem in package.diagnostics),
             *self._foreign_objects(),

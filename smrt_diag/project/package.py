@@ -1,10 +1,12 @@
 """One package of the workspace, or one that it installs: its package.json, docs and objects."""
 
+import os
 import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import starmap
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -14,11 +16,12 @@ from smrt_diag.errors import DiagError
 from smrt_diag.project.files import as_object, as_text, confined, present
 from smrt_diag.project.models import Model, relationship_features
 from smrt_diag.project.results import Issue, ObjectSource, Record, Scope
-from smrt_diag.registry.boot import load_dependencies, read_table_names
+from smrt_diag.registry import packages
+from smrt_diag.registry.boot import package_manifest, read_table_names
 from smrt_diag.registry.classes import ClassIndex
 from smrt_diag.registry.manifests import fill_manifest, read_json
 from smrt_diag.registry.packages import FRAMEWORK_PREFIX, PROJECT_MANIFESTS
-from smrt_diag.registry.records import Json, Manifest
+from smrt_diag.registry.records import Json, Manifest, Problems
 from smrt_diag.textfiles import display_path, read_text
 
 _SDK_NAMES = """ai cache documents email encryption files geo images jobs json logger messages ocr
@@ -34,10 +37,28 @@ _DOC_LINK = re.compile(r"\]\(<?([^\s()<>#:]+\.md)[#>)\s]")
 
 
 @dataclass(eq=False)
+class Installed:
+    """The manifests of installed packages, each read once however many packages need it."""
+
+    problems: Problems = field(default_factory=Problems)
+    _read: dict[str, Manifest | None] = field(default_factory=dict)
+
+    def manifest(self, name: str, found: packages.Package) -> Manifest | None:
+        if not found.manifest_paths:
+            return None
+        folder = os.path.realpath(found.folder)
+        if folder not in self._read:
+            expected = name.startswith(FRAMEWORK_PREFIX)
+            self._read[folder] = package_manifest(name, found, expected, self.problems)
+        return self._read[folder]
+
+
+@dataclass(eq=False)
 class Package:
     root: Path  # the workspace's
     folder: Path  # a real path
     directory: str  # how answers name the folder
+    installed: Installed = field(default_factory=Installed)
     installed_as: str | None = None
     diagnostics: list[Diagnostic] = field(default_factory=list)
     # What `load_objects` finds:
@@ -124,7 +145,12 @@ class Package:
     @cached_property
     def needed(self) -> list[Manifest]:
         """The manifests of the packages whose classes this one may extend or refer to."""
-        return load_dependencies(self.folder)
+        manifests = starmap(self.installed.manifest, self.visible_packages.items())
+        return list(filter(None, manifests))
+
+    @cached_property
+    def visible_packages(self) -> dict[str, packages.Package]:
+        return packages.find_packages(self.folder)
 
     @cached_property
     def renamed_tables(self) -> dict[str, str]:

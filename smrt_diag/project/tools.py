@@ -1,6 +1,6 @@
 """The static tools. They read a project's files, and need neither a database nor Node."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, Unpack
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -89,7 +89,8 @@ def introspect_project(
 
     Reads its manifest, or parses its source if it has not been built. Answers come in pages.
     """
-    from smrt_diag.project.inventory import View, take_inventory
+    from smrt_diag.project.inventory import take_inventory
+    from smrt_diag.project.object_records import View
 
     root = project_root(project)
     view = View(
@@ -250,8 +251,8 @@ def _answer(data: K) -> Envelope[K]:
     return Envelope(data=data, coverage=dict(data["coverage"]), diagnostics=data["diagnostics"])
 
 
-def _deprecated(task: results.Task, **arguments: object) -> Envelope[results.Context]:
-    answer = build_context.function(task, **arguments)
+def _deprecated(task: results.Task, **arguments: Any) -> Envelope[results.Context]:
+    answer = build_context(task, **arguments)
     notice = codes.DEPRECATED_TOOL_NAME.diagnostic(f'call build-context with task "{task}"')
     answer.diagnostics = answer.data["diagnostics"] = [*answer.diagnostics, notice]
     return answer

@@ -10,7 +10,7 @@ from smrt_diag.codes import Diagnostic
 from smrt_diag.codes import project as codes
 from smrt_diag.errors import DiagError, FileError
 from smrt_diag.project.files import confined
-from smrt_diag.project.package import Package
+from smrt_diag.project.package import Installed, Package
 from smrt_diag.registry.manifests import read_json
 from smrt_diag.textfiles import read_text
 
@@ -34,11 +34,14 @@ class Workspace:
     glob_source: str = _FALLBACK
     members: list[Path] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    installed: Installed = field(default_factory=Installed)
 
     def packages(self) -> list[Package]:
         """The root's own package, then the members."""
-        folders = (self.root, *self.members)
-        return [Package(self.root, one, one.relative_to(self.root).as_posix()) for one in folders]
+        return [
+            Package(self.root, folder, folder.relative_to(self.root).as_posix(), self.installed)
+            for folder in (self.root, *self.members)
+        ]
 
 
 def find_workspace(start: Path) -> Workspace:

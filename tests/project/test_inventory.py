@@ -77,6 +77,17 @@ def test_a_broken_manifest_and_a_broken_source_are_both_reported(tmp_path):
     assert (source["filePath"], source["line"]) == ("src/Bad.ts", 3)
 
 
+def test_a_scan_covers_the_packages_inside_the_folder(tmp_path):
+    files = {f"apps/{name}/src/Tag.ts": model("Tag") for name in "abc"}
+    files |= {"apps/a/package.json": '{"name": "a"}', "apps/b/package.json": "{}"}
+    data = introspect_project(write_files(tmp_path, files)).data
+    assert [(found["manifestKey"], found["filePath"]) for found in data["objects"]] == [
+        ("a:Tag", "apps/a/src/Tag.ts"),
+        ("apps/b:tag", "apps/b/src/Tag.ts"),
+        ("tag", "apps/c/src/Tag.ts"),
+    ]
+
+
 def test_a_named_manifest_has_no_fallback(tmp_path):
     answer = introspect_project(shop(tmp_path), manifest_path="out/manifest.json")
     assert not answer.ok
