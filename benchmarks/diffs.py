@@ -198,6 +198,6 @@ def row(engine, source, size, timings, warm):
 
 
 HEADER = (
-    "| Engine | Source | Tables | Command | Drifted | Library | MiB | Floor | Peers (times as long) |"
+    "| Engine | Source | Tables | Command | Drifted | Library | MiB | Floor | Peers |"
     "\n|---|---|--:|--:|--:|--:|--:|--:|---|"
 )

@@ -21,7 +21,8 @@ class Base(DeclarativeBase):
     pass
 """
 ALEMBIC_FILES = {
-    "alembic.ini": "[alembic]\nscript_location = alembic\nprepend_sys_path = .\npath_separator = os",
+    "alembic.ini": "[alembic]\nscript_location = alembic\n"
+    "prepend_sys_path = .\npath_separator = os",
     "alembic/versions/.keep": "",
     "alembic/env.py": """import sqlalchemy as sa
 from alembic import context

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from smrt_diag.codes import Code, Diagnostic, calls
-from smrt_diag.redact import scrub
+from smrt_diag.redact import scrub, scrub_error
 
 ReadFailure = Literal[
     "locked", "timeout", "no-grant", "row-security", "corrupt", "connection-lost", "read-error"
@@ -57,4 +57,4 @@ def as_diag_error(error: Exception) -> DiagError:
     """Return the error itself, or a scrubbed stand-in for one that nothing translated."""
     if isinstance(error, DiagError):
         return error
-    return DiagError(f"unexpected {type(error).__name__}: {error}")
+    return DiagError(f"unexpected {type(error).__name__}: {scrub_error(str(error))}")

@@ -56,7 +56,7 @@ def present(answer: Envelope[Any], as_json: bool, output: Path | None) -> int:
     if as_json:
         out.emit_json(answer.model_dump(), output)
     else:
-        if answer.ok or answer.data.get("connected"):
+        if answer.ok or (isinstance(answer.data, dict) and answer.data.get("connected")):
             out.emit(render_answer(answer.data, *out.screen(output)), output)
         for diagnostic in answer.diagnostics:
             severity = f"{diagnostic['severity']}: " if answer.ok else ""
@@ -69,7 +69,7 @@ def _flag(name: str) -> str:
 
 
 def _variants(schema: dict[str, Any]) -> list[dict[str, Any]]:
-    return [variant for variant in schema.get("anyOf", [schema]) if variant.get("type") != "null"]
+    return list(schema.get("anyOf", [schema]))
 
 
 def _types(schema: dict[str, Any]) -> set[str | None]:

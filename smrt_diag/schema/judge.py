@@ -23,7 +23,8 @@ class Judge:
         if known is None:
             self._open[question] = None
             self._asked += 1
-            return False
+            # Most first guesses hold. After a wrong one, all other pairings are asked at once.
+            return not self._verdicts
         return known
 
     def map(self, compare: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -67,7 +67,7 @@ def test_nothing_to_compare_cannot_pass(make_database, tmp_path):
         (["--db-url", "typo.db"], "typo.db"),
         (["--db-url", "s.sql"], "not a"),
         (["--db-url", f"postgres://u:{SECRET}@[::1/db"], "url"),
-        (["--db-url", f"postgres://u:{SECRET}@127.0.0.1:{{port}}/db"], "refused"),
+        (["--db-url", f"postgres://u:{SECRET}@127.0.0.1:{{port}}/db"], "nothing is listening"),
         (["--db-url", f"mysql://u:{SECRET}@127.0.0.1/db"], "mysql"),
         ([f"postgres://u:{SECRET}@127.0.0.1/db"], "unexpected extra argument"),
         (["--json", "--format", "sql"], "contradict"),
