@@ -40,30 +40,32 @@ def seal(connection: Connection) -> None:
 def run(connection: Connection, sql: str, parameters: Sequence[object], seconds: float) -> Rows:
     """Fetch a statement's rows; raise `duckdb.InterruptException` when its time is up.
 
-    `max_execution_time` would not do: it is locked by then, and may be the app's own setting.
+    The statement gets a thread of its own, since one that works inside DuckDB can miss Ctrl-C.
+    `max_execution_time` would not do for the limit: on a borrowed connection it is the app's.
     """
-    stop, done = threading.Event(), threading.Event()
+    wake, done = threading.Event(), threading.Event()
+    outcome: list[Rows | Exception] = []
 
-    def watch() -> None:
-        stop.wait(seconds)
-        while not done.is_set():  # an interrupt is forgotten unless a statement is running
-            connection.interrupt()
-            done.wait(_INTERRUPT_EVERY)
+    def work() -> None:
+        try:
+            outcome.append(connection.execute(sql, parameters or None).fetchall())
+        except Exception as error:
+            outcome.append(error)
+        finally:
+            done.set()
+            wake.set()
 
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        with interruptible(stop.set):
-            return connection.execute(sql, parameters or None).fetchall()
-    except RuntimeError as error:
-        if str(error) != "Query interrupted":  # what the driver makes of Ctrl-C
-            raise
-        connection.interrupt()
-        raise KeyboardInterrupt from None
-    finally:
-        done.set()
-        stop.set()
-        watcher.join()
+    with interruptible(wake.set):
+        threading.Thread(target=work, daemon=True).start()
+        try:
+            wake.wait(seconds)
+        finally:
+            while not done.is_set():  # an interrupt is forgotten unless a statement is running
+                connection.interrupt()
+                done.wait(_INTERRUPT_EVERY)
+    if isinstance(result := outcome.pop(), Exception):
+        raise result
+    return result
 
 
 class Complaint(NamedTuple):

@@ -81,7 +81,7 @@ class DuckDBSession(Session):
         with self.one_at_a_time:
             try:
                 return run(self.connection, sql, parameters, self.limits.statement)
-            except Exception:
+            except BaseException:
                 with suppress(duckdb.Error):  # any error ends a DuckDB transaction
                     self.connection.execute(f"ROLLBACK; {_BEGIN}")
                 raise

@@ -1,0 +1,48 @@
+"""Diffing SQL against a DuckDB file, and an app that holds one."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from smrt_diag.schema.diff import diff_schema
+from smrt_diag.schema.options import DiffOptions
+
+_APP = """
+import duckdb, sys
+connection = duckdb.connect(sys.argv[1])
+print("ready", flush=True)
+for line in sys.stdin:
+    connection.execute(line)
+    print("done", flush=True)
+"""
+
+
+def diff_sql(database, declared, **options):
+    project = database.path.parents[1]
+    (project / "schema.sql").write_text(declared, encoding="utf-8")
+    return diff_schema(DiffOptions(project, database.url, schema="schema.sql", **options))
+
+
+@contextmanager
+def running_app(path):
+    """Hold the file read-write in another process; yield what runs a line of SQL there."""
+    pipe = subprocess.PIPE
+    command = [sys.executable, "-c", _APP, str(path)]
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as app:
+
+        def run(sql, wait=True):
+            print(sql, file=app.stdin, flush=True)
+            assert not wait or app.stdout.readline() == "done\n"
+
+        try:
+            assert app.stdout.readline() == "ready\n"
+            yield run
+        finally:
+            app.kill()
+
+
+def is_locked(path):
+    """Say whether another process would be refused the write lock."""
+    probe = "import os, sys; os.lockf(os.open(sys.argv[1], os.O_RDWR), os.F_TLOCK, 0)"
+    command = [sys.executable, "-S", "-c", probe, str(path)]
+    return subprocess.run(command, capture_output=True).returncode != 0
