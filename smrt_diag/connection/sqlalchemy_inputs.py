@@ -74,13 +74,19 @@ def _overrides(keywords: Mapping[str, Any], skip: Container[str]) -> Iterator[tu
 
 @contextmanager
 def _borrow(engine: Engine) -> Iterator[Any]:
+    if isinstance(engine.pool, StaticPool):
+        # Handing back the pool's only connection would roll back the app's open transaction.
+        yield _unwrapped(engine.pool.connection.driver_connection)
+    else:
+        with closing(engine.raw_connection()) as pooled:
+            yield _unwrapped(pooled.driver_connection)
+
+
+def _unwrapped(wrapper: object) -> object:
+    """The SQLAlchemy dialects for DuckDB wrap its connection, and offer no way to unwrap it."""
     import duckdb
 
-    with closing(engine.raw_connection()) as pooled:
-        wrapper = pooled.driver_connection
-        # The SQLAlchemy dialects for DuckDB wrap its connection, and offer no way to unwrap it.
-        for held in (wrapper, *getattr(wrapper, "__dict__", {}).values()):
-            if isinstance(held, duckdb.DuckDBPyConnection):
-                yield held
-                return
+    for held in (wrapper, *getattr(wrapper, "__dict__", {}).values()):
+        if isinstance(held, duckdb.DuckDBPyConnection):
+            return held
     raise ConnectError("the engine holds no DuckDB connection; pass the file's path")
