@@ -103,7 +103,7 @@ def table_ddl(table: MergedTable, engine: str, later: Container[str] = ()) -> Ta
         else:
             ddl.statements.append(_create_index(table, index, engine))
     for name, key in foreign_keys(table, engine):
-        constraint = f"CONSTRAINT {quote(key_name(table, name, key))} {_references(name, key)}"
+        constraint = _foreign_key(table, name, key)
         is_ahead = key["table"] in later and key["table"] != table.name
         if engine == "duckdb":
             if is_ahead or not _duckdb_builds_key(table, key):
@@ -124,23 +124,10 @@ def table_ddl(table: MergedTable, engine: str, later: Container[str] = ()) -> Ta
     return ddl
 
 
-def key_name(table: MergedTable, column: str, key: Json) -> str:
-    return shorten(f"{table.name}_{column}_{key['table']}_{key['column']}_fkey")
-
-
-def describe_key(column: str, key: Json) -> str:
-    return _references(column, key) + _actions(key)
-
-
 def describe_index(index: Json) -> str:
     kind = "UNIQUE INDEX" if index.get("unique") else "INDEX"
     predicate = f" WHERE {index['where']}" if index.get("where") else ""
     return f"{kind} ({_index_keys(index, 'duckdb')}){predicate}"
-
-
-def _references(column: str, key: Json) -> str:
-    target = f"{quote(key['table'])} ({quote(key['column'])})"
-    return f"FOREIGN KEY ({quote(column)}) REFERENCES {target}"
 
 
 def _name_list(names: list[str]) -> str:
@@ -214,6 +201,12 @@ def _duckdb_builds_index(index: Json) -> bool:
 def _duckdb_builds_key(table: MergedTable, key: Json) -> bool:
     acts = "onUpdate" in key or _action(key, "onDelete") in ("CASCADE", "SET NULL")
     return not acts and key["table"] != table.name
+
+
+def _foreign_key(table: MergedTable, column: str, key: Json) -> str:
+    name = shorten(f"{table.name}_{column}_{key['table']}_{key['column']}_fkey")
+    target = f"{quote(key['table'])} ({quote(key['column'])})"
+    return f"CONSTRAINT {quote(name)} FOREIGN KEY ({quote(column)}) REFERENCES {target}"
 
 
 def _action(key: Json, event: str) -> str:

@@ -12,7 +12,9 @@ _TIME_KEYWORDS = frozenset(
 )
 _STRING = re.compile(r"(?<![\w'])(?:'[^']*+')++")
 _ARGUMENT = r"\s*+(?:[-+]?\d++(?:\.\d++)?|null|true|false)\s*+"
-_FLAT_CALL = re.compile(rf"(?ai)\b[a-z_]\w*+\s*+\((?:\s*+|{_ARGUMENT}(?:,{_ARGUMENT})*+)\)")
+_FLAT_CALL = re.compile(
+    rf"(?ai)(?<![\w.])[a-z_][\w.]*+\s*+\((?:\s*+|{_ARGUMENT}(?:,{_ARGUMENT})*+)\)"
+)
 _MAX_NESTED_CALLS = 16
 
 _QUOTED = re.compile(QUOTED)
@@ -72,9 +74,15 @@ def _is_call(text: str) -> bool:
 
 
 def _number(value: Any, whole: bool = False) -> str:
-    if type(value) is float and math.isfinite(value):
-        return str(math.floor(value)) if whole else repr(value).removesuffix(".0")
-    return str(value) if type(value) is int else "0"
+    """Return what JavaScript's `Number(value) || 0` gives."""
+    if isinstance(value, int):
+        return str(int(value))
+    try:
+        number = float(value)
+        floor = math.floor(number)  # which refuses NaN and infinity
+    except (TypeError, ValueError, OverflowError):
+        return "0"
+    return str(floor) if whole else repr(number).removesuffix(".0")
 
 
 def _text(value: Any) -> str:

@@ -28,11 +28,11 @@ def read_json(path: Path, label: str) -> Json:
     except FileError as error:
         raise ManifestError(str(error)) from None
     except json.JSONDecodeError as error:
-        problem = f"{error.msg} column {error.colno}".replace(" at column", ", column")
+        problem = f"{error.msg.removesuffix(' at')} (column {error.colno})"
         cause = "is empty" if not error.doc.strip() else f"is not valid JSON: {problem}"
         raise ManifestError(f"{label}:{error.lineno} {cause}") from None
     except ValueError:
-        raise ManifestError(f"{label} is not valid JSON: it holds an impossible number") from None
+        raise ManifestError(f"{label} holds NaN, Infinity or a number that is too long") from None
     except RecursionError:
         raise ManifestError(f"{label} is nested too deeply to be read") from None
     if not isinstance(document, dict):

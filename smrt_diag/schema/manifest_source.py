@@ -1,18 +1,18 @@
 """A project's s-m-r-t manifests as the declared schema."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from smrt_diag.codes import registry as codes
 from smrt_diag.codes.schema import NOTHING_DECLARED
 from smrt_diag.dialect import Dialect, Limits
 from smrt_diag.errors import SourceError
-from smrt_diag.model import ForeignKey, Index, IndexKey, Name, Schema, Script, Table
+from smrt_diag.model import Index, IndexKey, Name, Schema, Script, Table
 from smrt_diag.registry import ddl
 from smrt_diag.registry.boot import boot_project, package_folder
 from smrt_diag.registry.literals import is_one_expression
-from smrt_diag.registry.records import MergedTable, Registry
+from smrt_diag.registry.records import Json, MergedTable, Registry
 from smrt_diag.registry.staleness import stale_manifest
 from smrt_diag.registry.summary import boot_summary
 from smrt_diag.schema import manifest_tolerances as tolerances
@@ -79,8 +79,14 @@ class ManifestSource(DeclaredSource):
             key = dialect.key(Name(declared.default_schema, name))
             if key in declared.tables:
                 merged, ours = self.registry.tables[name], declared.tables[key]
-                self._notes += _omissions(merged, ours, written, dialect.title)
+                omitted = written.omitted_indexes
+                self._notes += [_omitted_index(index, ours, dialect.title) for index in omitted]
                 self._notes += tolerances.align(merged, ours, live().tables.get(key), version)
+        # One line, not a note each: on DuckDB this is every key that s-m-r-t generates.
+        if keys := sum(len(written.omitted_keys) for written in spelled.values()):
+            message = f"{dialect.title} cannot build {count(keys, 'declared foreign key')}"
+            self.diagnostics.append(codes.ENGINE_CANNOT_BUILD.diagnostic(message))
+            declared.ignored["foreign key"] = keys
         if missing := self.registry.missing_packages:
             declared.ignored["package not installed"] = len(missing)
         return declared
@@ -159,19 +165,15 @@ def _rejections(
             yield from _rejections(half, narrower, boot)
 
 
-def _omissions(
-    merged: MergedTable, table: Table, written: ddl.TableDdl, engine_title: str
-) -> Iterator[Change]:
-    def note(kind: str, part: Index | ForeignKey, expected: str) -> Change:
-        change = Change(kind, merged.name, part.name, part, declared_table=table, drift=False)
-        return replace(change, expected=expected, note=f"{engine_title} cannot build this {kind}.")
-
-    for index in written.omitted_indexes:
-        keys = tuple(IndexKey(name) for name in index.get("columns", ()))
-        part = Index(index["name"], keys, index.get("unique", False), where=index.get("where"))
-        yield note("index", part, ddl.describe_index(index))
-    for name in written.omitted_keys:
-        key = merged.columns[name]["foreignKey"]
-        target, columns = Name(table.name.schema, key["table"]), (key["column"],)
-        part_key = ForeignKey(ddl.key_name(merged, name, key), (name,), target, columns)
-        yield note("foreign key", part_key, ddl.describe_key(name, key))
+def _omitted_index(index: Json, table: Table, engine_title: str) -> Change:
+    keys = tuple(IndexKey(name) for name in index.get("columns", ()))
+    return Change(
+        "index",
+        table.name.name,
+        index["name"],
+        Index(index["name"], keys, index.get("unique", False), where=index.get("where")),
+        declared_table=table,
+        expected=ddl.describe_index(index),
+        drift=False,
+        note=f"{engine_title} cannot build this index.",
+    )

@@ -105,7 +105,7 @@ def test_a_broken_package_is_reported_and_a_foreign_manifest_is_not(tmp_path):
         ("{}", "objects is missing"),
         ('{"objects": []}', "objects must be an object"),
         ('{"objects": {}, "smrtDependencies": [1]}', "smrtDependencies.0 must be a string"),
-        ('{"objects": NaN}', "impossible number"),
+        ('{"objects": NaN}', "holds NaN"),
         ("[" * 100_000, "nested too deeply"),
     ],
     ids=lambda value: value[:20],

@@ -124,7 +124,9 @@ def test_every_missing_table_is_drift_that_its_sql_removes(tmp_path, diff, app, 
 def test_real_manifests_work_on_duckdb_without_their_foreign_keys(tmp_path, diff):
     app_with_ddl(tmp_path, "smrt-ads", "sqlite")
     assert len(assert_repairs_work(diff, diff("duckdb", []))) == 5
-    assert [note.kind for note in diff.again().notes] == ["foreign key"] * 4
+    report = diff.again()
+    assert (report.changes, codes_of(report)) == ([], ["engine_cannot_build"])
+    assert report.ignored["foreign key"] == 4
 
 
 # What is replaced in the example app's DDL, and how the diff takes it.

@@ -1,5 +1,6 @@
 import copy
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -125,10 +126,10 @@ def test_foreign_keys_are_derived_for_an_object_without_a_block(tmp_path):
     pet = entry("Pet", fields, config={"conflictColumns": ["owner_id", "slug"]})
     owner = entry("Owner", {"code": "integer"}, config={"idType": "text"})
     table = boot_project(project(tmp_path, pet, owner)).tables["pets"]
-    assert [ddl.describe_key(*key) for key in ddl.foreign_keys(table, "sqlite")] == [
-        'FOREIGN KEY ("owner_id") REFERENCES "owners" ("id") ON DELETE CASCADE ON UPDATE CASCADE',
-        'FOREIGN KEY ("owner_code") REFERENCES "owners" ("code") '
-        "ON DELETE SET NULL ON UPDATE CASCADE",
+    create_table = ddl.table_ddl(table, "sqlite").statements[0]
+    assert re.findall(r"FOREIGN KEY (.*) ON UPDATE CASCADE", create_table) == [
+        '("owner_id") REFERENCES "owners" ("id") ON DELETE CASCADE',
+        '("owner_code") REFERENCES "owners" ("code") ON DELETE SET NULL',
     ]
     types = [table.columns[naming.column_name(name)]["type"] for name in fields]
     assert types == ["TEXT", "INTEGER", "TEXT", "UUID"]

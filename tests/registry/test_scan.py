@@ -197,6 +197,11 @@ def test_files_as_windows_saves_them(tmp_path):
     assert "wide.ts:1 is not UTF-8" in scanned.unchecked[0].reason
 
 
+def test_a_broken_package_json_is_named(tmp_path):
+    scanned = scan_sources(write_files(tmp_path, {"note.ts": NOTE, "package.json": '{"name": 1,}'}))
+    assert "package.json:1 is not valid JSON" in scanned.unchecked[0].reason
+
+
 def test_the_walk_stays_inside_the_package(tmp_path):
     skipped = ["a.d.ts", "a.test.ts", "__tests__/a.ts", "dist/a.js", ".svelte-kit/a.ts"]
     skipped += ["node_modules/p/a.ts", "member/package.json", "member/a.ts", "../outside/a.ts"]

@@ -7,7 +7,7 @@ from pathlib import Path
 from smrt_diag.codes import registry as codes
 from smrt_diag.javascript.syntax import line_of
 from smrt_diag.registry.classes import ClassIndex, parent_reference, unregistered_parent
-from smrt_diag.registry.manifests import add_entry, declared_table
+from smrt_diag.registry.manifests import ManifestError, add_entry, declared_table, read_json
 from smrt_diag.registry.naming import simple_name
 from smrt_diag.registry.packages import package_name
 from smrt_diag.registry.records import Manifest, RegisteredObject
@@ -28,6 +28,7 @@ def scan_sources(
     sources = Sources(read_sources(list(source_files(folder, exclude)), folder, scanned))
     _scan(scanned, sources, sources.texts, dependencies)
     if scanned.entries or scanned.unchecked:
+        _report_package_json(scanned, folder / "package.json")
         for path in sorted(sources.texts.keys() - sources.parsed.keys()):
             _report_syntax(scanned, Module(path, sources.texts[path]), matters=False)
     return scanned
@@ -98,6 +99,15 @@ def _report_doubt(scanned: Manifest, key: str, doubt: Doubt, table: str | None) 
     message = f"{doubt.path}:{doubt.line}: {simple_name(key)}: {doubt.reason}"
     diagnostic = scanned.leave_out(key, codes.SOURCE_UNRESOLVED, message, table)
     diagnostic.update({"filePath": doubt.path, "line": doubt.line})
+
+
+def _report_package_json(scanned: Manifest, path: Path) -> None:
+    """Without the package's name, classes and the indexes that name them come out differently."""
+    try:
+        if scanned.package_name is None and path.exists():
+            read_json(path, path.name)
+    except ManifestError as error:
+        scanned.leave_out(path.name, codes.SOURCE_UNREADABLE, str(error))["filePath"] = path.name
 
 
 def _report_syntax(scanned: Manifest, module: Module, matters: bool) -> None:
