@@ -151,7 +151,10 @@ def _artifact_issues(package: Package) -> Iterator[Issue]:
 
 def _hashes(package: Package, key: str, name: str) -> set[str]:
     if key == "manifest":
-        return {manifest_hash(package.read_json(name) or {})}
+        try:
+            return {manifest_hash(package.read_json(name) or {})}
+        except (OverflowError, RecursionError):  # no build writes such a file
+            return set()
     return text_hashes(package.read(name) or "")
 
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import Literal
 
-from smrt_diag.project.models import sensitive_columns
+from smrt_diag.project.models import secret_columns
 from smrt_diag.project.package import Package
 from smrt_diag.project.results import TableImpact, TableStatus
 from smrt_diag.redact import scrub
@@ -141,7 +141,7 @@ def _definitions(table: MergedTable | None) -> tuple[dict[str, str], dict[str, o
     if table is None:
         return {}, {}
     traits = ("columns", "unique", "where", "jsonPath", "nullsNotDistinct")
-    secret = {column for member in table.objects for column in sensitive_columns(member.entry)}
+    secret = {column for member in table.objects for column in secret_columns(member.entry)}
     return (
         {name: _describe(column, name in secret) for name, column in table.columns.items()},
         {index["name"]: [index.get(trait) or None for trait in traits] for index in table.indexes},

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from smrt_diag.project.files import as_object, as_objects, as_text, as_texts, present
 from smrt_diag.redact import scrub_data
+from smrt_diag.redact.keys import mask_secret_keys
 from smrt_diag.registry.fields import tenant_scope
 from smrt_diag.registry.naming import column_name
 from smrt_diag.registry.records import Json
@@ -76,7 +77,7 @@ def from_entry(entry: Json, package: str, file: str | None, table: str | None) -
         fields=[
             _field(name, field, as_object(columns.get(column_name(name))).get("type"))
             for name, field in entry["fields"].items()
-            if not is_sensitive(field)
+            if not _is_sensitive(field)
         ],
         methods=list(entry["methods"]),
         mcp_operations=mcp_operations(config),
@@ -92,7 +93,7 @@ def from_artifact(item: Json, package: str) -> Model:
     fields = [
         _field(field["name"], field, field.get("columnType"))
         for field in as_objects(item.get("fields"))
-        if as_text(field.get("name")) and not is_sensitive(field)
+        if as_text(field.get("name")) and not _is_sensitive(field)
     ]
     tenant = as_object(item.get("tenant"))
     name = item["name"].rpartition(":")[2]
@@ -116,6 +117,8 @@ def from_artifact(item: Json, package: str) -> Model:
 
 
 def _field(name: str, field: Json, column_type: object) -> Json:
+    default = field.get("default")
+    is_shown = isinstance(default, str | int | float) and not has_secret_default(name, field)
     record: Json = present(
         {
             "name": name,
@@ -123,18 +126,25 @@ def _field(name: str, field: Json, column_type: object) -> Json:
             "required": field.get("required") is True,
             "related": as_text(field.get("related")),
             "columnType": as_text(column_type),
-            "default": scrub_data(field.get("default")),
+            "default": scrub_data(default) if is_shown else None,
         }
     )
     return record
 
 
-def is_sensitive(field: Json) -> bool:
+def _is_sensitive(field: Json) -> bool:
     return bool(field.get("sensitive") or as_object(field.get("_meta")).get("sensitive"))
 
 
-def sensitive_columns(entry: Json) -> set[str]:
-    return {column_name(name) for name, field in entry["fields"].items() if is_sensitive(field)}
+def has_secret_default(name: str, field: Json) -> bool:
+    """Say whether a field is marked sensitive, or is named like a secret and has a value."""
+    named = {name: field.get("default") or as_object(field.get("_meta")).get("default") or None}
+    return _is_sensitive(field) or mask_secret_keys(named) != named
+
+
+def secret_columns(entry: Json) -> set[str]:
+    fields = entry["fields"].items()
+    return {column_name(name) for name, field in fields if has_secret_default(name, field)}
 
 
 def mcp_operations(config: Json) -> list[str]:

@@ -7,20 +7,21 @@ from smrt_diag.project.files import present
 from smrt_diag.project.models import (
     RELATIONSHIP_TYPES,
     describe_link,
-    is_sensitive,
+    has_secret_default,
     mcp_operations,
-    sensitive_columns,
+    secret_columns,
 )
 from smrt_diag.project.package import Package
 from smrt_diag.project.results import Record
 from smrt_diag.redact import scrub_data
+from smrt_diag.redact.keys import mask_secret_keys
 from smrt_diag.registry.fields import tenant_scope
 from smrt_diag.registry.manifests import source_file
 from smrt_diag.registry.records import Json, Manifest
 
 _COPIED_KEYS = (
     *("name", "packageName", "packageVersion", "importPath", "modulePath", "exportName"),
-    *("collectionExportName", "extendsTypeArg", "staticProperties", "validationRules"),
+    *("collectionExportName", "extendsTypeArg", "validationRules"),
 )
 _SHOWN_FIELD_KEYS = ("type", "required", "default", "related", "description", "transient")
 
@@ -84,7 +85,8 @@ class Describer:
         record = {key: entry.get(key) for key in _COPIED_KEYS} | {
             "tableStrategy": config.get("tableStrategy", "cti"),
             "conflictColumns": config.get("conflictColumns"),
-            "decoratorConfig": config,
+            "decoratorConfig": mask_secret_keys(config),
+            "staticProperties": mask_secret_keys(entry.get("staticProperties")),
             "schema": schema,
             "indexes": schema and schema.get("indexes"),
         }
@@ -114,7 +116,7 @@ def _scrubbed_default(values: Json) -> Json:
 def _schema(entry: Json) -> Json | None:
     if "schema" not in entry:
         return None
-    secret = sensitive_columns(entry)
+    secret = secret_columns(entry)
     schema: Json = present({key: entry["schema"].get(key) for key in ("tableName", "version")})
     schema["columns"] = {
         name: (_without_default if name in secret else _scrubbed_default)(column)
@@ -124,7 +126,7 @@ def _schema(entry: Json) -> Json | None:
 
 
 def _field(name: str, field: Json) -> Json:
-    shown = _without_default if is_sensitive(field) else dict
+    shown = _without_default if has_secret_default(name, field) else dict
     record = {"name": name, **shown({key: field[key] for key in _SHOWN_FIELD_KEYS if key in field})}
     return record | {"meta": shown(field["_meta"])} if field.get("_meta") else record
 

@@ -123,9 +123,12 @@ def test_mcp_operations(tmp_path, options, expected):
 
 def test_secret_defaults_stay_out(tmp_path):
     members = ("@field({ sensitive: true }) pin = 'hunter2'", "url = 'postgres://a:hunter2@h/d'")
-    write_files(tmp_path, {"Item.ts": model("Item", *members)})
+    options = "{ ai: { apiKey: 'hunter2' } }"
+    write_files(
+        tmp_path, {"Item.ts": model("Item", *members, "password = 'hunter2'", options=options)}
+    )
     answer = introspect_project(tmp_path, detail="full")
-    assert by_class(answer)["Item"]["fields"] == "pin: text, url: text"
+    assert by_class(answer)["Item"]["fields"] == "pin: text, url: text, password: text"
     assert "hunter2" not in answer.model_dump_json()
 
 
