@@ -96,7 +96,8 @@ def key_collation(collation: str | None, key: IndexKey, columns: Mapping[str, Co
         own = columns[key.column].collation
         return "" if collation == own else collation or '"default"'
     used = {columns[word].collation for word in words_in(key.expression or "") if word in columns}
-    return "" if collation in used else collation or ""
+    is_written_within = f"COLLATE {collation}" in (key.expression or "")
+    return "" if collation in used or is_written_within else collation or ""
 
 
 def is_implied_class(

@@ -9,12 +9,24 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 Node = dict[str, Any]
 
 _POSITIONS = re.compile(r'"(?:\w*location|\w*list_start|\w*list_end|stmt_len)": -?\d+')
+_OPERAND_FIELDS = {
+    "A_Expr": ("lexpr", "rexpr"),
+    "NullTest": ("arg",),
+    "BooleanTest": ("arg",),
+    "CollateClause": ("arg",),
+    "SubLink": ("testexpr",),
+    "JsonIsPredicate": ("expr",),
+}
+_OPERATIONS = frozenset({*_OPERAND_FIELDS, "BoolExpr", "XmlExpr"})
+_OPERATOR_FUNCTIONS = ("timezone", "overlaps", "is_normalized")
+_SAFE_UNDER_OPERATORS = ("A_Expr", "BoolExpr", "NullTest", "BooleanTest")
 _decode = json.JSONDecoder().decode
 
 
@@ -82,12 +94,49 @@ def parse_expression(sql: str) -> Node:
 
 
 def deparse(statement: Node) -> str:
+    """Print a statement's tree, or raise `ValueError`."""
     import postgast
-    from google.protobuf.json_format import ParseDict
+    from google.protobuf import json_format
 
+    # The deparser omits parentheses that some operands need. Each such operand is made the
+    # argument of a call, whose name is then cut from the text.
+    source = json.dumps(statement)
+    marker = next(name for n in count() if (name := f"operand_{n}_") not in source)
+    marked = _decode(source)
+    for kind, fields in list(walk(marked)):
+        for operand in _bare_operands(kind, fields):
+            call = {"funcname": string_nodes(marker), "args": [dict(operand)]}
+            operand.clear()
+            operand["FuncCall"] = call
     tree = postgast.ParseResult()
-    ParseDict({"stmts": [{"stmt": statement}]}, tree, max_recursion_depth=1000)
-    return postgast.deparse(tree)
+    try:
+        json_format.ParseDict({"stmts": [{"stmt": marked}]}, tree, max_recursion_depth=1000)
+        return postgast.deparse(tree).replace(marker, "")
+    except (json_format.ParseError, postgast.PgQueryError) as error:
+        raise ValueError(str(error)) from None
+
+
+def _bare_operands(kind: str, fields: Node) -> list[Node]:
+    if kind == "A_Indirection":
+        return [] if fields["arg"].keys() & {"ColumnRef", "FuncCall"} else [fields["arg"]]
+    if kind == "FuncCall":
+        is_operator = fields.get("funcformat") == "COERCE_SQL_SYNTAX" or (
+            strings(fields["funcname"]) == ["pg_catalog", "similar_to_escape"]
+        )
+        operands = fields.get("args", []) if is_operator else []
+    else:
+        operands = [fields[name] for name in _OPERAND_FIELDS.get(kind, ()) if name in fields]
+    if kind == "A_Expr" and "BETWEEN" in fields["kind"]:
+        operands += fields["rexpr"]["List"]["items"]
+    safe = _SAFE_UNDER_OPERATORS if fields.get("kind") == "AEXPR_OP" else ()
+    return [node for node in operands if _is_operation(node) and unwrap(node)[0] not in safe]
+
+
+def _is_operation(node: Node) -> bool:
+    kind, fields = unwrap(node)
+    if kind == "FuncCall":
+        return strings(fields["funcname"])[-1] in _OPERATOR_FUNCTIONS
+    return "testexpr" in fields if kind == "SubLink" else kind in _OPERATIONS
 
 
 def deparse_expression(expression: Node) -> str:

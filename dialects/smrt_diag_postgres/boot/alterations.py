@@ -6,10 +6,19 @@ from typing import NamedTuple
 
 from smrt_diag.model import Check, Column, Name, ObjectKey
 from smrt_diag_postgres import clauses, traits
-from smrt_diag_postgres.boot import constraints, drops, indexes, inheritance, sequences, tables
-from smrt_diag_postgres.boot.binding import collation_text, default_text, row_expression, type_text
+from smrt_diag_postgres.boot import (
+    constraints,
+    drops,
+    indexes,
+    inheritance,
+    retyping,
+    sequences,
+    tables,
+)
+from smrt_diag_postgres.boot.binding import default_text, row_expression
 from smrt_diag_postgres.boot.state import (
     TABLE,
+    AlreadyGoneError,
     RefusedError,
     Relation,
     State,
@@ -85,8 +94,13 @@ def alter_table(state: State, statement: Node) -> None:
         elif composite := state.objects.get(ObjectKey(traits.COMPOSITE, name)):
             alter_attributes(state, composite, command)
         elif name in state.relations or not statement.get("missing_ok"):
-            recurse = "inh" in statement["relation"]
-            _apply(Action(state, state.relation(name), command, recurse))
+            try:
+                _apply(Action(state, state.relation(name), command, "inh" in statement["relation"]))
+            except RefusedError as error:
+                if name not in state.relations and not any(map(_pass_of, commands)):
+                    raise AlreadyGoneError(error.condition, str(error)) from None
+                error.subject = error.subject or state.relations[name].key
+                raise
 
 
 def _pass_of(command: Node) -> int:
@@ -183,14 +197,7 @@ def _set_expression(action: Action) -> None:
 
 
 def _change_type(action: Action) -> None:
-    state, definition = action.state, action.definition
-    new_type = type_text(state, definition["typeName"])
-    collation = collation_text(state, definition.get("collClause", {}).get("collname"), new_type)
-    for column in action.columns():
-        column.type, column.collation = new_type, collation
-        if column.numbering:
-            for name in sequences.owned_by(state, action.relation, column.name):
-                sequences.change_type(state.sequences[name], new_type)
+    retyping.change_type(action.state, action.relation, action.name, action.definition)
 
 
 def _add_identity(action: Action) -> None:

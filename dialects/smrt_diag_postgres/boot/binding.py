@@ -1,8 +1,9 @@
 """Fixing what the names in a type, expression or query refer to, as the server does on CREATE."""
 
 import re
+from collections.abc import Iterator
 
-from smrt_diag.model import Name
+from smrt_diag.model import Column, Name
 from smrt_diag_postgres import traits
 from smrt_diag_postgres.boot.naming import truncate
 from smrt_diag_postgres.boot.printing import print_expression
@@ -70,8 +71,9 @@ def collation_text(state: State, names: list[Node] | None, type_text: str = "") 
         return None
     text = qualified(resolve(state, "collation", strings(names)))
     domain = declared_type(state, type_text)
-    own = domain and state.user_type(domain)
-    return None if text == ((own and own.traits.get(traits.COLLATE)) or '"default"') else text
+    found = domain and state.user_type(domain)
+    own = found.traits.get(traits.COLLATE) if found else '"C"' if type_text == "name" else None
+    return None if text == (own or '"default"') else text
 
 
 def declared_type(state: State, type_text: str) -> Name | None:
@@ -80,8 +82,26 @@ def declared_type(state: State, type_text: str) -> Name | None:
     return mentions[0].name if mentions and state.user_type(mentions[0].name) else None
 
 
-def _cast(value: Node, type_name: Name) -> Node:
-    return {"TypeCast": {"arg": value, "typeName": {"names": _parts(type_name), "typemod": -1}}}
+def cast_in_place(value: Node, type_name: Node) -> None:
+    cast = {"arg": dict(value), "typeName": type_name}
+    value.clear()
+    value["TypeCast"] = cast
+
+
+def _type_name(name: Name) -> Node:
+    return {"names": _parts(name), "typemod": -1}
+
+
+def compared_constants(kind: str, fields: Node, scope: Scope) -> Iterator[tuple[Column, Node]]:
+    """Yield each constant that a node compares with a column, and that column."""
+    if kind != "A_Expr" or "lexpr" not in fields or fields["kind"].startswith("AEXPR_OP_"):
+        return
+    if strings(fields["name"])[-1] not in _COMPARISONS and "BETWEEN" not in fields["kind"]:
+        return
+    left, right = fields["lexpr"], fields["rexpr"]
+    for side, others in ((left, right.get("List", {}).get("items", [right])), (right, [left])):
+        if column := scope.column(side):
+            yield from ((column, other) for other in others if "A_Const" in other)
 
 
 class Binder(Walker):
@@ -94,10 +114,10 @@ class Binder(Walker):
     def on_column(self, reference: Node, source: Source, column: str | None, scope: Scope) -> None:
         if column is None or not source.alias or scope.source(source.alias) is not source:
             return
-        if sum(len(level.sources) for level in scope.levels()) > 1:
-            reference["fields"] = string_nodes(source.alias, column)
-        elif scope.outer is None:
-            reference["fields"] = string_nodes(column)
+        is_own_row = scope.outer is None and len(scope.sources) == 1
+        reference["fields"] = (
+            string_nodes(column) if is_own_row else string_nodes(source.alias, column)
+        )
 
     def on_node(self, kind: str, fields: Node, scope: Scope) -> None:
         if kind in _NAMED_FIELDS:
@@ -109,31 +129,29 @@ class Binder(Walker):
                 self._cast_sequence(fields["args"])
         elif kind == "TypeCast" and strings(fields["typeName"]["names"])[-1] == "regclass":
             self._qualify_constant(fields["arg"])
-        elif kind == "A_Expr" and strings(fields["name"])[-1] in _COMPARISONS:
-            self._cast_constants(fields, scope)
+        elif kind == "TypeCast" and "A_ArrayExpr" in fields["arg"]:
+            element_type = format_type(fields["typeName"]).removesuffix("[]")
+            for element in fields["arg"]["A_ArrayExpr"].get("elements", ()):
+                self._mark_label(element, element_type)
+        for column, constant in compared_constants(kind, fields, scope):
+            self._mark_label(constant, column.type)
 
     def _cast_sequence(self, arguments: list[Node]) -> None:
         if string_constant(arguments[0]) is not None:
             self._qualify_constant(arguments[0])
-            arguments[0] = _cast(arguments[0], Name(CATALOG, "regclass"))
+            cast_in_place(arguments[0], _type_name(Name(CATALOG, "regclass")))
 
     def _qualify_constant(self, value: Node) -> None:
         if text := string_constant(value):
             name = resolve(self.state, "relation", split_name(text))
             value["A_Const"]["sval"]["sval"] = qualified(name)
 
-    def _cast_constants(self, comparison: Node, scope: Scope) -> None:
-        """Mark the labels that an enum column is compared to, so that a rename finds them."""
-        if comparison["kind"] not in ("AEXPR_OP", "AEXPR_IN") or "lexpr" not in comparison:
-            return
-        column = scope.column(comparison["lexpr"])
-        name = declared_type(self.state, column.type) if column else None
-        if not (column and name and is_enum(self.state, name)) or column.type.endswith("[]"):
-            return
-        right = comparison["rexpr"]
-        for value in right["List"]["items"] if "List" in right else [right]:
-            if string_constant(value) is not None:
-                value.update(_cast({"A_Const": value.pop("A_Const")}, name))
+    def _mark_label(self, value: Node, type_text: str) -> None:
+        """Cast a string that is an enum's label, so that a rename of the label finds it."""
+        name = declared_type(self.state, type_text)
+        is_label = name and is_enum(self.state, name) and not type_text.endswith("[]")
+        if name and is_label and string_constant(value) is not None:
+            cast_in_place(value, _type_name(name))
 
 
 def is_enum(state: State, name: Name) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 
 from smrt_diag_postgres import syntax
 from smrt_diag_postgres.boot import effects
@@ -58,8 +57,12 @@ class Block:
             # Without a catalog, the parser cannot tell some variables' types.
             effects.doubt_text(self.state, "the block cannot be parsed", self.text)
             return
-        with suppress(_ReturnError):
+        try:
             self._steps([tree])
+        except _ReturnError:
+            pass
+        except RefusedError as error:
+            effects.doubt_text(self.state, str(error), self.text, error.subject)
 
     def _steps(self, steps: list[Node]) -> None:
         for step in steps:
@@ -89,9 +92,10 @@ class Block:
 
     def _value(self, expression: Node) -> object:
         try:
-            return evaluate(self.state, syntax.parse_expression(_query(expression)), {})
+            query = parse_statement(f"SELECT WHERE {_query(expression)}")[0] or {}
         except ParseError:
             raise UnknowableError from None
+        return evaluate(self.state, query["SelectStmt"]["whereClause"], {})
 
     def _dynamic(self, step: Node, fields: Node) -> None:
         try:

@@ -7,6 +7,7 @@ from smrt_diag_postgres.boot import constraints, indexes, sequences, user_types
 from smrt_diag_postgres.boot.routines import find_routine
 from smrt_diag_postgres.boot.state import (
     TABLE,
+    AlreadyGoneError,
     Domain,
     Part,
     RefusedError,
@@ -47,7 +48,8 @@ def drop(state: State, statement: Node) -> None:
     for reference in statement["objects"]:
         if not _drop_named(state, kind, reference, cascade) and not statement.get("missing_ok"):
             message = f"no script creates what it drops, {'.'.join(object_name(reference))}"
-            raise RefusedError(_CONDITIONS.get(kind, "undefined_object"), message)
+            error = AlreadyGoneError if len(statement["objects"]) == 1 else RefusedError
+            raise error(_CONDITIONS.get(kind, "undefined_object"), message)
 
 
 def object_name(reference: Node) -> list[str]:
@@ -106,7 +108,7 @@ def empty_schema(state: State, schema: str) -> None:
     for name in [n for n in (*state.relations, *state.sequences) if n.schema == schema]:
         _drop_by_name(state, name)
     for item in list(state.objects.values()):
-        if schema in (item.name.schema, item.traits.get(traits.IN_SCHEMA)):
+        if state.home_of(item) == schema:
             drop_object(state, item)
 
 

@@ -28,6 +28,9 @@ _IGNORED_KINDS = {
 }
 _IGNORED = {f"{k}Stmt": label for label, kinds in _IGNORED_KINDS.items() for k in kinds.split()}
 _DEFINES = re.compile(r"\b(?:CREATE|ALTER|DROP|EXECUTE|CALL|PERFORM)\b", re.IGNORECASE)
+_CHANGES_ROUTINE = re.compile(
+    r"\b(?:CREATE|REPLACE|ALTER|DROP)\s+(?:FUNCTION|PROCEDURE)", re.IGNORECASE
+)
 _PART_STATEMENTS = {
     "CreateTrigStmt": (traits.TRIGGER, "trigname"),
     "CreatePolicyStmt": (traits.POLICY, "policy_name"),
@@ -60,10 +63,23 @@ def _may_define(state: State, call: Node) -> bool:
     return True
 
 
-def doubt_text(state: State, cause: str, text: str) -> None:
-    """Record an unknown effect on every table that a text names."""
-    words = set(words_in(text.replace("'", " ")))
-    state.doubt(cause, *(r.key for name, r in state.relations.items() if name.name in words))
+def doubt_text(state: State, cause: str, text: str, subject: Key | None = None) -> None:
+    """Record an unknown effect on all that a text names, or that a routine which it calls does."""
+    words = _words(text)
+    for name, overloads in state.routines.items():
+        for routine in overloads if name.name in words else ():
+            words |= _words(routine.traits.get(traits.BODY, ""))
+    holders = {**state.relations, **state.indexes}
+    named: list[Key] = [r.key for name, r in holders.items() if name.name in words]
+    # A routine or schema is named in passing far more often than it is changed.
+    passing = {traits.SCHEMA, *(() if _CHANGES_ROUTINE.search(text) else traits.ROUTINE_KINDS)}
+    named += (key for key in state.objects if key.name.name in words and key.kind not in passing)
+    state.doubt(cause, *named, *filter(None, [subject]))
+
+
+def _words(text: str) -> set[str]:
+    """Return the identifiers, and the words of strings as written, which format() may quote."""
+    return {*words_in(text), *re.findall(r"\w+", text)}
 
 
 def doubt_statement(state: State, cause: str, tree: Node, text: str) -> None:
@@ -71,10 +87,7 @@ def doubt_statement(state: State, cause: str, tree: Node, text: str) -> None:
     if subject := _subject(state, *unwrap(tree)):
         state.doubt(cause, subject)
     else:
-        words = set(words_in(text.replace("'", " ")))
-        holders = {**state.relations, **state.indexes}
-        relations = (r.key for name, r in holders.items() if name.name in words)
-        state.doubt(cause, *relations, *(key for key in state.objects if key.name.name in words))
+        doubt_text(state, cause, text)
 
 
 def _subject(state: State, kind: str, fields: Node) -> Key | None:

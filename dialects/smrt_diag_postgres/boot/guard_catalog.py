@@ -9,7 +9,7 @@ from smrt_diag.model import Check, Index, Name, SchemaObject
 from smrt_diag_postgres import traits
 from smrt_diag_postgres.boot.state import TABLE, Relation, State, is_constraint
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
-from smrt_diag_postgres.clauses import without_modifier
+from smrt_diag_postgres.clauses import FIRING_STATES, without_modifier
 from smrt_diag_postgres.names import mentions_in, split_list
 
 Row = dict[str, object]
@@ -24,6 +24,7 @@ _CONSTRAINT_CODES = {
     "CHECK": "c",
     "FOREIGN KEY": "f",
 }
+_FIRING_CODES = {clause: code for code, clause in FIRING_STATES.items()}
 _INTERNAL_NAMES = {text: name for name, text in BUILT_IN_TYPES.items()} | {"character": "bpchar"}
 
 
@@ -158,6 +159,7 @@ def _objects_of(*kinds: str) -> Callable[[State, Hints], Iterator[Row]]:
                 tgrelid__polrelid=Name(schema, item.detail),
                 tablename__event_object_table=item.detail,
                 tgisinternal=False,
+                tgenabled=_FIRING_CODES[item.traits.get(traits.STATE, "")],
             )
 
     return rows

@@ -7,7 +7,8 @@ from smrt_diag_postgres import clauses, traits
 from smrt_diag_postgres.boot import naming
 from smrt_diag_postgres.boot.binding import collation_text, resolve, row_expression, type_text
 from smrt_diag_postgres.boot.state import RefusedError, Relation, State, name_parts
-from smrt_diag_postgres.names import qualified, quote
+from smrt_diag_postgres.boot.type_names import is_built_in
+from smrt_diag_postgres.names import qualified, quote, words_in
 from smrt_diag_postgres.syntax import Node, options, parse_expression, scalar, strings
 
 _NAME_LABELS = {None: "idx", "PRIMARY KEY": "pkey", "UNIQUE": "key", "EXCLUDE": "excl"}
@@ -62,7 +63,10 @@ def index_key(
     if "opclass" in element:
         class_name = qualified(resolve(state, "operator class", strings(element["opclass"])))
         defaults = state.live().default_classes
-        if not class_parameters and clauses.is_implied_class(defaults, method, class_name, column):
+        # Nothing is known of a type whose extension the live database lacks.
+        is_known = column is None or "." in column.type or is_built_in(column.type)
+        is_implied = is_known and clauses.is_implied_class(defaults, method, class_name, column)
+        if is_implied and not class_parameters:
             class_name = ""
     collation_clause = ""
     if collation:
@@ -95,6 +99,8 @@ def add_index(state: State, relation: Relation, index: Index, *, recurse: bool =
     for column in (*(key.column for key in index.keys), *index.include):
         if column is not None and relation.complete:
             relation.column(column)
+    if index.where == "true":  # the server stores no such predicate
+        index.where = None
     if not index.name:
         index.name, index.named = _made_up_name(state, relation, index), False
     state.add_part(relation, index)
@@ -129,6 +135,21 @@ def extend_to_partition(state: State, partition: Relation, parent_index: Index) 
         index = unnamed_copy(parent_index)
         add_index(state, partition, index)
     partition.attached.append((index, parent_index))
+
+
+def rebuild_indexes(state: State, relation: Relation, column: str) -> None:
+    """After a change of type, a cast to that type goes, and partitions' indexes get new names."""
+    idle_cast = f"({quote(column)})::{relation.column(column).type}"
+    for index in (index for member in relation.family() for index in member.table.indexes):
+        index.keys = tuple(
+            IndexKey(column, None, key.options) if key.expression == idle_cast else key
+            for key in index.keys
+        )
+    for partition in relation.children:
+        for own, parent_index in list(partition.attached):
+            if column in words_in(clauses.index_body(own)):
+                remove_index(state, partition, own)
+                extend_to_partition(state, partition, parent_index)
 
 
 def find_index(state: State, name: Name) -> tuple[Relation, Index]:

@@ -1,7 +1,5 @@
 """RENAME and SET SCHEMA, carried into everything that refers to the object."""
 
-import re
-
 from smrt_diag.model import Name, ObjectKey, SchemaObject
 from smrt_diag_postgres import clauses, syntax, traits
 from smrt_diag_postgres.assembly import key_of, mention_of
@@ -19,17 +17,16 @@ from smrt_diag_postgres.boot.state import (
 from smrt_diag_postgres.boot.table_parts import find_part
 from smrt_diag_postgres.boot.texts import set_key, texts_naming, texts_over, visit_text
 from smrt_diag_postgres.boot.views import rename_view_column
+from smrt_diag_postgres.model import NameKind
 from smrt_diag_postgres.names import (
     Mention,
-    literal,
     qualified,
     quote,
     quote_all,
     replace_mention,
-    split_list,
     words_in,
 )
-from smrt_diag_postgres.syntax import Node, string_nodes, strings
+from smrt_diag_postgres.syntax import Node, string_nodes
 
 _NAMED_TYPES = {"OBJECT_TYPE", "OBJECT_DOMAIN", "OBJECT_COLLATION", *drops.ROUTINE_TYPES}
 
@@ -60,14 +57,19 @@ def set_schema(state: State, statement: Node) -> None:
     if kind != "OBJECT_EXTENSION":
         _move_named(state, kind, statement, schema=schema)
     elif extension := drops.find_object(state, kind, statement["object"]):
-        extension.traits[traits.IN_SCHEMA] = quote(schema)
-        # What was bound to the extension's old schema follows its objects there.
-        for old in list(state.mentioned):
-            for name_kind in ("type", "function"):
-                homes = state.live().homes.get((name_kind, old.name), ())
-                is_moved = schema in homes and old.schema not in homes
-                if is_moved and not state.declares(name_kind, old):
-                    _rewrite(state, Mention(old, name_kind == "function"), Name(schema, old.name))
+        _move_extension(state, extension, schema)
+
+
+def _move_extension(state: State, extension: SchemaObject, schema: str) -> None:
+    """Its members are what the old schema holds, though neither scripts nor live put it there."""
+    home = state.home_of(extension)
+    extension.traits[traits.IN_SCHEMA] = quote(schema)
+    kinds: tuple[NameKind, ...] = ("type", "function", "operator class", "relation")
+    for old in [name for name in state.mentioned if name.schema == home]:
+        is_live = any(home in state.live().homes.get((kind, old.name), ()) for kind in kinds)
+        if not is_live and not any(state.declares(kind, old) for kind in kinds):
+            for is_call in (False, True):
+                _rewrite(state, Mention(old, is_call), Name(schema, old.name))
 
 
 def _move_named(state: State, kind: str, statement: Node, **change: str) -> None:
@@ -97,8 +99,8 @@ def _rename_schema(state: State, old: str, new: str) -> None:
     for item in list(state.objects.values()):
         if item.name.schema == old:
             _move_object(state, item, Name(new, item.name.name))
-        elif item.traits.get(traits.IN_SCHEMA) == quote(old):
-            item.traits[traits.IN_SCHEMA] = quote(new)
+        elif state.home_of(item) == old:
+            _move_extension(state, item, new)
 
 
 def _rewrite(state: State, old: Mention, new: Name) -> None:
@@ -281,36 +283,3 @@ def _rename_in_lists(state: State, relation: Relation, old: str, new: str) -> No
     relation.only_inherited = set(renamed(tuple(relation.only_inherited)))
     names = relation.not_null_names
     names.update(zip(names, renamed(tuple(names.values())), strict=True))
-
-
-def alter_enum(state: State, statement: Node) -> None:
-    enum = user_types.find_type(state, strings(statement["typeName"]))
-    if "oldVal" not in statement:
-        user_types.add_label(enum, statement)
-        return
-    old, new = statement["oldVal"], statement.get("newVal", "")
-    place = user_types.label_place(enum, old)
-    labels = split_list(enum.traits[traits.LABELS])
-    labels[place] = literal(new)
-    enum.traits[traits.LABELS] = ", ".join(labels)
-
-    def relabel(constant: re.Match[str]) -> str:
-        text, is_array = constant["text"], constant["array"]
-        if is_array:
-            text = re.sub(rf'(?<=[{{,"\s]){re.escape(old)}(?=[}},"\s])', lambda _: new, text)
-        elif text == literal(old):
-            text = literal(new)
-        return text + constant[0][len(constant["text"]) :]
-
-    cast = re.escape(f"::{qualified(enum.name)}")
-    constants = re.compile(rf"(?P<text>'(?:[^']|'')*+'){cast}(?![\w$])(?P<array>\[\])?")
-    for text in texts_naming(state, Mention(enum.name)):
-        text.store(constants.sub(relabel, text.sql))
-    for relation in state.relations.values():
-        columns = (c for c in relation.table.columns.values() if c.type == qualified(enum.name))
-        keys = words_in(relation.table.traits.get(traits.PARTITION_KEY, ""))
-        for partition in relation.children if any(c.name in keys for c in columns) else ():
-            bound = partition.table.traits[traits.PARTITION_BOUND]
-            partition.table.traits[traits.PARTITION_BOUND] = bound.replace(
-                literal(old), literal(new)
-            )

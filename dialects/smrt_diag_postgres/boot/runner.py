@@ -10,6 +10,7 @@ from smrt_diag_postgres.boot import (
     alterations,
     drops,
     effects,
+    enums,
     indexes,
     renames,
     routines,
@@ -22,8 +23,8 @@ from smrt_diag_postgres.boot import (
 from smrt_diag_postgres.boot.binding import split_name
 from smrt_diag_postgres.boot.blocks import Block
 from smrt_diag_postgres.boot.naming import first_select, truncate
-from smrt_diag_postgres.boot.state import TEMPORARY, RefusedError, State, unknown
-from smrt_diag_postgres.boot.statements import Statement, read_statements
+from smrt_diag_postgres.boot.state import TEMPORARY, AlreadyGoneError, RefusedError, State, unknown
+from smrt_diag_postgres.boot.statements import TOO_DEEP, Statement, read_statements
 from smrt_diag_postgres.names import split_list
 from smrt_diag_postgres.syntax import Node, ParseError, scalar, strings, unwrap, walk
 
@@ -37,7 +38,7 @@ _HANDLERS: dict[str, Callable[[State, Node], object]] = {
     "CreateSeqStmt": sequences.create_sequence,
     "AlterSeqStmt": sequences.alter_sequence,
     "CreateEnumStmt": user_types.create_enum,
-    "AlterEnumStmt": renames.alter_enum,
+    "AlterEnumStmt": enums.alter_enum,
     "CreateDomainStmt": user_types.create_domain,
     "AlterDomainStmt": user_types.alter_domain,
     "CompositeTypeStmt": user_types.create_composite,
@@ -86,12 +87,18 @@ class Runner:
             state.place = f"{script.label}:{statement.line}"
             try:
                 self._run_statement(statement)
+            except AlreadyGoneError:
+                state.ignored["drop of nothing"] += 1
             except RefusedError as error:
                 state.doubt(str(error), error.subject)
             except ParseError as error:
                 raise SourceError(f"{state.place}: {error}") from None
+            except (LookupError, ValueError):
+                # The grammar allows much that the server then refuses, in more shapes than are
+                # worth telling apart here.
+                effects.doubt_text(state, "the statement is not understood", statement.text)
             except RecursionError:
-                raise SourceError(f"{state.place}: the statement is nested too deeply") from None
+                raise SourceError(f"{state.place}: {TOO_DEEP}") from None
         if state.has_temporaries:
             drops.empty_schema(state, TEMPORARY)
             state.has_temporaries = False

@@ -55,7 +55,7 @@ class Scope(NamedTuple):
                 if source.columns and name in source.columns:
                     return source, name
             if any(source.columns is None for source in level.sources):
-                return None
+                break
         source = self.source(name) if name else None
         return (source, None) if source else None
 
@@ -108,7 +108,7 @@ class Walker:
                 self.visit(fields, scope)
                 self.on_node(kind, fields, scope)
 
-    def select(self, query: Node, outer: Scope | None) -> Columns | None:
+    def select(self, query: Node, outer: Scope) -> Columns | None:
         """Visit a query, and return its result columns if all are known."""
         scope = self._with(query, outer)
         if "larg" in query:
@@ -130,7 +130,7 @@ class Walker:
             return {name: Column(name, "") for name in names}
         return columns
 
-    def _with(self, query: Node, outer: Scope | None) -> Scope:
+    def _with(self, query: Node, outer: Scope) -> Scope:
         scope = Scope([], {}, outer)
         clause = query.get("withClause", {})
         ctes = [node["CommonTableExpr"] for node in clause.get("ctes", ())]

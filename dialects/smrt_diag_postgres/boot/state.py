@@ -10,7 +10,7 @@ from smrt_diag_postgres import traits
 from smrt_diag_postgres.assembly import key_of
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
 from smrt_diag_postgres.model import NameKind, PostgresSchema
-from smrt_diag_postgres.names import CATALOG, qualified
+from smrt_diag_postgres.names import CATALOG, qualified, unquote
 from smrt_diag_postgres.sequences import Sequence
 from smrt_diag_postgres.syntax import Node
 
@@ -30,6 +30,10 @@ class RefusedError(Exception):
         super().__init__(message)
         self.condition = condition
         self.subject = subject  # what can no longer be compared
+
+
+class AlreadyGoneError(RefusedError):
+    """What a statement removes does not exist, so the outcome is the same if it fails."""
 
 
 def unknown(message: str, subject: Key | None = None) -> RefusedError:
@@ -129,6 +133,7 @@ class State:
         self.constraints: dict[str, list[Relation]] = {}  # by the constraint's bare name
         self.referrers: dict[Name, list[Relation]] = {}  # by a foreign key's target
         self.mentioned: set[Name] = set()  # all that a type or expression ever named
+        self.extension_homes: dict[Name, str] = {}  # where those without SCHEMA were created
         self.has_temporaries = False
         self.place = ""  # file and line of the current statement
         self.doubts: list[Doubt] = []
@@ -202,6 +207,12 @@ class State:
     def user_type(self, name: Name) -> SchemaObject | None:
         found = (self.objects.get(ObjectKey(kind, name)) for kind in traits.TYPE_KINDS)
         return next(filter(None, found), None)
+
+    def home_of(self, item: SchemaObject) -> str:
+        """Return the schema that an object is in."""
+        if item.kind != traits.EXTENSION:
+            return item.name.schema
+        return unquote(item.traits.get(traits.IN_SCHEMA, "")) or self.extension_homes[item.name]
 
     def has_schema(self, name: str) -> bool:
         return ObjectKey(traits.SCHEMA, Name("", name)) in self.objects

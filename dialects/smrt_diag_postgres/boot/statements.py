@@ -10,7 +10,7 @@ from smrt_diag_postgres import syntax
 from smrt_diag_postgres.syntax import Node, ParseError
 
 # The parser's output stage recurses once for each operator of a chain, without a depth check.
-OPERATOR_LIMIT = 10_000
+_CHAIN_LIMIT = 10_000
 
 _TOKEN = re.compile(
     r"""[;\\]
@@ -22,13 +22,17 @@ _TOKEN = re.compile(
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _BLANK = re.compile(r"(?:\s++|--[^\n]*+)*+")
 _DATA = re.compile(r"(?:INSERT|UPDATE|DELETE|MERGE|COPY)\b", re.IGNORECASE)
+_ATOMIC = re.compile(r"\bBEGIN\s+ATOMIC\b", re.IGNORECASE)
+_END = re.compile(r"\bEND\b", re.IGNORECASE)
 _INLINE_COPY = re.compile(r"\\?COPY\b.*\bFROM\s+STDIN\b", re.IGNORECASE | re.DOTALL)
 _COPY_END = re.compile(r"^\\\.\r?$", re.MULTILINE)
 _SENDING_COMMAND = re.compile(r"\\(?:g|gx|gset|gexec|gdesc|watch|crosstabview)\b")
-_OPERATOR = re.compile(
-    r"[-+*/%^|&#@~<>=!?]+|::|\b(?:UNION|INTERSECT|EXCEPT|JOIN|IS|ISNULL|NOTNULL|COLLATE|AT)\b",
-    re.IGNORECASE,
+_LINK = re.compile(
+    r"""(?P<edge>[][(),]) | \b(?P<list_link>UNION|INTERSECT|EXCEPT|JOIN)\b
+    | [-+*/%^|&#@~<>=!?]+ | :: | \b(?:IS|ISNULL|NOTNULL|IN|COLLATE|AT|OPERATOR|I?LIKE)\b""",
+    re.IGNORECASE | re.VERBOSE,
 )
+TOO_DEEP = "the statement is nested too deeply"
 
 
 class Statement(NamedTuple):
@@ -62,7 +66,9 @@ def read_statements(script: Script) -> Iterator[Statement]:
                 yield from _parsed(script.label, sql, start, end, line) or ()
             yield Statement(line, f"{text} {sql[start:end]}", None)
         else:
-            position = min(end + 1, len(sql))
+            piece, position = position, min(end + 1, len(sql))
+            if _is_within_body(sql, start, piece, position):
+                continue
             statements = _parsed(script.label, sql, start, position, line)
             if statements is None:
                 continue
@@ -74,13 +80,23 @@ def read_statements(script: Script) -> Iterator[Statement]:
         start = position = _skip_blanks(sql, position)
 
 
+def _is_within_body(sql: str, start: int, piece: int, end: int) -> bool:
+    """Spare a long BEGIN ATOMIC body from being parsed again at each of its semicolons."""
+    is_continued = start < piece and end < len(sql)
+    return (
+        is_continued
+        and bool(_ATOMIC.search(sql, start, piece))
+        and not _END.search(sql, piece, end)
+    )
+
+
 def parse_statement(text: str) -> list[Node | None]:
     """Return the trees of a text, with None for a statement that only writes rows."""
     if _DATA.match(text):
         syntax.check_syntax(text)
         return [None]
-    if len(text) > OPERATOR_LIMIT and _count_operators(text) > OPERATOR_LIMIT:
-        raise ParseError(f"the statement is over the limit of {OPERATOR_LIMIT:,} operators", 0)
+    if len(text) > _CHAIN_LIMIT and _longest_chain(text) > _CHAIN_LIMIT:
+        raise ParseError(TOO_DEEP, 0)
     return [*syntax.parse(text)]
 
 
@@ -92,9 +108,11 @@ def _parsed(label: str, sql: str, start: int, end: int, line: int) -> list[State
     except ParseError as error:
         message, position = str(error), start + error.position
     except RecursionError:
-        message, position = "the statement is nested too deeply", start
+        message, position = TOO_DEEP, start
     if end < len(sql) and text.endswith(";") and message.endswith("at end of input"):
         return None
+    if message.startswith("memory exhausted"):
+        message = TOO_DEEP
     line += sql.count("\n", start, position)
     column = position - sql.rfind("\n", 0, position)
     # The parser quotes the rest of the text after an unclosed quote, and strings may be data.
@@ -102,12 +120,34 @@ def _parsed(label: str, sql: str, start: int, end: int, line: int) -> list[State
     raise SourceError(f"{label}:{line}:{column}: {message}")
 
 
-def _count_operators(text: str) -> int:
-    count = position = 0
+def _links(text: str) -> Iterator[re.Match[str]]:
+    position = 0
     while token := _TOKEN.search(text, position):
-        count += len(_OPERATOR.findall(text, position, token.start()))
+        yield from _LINK.finditer(text, position, token.start())
         position = _token_end(text, token)
-    return count + len(_OPERATOR.findall(text, position))
+    yield from _LINK.finditer(text, position)
+
+
+def _longest_chain(text: str) -> int:
+    """Estimate the depth of a statement's tree from above, by its chains of operators."""
+    enclosing: list[tuple[int, int, int]] = []
+    # At the current level: the current list item, the deepest item, and links that span commas.
+    item = deepest = spanning = 0
+    for link in _links(text):
+        if link["list_link"]:
+            spanning += 1
+        elif not link["edge"]:
+            item += 1
+        elif link[0] == ",":
+            item, deepest = 0, max(item, deepest)
+        elif link[0] in "([":
+            enclosing.append((item, deepest, spanning))
+            item = deepest = spanning = 0
+        elif enclosing:
+            inner = max(item, deepest) + spanning
+            item, deepest, spanning = enclosing.pop()
+            item += inner
+    return max(item, deepest) + spanning
 
 
 def _next_boundary(sql: str, position: int) -> int:

@@ -1,5 +1,7 @@
 """Spelling a parsed type name as format_type prints it."""
 
+import re
+
 from smrt_diag.model import Name
 from smrt_diag_postgres.names import CATALOG, qualified, quote
 from smrt_diag_postgres.syntax import Node, scalar, strings
@@ -40,6 +42,7 @@ _ALL_INTERVAL_FIELDS = 32767
 _FINEST_PRECISION = 6
 
 BUILT_IN_TYPES = {name: _STANDARD_NAMES.get(name) or quote(name) for name in _BUILT_IN_LIST.split()}
+_FIRST_WORDS = frozenset(text.split()[0] for text in BUILT_IN_TYPES.values())
 
 
 def format_type(type_name: Node) -> str:
@@ -61,6 +64,11 @@ def format_argument_type(type_name: Node) -> str:
     text = format_type({key: value for key, value in type_name.items() if key != "typmods"})
     element = text.removesuffix("[]")
     return _SIZED_NAMES.get(element.strip('"'), element) + text[len(element) :]
+
+
+def is_built_in(text: str) -> bool:
+    first_word = re.split(r"[ (\[]", text)[0]
+    return first_word in _FIRST_WORDS
 
 
 def _listed(modifiers: list[str]) -> str:

@@ -14,7 +14,14 @@ from smrt_diag_postgres.boot.binding import (
     type_text,
 )
 from smrt_diag_postgres.boot.naming import made_up_name
-from smrt_diag_postgres.boot.state import Domain, RefusedError, State, set_trait, unknown
+from smrt_diag_postgres.boot.state import (
+    AlreadyGoneError,
+    Domain,
+    RefusedError,
+    State,
+    set_trait,
+    unknown,
+)
 from smrt_diag_postgres.clauses import present, when, words
 from smrt_diag_postgres.names import literal, qualified, quote, split_list, unquote
 from smrt_diag_postgres.syntax import Node, options, scalar, strings
@@ -54,6 +61,7 @@ def create_extension(state: State, statement: Node) -> None:
     }
     if statement["extname"] != "plpgsql":
         name = Name("", statement["extname"])
+        state.extension_homes.setdefault(name, state.creation_schema())
         add_new(state, SchemaObject(traits.EXTENSION, name, traits=present(values)), statement)
 
 
@@ -82,28 +90,6 @@ def create_enum(state: State, statement: Node) -> None:
     labels = ", ".join(map(literal, strings(statement.get("vals"))))
     name = state.new_name(strings(statement["typeName"]))
     add_new(state, SchemaObject(traits.ENUM, name, traits=present({traits.LABELS: labels})), {})
-
-
-def add_label(enum: SchemaObject, statement: Node) -> None:
-    labels = split_list(enum.traits.get(traits.LABELS, ""))
-    label, neighbour = literal(statement.get("newVal", "")), statement.get("newValNeighbor")
-    if label in labels:
-        if statement.get("skipIfNewValExists"):
-            return
-        raise RefusedError("duplicate_object", f"{qualified(enum.name)} already has that label")
-    place = len(labels)
-    if neighbour is not None:
-        place = label_place(enum, neighbour) + ("newValIsAfter" in statement)
-    labels.insert(place, label)
-    enum.traits[traits.LABELS] = ", ".join(labels)
-
-
-def label_place(enum: SchemaObject, label: str) -> int:
-    labels = split_list(enum.traits.get(traits.LABELS, ""))
-    if literal(label) not in labels:
-        message = f"{qualified(enum.name)} has no label {literal(label)}"
-        raise RefusedError("invalid_parameter_value", message, key_of(enum))
-    return labels.index(literal(label))
 
 
 def create_range(state: State, statement: Node) -> None:
@@ -208,7 +194,10 @@ def find_domain(state: State, parts: list[str]) -> Domain:
 
 
 def alter_domain(state: State, statement: Node) -> None:
-    domain, action = find_domain(state, strings(statement["typeName"])), statement["subtype"]
+    parts, action = strings(statement["typeName"]), statement["subtype"]
+    if action == "X" and not state.user_type(state.locate("type", parts)):
+        raise AlreadyGoneError("undefined_object", f"no script creates the domain {parts[-1]}")
+    domain = find_domain(state, parts)
     checks, name = domain_checks(domain), statement.get("name", "")
     if action == "T":
         _set_domain_default(state, domain, statement.get("def"))

@@ -3,9 +3,9 @@
 from smrt_diag.model import ObjectKey, SchemaObject, Table
 from smrt_diag_postgres import clauses, syntax, traits
 from smrt_diag_postgres.boot import indexes
-from smrt_diag_postgres.boot.binding import Binder
+from smrt_diag_postgres.boot.binding import Binder, no_scope
 from smrt_diag_postgres.boot.naming import first_select, target_name
-from smrt_diag_postgres.boot.scopes import Columns, renamed_columns
+from smrt_diag_postgres.boot.scopes import renamed_columns
 from smrt_diag_postgres.boot.state import TEMPORARY, Relation, State, unknown
 from smrt_diag_postgres.boot.tables import new_table
 from smrt_diag_postgres.syntax import Node, string_nodes, strings
@@ -36,7 +36,7 @@ def create_from_query(state: State, statement: Node) -> None:
             _add_view(state, view, statement["query"], aliases)
         return
     query = statement["query"].get("SelectStmt")
-    columns = renamed_columns(Binder(state).select(query, None), aliases) if query else None
+    columns = renamed_columns(Binder(state).select(query, no_scope()), aliases) if query else None
     relation = new_table(state, target, statement)
     if relation is None:
         return
@@ -47,7 +47,11 @@ def create_from_query(state: State, statement: Node) -> None:
 
 
 def _add_view(state: State, view: SchemaObject, query: Node, aliases: list[Node] | None) -> None:
-    columns: Columns | None = Binder(state).select(query["SelectStmt"], None)
+    if aliases and "valuesLists" in query["SelectStmt"]:
+        rows = {"RangeSubselect": {"subquery": query, "alias": {"aliasname": "*VALUES*"}}}
+        (query,) = syntax.parse("SELECT *")
+        query["SelectStmt"]["fromClause"] = [rows]
+    columns = Binder(state).select(query["SelectStmt"], no_scope())
     name_columns(query["SelectStmt"], strings(aliases))
     view.traits[traits.QUERY] = syntax.deparse(query)
     columns = renamed_columns(columns, aliases)

@@ -10,6 +10,7 @@ from smrt_diag.model import (
     Column,
     ForeignKey,
     Index,
+    IndexKey,
     Name,
     ObjectKey,
     Schema,
@@ -37,6 +38,7 @@ _OBJECT_LOCKS = {
     traits.RULE: ACCESS_EXCLUSIVE,
     traits.VIEW_INDEX: _SHARE,
 }
+_BODY_CHECK = "check_function_bodies"
 _SERIAL_TYPES = {"smallint": "smallserial", "integer": "serial", "bigint": "bigserial"}
 _SWITCHES = {
     traits.ROW_SECURITY: "{} ROW LEVEL SECURITY",
@@ -62,6 +64,19 @@ class PostgresSpeller(Speller):
         if _is_plain_serial(column):
             column = replace(column, type=_SERIAL_TYPES[column.type], numbering=None)
         return super().column_definition(column)
+
+    def definition(self, part: Index | Check | ForeignKey) -> str:
+        text = super().definition(part)
+        if isinstance(part, ForeignKey) and self._is_temporal(part):
+            for names in {part.columns, part.target_columns}:
+                listed = f"{self.name_list(names[:-1])[:-1]}, PERIOD {self.quote(names[-1])})"
+                text = text.replace(self.name_list(names), listed)
+        return text
+
+    def _is_temporal(self, key: ForeignKey) -> bool:
+        target = self.declared.tables.get(key.target)
+        period = IndexKey(key.target_columns[-1], None, clauses.WITHOUT_OVERLAPS)
+        return target is not None and any(index.keys[-1] == period for index in target.indexes)
 
     def index_body(self, index: Index) -> str:
         return clauses.index_body(index)
@@ -279,28 +294,11 @@ class PostgresSpeller(Speller):
         if absent := sorted(roles - self.live.roles):
             return Manual(f"It needs the role {absent[0]} first.")
         statements = create_statements(declared)
-        if declared.traits.get(traits.LANGUAGE) in ("sql", "plpgsql") and self._body_is_early(
-            declared
-        ):
-            statements = [
-                "SET check_function_bodies = off",
-                *statements,
-                "RESET check_function_bodies",
-            ]
+        language, body = declared.traits.get(traits.LANGUAGE), declared.traits.get(traits.BODY)
+        # The server would look up what such a body names, and that may not exist yet.
+        if body and (language == "sql" or (language == "plpgsql" and "declare" in words_in(body))):
+            statements = [f"SET {_BODY_CHECK} = off", *statements, f"RESET {_BODY_CHECK}"]
         return Repair(tuple(statements), _OBJECT_LOCKS.get(declared.kind, _NO_LOCK))
-
-    def _body_is_early(self, routine: SchemaObject) -> bool:
-        """Tell whether a routine's body may name something that does not exist yet."""
-        named = set(words_in(routine.traits.get(traits.BODY, "")))
-        if routine.traits[traits.LANGUAGE] == "plpgsql" and "declare" not in named:
-            return False
-        missing = (key.name for key in self.declared.objects if key not in self.live.objects)
-        changed = (
-            n
-            for n, t in self.declared.tables.items()
-            if n.name in named and t != self.live.tables.get(n)
-        )
-        return any(name.name in named for name in (*missing, *changed))
 
     def alter_object(self, declared: SchemaObject, live: SchemaObject, trait: str) -> Fix:
         value, name = declared.traits.get(trait), qualified(declared.name)

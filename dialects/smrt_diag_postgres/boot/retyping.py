@@ -1,0 +1,63 @@
+"""ALTER COLUMN TYPE. The constants beside the column keep the types that they were given."""
+
+import re
+
+from smrt_diag.model import Column
+from smrt_diag_postgres import syntax
+from smrt_diag_postgres.boot import indexes, sequences
+from smrt_diag_postgres.boot.binding import (
+    cast_in_place,
+    collation_text,
+    compared_constants,
+    type_text,
+)
+from smrt_diag_postgres.boot.scopes import Scope, Walker
+from smrt_diag_postgres.boot.state import Relation, State
+from smrt_diag_postgres.boot.texts import table_texts, visit_text
+from smrt_diag_postgres.clauses import without_modifier
+from smrt_diag_postgres.syntax import Node, string_constant
+
+_BARE_STRING = re.compile(r"'(?:[^']|'')*'")
+# The type that a constant takes beside a column, where that is not the column's own.
+_OPERAND_TYPES = {"character varying": "text", "character": "bpchar", "bit": '"bit"'}
+_FLOATS = ("real", "double precision")
+
+
+def change_type(state: State, relation: Relation, name: str, definition: Node) -> None:
+    new_type = type_text(state, definition["typeName"])
+    collation = collation_text(state, definition.get("collClause", {}).get("collname"), new_type)
+    for member in relation.family():
+        column = member.column(name)
+        if _operand_type(column.type) != _operand_type(new_type):
+            _pin_constants(state, member, column)
+        column.type, column.collation = new_type, collation
+        for sequence in sequences.owned_by(state, member, name) if column.numbering else ():
+            sequences.change_type(state.sequences[sequence], new_type)
+    indexes.rebuild_indexes(state, relation, name)
+
+
+def _operand_type(column_type: str) -> str:
+    base = without_modifier(column_type)
+    return _OPERAND_TYPES.get(base, base)
+
+
+def _pin_constants(state: State, relation: Relation, column: Column) -> None:
+    if column.default and _BARE_STRING.fullmatch(column.default):
+        column.default += f"::{_operand_type(column.type)}"
+    for text in table_texts(relation):
+        if text.role == "expression":
+            visit_text(_Pinner(state, column), text)
+
+
+class _Pinner(Walker):
+    def __init__(self, state: State, column: Column) -> None:
+        super().__init__(state)
+        self.column = column
+
+    def on_node(self, kind: str, fields: Node, scope: Scope) -> None:
+        for column, constant in compared_constants(kind, fields, scope):
+            is_string = string_constant(constant) is not None
+            if column is self.column and (is_string or column.type in _FLOATS):
+                old_type = _operand_type(column.type) if is_string else "double precision"
+                model = syntax.parse_expression(f"NULL::{old_type}")
+                cast_in_place(constant, model["TypeCast"]["typeName"])

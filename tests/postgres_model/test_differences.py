@@ -1,0 +1,142 @@
+"""Each property of each kind of object is compared, and repaired only where that is safe."""
+
+import re
+
+import pytest
+
+from tests.support.databases import postgres_database
+from tests.support.postgres_model import diff, findings, repair
+
+BASE = """
+CREATE TYPE size AS ENUM ('s', 'l');
+CREATE DOMAIN amount AS int;
+CREATE DOMAIN required AS int NOT NULL;
+CREATE TYPE pair AS (a int);
+CREATE SEQUENCE numbers;
+CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+CREATE TABLE t (
+  id serial PRIMARY KEY, n int, small smallint, name varchar(5) COLLATE "C", price numeric(5, 2),
+  at timestamp(0), tags varchar(3)[], key uuid, seen int, source int, ident int NOT NULL,
+  derived int GENERATED ALWAYS AS (source) STORED, parent int REFERENCES t
+);
+INSERT INTO t (n, small, name, price, tags, ident)
+VALUES (1, 1, 'a', 1.25, '{a}', 1), (2, 2, 'b', 2, '{}', 2);
+CREATE INDEX t_n ON t (n);
+CREATE VIEW v AS SELECT seen FROM t;
+CREATE MATERIALIZED VIEW m AS SELECT 1 AS one;
+CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION pass();
+CREATE POLICY p ON t USING (true);
+CREATE TABLE parts (a int, b int) PARTITION BY LIST (a);
+CREATE TABLE part1 PARTITION OF parts FOR VALUES IN (1);
+INSERT INTO parts VALUES (1, 1);
+"""
+REWRITING = [
+    "ALTER TABLE t ALTER small TYPE bigint",
+    "ALTER TABLE t ALTER id TYPE bigint; ALTER SEQUENCE t_id_seq AS bigint",
+    "ALTER TABLE t ALTER small TYPE numeric(7, 2)",
+    "ALTER TABLE t ALTER price TYPE numeric(6, 3)",
+    "ALTER TABLE t ALTER tags TYPE text[]",
+    "ALTER TABLE t ALTER key TYPE text",
+    "ALTER TABLE parts ALTER b TYPE bigint",
+    "ALTER TABLE t ADD x bigserial",
+    "ALTER TABLE t ADD x serial; ALTER SEQUENCE t_x_seq INCREMENT 5",
+    "ALTER TABLE t ADD x int GENERATED ALWAYS AS IDENTITY (START 9)",
+    "ALTER TABLE t ADD x int GENERATED ALWAYS AS (n + 1) STORED",
+    "ALTER TABLE t ADD x uuid NOT NULL DEFAULT gen_random_uuid()",
+]
+IN_PLACE = [
+    'ALTER TABLE t ALTER name TYPE varchar(9) COLLATE "C"',
+    'ALTER TABLE t ALTER name TYPE text COLLATE "C"',
+    "ALTER TABLE t ALTER price TYPE numeric(9, 2)",
+    "ALTER TABLE t ALTER at TYPE timestamp",
+    "ALTER TABLE t ADD x timestamptz NOT NULL DEFAULT now(), ADD y size DEFAULT 's'",
+    "ALTER TABLE t ALTER n SET NOT NULL, ALTER n SET DEFAULT -1",
+    "ALTER TABLE t ADD CHECK (n > 1) NOT VALID",
+    "ALTER TABLE t ADD FOREIGN KEY (small) REFERENCES t NOT VALID",
+    "ALTER TABLE t ADD UNIQUE (n) WITH (fillfactor = 50) DEFERRABLE",
+    "ALTER TABLE t ADD EXCLUDE (n WITH =) WHERE (n > 0) DEFERRABLE",
+    "ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY, REPLICA IDENTITY FULL",
+    "ALTER TABLE part1 ALTER b SET NOT NULL, ALTER b SET DEFAULT 4",
+    "ALTER TABLE parts ALTER b SET DEFAULT 3; ALTER TABLE part1 ALTER b SET DEFAULT 4",
+    "CREATE INDEX ON parts (b DESC)",
+    "CREATE TABLE part2 PARTITION OF parts FOR VALUES IN (2)",
+    "CREATE UNIQUE INDEX ON m (one)",
+    "ALTER TYPE size ADD VALUE 'xs' BEFORE 's'; ALTER TYPE size ADD VALUE 'm' AFTER 's';"
+    "ALTER TYPE size ADD VALUE 'xl'; ALTER TYPE size ADD VALUE 'xxl'",
+    "ALTER DOMAIN amount SET DEFAULT 1",
+]
+BY_HAND = [
+    'ALTER TABLE t ALTER name TYPE varchar(2) COLLATE "C"',
+    "ALTER TABLE t ALTER price TYPE numeric(5, 3)",
+    "ALTER TABLE t ALTER n TYPE smallint",
+    "ALTER TABLE t ALTER at TYPE timestamptz(0)",
+    "ALTER TABLE t ALTER parent TYPE numeric",
+    "DROP VIEW v; ALTER TABLE t ALTER seen TYPE bigint; CREATE VIEW v AS SELECT seen FROM t",
+    "ALTER TABLE t ALTER source TYPE bigint",
+    "ALTER SEQUENCE t_id_seq INCREMENT 2",
+    "ALTER TABLE t ADD x required",
+    "ALTER TABLE t ALTER ident ADD GENERATED ALWAYS AS IDENTITY",
+    "ALTER TABLE t SET UNLOGGED",
+    "ALTER INDEX t_n SET (fillfactor = 50)",
+    "ALTER TABLE t DISABLE TRIGGER g",
+    "CREATE OR REPLACE TRIGGER g AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION pass()",
+    "CREATE OR REPLACE TRIGGER g BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION pass('a')",
+    "ALTER POLICY p ON t TO postgres",
+    "CREATE POLICY q ON t TO no_such_role USING (true)",
+    "ALTER VIEW v SET (security_barrier)",
+    "ALTER FUNCTION pass SECURITY DEFINER",
+    "ALTER FUNCTION pass SET search_path = ''",
+    "ALTER SEQUENCE numbers CYCLE",
+    "ALTER TYPE size RENAME VALUE 's' TO 'small'",
+    "ALTER TYPE pair ADD ATTRIBUTE b int",
+    "ALTER DOMAIN amount ADD CHECK (VALUE > 0)",
+    "ALTER TABLE parts DETACH PARTITION part1;"
+    "ALTER TABLE parts ATTACH PARTITION part1 FOR VALUES IN (1, 2)",
+]
+
+
+@pytest.fixture(scope="module")
+def shared(postgres_url):
+    with postgres_database(postgres_url) as database:
+        yield database
+
+
+@pytest.fixture
+def database(shared):
+    return shared.run(f"DROP SCHEMA public CASCADE; CREATE SCHEMA public; {BASE}")
+
+
+def assert_repaired(folder, database, script):
+    report = diff(folder, database, script)
+    assert report.changes and all(change.statements for change in report.changes)
+    assert not any(re.search(r"\bDROP\b", " ".join(c.statements)) for c in report.changes)
+    repair(database, report)
+    assert findings(diff(folder, database, script)) == []
+    return report
+
+
+@pytest.mark.parametrize("change", REWRITING + IN_PLACE)
+def test_a_repair_runs_on_rows_and_says_whether_it_rewrites(change, database, tmp_path):
+    files = "SELECT pg_relation_filenode('t'), pg_relation_filenode('part1')"
+    before = database.rows(files)
+    report = assert_repaired(tmp_path, database, BASE + change)
+    rewrites = any(step.repair.rewrites for step in report.steps)
+    assert rewrites == (database.rows(files) != before) == (change in REWRITING)
+
+
+@pytest.mark.parametrize(
+    ("declared", "live"),
+    [
+        ("ALTER TABLE t ADD CHECK (n > 0)", "ALTER TABLE t ADD CHECK (n > 0) NOT VALID"),
+        ("", "UPDATE pg_index SET indisvalid = false WHERE indexrelid = 't_n'::regclass"),
+        ("", "ALTER TABLE t DISABLE TRIGGER g"),
+    ],
+)
+def test_what_is_not_in_force_is_put_in_force(declared, live, database, tmp_path):
+    assert_repaired(tmp_path, database.run(live), BASE + declared)
+
+
+@pytest.mark.parametrize("change", BY_HAND)
+def test_other_differences_are_reported_without_sql(change, database, tmp_path):
+    report = diff(tmp_path, database, BASE + change)
+    assert (len(report.changes), report.steps, report.unchecked) == (1, [], [])

@@ -1,0 +1,57 @@
+"""A history of migrations means to us what it means to the server."""
+
+import pytest
+
+from smrt_diag.dialect import Limits
+from smrt_diag.model import Script
+from tests.support.files import FIXTURES, outside_fixture
+from tests.support.postgres_model import diff, dump, findings, psql, repair, server_version
+
+HISTORIES = {path.stem: path for path in sorted((FIXTURES / "postgres-histories").glob("*.sql"))}
+STEP = "\n-- step\n"
+
+
+@pytest.fixture(params=HISTORIES)
+def steps(request, postgres_url):
+    needed = 18 if request.param == "version-18" else 15
+    if server_version(postgres_url) < needed:
+        pytest.skip(f"the history needs PostgreSQL {needed}")
+    return HISTORIES[request.param].read_text(encoding="utf-8").split(STEP)
+
+
+def part_names(schema):
+    return {
+        (name, part.name)
+        for name, table in schema.tables.items()
+        for part in (*table.indexes, *table.checks, *table.foreign_keys)
+    }
+
+
+def test_each_step_matches_the_database_that_it_built(steps, build, postgres_binaries, tmp_path):
+    database = build()
+    for done, step in enumerate(steps, 1):
+        psql(postgres_binaries, database, step)
+        script = STEP.join(steps[:done])
+        assert findings(diff(tmp_path, database, script)) == []
+    with database.session() as session:
+        declared = session.dialect.boot([Script("s", script)], session.read_schema, Limits())
+        assert part_names(declared) == part_names(session.read_schema())
+
+
+def test_a_dump_matches_and_the_repairs_rebuild_it(steps, build, postgres_binaries, tmp_path):
+    script = STEP.join(steps[:2])
+    database = build(script)
+    assert findings(diff(tmp_path, database, dump(postgres_binaries, database, "--clean"))) == []
+    for source in (script, database):
+        empty = build()
+        repair(empty, diff(tmp_path, empty, source))
+        assert findings(diff(tmp_path, empty, source)) == []
+
+
+@pytest.mark.parametrize("name", ["pagila", "chinook"])
+def test_real_schemas_match_their_databases_and_dumps(name, build, postgres_binaries, tmp_path):
+    script = outside_fixture(f"real/{name}.postgres.sql").read_text(encoding="utf-8")
+    # Chinook begins by making a database of its own and connecting to it.
+    database = build(script.rpartition("\\c chinook_serial;")[2])
+    assert findings(diff(tmp_path, database, script)) == []
+    assert findings(diff(tmp_path, database, dump(postgres_binaries, database))) == []

@@ -1,0 +1,132 @@
+"""Reading scripts: syntax errors, what is ignored, and statements of unknown effect."""
+
+import random
+import re
+from contextlib import suppress
+
+import pytest
+
+from smrt_diag.dialect import Limits
+from smrt_diag.errors import SourceError
+from smrt_diag.model import Name, Schema, Script
+from smrt_diag_postgres import dialect, syntax
+from tests.support.files import FIXTURES
+
+TABLE = "CREATE TABLE t (a int);\n"
+T = Name("public", "t")
+
+
+def boot(*texts, default_schema="public"):
+    scripts = [Script(f"{number}.sql", text) for number, text in enumerate(texts, 1)]
+    return dialect.boot(scripts, lambda: Schema(default_schema), Limits())
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        (TABLE + '/* é */ CREATE TABLE "é" (a int,,);', '1.sql:2:33: syntax error at or near ","'),
+        ("CREATE TABLE t (a int", "1.sql:1:22: syntax error at end of input"),
+        ("INSERT INTO t VALUES (1)\n" + TABLE, '1.sql:2:1: syntax error at or near "CREATE"'),
+        ("INSERT INTO t VALUES ('private);\n", "1.sql:1:23: unterminated quoted string"),
+        (TABLE + "/* open", "1.sql:2:1: unterminated /* comment"),
+        ("\nDO $$ BEGIN CREATE TABEL t (); END $$", '1.sql:2: syntax error at or near "TABEL"'),
+        ("SELECT 1" + "+1" * 100_000, "1.sql:1:1: the statement is nested too deeply"),
+        ("SELECT 1" + " IN (1)" * 50_000, "1.sql:1:1: the statement is nested too deeply"),
+        ("SELECT 1" + "+1" * 5_000, "1.sql:1:1: the statement is nested too deeply"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_syntax_error_names_its_place(script, message):
+    with pytest.raises(SourceError) as raised:
+        boot(script)
+    assert str(raised.value) == message
+
+
+def test_a_long_flat_list_is_not_too_deep():
+    rows = ", ".join(["(-1::int)"] * 6_000)
+    assert boot(f"WITH v AS (VALUES {rows}) INSERT INTO t TABLE v").ignored == {"data": 1}
+
+
+def test_statements_that_are_not_schema_are_counted():
+    schema = boot(
+        TABLE
+        + """GRANT ALL ON t TO someone; ALTER TABLE t OWNER TO someone; COMMENT ON TABLE t IS '';
+        INSERT INTO t VALUES (1); SELECT count(*) FROM t; SET lock_timeout = 0;
+        \\restrict key
+        COPY t FROM stdin;\n1\n\\.\nDROP TABLE absent;"""
+    )
+    assert schema.unchecked == []
+    assert schema.ignored == {
+        "grant": 1,
+        "ownership": 1,
+        "comment": 1,
+        "data": 3,
+        "session setting": 1,
+        "psql command": 1,
+        "drop of nothing": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("statement", "skipped"),
+    [
+        ("\\i other.sql", None),
+        ("CREATE CAST (int AS text) WITH INOUT", None),
+        ("SELECT public.create_hypertable('t', 'a')", T),
+        ("DO $$ BEGIN EXECUTE 'ALTER TABLE t ADD ' || current_user || ' int'; END $$", T),
+        ("DO $$ BEGIN IF EXISTS (SELECT FROM t) THEN ALTER TABLE t ADD b int; END IF; END $$", T),
+        ("DO $$ BEGIN IF random() > 0.5 THEN RETURN; END IF; DROP TABLE t; END $$", T),
+        ("DO $$ BEGIN FOR i IN 1..2 LOOP CREATE INDEX ON t (a); END LOOP; END $$", T),
+        ("DO LANGUAGE plperl $$ spi_exec_query('DROP TABLE t') $$", T),
+        ("ALTER TABLE t ADD b int, ADD a int", T),
+        ("ALTER TABLE t DROP CONSTRAINT unheard_of", T),
+        ("ALTER TABLE elsewhere ADD b int", Name("public", "elsewhere")),
+        ("CREATE TABLE u AS SELECT a + 1 AS b FROM t", Name("public", "u")),
+    ],
+)
+def test_an_unknown_effect_is_unchecked_and_spares_what_it_may_touch(statement, skipped):
+    (gap,) = boot(TABLE + statement).unchecked
+    assert "1.sql:2" in gap.object + gap.reason
+    assert gap.skip == skipped
+
+
+def test_a_doubt_follows_its_table_until_that_is_dropped():
+    doubtful = TABLE + "ALTER TABLE t DROP CONSTRAINT unheard_of; ALTER TABLE t RENAME TO u;"
+    assert [gap.skip for gap in boot(doubtful).unchecked] == [Name("public", "u")]
+    assert boot(doubtful, "DROP TABLE u").unchecked == []
+
+
+def test_each_script_starts_on_the_live_search_path():
+    schema = boot("CREATE SCHEMA s; SET search_path = s;" + TABLE, TABLE, default_schema="app")
+    assert list(schema.tables) == [Name("s", "t"), Name("app", "t")]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "(a OR b) IS NULL",
+        "(ARRAY[1, 2])[a]",
+        "a AT TIME ZONE ('Etc/' || b)",
+        "(a AND b) IN (SELECT true)",
+        "a BETWEEN (b IS NULL) AND (c = d)",
+        "(NOT a) = ANY (b)",
+        "(a + 1) * 2 || 'operand_0_'",
+    ],
+)
+def test_printing_keeps_the_parentheses_that_matter(expression):
+    tree = syntax.parse_expression(expression)
+    printed = syntax.parse_expression(syntax.deparse_expression(tree))
+    assert syntax.fingerprint(printed) == syntax.fingerprint(tree)
+
+
+def test_scrambled_histories_give_a_schema_or_a_source_error():
+    generator, booted = random.Random(1), 0
+    for path in sorted((FIXTURES / "postgres-histories").glob("*.sql")):
+        tokens = re.split(r"\b([a-z_]+)\b", path.read_text(encoding="utf-8"))
+        for _ in range(12):
+            changed = list(tokens)
+            for place in generator.sample(range(1, len(tokens), 2), 4):
+                changed[place] = generator.choice(tokens[1::2])
+            with suppress(SourceError):
+                booted += bool(boot("".join(changed)).tables)
+    assert booted > 20
