@@ -23,6 +23,7 @@ from smrt_diag.project.results import (
 from smrt_diag.project.selection import model_score, ranked_models, select_packages, split_sdk
 from smrt_diag.project.words import Topic
 from smrt_diag.provenance import STATIC
+from smrt_diag.registry.manifests import COLLECTION_BASES
 
 _SKETCHED_MODELS = 6
 _SPECIALIST_FILES = 120
@@ -110,7 +111,8 @@ def _risks(index: Index, models: list[Model]) -> Iterator[str]:
     for package in index.packages:
         own = {model.name: model.qualified_name for model in package.models}
         for model in package.models:
-            families[model.table].append(model)
+            if model.extends not in COLLECTION_BASES:
+                families[model.table].append(model)
             for link in model.relationships:
                 target = own.get(link.get("related", ""), link.get("related"))
                 referrers[target].append(f"{model.name}.{link['name']}")

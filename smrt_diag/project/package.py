@@ -16,11 +16,11 @@ from smrt_diag.errors import DiagError
 from smrt_diag.project.files import as_object, as_text, confined, present
 from smrt_diag.project.models import Model, relationship_features
 from smrt_diag.project.results import Issue, ObjectSource, Record, Scope
-from smrt_diag.registry import packages
 from smrt_diag.registry.boot import package_manifest, read_table_names
 from smrt_diag.registry.classes import ClassIndex
 from smrt_diag.registry.manifests import fill_manifest, read_json
-from smrt_diag.registry.packages import FRAMEWORK_PREFIX, PROJECT_MANIFESTS
+from smrt_diag.registry.packages import FRAMEWORK_PREFIX, PROJECT_MANIFESTS, find_packages
+from smrt_diag.registry.packages import Package as InstalledPackage
 from smrt_diag.registry.records import Json, Manifest, Problems
 from smrt_diag.textfiles import display_path, read_text
 
@@ -43,7 +43,7 @@ class Installed:
     problems: Problems = field(default_factory=Problems)
     _read: dict[str, Manifest | None] = field(default_factory=dict)
 
-    def manifest(self, name: str, found: packages.Package) -> Manifest | None:
+    def manifest(self, name: str, found: InstalledPackage) -> Manifest | None:
         if not found.manifest_paths:
             return None
         folder = os.path.realpath(found.folder)
@@ -149,8 +149,8 @@ class Package:
         return list(filter(None, manifests))
 
     @cached_property
-    def visible_packages(self) -> dict[str, packages.Package]:
-        return packages.find_packages(self.folder)
+    def visible_packages(self) -> dict[str, InstalledPackage]:
+        return find_packages(self.folder)
 
     @cached_property
     def renamed_tables(self) -> dict[str, str]:

@@ -16,11 +16,12 @@ Record = dict[str, Any]
 
 # The keys that the scrubber leaves alone. They hold names and relative paths, or text whose free
 # parts were scrubbed as it was put together.
-_NAME_KEYS = """changedFiles checkedPaths className code collection collectionExportName columns
-    conflictColumns exportName extends extendsTypeArg field fields file filePath manifestKey
-    manifestPath methods name nextCursor objectModelSketch packageDirs packageName packages
-    packagesWithObjects promptBundle qualifiedName related relatedClass relationships schemaImpact
-    selectedPackage selectedPackages selectedSdkPackages smrtPackages sourceFiles tableName"""
+_NAME_KEYS = """changedFiles changedPackages checkedPaths className code collection
+    collectionExportName columns conflictColumns docs exportName extends extendsTypeArg field fields
+    file filePath installedPackages manifestKey manifestPath methods name nextCursor
+    objectModelSketch packageDirs packageName packages packagesWithObjects promptBundle
+    qualifiedName related relatedClass relationships schemaImpact sdkPackages selectedPackage
+    selectedPackages selectedSdkPackages smrtPackages sourceFiles tableName workspaceGlobs"""
 NAME_KEYS = frozenset(_NAME_KEYS.split())
 
 

@@ -186,6 +186,13 @@ def test_recommendations_are_facts_about_the_project(workspace):
     }
 
 
+def test_a_shared_table_is_a_risk_across_packages(tmp_path):
+    data = build_context("architecture", example_project(tmp_path), idea="books").data
+    assert data["recommendations"]["risks"][0] == (
+        "Book shares the table products with Product, GiftCard"
+    )
+
+
 @pytest.mark.parametrize(
     ("detail", "embedded"),
     [("summary", []), ("full", ["Shop", "Refund"]), ("complete", ["Shop", "Refund", "Tax"])],
