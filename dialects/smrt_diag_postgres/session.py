@@ -2,8 +2,8 @@
 
 import math
 import re
-import socket
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -26,6 +26,7 @@ from smrt_diag.dialect import (
 from smrt_diag.errors import ConnectError, ReadError
 from smrt_diag.model import Name, Schema, Table, Unchecked
 from smrt_diag_postgres.failures import connect_error, connection_lost, statement_error
+from smrt_diag_postgres.watchdog import Watchdog
 
 if TYPE_CHECKING:
     from smrt_diag_postgres.analysis.overloads import Resolver
@@ -74,6 +75,7 @@ class PostgresSession(Session):
         self.version = divmod(connection.info.server_version, 10_000)
         self._connection = connection
         self._turn = threading.RLock()
+        self._watchdog = Watchdog(connection)
 
     def begin(self, target: Target) -> None:
         if self.version[0] < _OLDEST_VERSION:
@@ -100,8 +102,11 @@ class PostgresSession(Session):
     def close(self) -> None:
         # A pooler would discard the server connection of a client that left in a transaction.
         with self._turn:
-            self._roll_back("ROLLBACK")
-            self._connection.close()
+            try:
+                self._roll_back("ROLLBACK")
+            finally:
+                self._watchdog.stop()
+                self._connection.close()
 
     def fetch(
         self, select: str, parameters: Sequence[object] = (), *, seconds: float | None = None
@@ -195,7 +200,7 @@ class PostgresSession(Session):
 
     def _roll_back(self, statement: str) -> None:
         try:
-            self._exchange(lambda: self._connection.execute(statement), 0)
+            self._exchange(lambda: self._connection.execute(statement), self.limits.connect)
         except ReadError:
             self._connection.close()  # nothing may run outside the read-only transaction
 
@@ -203,11 +208,8 @@ class PostgresSession(Session):
         """Talk to the server, and hang up if it stays silent well past `seconds`."""
         if self._connection.closed:
             raise connection_lost()
-        patience = min(seconds + _GRACE_SECONDS, threading.TIMEOUT_MAX)
-        gave_up = threading.Event()
-        watchdog = threading.Timer(patience, self._hang_up, (gave_up,))
-        watchdog.daemon = True
-        watchdog.start()
+        patience = seconds + _GRACE_SECONDS
+        self._watchdog.deadline = time.monotonic() + patience
         try:
             return run()
         except psycopg.Error as error:
@@ -215,18 +217,10 @@ class PostgresSession(Session):
         except UnicodeError:
             failure = ReadError("a name or value is not valid UTF-8")
         finally:
-            watchdog.cancel()
-        if gave_up.is_set():
+            self._watchdog.deadline = None
+        if self._watchdog.has_hung_up:
             raise ReadError(f"the server did not answer within {patience:g} s", "connection-lost")
         raise connection_lost() if self._connection.closed else failure
-
-    def _hang_up(self, gave_up: threading.Event) -> None:
-        gave_up.set()
-        with (
-            suppress(OSError, psycopg.Error),
-            socket.fromfd(self._connection.fileno(), socket.AF_INET, socket.SOCK_STREAM) as line,
-        ):
-            line.shutdown(socket.SHUT_RDWR)
 
     def _cancel(self) -> None:
         with suppress(psycopg.Error):

@@ -35,6 +35,14 @@ _KEYWORD_TYPES = {
     "localtime": "time",
     "localtimestamp": "timestamp",
 }
+# Functions that take a word in any case, with its position.
+_WORD_ARGUMENTS = {
+    "extract": 0,
+    "date_part": 0,
+    "date_trunc": 0,
+    "normalize": 1,
+    "is_normalized": 1,
+}
 # Bits of a window's frame options.
 _FRAME_SPELLING = 0x01 | 0x10  # whether it was written out, and with BETWEEN
 _FRAME_RANGE = 0x02
@@ -67,10 +75,8 @@ def resolved_call(node: Node, scope: Scope) -> tuple[Term, Routine | None]:
     if node.get("agg_within_group"):
         arguments += [key.args[0] for key in order]
     names = strings(node["funcname"])
-    if names == [CATALOG, "extract"] and arguments and arguments[0].role == "literal":
-        arguments[0] = arguments[0]._replace(head=arguments[0].head.lower())
-        if not scope.context.resolver.functions("extract"):  # before version 14
-            names = [CATALOG, "date_part"]
+    if names == [CATALOG, "extract"] and scope.context.resolver.version < (14,):
+        names = [CATALOG, "date_part"]
     call = Call(
         tuple(names),
         scope.context.path,
@@ -98,7 +104,7 @@ def resolved_call(node: Node, scope: Scope) -> tuple[Term, Routine | None]:
 
 def _aggregate(node: Node, call: Term, order: list[Term], scope: Scope) -> Term:
     clauses = (
-        group("distinct" if node.get("agg_distinct") else "all", without_repeats(order)),
+        ordering("distinct" if node.get("agg_distinct") else "all", order),
         condition(node["agg_filter"], scope) if "agg_filter" in node else NOTHING,
         window(node["over"], scope) if "over" in node else NOTHING,
     )
@@ -126,6 +132,9 @@ def _applied(match: Match, arguments: Sequence[Term], scope: Scope, *, is_packed
     if routine.built_in and routine.name.name in _KEYWORDS:
         return _keyword(routine.name.name, scope)
     given = dict(zip(match.positions, arguments, strict=True))
+    position = _WORD_ARGUMENTS.get(routine.name.name, -1)
+    if routine.built_in and (word := given.get(position)) and word.role == "literal":
+        given[position] = word._replace(head=word.head.lower())
     args = [given.get(position, NOTHING) for position in range(max(given, default=-1) + 1)]
     if match.spread and match.parameters[-1].kind != "p":
         fixed = len(routine.inputs) - 1
@@ -147,8 +156,16 @@ def sort_key(node: Node, read: Callable[[Node], Term], scope: Scope) -> Term:
 
 
 def without_repeats(keys: Sequence[Term]) -> list[Term]:
-    """The server keeps only the first of equal sort or grouping keys."""
+    """The server keeps only the first of equal grouping keys."""
     return list(dict.fromkeys(keys))
+
+
+def ordering(head: str, keys: Sequence[Term]) -> Term:
+    """The server keeps only the first sort key on an expression, whatever the direction."""
+    first: dict[Term, Term] = {}
+    for key in keys:
+        first.setdefault(key.args[0], key)
+    return group(head, first.values())
 
 
 def window(node: Node, scope: Scope) -> Term:
@@ -172,7 +189,7 @@ def window(node: Node, scope: Scope) -> Term:
         f"window {options}",
         [
             group("partition", without_repeats(partition)),
-            group("order", without_repeats(order)),
+            ordering("order", order),
             *(cast(offset, offset_type, scope) for offset in offsets),
         ],
     )

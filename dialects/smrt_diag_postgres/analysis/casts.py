@@ -15,6 +15,7 @@ COLLATE = "{} COLLATE "
 ROW = "ROW"
 
 _NUMBERS = ("int2", "int4", "int8", "numeric", "float4", "float8")
+_WIDER_TIMES = {("date", "timestamp"), ("date", "timestamptz"), ("timestamp", "timestamptz")}
 _CHEAP_MODIFIER = re.compile(r"\d{1,5}(,-?\d{1,4})?")  # a longer char(n) is costly to pad
 _NAME_PART = re.compile(r'"(?:[^"]|"")*"|[^.\s]+')
 _PLAIN_DECIMAL = re.compile(r"-?\d+\.\d*")
@@ -96,7 +97,8 @@ def by_value(term: Term) -> Term:
 def _convert(term: Term, target: Type, scope: Scope) -> Term:
     source, types = term.type, scope.types
     if target.kind == "p" and target is not types.unknown:
-        return typed(term, scope)
+        is_null_row = term.role == "null" and target.name.name in ("record", "_record")
+        return term._replace(type=target) if is_null_row else typed(term, scope)
     if target.parent:
         return Term(CAST, (cast(term, target.base, scope),), target)  # runs the domain's checks
     if term.role == "null":
@@ -118,9 +120,21 @@ def collate(term: Term, collation: str) -> Term:
     return Term(COLLATE + collation, (term,), term.type, role, term.modifier)
 
 
+def is_wider_time(source: Type, target: Type) -> bool:
+    names = source.name.name, target.name.name
+    return source.built_in and target.built_in and names in _WIDER_TIMES
+
+
+def is_widened_time(term: Term) -> bool:
+    """Is this a literal date or time, converted to a type that holds more?"""
+    if term.role == "literal" or term.head != CAST:
+        return False
+    return term.args[0].role == "literal" and is_wider_time(term.args[0].type, term.type)
+
+
 def _keeps_text(source: Type, target: Type, scope: Scope) -> bool:
-    types = scope.types
-    if source in types.integers:
+    """Does a literal's text, read as the other type, give the converted value?"""
+    if source in scope.types.integers:
         return target.built_in and target.name.name in _NUMBERS
     return all(found.verbatim and found.category == "S" for found in (source, target))
 

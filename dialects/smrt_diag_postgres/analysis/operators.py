@@ -2,7 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-from smrt_diag_postgres.analysis.casts import ROW, array, by_value, cast, is_array, typed
+from smrt_diag_postgres.analysis.casts import (
+    ROW,
+    array,
+    by_value,
+    cast,
+    is_array,
+    is_wider_time,
+    typed,
+)
 from smrt_diag_postgres.analysis.overloads import Call, Routine
 from smrt_diag_postgres.analysis.scope import Scope
 from smrt_diag_postgres.analysis.terms import (
@@ -38,21 +46,23 @@ def operator_expression(node: Node, scope: Scope) -> Term:
     if kind in ("DISTINCT", "NOT_DISTINCT"):
         return _distinct(left, right, scope, negated=kind != "DISTINCT")
     if kind == "NULLIF":
-        equality = operation(names, [left, right], scope)
-        first = equality.args[0]
-        return Term("NULLIF({}, {})", equality.args, first.type, equality.role, first.modifier)
+        routine, args = _applied(names, [left, right], scope)
+        built = construct("NULLIF({}, {})", args, args[0].type, _role(routine))
+        return built._replace(modifier=args[0].modifier)
     return compare(names, left, right, scope)
 
 
 def operation(names: Sequence[str], operands: Sequence[Term], scope: Scope) -> Term:
-    routine, parameters = _resolve(names, [operand.type for operand in operands], scope)
-    args = [cast(term, t, scope) for term, t in zip(operands, parameters, strict=True)]
-    symbol = routine.name.name
-    if routine.built_in and symbol in _COMPARISONS:
-        args = [_compared(arg, args, scope) for arg in args]
+    is_comparison = names[-1] in _COMPARISONS and len(operands) == 2
+    if is_comparison:
+        left, right = operands
+        operands = [_widened(left, right, scope), _widened(right, left, scope)]
+    routine, args = _applied(names, operands, scope)
+    if routine.built_in and is_comparison:
+        args = [by_value(arg) for arg in args]
     head = "{} " * (len(args) - 1) + _spelled(routine) + " {}"
     built = construct(head, args, routine.result, _role(routine))
-    return built._replace(unordered=routine.built_in and symbol in _SYMMETRIC)
+    return built._replace(unordered=routine.built_in and names[-1] in _SYMMETRIC)
 
 
 def compare(names: Sequence[str], left: Term, right: Term, scope: Scope) -> Term:
@@ -99,6 +109,13 @@ def _resolve(
     return match.routine, match.parameters
 
 
+def _applied(
+    names: Sequence[str], operands: Sequence[Term], scope: Scope
+) -> tuple[Routine, list[Term]]:
+    routine, parameters = _resolve(names, [operand.type for operand in operands], scope)
+    return routine, [cast(*pair, scope) for pair in zip(operands, parameters, strict=True)]
+
+
 def _spelled(routine: Routine) -> str:
     return f"OPERATOR({quote(routine.name.schema)}.{routine.name.name})"
 
@@ -109,11 +126,14 @@ def _role(routine: Routine) -> Role:
     return "cheap" if routine.name.name in _CHEAP else "pure"
 
 
-def _compared(operand: Term, operands: Sequence[Term], scope: Scope) -> Term:
-    """In a comparison, a number's width and scale make no difference."""
-    if all(term.type in scope.types.integers for term in operands):
-        return cast(operand, scope.types["int8"], scope)
-    return by_value(operand)
+def _widened(operand: Term, other: Term, scope: Scope) -> Term:
+    """A comparison does not depend on the width of its sides, which ALTER TYPE leaves unequal."""
+    types, wider = scope.types, other.type.base
+    if operand.type.base in types.integers and wider in (*types.integers, types.unknown):
+        return cast(operand, types["int8"], scope)
+    if operand.role == "literal" and is_wider_time(operand.type, wider):
+        return cast(operand, wider, scope)
+    return operand
 
 
 def _paired(left: Term, right: Term) -> list[tuple[Term, Term]]:
@@ -129,6 +149,8 @@ def _quantified(names: Sequence[str], word: str, left: Term, right: Term, scope:
         raise UnresolvedError(f"{word} over {right.type}")
     routine, (left_type, member) = _resolve(names, [left.type, element], scope)
     values = cast(right, types.array_of(member), scope)
+    if names[-1] in _COMPARISONS and {left_type, member} <= set(types.integers):
+        left_type, values = types["int8"], cast(values, types["_int8"], scope)
     if is_array(values):
         values = values._replace(unordered=True)
     head = f"{{}} {_spelled(routine)} {word} ({{}})"

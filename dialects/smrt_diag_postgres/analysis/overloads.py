@@ -46,6 +46,7 @@ class Call(NamedTuple):
 class Resolver:
     def __init__(self, session: "PostgresSession") -> None:
         self._session = session
+        self.version = session.version
         self.types = Types(session)
         self._unread: set[str] = set()
         self._functions: dict[str, list[Routine]] = {}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from smrt_diag_postgres.analysis.calls import sort_key, without_repeats
+from smrt_diag_postgres.analysis.calls import ordering, sort_key, without_repeats
 from smrt_diag_postgres.analysis.casts import cast, condition, shared_modifier, typed, unify
 from smrt_diag_postgres.analysis.labels import label
 from smrt_diag_postgres.analysis.references import expanded, starred
@@ -26,9 +26,7 @@ def read_select(node: Node, scope: Scope) -> Query:
         fields = read_targets(node.get("targetList"), scope)
         source = _only_values(source, fields, scope) or source
     keys = _Keys(fields, scope)
-    order = without_repeats(
-        [sort_key(item["SortBy"], keys.read, scope) for item in node.get("sortClause", ())]
-    )
+    order = [sort_key(item["SortBy"], keys.read, scope) for item in node.get("sortClause", ())]
     clauses = [
         common,
         source,
@@ -36,7 +34,7 @@ def read_select(node: Node, scope: Scope) -> Query:
         group(f"group {node.get('groupDistinct')}", keys.grouping(node.get("groupClause", []))),
         optional_condition(node.get("havingClause"), scope),
         keys.distinct(node.get("distinctClause", [])),
-        group("order", order),
+        ordering("order", order),
         _limits(node, scope),
         group("locks", _locks(node.get("lockingClause", []), scope), unordered=True),
     ]
@@ -49,7 +47,7 @@ def read_targets(targets: list[Node] | None, scope: Scope) -> list[Field]:
         value = target["val"]
         several = starred(value, scope)
         if several is None:
-            fields.append(Field(target.get("name") or label(value), scope.term(value)))
+            fields.append(Field(target.get("name") or label(value, scope), scope.term(value)))
         else:
             fields += several
     return fields

@@ -91,14 +91,14 @@ def _functions(node: Node, scope: Scope) -> Item:
     alias = node.get("alias", {}).get("aliasname")
     terms, columns = [], []
     for call, definitions in calls:
-        scalar_name = alias if alias and len(calls) == 1 else label(call)
+        scalar_name = alias if alias and len(calls) == 1 else label(call, scope)
         term, own = _function(call, definitions, scalar_name, scope)
         terms.append(term)
         columns += own
     row_type = terms[0].type if len(terms) == 1 and not node.get("ordinality") else None
     if node.get("ordinality"):
         columns.append(("ordinality", Typed(scope.types["int8"])))
-    source = scope.new_source(label(calls[0][0]), columns)
+    source = scope.new_source(label(calls[0][0], scope), columns)
     if row_type:
         is_scalar = row_type.base.kind not in "cp"
         row = source.fields[0].term if is_scalar else source.row._replace(type=row_type)

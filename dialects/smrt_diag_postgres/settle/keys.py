@@ -2,7 +2,7 @@
 
 from smrt_diag.model import Table
 from smrt_diag_postgres import traits
-from smrt_diag_postgres.analysis.casts import by_value, cast, collate, typed
+from smrt_diag_postgres.analysis.casts import by_value, cast, collate, is_widened_time, typed
 from smrt_diag_postgres.analysis.expressions import collation_name
 from smrt_diag_postgres.analysis.queries import optional_condition
 from smrt_diag_postgres.analysis.scope import Scope
@@ -72,13 +72,7 @@ def _bound_value(node: Node, key: Term, scope: Scope) -> Term:
     if "ColumnRef" in node:
         return group(strings(node["ColumnRef"]["fields"])[-1])  # MINVALUE or MAXVALUE
     term, target = scope.term(node), key.type.base
-    if (
-        term.role == "literal"
-        and term.type.category == "D"
-        and target is scope.types["timestamptz"]
-    ):
-        term = term._replace(type=target)
     term = cast(by_value(cast(by_value(term), target, scope)), target, scope, key.modifier)
-    if term.role != "literal" and outline(term).parts:
+    if term.role != "literal" and not is_widened_time(term) and outline(term).parts:
         raise UnsupportedError("a computed bound")
     return term

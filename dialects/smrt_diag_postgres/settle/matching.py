@@ -5,8 +5,16 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from smrt_diag.dialect import Undecided, Verdict
+from smrt_diag_postgres.analysis.casts import is_widened_time
 from smrt_diag_postgres.analysis.terms import Term
-from smrt_diag_postgres.settle.planner import Outline, Planner, Refusal, is_sendable, outline
+from smrt_diag_postgres.settle.planner import (
+    Outline,
+    Planner,
+    Refusal,
+    Spelling,
+    is_sendable,
+    outline,
+)
 
 if TYPE_CHECKING:
     from smrt_diag_postgres.session import PostgresSession
@@ -58,11 +66,22 @@ class _Matcher:
                 return ours.head == theirs.head
             if not is_sendable(ours):
                 return Undecided(f"only an extension can read a value of {ours.type}; {REMEDY}")
+        for widened, plain in ((ours, theirs), (theirs, ours)):
+            if plain.role == "literal" and is_widened_time(widened):
+                return self._same_time(widened.args[0], plain)
         by_parts = self._by_parts(ours, theirs)
         if by_parts is True or not (is_sendable(ours) or is_sendable(theirs)):
             return by_parts
         by_spelling = self._by_spelling(outline(ours), outline(theirs))
         return _any([by_parts, by_spelling])
+
+    def _same_time(self, narrow: Term, wide: Term) -> Verdict:
+        """The planner leaves a conversion alone that needs the time zone, so reread the value."""
+        spelled = self._planner.spelling(outline(narrow))
+        if not isinstance(spelled, Spelling):
+            return _WAITING if spelled is None else False
+        reread = Term(spelled.text.split("'")[1], (), wide.type, "literal")
+        return self._by_spelling(outline(reread), outline(wide))
 
     def _by_parts(self, ours: Term, theirs: Term) -> Verdict:
         alike = (ours.head, ours.role, len(ours.args)) == (

@@ -37,7 +37,8 @@ class Refusal(NamedTuple):
 
 def is_sendable(term: Term) -> bool:
     if term.role in ("literal", "null"):
-        return term.type.harmless or bool(term.type.element and term.type.element.verbatim)
+        member = term.type.element.base if term.type.element else None
+        return term.type.harmless or bool(member and (member.verbatim or member.harmless))
     return term.role == "cheap"
 
 
@@ -60,7 +61,7 @@ def _stand_in(found: Type) -> str:
     """Naming a type of the user's needs USAGE on its schema, and can run its code."""
     if found.built_in and found.harmless:
         return found.sql
-    return "pg_catalog._text" if found.element else "pg_catalog.text"
+    return f"{_stand_in(found.element.base)}[]" if found.element else "pg_catalog.text"
 
 
 class Planner:
