@@ -48,7 +48,7 @@ def _is_assigned_secret(found: re.Match[str]) -> bool:
         return False
     if sign.strip() != ":":
         return not compiled(r"(?i)(?:new|old|excluded|process\.env)\.\w+").fullmatch(value)
-    if is_prose(value) or not any(map(str.isalnum, value)):
+    if is_prose(value) or (len(value) < 4 and value.isdigit()) or not any(map(str.isalnum, value)):
         return False
     if looks_generated(value) or not compiled(r"[A-Za-z_.:-]+").fullmatch(value):
         return True
@@ -63,6 +63,10 @@ def _mask_quoted(found: re.Match[str]) -> str:
     value = found["value"]
     announced = found["sign"].strip() or found["sure"] or looks_generated(value)
     return mask_value(found) if announced and not is_placeholder(value) else found[0]
+
+
+def _is_mixed(found: re.Match[str]) -> bool:
+    return bool(compiled(r"[A-Za-z][-_]?\d|\d[A-Za-z]{3}").search(found["value"]))
 
 
 def _is_bearer(found: re.Match[str]) -> bool:
@@ -102,6 +106,13 @@ LABEL_RULES = (
         rf"[Eb]?{_QUOTED}",
         _mask_quoted,
     ),
+    Rule(  # a pair, or a list or object of secrets
+        LABEL_HINTS,
+        rf"(?i){LABEL}(?:s?[\"']?[:=] ?[\[({{](?=[\"'])"
+        r"|(?<=password)[\"'], ?(?=[\"'][^\n,]{1,200}\))"
+        r"|[\"'], ?[\"']value[\"']: ?)(?P<value>(?:\"[^\"]{0,999}\"|'[^']{0,999}'|[,: ])++)",
+        mask_value,
+    ),
     Rule(("identified by",), r"(?i)identified by '(?P<value>[^']*)", mask_value),
     Rule(
         LABEL_HINTS,
@@ -110,8 +121,8 @@ LABEL_RULES = (
         mask_if(_is_assigned_secret),
     ),
     Rule(
-        ("password", "secret"),
-        rf"(?:PASSWORD|SECRET)_[A-Z_\d]{{1,30}}={_BARE}",
+        LABEL_HINTS,
+        rf"(?:(?:PASSWORD|SECRET|TOKEN)_[A-Z_\d]{{1,30}}|[A-Z]_KEY|passwords|secrets)={_BARE}",
         mask_value,
     ),
     Rule(
@@ -123,9 +134,14 @@ LABEL_RULES = (
         LABEL_HINTS,
         rf"(?i){LABEL} (?:(?:is|was|provided:|used:) )?"
         r"(?P<value>[\w!#$%&*+/=@^~-]{6,}+)(?![.:]\w)",
-        mask_if(lambda found: compiled(r"[A-Za-z][-_]?\d|\d[A-Za-z]{3}").search(found["value"])),
+        mask_if(_is_mixed),
     ),
     Rule(LABEL_HINTS, rf"(?i)<[\w:]{{0,20}}{LABEL}>(?P<value>[^<]{{1,4096}})</", mask_value),
+    Rule(
+        ("key=", "session="),
+        rf"(?i)(?<![a-z])(?:key|session)=(?![\da-f]{{8}}-){_BARE}",
+        mask_if(lambda found: found["value"].isalnum() and _is_mixed(found)),
+    ),
     Rule(("key=", "code="), r"(?i)[?&](?:key|code)=(?P<value>[\w%.~+/-]{8,})", mask_value),
     Rule(("-u ", "--user "), r"(?<!\S)(-u|--user) ([\"']?[^\s:]{1,64}:)[^\s\"']+", rf"\1 \2{MASK}"),
     Rule(

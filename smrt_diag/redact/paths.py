@@ -18,8 +18,9 @@ _BEFORE_ROUTE = r"(?:GET|HEAD|POST|PUT|PATCH|DELETE|[Rr]oute:?) [\"'`]?$"
 _BEFORE_FILE = r"(?:open|mkdir|scandir|stat|unlink|directory:?|[Ff]ile|denied:|cwd:?) [\"']?$|://?$"
 
 _PART = r"[^\s/\\\"'`<>|()\[\]{},;*?]"
-# A folder's name may hold spaces if its words are capitalised, or if the path is in quotes.
+# A folder's name may be two words or several capitalised ones; in quotes, it may be more.
 _FOLDER = rf"{_PART}{{1,255}}+(?: (?:[A-Z\d]{_PART}{{0,64}}+|\(x86\)|-)){{0,4}}"
+    r"|\w{1,64}+ [\w-]{1,64}+"
 _SPACED_FOLDER = rf"{_PART}{{1,255}}+(?: {_PART}{{1,64}}+){{0,6}}"
 _ROUTE_FOLDER = r"[(\[]{1,2}[\w.=-]{1,64}[)\]]{1,2}"
 
@@ -45,18 +46,16 @@ def _shorten_if_local(found: re.Match[str]) -> str:
         return path
     is_local = (
         first in (*_SYSTEM_FOLDERS, "~")
+        or (first in ("data", "media") and rest.count("/") > 1)
         or compiled(_BEFORE_FILE).search(before)
         or (compiled(_FILE_ENDING).search(path) and not compiled(_ROUTE).match(path))
     )
     return _shorten(found) if is_local else path
 
 
-_UNIX_START = (
-    r"(?:(?<![\w./~…*@$%)\]}>:\\-])~?/(?!/)|(?<=:)/(?!/)|(?<=://)/{1,2}+|(?<=\\[nt])/(?!/))"
-)
-_WINDOWS_START = (
-    r"(?:(?<![\w\\])/?[A-Za-z]:(?:\\{1,4}|/(?!/))(?=\w\w)|(?<![\w\\])\\{2,4}(?=[\w.-]{3,64}\\))"
-)
+_UNIX_START = r"(?:(?<![\w./~…*@$%)\]}>:\\-])~?/(?!/)|(?<=:)/(?!/)|(?<=://)/{1,2}+|(?<=\\[nt])/(?!/)"
+    r"|(?<=\.\.)/(?=home/|Users/))"
+_WINDOWS_START = r"(?:(?<![\w\\])/?[A-Za-z]:(?:\\{1,4}|/(?!/))(?=\w\w|[^nrt]\\)|(?<![\w\\])\\{2,4}(?=[\w.-]{3,64}\\))"
 
 PATH_RULES = (
     Rule(("\\", ":/"), _path(_WINDOWS_START, r"(?:\\{1,4}|/)"), _shorten),

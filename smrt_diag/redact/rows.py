@@ -4,28 +4,38 @@ import re
 
 from smrt_diag.redact.rules import MASK, Rule, compiled, mask_if, mask_value
 
-_BEFORE_NAME = (
-    r"(?i)\b(?:column|table|relation|constraint|index|schema|view|sequence|trigger|function|type"
-    r"|database|role|user|policy|module|package|class|method|property|attribute|field|reading"
-    r"|setting|named?|mean|bindings|tables|extension|queue|handler|migration|KeyError):? ?$"
+_BEFORE_SQL_NAME = (
+    r"(?i)\b(?:column|table|relation|constraint|index|schema|view|sequence|trigger|policy)"
+    r"(?:\\?\")?:? ?$"
+)
+_BEFORE_OTHER_NAME = (
+    r"(?i)(?:\b(?:function|type|database|role|user|module|package|class|method|property|attribute"
+    r"|field|named?|bindings|tables|queue|handler|migration|failed)|KeyError):? ?$"
+    r"|\b(?:code|severity|routine)\\?\"?: ?$"
+)
+_BEFORE_MESSAGE = (
+    r"(?i)(?:(?<!key)error|exception|message|msg|detail|hint|cause|reason|stack)\\?\"?[:=(] ?$"
 )
 _BEFORE_VALUE = (
     r"(?i)(?:[:=]|\b(?:values?|string|text|entry|key|token|input|literal|received|got|id|slug"
-    r"|zone|parse|convert|cast|to|for|element|number|near)(?: \(|:)?) ?$"
+    r"|zone|parse|convert|cast|element|number)(?: \(|:)?) ?$"
 )
-_KEYWORD_OR_NAME = r"[A-Za-z_…@.][\w$./:…-]{0,127}|[\W_]{0,3}|\d{1,3}(?:\.\d{1,3}){3}"
+_KEYWORD_OR_NAME = (  # or a SQLSTATE, or an IP address
+    r"(?:[A-Za-z_…@.]|\d{1,17}_)[\w$./:…-]{0,127}|\d[\dA-Z]{4}|\d{1,3}(?:\.\d{1,3}){3}"
+)
 _STATEMENT = (
     r"(?is)(?:\b(?:insert\s{1,9}(?:or \w{1,9} )?into|delete\s{1,9}from|update\s\S{1,200}\s{1,9}set"
-    r"|select\s[^\n]{1,400}?\sfrom)\s|\bLINE \d{1,9}: |\[SQL: ).*?(?=\n[A-Z\[(]\w{0,12}[: ]"
+    r"|select\s(?![a-z]{1,20} (?!from|as)[a-z])[^\n]{1,400}?\sfrom)\s"
+    r"|\bLINE \d{1,9}: |\[SQL: ).*?(?=\n[A-Z\[(]\w{0,12}[: ]"
     r"(?<!VALUES )(?<!WHERE )(?<!FROM )(?<!SET )(?<!AND )| - [a-z]|\Z)"
 )
 _LITERAL = r"\"[^\"\n]{0,200}\"|'(?P<text>(?:[^']|'')*+)'?|(?<![\w$.?:])(?<!LINE )\d[\d.]*+(?!\w)"
 # The closing quote is the one before a blank or punctuation, since drivers do not escape.
 _QUOTED = (
-    r"(?<![\w\\])(?P<quote>\\?[\"'])(?P<value>(?:(?!(?P=quote)(?:[\s,.:;)\]}]|$))[^\n])*+)"
+    r"(?<![\w\\])(?P<quote>\\?[\"'])(?P<value>(?:(?!(?P=quote)(?:[\s,.:;)\]}]|$))(?:\\.|[^\n]))*+)"
     r"(?P=quote)?"
 )
-_NEXT_FIELD = r"(?=\n(?:[A-Z]{4,9}:|\[SQL|\(Background| {2,}at )|\Z)"
+_NEXT_FIELD = r"(?=\n(?:[A-Z]{4,9}:|\[SQL|\(Background| {2,}at )|,? (?:originalError|cause)[:=]|\Z)"
 
 
 def _mask_literal(found: re.Match[str]) -> str:
@@ -34,23 +44,26 @@ def _mask_literal(found: re.Match[str]) -> str:
     return MASK if found["text"] is None else f"'{MASK}'"
 
 
+def _mask_quoted(found: re.Match[str]) -> str:
+    before, value = found.string[max(found.start() - 40, 0) : found.start()], found["value"]
+    if compiled(_BEFORE_MESSAGE).search(before):  # an error inside JSON or a repr
+        inner = compiled(_QUOTED).sub(mask_if(_is_row_value), value)
+        return found[0].replace(value, inner, 1)
+    return mask_value(found) if _is_row_value(found) else found[0]
+
+
 def _is_row_value(found: re.Match[str]) -> bool:
-    before = found.string[max(found.start() - 40, 0) : found.start()]
-    value = found["value"]
-    is_name = compiled(_KEYWORD_OR_NAME).fullmatch(value)
-    if not value or (not any(map(str.isalnum, value)) and len(value) < 3):
-        return False
-    if compiled(r"(?i)(?:COPY .*, column|for (?:type|enum)) [\w. \"]+: $").search(before):
+    before, value = found.string[max(found.start() - 40, 0) : found.start()], found["value"]
+    if compiled(r"COPY .*: $|, column [\w\"]+: $").search(before):
         return True
-    if compiled(_BEFORE_NAME).search(before):
+    if compiled(r"\W{0,2}").fullmatch(value) or compiled(_BEFORE_SQL_NAME).search(before):
         return False
-    if compiled(r"(?i)(?:Error|failed|SQL|message\W{0,2}): $").search(before) and is_name:
-        return False
-    if compiled(r" (?:column|table|object|is not defined)|\.[\"']").match(
-        found.string, found.end()
-    ):
-        return not is_name
-    return not is_name or bool(compiled(_BEFORE_VALUE).search(before))
+    if not compiled(_KEYWORD_OR_NAME).fullmatch(value):
+        return True
+    names_it = compiled(_BEFORE_OTHER_NAME).search(before) or compiled(
+        r" (?:column|table|object|is not defined)|\.[\"']"
+    ).match(found.string, found.end())
+    return not names_it and bool(compiled(_BEFORE_VALUE).search(before))
 
 
 def _mask_key(found: re.Match[str]) -> str:
@@ -88,7 +101,8 @@ ROW_RULES = (
         r"(?s)(?:(?:(?:syntax|value) for [^:\n]{1,100}|literal|out of range|format): \""
         r"|(?:with text|[A-Z] with value) '"
         r"|convert string ['\"])(?P<value>.*?)"
-        rf"(?:['\"](?= to [A-Z]|, expected format| when casting| can't be cast)"
+        rf"(?:['\"](?= to [A-Z]|, expected format| when casting| can't be cast"
+        r"| (?:in|for|at) (?:table|column|character))"
         rf"|['\"]?{_NEXT_FIELD})",
         mask_value,
     ),
@@ -102,11 +116,17 @@ ROW_RULES = (
         _STATEMENT,
         lambda found: compiled(_LITERAL).sub(_mask_literal, found[0]),
     ),
-    Rule(("'", '"'), _QUOTED, mask_if(_is_row_value)),
+    Rule(("'", '"'), _QUOTED, _mask_quoted),
     Rule(
         ("value", "received"),
         r"(?:\bwith value:?|\b[Vv]alue(?= -?\d)|Received(?: type \w{1,9})?) \(?"
         r"(?P<value>(?!type |undefined|null|an instance)[^\s\"'()]+)",
+        mask_value,
+    ),
+    Rule(
+        ("violation", ", got"),
+        r"(?:violation: [\w.]{1,128} = |, got (?!(?:undefined|null|string|number|object|an?)\b))"
+        r"(?P<value>[^\s\"']+)",
         mask_value,
     ),
     Rule(("@",), r"(?<![\w.+%/-])[\w.+%-]{1,64}@(?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,24}\b", MASK),

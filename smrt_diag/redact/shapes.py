@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-from smrt_diag.redact.rules import MASK, Rule, compiled, mask_if
+from smrt_diag.redact.rules import MASK, Rule, compiled, mask_if, mask_value
 
 # Stands where a secret would: a parameter, a format field, or a mask.
 PLACEHOLDER = r"(?:\$\d+|\$?\{[\w.{} ]*\}|\$[A-Z_]+|%[sLI]|%\(\w+\)s|<[\w -]+>|\?|\*+|…|\.{3})"
@@ -83,6 +83,12 @@ SHAPE_RULES = (
 
 # Too eager for SQL, where a long literal is as likely an id or an alphabet.
 GUESSING_RULES = (
+    Rule(  # a URL that ends before its @
+        ("://",),
+        r"://[\w.%-]{1,64}:(?!port\b|\d{1,5}(?!\w))(?P<value>\w[^\s/@\"')]*+)(?!\S{0,512}@)",
+        mask_value,
+    ),
+    Rule(("%40",), r"(?i)%3A%2F%2F[\w.-]{0,64}%3A(?P<value>[\w%.~!*-]{1,256})%40", mask_value),
     Rule(
         ("@",),
         r"(?<![^\s\"'=(,])(?!(?:mailto|npm|jsr|workspace|git|sip|acct|to|from|e?mail):)[\w.-]{1,64}:"

@@ -87,6 +87,15 @@ def test_sqlalchemy_parameters_go(make_database):
             "SyntaxError: Unexpected token 'x', \"xy\"... is not valid JSON",
             "SyntaxError: Unexpected token *** is not valid JSON",
         ),
+        (
+            '{"code":"XX","message":"column \\"a\\" has value \\"x\\"","table":"t","row":"x"}',
+            '{"code":"XX","message":"column \\"a\\" has value \\"***\\"","table":"t","row":"***"}',
+        ),
+        (
+            'Failed (values={"a":"x"}, originalError=no such column: b)',
+            "Failed (values=***, originalError=no such column: b)",
+        ),
+        ('User "Ann Marlowe" not found', 'User "***" not found'),
         ("Received type string ('x')", "Received type string ('***')"),
         (
             "Type INT64 with value 4111111111 can't be cast",
@@ -110,6 +119,10 @@ def test_known_wordings(text, expected):
         'Referenced column "a" not found in FROM clause! Candidate bindings: "b", "c"',
         "TypeError: Cannot read properties of undefined (reading 'total')",
         "AttributeError: 'NoneType' object has no attribute 'id'",
+        "OperationalError('no such column: gift_note')",
+        'syntax error at or near "FORM"',
+        "failed to select a row from orders after 3 attempts",
+        "cannot find migration '0003_add_gift_note'",
         "Cannot find module '@example/shop'",
         'connection to server at "127.0.0.1", port 5432 failed: Connection refused',
         'FATAL:  password authentication failed for user "app"',
