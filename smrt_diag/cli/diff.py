@@ -22,6 +22,15 @@ FORMATS = ("text", "json", "sql", "alembic", "markdown")
 _NO_DATABASE, _NO_MANIFESTS = "Database not configured", "No manifests found"
 
 
+# s-m-r-t's flags that ask for a drop or a relaxation.
+_REFUSED = ("--drop-indexes", "--drop-columns", "--drop-legacy-natural-key", "--relax-columns")
+
+
+def _refuse(context: click.Context, option: click.Parameter, given: bool) -> None:
+    if given:
+        raise ArgumentError("drops and relaxations are never proposed; --strict reports them all")
+
+
 @click.command("db:diff")
 @options("schema")
 @database_options
@@ -34,6 +43,7 @@ _NO_DATABASE, _NO_MANIFESTS = "Database not configured", "No manifests found"
 @click.option("--allow-unchecked", is_flag=True, help="Exit 0 even if objects went unchecked.")
 @options("python")
 @click.option("--verbose", "-v", is_flag=True, hidden=True, expose_value=False)  # s-m-r-t's
+@click.option(*_REFUSED, is_flag=True, hidden=True, expose_value=False, callback=_refuse)
 def command(
     form: str | None, as_json: bool, output: Path | None, allow_unchecked: bool, **arguments: Any
 ) -> int:
@@ -110,7 +120,26 @@ def _document(report: Report, form: str, diff_options: DiffOptions) -> str:
         return render_markdown(report)
     from smrt_diag.schema.formats.alembic import render_alembic
 
-    return render_alembic(report, project_root(diff_options.project))
+    revision = render_alembic(report, project_root(diff_options.project))
+    _refuse_pending_revisions(diff_options)
+    return revision
+
+
+def _refuse_pending_revisions(options: DiffOptions) -> None:
+    """A revision on top of the head would repeat whatever the pending ones do."""
+    from smrt_diag.health.tools import migration_status
+
+    status = migration_status(
+        project=options.project,
+        db_url=options.db_url,
+        db_type=options.db_type,  # type: ignore[arg-type]  # the tool checks it
+        env_file=options.env_file,
+        timeout=options.timeout,
+    ).data.get("alembic")
+    if status and status["current"] and status["upToDate"] is False:
+        raise ArgumentError(
+            "the database is not at Alembic's head; run `alembic upgrade head` first"
+        )
 
 
 def _failure_json(error: DiagError) -> dict[str, object]:

@@ -71,6 +71,7 @@ def test_nothing_to_compare_cannot_pass(make_database, tmp_path):
         (["--db-url", f"mysql://u:{SECRET}@127.0.0.1/db"], "mysql"),
         ([f"postgres://u:{SECRET}@127.0.0.1/db"], "unexpected extra argument"),
         (["--json", "--format", "sql"], "contradict"),
+        (["--drop-indexes"], "never proposed"),
     ],
 )
 def test_failures_are_one_line(arguments, cause, tmp_path):
@@ -111,6 +112,21 @@ def test_output_never_overwrites_an_input(make_database, tmp_path):
     assert_one_line_failure(db_diff(tmp_path, *arguments, "s.sql"), "declared schema")
     assert db_diff(tmp_path, *arguments, "fix.sql").stdout == ""
     assert "No drift" in (tmp_path / "fix.sql").read_text()
+
+
+def test_no_revision_is_rendered_on_top_of_pending_ones(make_database, tmp_path):
+    stamp = "CREATE TABLE alembic_version (version_num); INSERT INTO alembic_version VALUES ('a');"
+    live = make_database("sqlite", stamp)
+    files = {
+        "s.sql": TABLE,
+        "alembic.ini": "[alembic]\nscript_location = m",
+        "m/versions/a.py": "revision = 'a'\ndown_revision = None",
+        "m/versions/b.py": "revision = 'b'\ndown_revision = 'a'",
+    }
+    arguments = ["--db-url", live.url, "--schema", "s.sql", "--format", "alembic"]
+    assert_one_line_failure(db_diff(write_files(tmp_path, files), *arguments), "upgrade head")
+    live.run("UPDATE alembic_version SET version_num = 'b'")
+    assert "Revises: b" in db_diff(tmp_path, *arguments).stdout
 
 
 def test_a_closed_pipe_is_no_all_clear(make_database, tmp_path):
