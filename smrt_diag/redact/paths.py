@@ -19,8 +19,10 @@ _BEFORE_FILE = r"(?:open|mkdir|scandir|stat|unlink|directory:?|[Ff]ile|denied:|c
 
 _PART = r"[^\s/\\\"'`<>|()\[\]{},;*?]"
 # A folder's name may be two words or several capitalised ones; in quotes, it may be more.
-_FOLDER = rf"{_PART}{{1,255}}+(?: (?:[A-Z\d]{_PART}{{0,64}}+|\(x86\)|-)){{0,4}}"
+_FOLDER = (
+    rf"{_PART}{{1,255}}+(?: (?:[A-Z\d]{_PART}{{0,64}}+|\(x86\)|-)){{0,4}}"
     r"|\w{1,64}+ [\w-]{1,64}+"
+)
 _SPACED_FOLDER = rf"{_PART}{{1,255}}+(?: {_PART}{{1,64}}+){{0,6}}"
 _ROUTE_FOLDER = r"[(\[]{1,2}[\w.=-]{1,64}[)\]]{1,2}"
 
@@ -53,9 +55,13 @@ def _shorten_if_local(found: re.Match[str]) -> str:
     return _shorten(found) if is_local else path
 
 
-_UNIX_START = r"(?:(?<![\w./~…*@$%)\]}>:\\-])~?/(?!/)|(?<=:)/(?!/)|(?<=://)/{1,2}+|(?<=\\[nt])/(?!/)"
+_UNIX_START = (
+    r"(?:(?<![\w./~…*@$%)\]}>:\\-])~?/(?!/)|(?<=:)/(?!/)|(?<=://)/{1,2}+|(?<=\\[nt])/(?!/)"
     r"|(?<=\.\.)/(?=home/|Users/))"
-_WINDOWS_START = r"(?:(?<![\w\\])/?[A-Za-z]:(?:\\{1,4}|/(?!/))(?=\w\w|[^nrt]\\)|(?<![\w\\])\\{2,4}(?=[\w.-]{3,64}\\))"
+)
+_WINDOWS_START = (
+    r"(?<![\w\\])(?:/?[A-Za-z]:(?:\\{1,4}|/(?!/))(?=\w\w|[^nrt]\\)|\\{2,4}(?=[\w.-]{3,64}\\))"
+)
 
 PATH_RULES = (
     Rule(("\\", ":/"), _path(_WINDOWS_START, r"(?:\\{1,4}|/)"), _shorten),
