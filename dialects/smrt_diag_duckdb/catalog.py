@@ -42,11 +42,13 @@ class DuckDBSchema(Schema):
     """A nested schema is named by its dotted path."""
 
     catalog: str = ""  # what the app's SQL calls the database
+    storage: tuple[int, ...] = ()  # the oldest release that can read the file
     paths: dict[str, list[str]] = field(default_factory=dict)  # the parts of each schema's name
 
 
 def build_schema(rows: CatalogRows, catalog: str = "") -> DuckDBSchema:
-    schema = DuckDBSchema(DEFAULT_SCHEMA, catalog=catalog)
+    storage = tuple(map(int, re.findall(r"\d+", rows["storage"][0][0] or "")))
+    schema = DuckDBSchema(DEFAULT_SCHEMA, catalog=catalog, storage=storage)
     paths = dict(rows["schemas"])
     names = {oid: ".".join(path) for oid, path in paths.items()}
     schema.paths = {names[oid]: path for oid, path in paths.items()}

@@ -75,6 +75,7 @@ def _parameter_lists(candidates: str) -> Iterator[str]:
 _CURRENT = "system.main.current_database()"
 _OWN = f"database_name = {_CURRENT}"
 _QUERIES = {
+    "storage": f"SELECT tags['storage_version'] FROM system.main.duckdb_databases() WHERE {_OWN}",
     "schemas": f"""
         SELECT oid, schema_name, parent_schema_oid FROM system.main.duckdb_schemas()
         WHERE {_OWN} ORDER BY oid""",
@@ -85,11 +86,12 @@ _QUERIES = {
         SELECT table_oid, column_name, data_type, NOT is_nullable, column_default, is_generated
         FROM system.main.duckdb_columns() WHERE {_OWN} AND NOT internal
         ORDER BY table_oid, column_index""",
+    # A constraint that is stated twice counts once.
     "constraints": f"""
         SELECT table_oid, constraint_type, constraint_name, expression, constraint_column_names,
                referenced_table, referenced_column_names
         FROM system.main.duckdb_constraints() WHERE {_OWN} AND constraint_type <> 'NOT NULL'
-        ORDER BY table_oid, constraint_index""",
+        GROUP BY ALL ORDER BY table_oid, system.main.min(constraint_index)""",
     "indexes": f"""
         SELECT table_oid, index_name, is_unique, sql FROM system.main.duckdb_indexes()
         WHERE {_OWN} AND sql IS NOT NULL ORDER BY index_name""",

@@ -62,6 +62,10 @@ class Parser:
         rows = self._ask(f"SELECT typeof({value}), {value}::VARCHAR FROM ({select[0][0]}) t(v)")
         return Value(*rows[0]) if rows else None
 
+    def type_name(self, word: str) -> str | None:
+        rows = self._ask(f"SELECT typeof(NULL::{word})")
+        return rows[0][0] if rows else None
+
     @cached_property
     def functions(self) -> dict[str, Function]:
         """The built-in functions by name."""

@@ -16,7 +16,7 @@ _EXPRESSIONS = ("default", "generated", "check", "key")
 _QUERY_KINDS = ("view", "macro", "table macro")
 _VALUE_WORDS = ("null", "true", "false")
 # How releases before 2.0 stored TRUE and FALSE.
-_OLD_BOOLEANS = {
+_OLD_BOOLEANS: dict[tuple[str, ...], str] = {
     ("cast", "(", f"'{word[0]}'", "as", "boolean", ")"): word for word in ("true", "false")
 }
 
@@ -38,7 +38,7 @@ def _verdict(parser: Parser, question: Question, declared: Schema, live: Schema)
         return not (ours and theirs)  # absent where it cannot be told from the current position
     if aspect == "collation":
         return set(ours.split(".")) == set(theirs.split("."))
-    if _words(ours) == _words(theirs):
+    if _words(parser, ours) == _words(parser, theirs):
         return True
     try:
         if isinstance(owner, Name) and aspect in _EXPRESSIONS:
@@ -57,10 +57,14 @@ def _verdict(parser: Parser, question: Question, declared: Schema, live: Schema)
     return False
 
 
-def _words(sql: str) -> list[str]:
-    """Return the tokens without the case and quoting of names, or a `main.` before them."""
+def _words(parser: Parser, sql: str) -> list[str]:
+    """Return the tokens, less the spelling of names and of the types that casts give."""
     words: list[str] = []
+    opened_cast: list[bool] = []
     for token in LEXER.tokens(sql):
+        if token == "(":
+            opened_cast.append(words[-1:] == ["cast"])
+        ends_cast = token == ")" and opened_cast and opened_cast.pop()
         if token == "." and words[-1:] == [DEFAULT_SCHEMA]:
             words.pop()
         elif token.startswith('"'):
@@ -70,6 +74,8 @@ def _words(sql: str) -> list[str]:
             words.append(token if token.endswith(("'", "$")) else fold_ascii(token))
         if boolean := _OLD_BOOLEANS.get(tuple(words[-6:])):
             words[-6:] = [boolean]
+        elif ends_cast and words[-3] == "as" and words[-2].isidentifier():
+            words[-2] = parser.type_name(words[-2]) or words[-2]
     return words
 
 

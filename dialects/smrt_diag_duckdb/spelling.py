@@ -18,6 +18,11 @@ _HAS_DEPENDANTS = Manual(
 _LITERAL = re.compile(r"-?[\d.]+|true|false|(?:'[^']*')+")
 _CREATED_NAME = re.compile(r'(?:"[^"]*"\.?)+')
 _DECIMAL = re.compile(r"DECIMAL\((\d+),(\d+)\)")
+_FIRST_STORED_BY = {
+    (2, 0): re.compile(r'^CREATE (TRIGGER|SECURE VIEW|SCHEMA ".*"\.")'),
+    (1, 5): re.compile(r"\bVARIANT\b|\bGEOMETRY\("),
+    (1, 4): re.compile(r'^CREATE MACRO "[^(]*\([^)]*\w [A-Z]'),  # a typed parameter
+}
 _WIDENINGS = (
     ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT"),
     ("UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT", "UHUGEINT"),
@@ -46,8 +51,9 @@ class DuckDBSpeller(Speller):
 
     def table_statements(self, table: Table) -> list[str]:
         parts = [f"{quote(c.name)} {self.column_definition(c)}" for c in table.columns.values()]
-        keys = [index for index in table.indexes if index.constraint]
-        parts += map(self.definition, (*keys, *table.checks, *table.foreign_keys))
+        parts += (self.definition(index) for index in table.indexes if index.constraint)
+        parts += map(self.definition, table.checks)
+        parts += map(self.definition, table.foreign_keys)
         body = ",\n    ".join(parts)
         return [f"CREATE TABLE {self.qualified(table.name)} (\n    {body}\n)"]
 
@@ -59,12 +65,16 @@ class DuckDBSpeller(Speller):
                     f"It refers to {self.live.display(parent.name)}, which first needs a primary "
                     "key or UNIQUE constraint on those columns; a unique index is not enough."
                 )
-        fix = super().create_table(table)
+        fix = self._too_new(*(c.type for c in table.columns.values())) or super().create_table(
+            table
+        )
         return fix._replace(lock=_LOCK) if isinstance(fix, Repair) else fix
 
     def add_column(self, table: Table, column: Column) -> Fix:
         if column.generated:
             return Manual(f"DuckDB cannot add a generated column. {_REBUILD}")
+        if too_new := self._too_new(column.type):
+            return too_new
         if not column.not_null:
             return super().add_column(table, column)
         if table_key(table.name) in self._depended_on:
@@ -108,9 +118,20 @@ class DuckDBSpeller(Speller):
 
     def create_object(self, declared: SchemaObject) -> Fix:
         [create] = declared.create
+        if too_new := self._too_new(create):
+            return too_new
         if declared.kind not in ("schema", "trigger"):
             create = _CREATED_NAME.sub(lambda _: self.qualified(declared.name), create, count=1)
         return self.repair(create)
+
+    def _too_new(self, *texts: str) -> Manual | None:
+        """A file keeps the format that it was created in, whichever release opens it."""
+        storage = self.live.storage if isinstance(self.live, DuckDBSchema) else ()
+        for release, feature in _FIRST_STORED_BY.items():
+            if storage and storage < release and any(map(feature.search, texts)):
+                needed = ".".join(map(str, release))
+                return Manual(f"The file's format cannot hold it. Copy it into a {needed} file.")
+        return None
 
     def _free_name(self, name: str) -> str:
         while fold_ascii(name) in self._index_names:

@@ -12,7 +12,8 @@ CREATE SCHEMA "Sales Data";
 CREATE TYPE mood AS ENUM ('sad', 'it''s ok');
 CREATE SEQUENCE ids START 5;
 CREATE TABLE "Sales Data"."Order;s" (
-  id INT PRIMARY KEY DEFAULT nextval('ids'), "Größe, netto" DECIMAL(9, 2) CHECK ("Größe, netto" > 0),
+  id INT PRIMARY KEY DEFAULT nextval('ids'),
+  "Größe, netto" DECIMAL(9, 2) CHECK ("Größe, netto" > 0),
   feeling mood DEFAULT 'sad', tags TEXT[] DEFAULT ['a;b'], code TEXT COLLATE nocase,
   doubled AS (id * 2), note TEXT DEFAULT E'it\'s;', body TEXT DEFAULT $x$;'$x$
 );
@@ -58,8 +59,13 @@ def test_a_history_gives_its_final_state():
     assert schema.tables[Name("main", "b")].columns["x"].not_null
     assert schema.unchecked == []
     assert schema.ignored == {
-        **{"setting": 3, "transaction": 4, "extension": 1, "secret": 1},
-        **{"data": 1, "comment": 1, "maintenance": 1},
+        "setting": 3,
+        "transaction": 4,
+        "extension": 1,
+        "secret": 1,
+        "data": 1,
+        "comment": 1,
+        "maintenance": 1,
     }
 
 

@@ -70,6 +70,7 @@ SAME = {
         ("CHECK (len(a::TEXT) > 0)", "CHECK (length(CAST(a AS VARCHAR(9))) > 0)"),
         ("CHECK (EXTRACT(YEAR FROM d) > 1)", "CHECK (main.date_part('year', d) > 1)"),
         ("CONSTRAINT one CHECK (a > 0), CHECK (a < 9)", "CHECK (a < 9), CHECK (a > 0)"),
+        ("UNIQUE (a), UNIQUE (a), CHECK (a > 0), CHECK (a > 0)", "UNIQUE (a), CHECK (a > 0)"),
         ("FOREIGN KEY (a) REFERENCES T", "FOREIGN KEY (A) REFERENCES main.t (ID)"),
     ],
     INDEX: [
@@ -102,8 +103,8 @@ SAME = {
     SEQUENCE: [("", "START 1 INCREMENT BY 1 NO CYCLE")],
     TRIGGER: [
         (
-            "AFTER INSERT ON {name} FOR EACH STATEMENT DELETE FROM u WHERE b = 1",
-            "after insert on main.{name} for each statement delete from U where (B=1)",
+            "AFTER INSERT ON {name} FOR EACH STATEMENT DELETE FROM u WHERE b = 1::INT8",
+            "after insert on main.{name} for each statement delete from U where (B=1::BIGINT)",
         )
     ],
 }

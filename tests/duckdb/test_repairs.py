@@ -1,5 +1,6 @@
 """Proposed SQL runs on a table with rows, and removes the change that carries it."""
 
+import duckdb
 import pytest
 
 from smrt_diag.spelling import Manual
@@ -80,6 +81,20 @@ def test_what_duckdb_cannot_do_in_place_gets_no_sql(make_database):
     """
     manual = {name for _, name, _ in repair(make_database("duckdb", live + ROWS), declared)}
     assert manual == {"mood", "child", "id", "a", "b", "g", "t_b_check", "t_b_id_fkey"}
+
+
+def test_an_older_file_is_not_asked_to_hold_newer_features(make_database):
+    database = make_database("duckdb")
+    database.path.unlink()
+    duckdb.connect(database.url, config={"storage_compatibility_version": "v1.0.0"}).close()
+    declared = """
+        CREATE SCHEMA a; CREATE SCHEMA a.b; CREATE TABLE t (a INT); CREATE TABLE u (v VARIANT);
+        CREATE MACRO plain(a, b := 1) AS a; CREATE MACRO typed(a INT) AS a;
+        CREATE SECURE VIEW safe AS SELECT 1; CREATE TABLE log (a INT);
+        CREATE TRIGGER go AFTER INSERT ON t DELETE FROM log;
+    """
+    manual = {name for _, name, _ in repair(database, declared)}
+    assert manual == {"a.b", "u", "typed", "safe", "go"}
 
 
 def test_a_whole_schema_can_be_built_from_the_proposed_sql(make_database):

@@ -15,7 +15,7 @@ CONVENTION = {"ix": "ix_%(column_0_label)s", "fk": "fk_%(table_name)s_%(column_0
 
 def shop(schema=None):
     metadata = sa.MetaData(schema=schema, naming_convention=CONVENTION)
-    state = sa.Enum("new", "paid", name="state", inherit_schema=True)
+    state = sa.Enum("new", "paid", name="state", schema=schema)
     sa.Table(
         "teams",
         metadata,
@@ -32,6 +32,7 @@ def shop(schema=None):
         sa.Column("team_id", sa.ForeignKey("teams.id", ondelete="CASCADE"), index=True),
         sa.Column("state", state),
         sa.Column("twice", sa.Integer, sa.Computed("id * 2", persisted=True)),
+        sa.Column("thrice", sa.Integer, sa.Computed("id * 3")),
     )
     is_new = people.c.state == "new"
     sa.Index("one_new", people.c.team_id, unique=True, postgresql_where=is_new, sqlite_where=is_new)
@@ -41,10 +42,11 @@ def shop(schema=None):
     return metadata
 
 
-def ddl(models, engine, version=()):
-    return "\n".join(script.sql for script in render_models(models, engine, version))
+def ddl(models, engine):
+    return "\n".join(script.sql for script in render_models(models, engine))
 
 
+@pytest.mark.filterwarnings("ignore:Computed column")
 @pytest.mark.parametrize(
     ("engine", "schema"), [("sqlite", None), ("postgres", None), ("postgres", "Sales")]
 )
@@ -74,7 +76,9 @@ def test_duckdb_gets_no_type_that_it_lacks(make_database, tmp_path):
     )
     live = """
         CREATE SCHEMA raw; CREATE TYPE raw.kind AS ENUM ('a', 'b');
-        CREATE TABLE raw.events (id INT8 PRIMARY KEY, kind raw.kind, body JSON, tags TEXT[] DEFAULT [])
+        CREATE TABLE raw.events (
+          id INT8 PRIMARY KEY, kind raw.kind, body JSON, tags TEXT[] DEFAULT []
+        )
     """
     report = diff_schema(DiffOptions(tmp_path, make_database("duckdb", live).url, schema=metadata))
     assert (report.changes, report.unchecked, report.compared["column"]) == ([], [], 4)
@@ -85,14 +89,6 @@ def test_rendering_leaves_the_models_as_they_were():
     before = ddl(metadata, "sqlite")
     assert "ADD CONSTRAINT fk_teams_captain_id" in ddl(metadata, "postgres")
     assert ddl(metadata, "sqlite") == before
-
-
-def test_a_computed_column_is_stored_where_the_server_knows_no_other_kind():
-    metadata = sa.MetaData()
-    sa.Table("t", metadata, sa.Column("a", sa.Integer, sa.Computed("1")))
-    with pytest.warns(sa.exc.SAWarning):
-        assert "STORED" in ddl(metadata, "postgres", (15, 4))
-    assert "STORED" not in ddl(metadata, "postgres", (18, 0))
 
 
 def test_any_holder_of_metadata_will_do():

@@ -20,6 +20,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+# SQLAlchemy 2.1 leaves a computed column's storage to PostgreSQL 18, and says STORED to the rest.
+STORED_BEFORE_18 = " STORED /* before 18 */"
+
 _DEFAULT_SCHEMAS = {"postgres": "public", "sqlite": "main", "duckdb": "main"}
 _ASSUMED_VERSIONS = {"postgres": (17,), "sqlite": (3, 40), "duckdb": (2, 0)}
 _SERIALS = {"SERIAL": "INTEGER", "SMALLSERIAL": "SMALLINT", "BIGSERIAL": "BIGINT"}
@@ -32,12 +35,12 @@ class ModelsError(Exception):
     """What was named is not usable as models."""
 
 
-def render(models: object, engine: str, version: tuple[int, ...]) -> list[tuple[str, str]]:
+def render(models: object, engine: str) -> list[tuple[str, str]]:
     """Return the DDL in order, each part with a label such as "table users"."""
     collections = list(dict.fromkeys(_metadata_of(models)))
     if not any(metadata.tables for metadata in collections):
         raise ModelsError("it has no tables; name a module that imports all of the models")
-    recorder = _Recorder(_dialect(engine, version))
+    recorder = _Recorder(_dialect(engine))
     for metadata in collections:
         # Flask-SQLAlchemy 2 marks the tables that live in other databases.
         tables = [t for t in metadata.tables.values() if not t.info.get("bind_key")]
@@ -75,21 +78,32 @@ def _restoring_foreign_keys(tables: list[Any]) -> Iterator[None]:
             key._create_rule = rule
 
 
-def _dialect(engine: str, version: tuple[int, ...]) -> Any:
+def _dialect(engine: str) -> Any:
     """Return a dialect in the state that a first connection would leave it in."""
     from sqlalchemy.dialects import registry
 
     if engine not in _DEFAULT_SCHEMAS:
         raise ModelsError(f"models cannot be rendered for {engine}")
-    name = "postgresql" if engine == "postgres" else engine
-    dialect_class = _duckdb_dialect() if engine == "duckdb" else registry.load(name)
+    makers = {"postgres": _postgres_dialect, "duckdb": _duckdb_dialect}
+    dialect_class = makers[engine]() if engine in makers else registry.load(engine)
     dialect: Any = dialect_class(paramstyle="named")  # any other style may double each %
     dialect.default_schema_name = _DEFAULT_SCHEMAS[engine]
-    dialect.server_version_info = tuple(version) or _ASSUMED_VERSIONS[engine]
+    dialect.server_version_info = _ASSUMED_VERSIONS[engine]
     dialect._backslash_escapes = False
-    if engine == "postgres":
-        dialect.supports_virtual_generated_columns = dialect.server_version_info >= (18,)
     return dialect
+
+
+def _postgres_dialect() -> Any:
+    from sqlalchemy.dialects import registry
+
+    base: Any = registry.load("postgresql")
+
+    class DDLCompiler(base.ddl_compiler):  # type: ignore[misc]
+        def visit_computed_column(self, computed: Any, **options: Any) -> str:
+            text: str = super().visit_computed_column(computed, **options)
+            return text + STORED_BEFORE_18 if text.endswith(")") else text
+
+    return type("PostgresDialect", (base,), {"ddl_compiler": DDLCompiler})
 
 
 def _duckdb_dialect() -> Any:
@@ -239,9 +253,7 @@ def main() -> None:
     elsewhere = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
     sys.path[:] = [str(Path.cwd()), str(Path.cwd() / "src"), *elsewhere]
     gc.set_threshold(1_000_000)  # models are many objects that all stay alive
-    answer = attempt(
-        lambda: render(_import(request["spec"]), request["engine"], request["version"])
-    )
+    answer = attempt(lambda: render(_import(request["spec"]), request["engine"]))
     answers.write(f"\n{request['mark']}{json.dumps(answer)}\n")
     answers.flush()
     os._exit(0)  # waits for no thread of the app's, and runs none of its exit handlers

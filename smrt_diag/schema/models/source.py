@@ -2,12 +2,15 @@
 
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from smrt_diag.child_process import MARK, ChildError, ask_child
+from smrt_diag.dialect import Dialect, Limits
 from smrt_diag.errors import SourceError
-from smrt_diag.model import Script
+from smrt_diag.model import Schema, Script
+from smrt_diag.schema.declared import DeclaredSource
 from smrt_diag.schema.models import renderer
 from smrt_diag.textfiles import display_path
 
@@ -16,18 +19,24 @@ _VIRTUAL_ENVIRONMENTS = (".venv", "venv")
 _INTERPRETERS = ("bin/python", "Scripts/python.exe")
 
 
-def import_models(
-    spec: str, root: Path, engine: str, python: str | None, version: tuple[int, ...] = ()
-) -> list[Script]:
-    """Import `module:attribute` in a child process on the project's interpreter, and render it.
+class ModelsSource(DeclaredSource):
+    def build(
+        self, dialect: Dialect, version: tuple[int, ...], live: Callable[[], Schema], limits: Limits
+    ) -> Schema:
+        """Models are rendered before connecting, so what hangs on the version is settled here."""
+        storage = "" if version >= (18,) else " STORED"
+        marked = renderer.STORED_BEFORE_18
+        scripts = [Script(label, sql.replace(marked, storage)) for label, sql in self.ddl]
+        return dialect.boot(scripts, live, limits)
 
-    `version` is the server's: SQLAlchemy spells a computed column by it.
-    """
+
+def import_models(spec: str, root: Path, engine: str, python: str | None) -> list[Script]:
+    """Import `module:attribute` in a child process on the project's interpreter, and render it."""
     module, _, attribute = spec.partition(":")
     if not all(word.isidentifier() for word in (*module.split("."), *attribute.split("."))):
         raise SourceError(f"{spec!r} is not of the form module:attribute, such as app.models:Base")
     command = [_interpreter(root, python), renderer.__file__]
-    request = {"mark": MARK, "spec": spec, "engine": engine, "version": version}
+    request = {"mark": MARK, "spec": spec, "engine": engine}
     try:
         answer = ask_child(command, request, IMPORT_SECONDS, cwd=root)
     except ChildError as error:
@@ -35,9 +44,9 @@ def import_models(
     return _scripts(answer, spec, root.resolve())
 
 
-def render_models(models: object, engine: str, version: tuple[int, ...] = ()) -> list[Script]:
+def render_models(models: object, engine: str) -> list[Script]:
     """Render a declarative base, registry, MetaData or a list of them, and leave them as is."""
-    answer = renderer.attempt(lambda: renderer.render(models, engine, version))
+    answer = renderer.attempt(lambda: renderer.render(models, engine))
     return _scripts(answer, "models", Path.cwd())
 
 
