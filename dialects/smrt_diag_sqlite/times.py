@@ -3,6 +3,7 @@
 from datetime import datetime
 
 _DIGITS = "0123456789"
+_LONG_FRACTION = "????-??-??[T ]??:??:??.[0-9][0-9][0-9][0-9]*"
 _PLAIN = "[0-9][0-9][0-9][0-9]-??-??[T ]??:??:??"
 
 
@@ -10,7 +11,7 @@ def instant(column: str, declared_type: str) -> str:
     """Return SQL for the value in epoch milliseconds, or NULL if it is no time."""
     # julianday() rounds a longer fraction, and the other engines cut it.
     text = (
-        f"CASE WHEN {column} GLOB '*.[0-9][0-9][0-9][0-9]*' "
+        f"CASE WHEN {column} GLOB '{_LONG_FRACTION}' "
         f"THEN substr({column}, 1, 23) || ltrim(substr({column}, 24), '{_DIGITS}') "
         f"ELSE {column} END"
     )
@@ -21,7 +22,7 @@ def instant(column: str, declared_type: str) -> str:
         f"THEN julianday(substr({text}, 1, length({text}) - 2) || ':' || substr({column}, -2)) END)"
     )
     return (
-        f"CASE WHEN substr({column}, 5, 1) = '-' THEN round(({day} - 2440587.5) * 86400000) "
+        f"CASE WHEN {column} GLOB '????-*' THEN round(({day} - 2440587.5) * 86400000) "
         f"WHEN CAST({column} AS REAL) >= 1e11 THEN round({column}) "
         f"WHEN CAST({column} AS REAL) >= 1e8 THEN round({column} * 1000) END"
     )

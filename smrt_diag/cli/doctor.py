@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from smrt_diag.arguments import MAX_LIMIT
 from smrt_diag.cli import output as out
 from smrt_diag.cli.options import database_options, options, output_options
 from smrt_diag.envelope import Envelope
@@ -49,7 +50,7 @@ def command(
         raise ArgumentError(f"--json and --format {form} contradict each other")
     form = "json" if as_json else form or "text"
     with out.progress("Examining"):
-        answer = doctor(activity=form == "html", **arguments)
+        answer = doctor(limit=MAX_LIMIT, activity=form == "html", **arguments)
     if form == "json":
         out.emit_json(answer.model_dump(), output)
     diagnosis = _answered(answer).data

@@ -105,7 +105,8 @@ def _scan(
             low, high = first, min(last, first + width)
             first = high + 1
         order = seq.desc() if backwards else seq
-        rows += _rows(feed, wanted & seq.between(low, high), order, limit - len(rows))
+        # SQLite would not carry a BETWEEN into the two index searches for a tenant.
+        rows += _rows(feed, wanted & (seq >= low) & (seq <= high), order, limit - len(rows))
         width *= _WIDENING
     return rows
 

@@ -277,6 +277,6 @@ class LiveTable:
         return f"{self._prefix}.{self._quote(column)}"
 
 
-def number(value: int) -> Expression:
+def number(value: float) -> Expression:
     """A number in the statement's text, where a parameter would leave its type open."""
     return sa.literal_column(str(value))

@@ -25,7 +25,7 @@ class Answer(DatabaseHeader, total=False):
     schemaBehind: list[TableBehind]
 
 
-class PagedAnswer(Answer, total=False):
+class Paged(TypedDict, total=False):
     truncated: bool
     truncatedLists: list[str]
     nextCursor: str | None
@@ -60,7 +60,7 @@ class AlembicStatus(TypedDict):
     upToDate: bool | None
 
 
-class MigrationStatus(PagedAnswer, total=False):
+class MigrationStatus(Answer, Paged, total=False):
     summary: MigrationSummary | None
     latest: list[rows.Migration]
     failed: list[rows.Migration]
@@ -76,7 +76,7 @@ class JobSummary(StatusSummary):
     deadWorkers: Count
 
 
-class JobHealth(PagedAnswer, total=False):
+class JobHealth(Answer, Paged, total=False):
     summary: JobSummary
     jobs: list[rows.Job]
     workers: list[rows.Worker]
@@ -93,7 +93,7 @@ class ScheduleSummary(TypedDict):
     invalid: Count
 
 
-class ScheduleHealth(PagedAnswer, total=False):
+class ScheduleHealth(Answer, Paged, total=False):
     summary: ScheduleSummary
     schedules: list[rows.Schedule]
 
@@ -108,7 +108,7 @@ class DispatchSummary(StatusSummary):
     noSubscriber: Count
 
 
-class DispatchHealth(PagedAnswer, total=False):
+class DispatchHealth(Answer, Paged, total=False):
     summary: DispatchSummary
     dispatches: list[rows.Dispatch]
     subscriptions: list[rows.Subscription]
@@ -132,7 +132,7 @@ class UnknownClass(TypedDict):
     rows: int
 
 
-class RegistryDrift(PagedAnswer, total=False):
+class RegistryDrift(Answer, Paged, total=False):
     stillPresent: bool
     registryProvenance: str
     checked: list[str]

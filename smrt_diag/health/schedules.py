@@ -79,7 +79,8 @@ def _is_on(table: LiveTable) -> Expression:
 
 
 def _is_invalid(listing: Listing) -> Expression:
-    return _holds(listing, "cron", cron_fault) | _holds(listing, "timezone", zone_fault)
+    in_use = listing.table.is_true("enabled") | listing.table.has_status("error")
+    return in_use & (_holds(listing, "cron", cron_fault) | _holds(listing, "timezone", zone_fault))
 
 
 def _holds(listing: Listing, column: str, fault: Callable[[str], str | None]) -> Expression:

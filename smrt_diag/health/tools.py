@@ -20,7 +20,7 @@ from smrt_diag.schema.options import AllowImport, DiffOptions
 from smrt_diag.schema.tools import SchemaSource
 from smrt_diag.tool import tool
 
-_VERBATIM = ("nextCursor", "displayUrl", "tableName", "missingColumns", "table", "cron")
+_VERBATIM = ("nextCursor", "displayUrl", "tableName", "missingColumns", "table", "id", "workerId")
 _NO_NUL = r"^[^\x00]*$"
 
 
@@ -42,6 +42,8 @@ TenantPinned = Annotated[bool, HOST_ONLY]
 def doctor(
     *,
     schema: SchemaSource = None,
+    limit: Limit = 50,
+    cursor: Cursor = None,
     activity: Annotated[
         bool, Field(description="Add counts of jobs by outcome over time.")
     ] = False,
@@ -56,9 +58,10 @@ def doctor(
     `unchecked` lists what could not be checked. Works on any database, s-m-r-t or not.
     """
     from smrt_diag.health.doctor.examine import examine
+    from smrt_diag.health.listing import Pager
 
     options = DiffOptions(**database, schema=schema, python=python, allow_import=allow_import)
-    return examine(database, options, activity)
+    return examine(database, options, Pager(limit, cursor, ("findings",)), activity)
 
 
 @tool(verbatim=_VERBATIM)

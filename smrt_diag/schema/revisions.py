@@ -69,13 +69,12 @@ class RevisionGraph:
 
     def pending(self, stamps: Collection[str]) -> list[RevisionFile]:
         """Return what `upgrade heads` would run on a database with these stamps, in order."""
-        applied = set(self._ancestry(stamps))
-        return [self.files[name] for name in self._ancestry(self.heads) if name not in applied]
+        # One by one, since Alembic refuses a set in which one revision implies another.
+        applied = {name for stamp in stamps for name in self._up_to(stamp)}
+        return [self.files[name] for name in self._up_to("heads") if name not in applied]
 
-    def _ancestry(self, revisions: Collection[str]) -> list[str]:
-        if not revisions:
-            return []
-        newest_first = self._map.iterate_revisions(tuple(revisions), "base", implicit_base=True)
+    def _up_to(self, revision: str) -> list[str]:
+        newest_first = self._map.iterate_revisions(revision, "base", implicit_base=True)
         return [found.revision for found in newest_first][::-1]
 
 

@@ -1,10 +1,13 @@
 """The doctor's report for a pull request or a CI summary."""
 
+import re
 from collections.abc import Iterator
 
 from smrt_diag.cli.doctor_formats import phrases
 from smrt_diag.escaping import markdown_text
 from smrt_diag.health.doctor.results import Diagnosis, Finding
+
+_BLOCK_MARK = re.compile(r"^(\d*)([-+.)])")  # would start a list or a rule
 
 
 def render_markdown(diagnosis: Diagnosis) -> str:
@@ -16,9 +19,8 @@ def _blocks(diagnosis: Diagnosis) -> Iterator[str]:
     yield markdown_text(phrases.title(diagnosis))
     for finding in diagnosis["findings"]:
         yield from _finding(finding)
-    if diagnosis["unchecked"]:
-        yield "### Not checked"
-        yield _bullets([phrases.gap(gap) for gap in diagnosis["unchecked"]])
+    for heading, remarks in phrases.remarks(diagnosis).items():
+        yield from (f"### {heading}", _bullets(remarks))
     yield markdown_text(phrases.coverage(diagnosis))
 
 
@@ -32,7 +34,5 @@ def _finding(finding: Finding) -> Iterator[str]:
 
 
 def _bullets(lines: list[str]) -> str:
-    # The empty comment keeps a line such as "1. x" or "--" from being read as a block.
-    return "\n".join(
-        f"- {'' if line[:1].isalpha() else '<!-- -->'}{markdown_text(line)}" for line in lines
-    )
+    texts = (_BLOCK_MARK.sub(r"\1\\\2", markdown_text(line).lstrip()) for line in lines)
+    return "\n".join(f"- {text}" for text in texts)

@@ -24,7 +24,17 @@ def label(severity: str) -> str:
     return _NOUNS[severity]
 
 
-def gap(entry: Gap) -> str:
+def remarks(diagnosis: Diagnosis) -> dict[str, list[str]]:
+    """The lists that follow the findings, by heading."""
+    drift = diagnosis["drift"]
+    lists = {
+        "Not checked": [_gap(entry) for entry in diagnosis["unchecked"]],
+        "Be aware": drift["caveats"] if drift else [],
+    }
+    return {heading: lines for heading, lines in lists.items() if lines}
+
+
+def _gap(entry: Gap) -> str:
     subject = f"{entry['check']}, {entry['object']}" if entry["object"] else entry["check"]
     return f"{subject}: {entry['reason']}"
 

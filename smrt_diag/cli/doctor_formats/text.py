@@ -22,10 +22,10 @@ def _lines(diagnosis: Diagnosis, width: int, paint: Paint) -> Iterator[str]:
     for finding in diagnosis["findings"]:
         yield ""
         yield from _finding(finding, width, paint)
-    if diagnosis["unchecked"]:
-        yield from ("", paint("Not checked", "bold"))
-    for gap in diagnosis["unchecked"]:
-        yield from _wrapped(phrases.gap(gap), width, "  - ")
+    for heading, remarks in phrases.remarks(diagnosis).items():
+        yield from ("", paint(heading, "bold"))
+        for remark in remarks:
+            yield from _wrapped(remark, width, "  - ")
     yield ""
     yield from (paint(line, "dim") for line in _wrapped(phrases.coverage(diagnosis), width))
     yield paint(

@@ -18,7 +18,7 @@ def job_activity(jobs: LiveTable) -> Activity | None:
     """Count jobs by when they ended, or else started or fell due, up to the newest."""
     when = first_time(jobs, JOB_WORK.times)
     # Not every SQLite has floor(); no whole number of milliseconds lands on a tie here.
-    hour = sa.func.round((when - sa.literal_column(str((HOUR - 1) / 2))).op("/")(number(HOUR)))
+    hour = sa.func.round((when - number((HOUR - 1) / 2)) / number(HOUR))
     select = jobs.grouped([hour, jobs.text("status")]).where(when.between(0, jobs.reader.now))
     rows = [(int(hour), status, size) for hour, status, size in jobs.reader.fetch(select)]
     if not rows:

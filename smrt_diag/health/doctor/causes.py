@@ -22,7 +22,8 @@ _COMPLAINTS = [
         # PostgreSQL
         f"column {_COLUMN}(?: of relation {_TABLE})? does not exist",
         # DuckDB
-        f"table {_TABLE} does not have a column (?:named|with name) {_COLUMN}",
+        f"table {_TABLE} does not have a column with name {_COLUMN}",
+        f"does not have a column named {_COLUMN}",  # after an alias, not a table
         f"referenced (?:update )?column {_COLUMN} not found",
         # PostgreSQL and DuckDB
         f"(?:relation|table(?: with name)?) {_TABLE} does not exist",
@@ -31,7 +32,7 @@ _COMPLAINTS = [
 
 
 class _Complaint(NamedTuple):
-    table: str | None  # in lower case; with a column it may be an alias
+    table: str | None  # in lower case, as is the column
     column: str | None
 
 
@@ -74,10 +75,7 @@ def _complaint(error: str) -> _Complaint | None:
     for pattern in _COMPLAINTS:
         if found := pattern.search(error):
             table, column = (found.groupdict().get(part) for part in ("table", "column"))
-            is_alias = "named" in found[0] and found[0].startswith("Table ")  # DuckDB's t.column
-            return _Complaint(
-                _last_part(table) if table and not is_alias else None, column and _last_part(column)
-            )
+            return _Complaint(table and _last_part(table), column and _last_part(column))
     return None
 
 
@@ -94,11 +92,14 @@ def _migration_for(change: Change, unapplied: Sequence[Unapplied]) -> tuple[Unap
     """Return the migration that should have made the change, and whether it names it."""
     table = _last_part(change.table)
     name = change.name if change.kind == "column" else table
-    naming = [migration for migration in unapplied if _names(migration.text, name)]
-    likely = [m for m in naming or unapplied if _names(m.text, table)] or naming
-    if not likely and len(unapplied) == 1:
-        return unapplied[0], False
-    return next(iter(likely), None), bool(naming)
+    on_table = [migration for migration in unapplied if _names(migration.text, table)]
+    # A revision's source always names the table; a record's title may have only the column.
+    records = [migration for migration in unapplied if migration.state != "revision"]
+    if named := next((m for m in (*on_table, *records) if _names(m.text, name)), None):
+        return named, True
+    failed = [migration for migration in unapplied if migration.state == "failed"]
+    only = (group[0] for group in (on_table, failed, unapplied) if len(group) == 1)
+    return next(only, None), False
 
 
 def _report(

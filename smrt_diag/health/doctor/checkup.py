@@ -65,26 +65,26 @@ class Checkup:
     def check(self, name: str) -> Iterator[None]:
         """Run one check, so that its failure is listed and sinks no other."""
         self._current = name
-        try:
-            yield
-        except MissingTableError:
-            self.not_applicable.append(name)
-        except AbsentError as absent:
-            self.gap(None, str(absent))
-        except CancelledError:
-            raise
-        except Exception as error:
-            self.fail(None, str(as_diag_error(error)))
-        else:
+        with self.part(None):
+            try:
+                yield
+            except MissingTableError:
+                self.not_applicable.append(name)
+                return
+        if not any(gap["check"] == name and gap["object"] is None for gap in self.gaps):
             self.checked.append(name)
 
     @contextmanager
-    def part(self, name: str) -> Iterator[None]:
-        """Run a part of a check that needs columns which the rest can do without."""
+    def part(self, name: str | None) -> Iterator[None]:
+        """Run a part of a check that the rest can do without."""
         try:
             yield
         except AbsentError as absent:
             self.gap(name, str(absent))
+        except CancelledError:
+            raise
+        except Exception as error:
+            self.fail(name, str(as_diag_error(error)))
 
     def gap(self, subject: str | None, reason: str) -> None:
         self.gaps.append({"check": self._current, "object": subject, "reason": reason})

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
+from typing import Any
 
 from smrt_diag.arguments import DatabaseArguments
-from smrt_diag.codes import Severity, findings, readers
+from smrt_diag.codes import Severity, calls, findings, migrations, readers
 from smrt_diag.codes import schema as schema_codes
 from smrt_diag.connection.resolve import NotConfigured, limits_for
 from smrt_diag.dialect import EngineFinding
@@ -21,8 +21,9 @@ from smrt_diag.health.doctor.activity import job_activity
 from smrt_diag.health.doctor.causes import tie_failures_to_drift
 from smrt_diag.health.doctor.checkup import SEVERITIES, Checkup, with_rest
 from smrt_diag.health.doctor.queues import check_queues
-from smrt_diag.health.doctor.results import Activity, Diagnosis, Drift, Queue, Verdict
+from smrt_diag.health.doctor.results import Activity, Drift, Queue, Verdict
 from smrt_diag.health.jobs import survey_jobs
+from smrt_diag.health.listing import Pager
 from smrt_diag.health.reader import AbsentError, Reader
 from smrt_diag.health.schedules import survey_schedules
 from smrt_diag.health.values import iso_time
@@ -35,13 +36,22 @@ from smrt_diag.wording import count
 _DRIFT_EXAMPLES = 5
 _MOST_DIFFERENCES = 50
 _MOST_GAPS = 20
+# A least-privilege role, or a call from outside the project, has these without anything failing.
+_EXPECTED_GAPS = (
+    readers.NO_GRANT.name,
+    readers.COLUMNS_NOT_GRANTED.name,
+    migrations.ALEMBIC_FILES_NOT_FOUND.name,
+)
+_TOLD_ELSEWHERE = (schema_codes.DIFF_INCOMPLETE.name, calls.DATABASE_SNAPSHOT.name)
 _NOTHING_TO_COMPARE = (schema_codes.NOTHING_DECLARED, schema_codes.IMPORT_NOT_ALLOWED)
 
 
-def examine(database: DatabaseArguments, diff: DiffOptions, activity: bool) -> Envelope[Diagnosis]:
+def examine(
+    database: DatabaseArguments, diff: DiffOptions, pager: Pager, activity: bool
+) -> Envelope[Any]:
     root, resolved = locate(database)
     if isinstance(resolved, NotConfigured):
-        return Envelope(diagnostics=[resolved.diagnostic], data=cast(Diagnosis, not_connected()))
+        return Envelope(diagnostics=[resolved.diagnostic], data=not_connected())
     with resolved.open(limits_for(diff.timeout)) as session:
         doctor = _Doctor(Reader(session), root)
         doctor.check_rows(activity)
@@ -51,18 +61,19 @@ def examine(database: DatabaseArguments, diff: DiffOptions, activity: bool) -> E
     checkup = doctor.checkup
     ranked = checkup.ranked()
     counts = {level: sum(found["severity"] == level for found in ranked) for level in SEVERITIES}
-    diagnosis: Diagnosis = {
+    diagnosis = {
         **header,
         "generatedAt": iso_time(checkup.now),
         "verdict": doctor.verdict(counts),
         "counts": counts,
-        "findings": ranked,
+        "findings": pager.items("findings", ranked),
         "checked": checkup.checked,
         "notApplicable": checkup.not_applicable,
         "unchecked": checkup.gaps,
         "drift": doctor.drift,
         "queues": doctor.queues,
         "jobActivity": doctor.activity,
+        **pager.footer(),
     }
     return Envelope(ok=not checkup.has_failed, diagnostics=checkup.diagnostics, data=diagnosis)
 
@@ -131,8 +142,10 @@ class _Doctor:
                 yield
             finally:
                 for note in self.reader.diagnostics:
-                    if note["code"] != readers.SCHEMA_BEHIND.name:
+                    if note["code"] in _EXPECTED_GAPS:
                         self.checkup.gap(None, note["message"])
+                    elif note["code"] != readers.SCHEMA_BEHIND.name:
+                        self.checkup.fail(None, note["message"])
                 self.reader.diagnostics.clear()
 
     def _check_jobs(self, activity: bool) -> None:
@@ -168,6 +181,9 @@ class _Doctor:
                 for change, statements in with_sql[:_MOST_DIFFERENCES]
             ],
             "uncheckedCount": len(report.unchecked),
+            "caveats": [
+                d["message"] for d in report.diagnostics if d["code"] not in _TOLD_ELSEWHERE
+            ],
         }
         self.failures, rest = tie_failures_to_drift(
             checkup, self.failures, drift, self.unapplied, provenance

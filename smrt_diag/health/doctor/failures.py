@@ -100,7 +100,7 @@ class FailureGroup:
         names = [name for name, _ in self.subjects.most_common(EXAMPLES)]
         what = ", ".join(with_rest(names, len(self.subjects))) or f"the {self.work.noun}"
         first, last = (checkup.ago(end(self.times, default=None)) for end in (min, max))
-        return f"{what}: {last}" if first == last else f"{what}: first {first}, last {last}"
+        return f"{what}, {last}" if first == last else f"{what}, first {first}, last {last}"
 
 
 def group_failures(checkup: Checkup, table: LiveTable, work: Work) -> list[FailureGroup]:
@@ -147,7 +147,7 @@ def outcome(group: FailureGroup) -> str:
 
 def first_time(table: LiveTable, columns: Sequence[str]) -> Expression:
     """The first of these times that is set."""
-    unset = sa.cast(sa.null(), sa.Double)
+    unset = sa.cast(sa.null(), sa.DOUBLE_PRECISION)
     return sa.func.coalesce(*(table.instant(c) for c in columns if table.has(c)), unset, unset)
 
 

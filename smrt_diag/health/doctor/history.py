@@ -26,6 +26,7 @@ _BOTH = f"{LIVE_DATABASE} and {STATIC}"
 class Unapplied(NamedTuple):
     """A migration whose changes the database does not have."""
 
+    state: str  # a record's problem, or "revision" for Alembic's
     story: str  # such as "migration 0003 failed 2 hours ago: ..."
     text: str  # in which it may name a table or column
     remedy: str  # a sentence without its full stop
@@ -47,7 +48,7 @@ def check_migrations(checkup: Checkup, reader: Reader) -> list[Unapplied]:
             story = f"{message} {when}{error}"
             finding = checkup.find(code, story, [], {"migration": row})
             text = " ".join(row[key] or "" for key in ("name", "errorMessage", "sourceFile"))
-            unapplied.append(Unapplied(story, text, _MIGRATE, row, finding))
+            unapplied.append(Unapplied(problem, story, text, _MIGRATE, row, finding))
         if more := total - len(rows):
             message = f"{counted(more, 'more migration', 'is', 'are')} in that state"
             checkup.find(code, message, [], {"count": more})
@@ -79,6 +80,7 @@ def check_alembic(checkup: Checkup, reader: Reader, root: Path) -> list[Unapplie
     )
     return [
         Unapplied(
+            "revision",
             f"Alembic revision {_title(file)} is not applied",
             file.source,
             _UPGRADE,

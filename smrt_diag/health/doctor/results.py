@@ -5,6 +5,7 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 from smrt_diag.codes import Severity
+from smrt_diag.health.results import Paged
 from smrt_diag.provenance import DatabaseHeader
 
 Verdict = Literal["errors", "warnings", "incomplete", "healthy"]
@@ -22,7 +23,7 @@ class Finding(TypedDict):
 
 class Gap(TypedDict):
     check: str
-    object: str | None  # None if the whole check did not run
+    object: str | None  # the part of the check, if only a part is unknown
     reason: str
 
 
@@ -37,6 +38,7 @@ class Drift(TypedDict):
     count: int
     differences: list[Difference]  # the first of them
     uncheckedCount: int
+    caveats: list[str]  # such as a manifest that is older than its source
 
 
 class Queue(TypedDict):
@@ -58,7 +60,7 @@ class Activity(TypedDict):
     buckets: list[ActivityBucket]
 
 
-class Diagnosis(DatabaseHeader, total=False):
+class Diagnosis(DatabaseHeader, Paged, total=False):
     generatedAt: str | None
     verdict: Verdict
     counts: dict[Severity, int]

@@ -97,7 +97,9 @@ def check_stored_classes(checkup: Checkup, reader: Reader, root: Path) -> None:
     survey = survey_classes(reader, registry)
     if survey.unknown and not registry.unchecked:
         shown = survey.unknown[:EXAMPLES]
-        lines = [f"{c['className']}: {count(c['rows'], 'row')} of {c['tableName']}" for c in shown]
+        lines = [
+            f"{c['className']} in {count(c['rows'], 'row')} of {c['tableName']}" for c in shown
+        ]
         total = len(survey.unknown)
         checkup.find(
             findings.UNKNOWN_CLASS,
