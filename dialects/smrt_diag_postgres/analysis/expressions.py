@@ -52,7 +52,7 @@ def _cast(node: Node, scope: Scope) -> Term:
         value = _array(node["arg"]["A_ArrayExpr"], scope, target.base)
     else:
         value = scope.term(node["arg"])
-    if value.role == "literal" and value.modifier and not modifier:
+    if value.role == "literal" and value.type is target and value.modifier and not modifier:
         value = casts.by_value(value)  # the cast takes an interval's fields off its type
     return cast(value, target, scope, modifier)
 
