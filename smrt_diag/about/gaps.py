@@ -21,6 +21,11 @@ GAPS = (
         "Compare the output of pg_dump --schema-only and pg_dumpall --roles-only.",
     ),
     Gap(
+        "Column order, comments and storage settings",
+        "They are not part of the compared schema.",
+        "Compare the engine's own schema dumps.",
+    ),
+    Gap(
         "Query performance",
         "Slow queries, plans, unused indexes, bloat and vacuum are not examined.",
         "Use pg_stat_statements and EXPLAIN.",

@@ -39,7 +39,7 @@ class Environment:
 
     def unread_setting(self, names: list[str]) -> tuple[str, str] | None:
         """Return a usual .env file that was not read, and which of the unset names it sets."""
-        for file_name in () if self.label else _USUAL_FILES:
+        for file_name in _USUAL_FILES if names and not self.label else ():
             try:
                 variables = _read_variables(self.root / file_name, file_name)
             except DiagError:
@@ -54,7 +54,7 @@ def _read_variables(path: Path, label: str) -> dict[str, str]:
     text = read_text(path, label)
 
     from dotenv.parser import parse_stream
-    from dotenv.variables import parse_variables
+    from dotenv.variables import Variable, parse_variables
 
     variables: dict[str, str] = {}
     known = ChainMap(os.environ, variables)
@@ -67,7 +67,11 @@ def _read_variables(path: Path, label: str) -> dict[str, str]:
             continue
         value = ""
         for atom in parse_variables(binding.value):
-            value += atom.resolve(known)
+            # Left as written, since `postgres://db/${NAME}` without its name is another database.
+            if isinstance(atom, Variable) and atom.name not in known and atom.default is None:
+                value += f"${{{atom.name}}}"
+            else:
+                value += atom.resolve(known)
             if len(value) > MAX_VALUE_LENGTH:
                 raise ConfigError(f"{label}:{line} is longer than {MAX_VALUE_LENGTH} characters")
         variables[binding.key] = value

@@ -3,12 +3,14 @@
 libpq and urllib both quote the password when they reject a URL, so neither parses one here.
 """
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
+from smrt_diag.connection.trust import guard_ambient_password
 from smrt_diag.dialect import Target
 from smrt_diag.errors import ConnectError
 
@@ -77,7 +79,7 @@ def server_target(
         parameters |= _addresses(hosts)  # SQLAlchemy's spelling of several hosts
     search_path = _take_search_path(parameters)
     if engine == "postgres":
-        parameters = _for_libpq(parameters, root)
+        parameters = guard_ambient_password(_for_libpq(parameters, root))
     shown = _display(scheme, parameters)
     return Target(engine, shown, parameters=parameters, search_path=search_path)
 
@@ -141,7 +143,7 @@ def _for_libpq(parameters: dict[str, str], root: Path) -> dict[str, str]:
         parameters["sslmode"] = "require"
     for key in _FILE_KEYWORDS:
         if parameters.get(key, "") not in ("", "system"):
-            parameters[key] = str(root / re.sub("^~(?=/)", lambda _: _home(), parameters[key]))
+            parameters[key] = str(root / os.path.expanduser(parameters[key]))  # noqa: PTH111
     keys = list(parameters)
     for place, key in enumerate(keys):
         if key not in known and not _OF_OTHER_CLIENTS.fullmatch(key):
@@ -149,10 +151,6 @@ def _for_libpq(parameters: dict[str, str], root: Path) -> dict[str, str]:
             hidden = "@" in parameters[key] or (place and keys[place - 1].endswith("password"))
             raise _malformed(f"PostgreSQL has no parameter {'of that name' if hidden else key}")
     return {key: value for key, value in parameters.items() if key in known}
-
-
-def _home() -> str:
-    return str(Path.home())
 
 
 def _display(scheme: str, parameters: Mapping[str, str]) -> str:

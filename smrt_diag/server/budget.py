@@ -32,11 +32,11 @@ def to_json(value: object) -> str:
     return text.encode(errors="replace").decode()  # a lone surrogate cannot be sent
 
 
-def within_budget(answer: Answer, again: Callable[[int], Envelope[Any]] | None) -> Answer:
+def within_budget(answer: Answer, again: Callable[[int], Envelope[Any]], limit: int) -> Answer:
     """Ask `again` with lower limits until the page fits; failing that, cut its lists."""
-    limit = max(_list_lengths(answer.envelope), default=0) if _is_over(answer) else 0
+    limit = min(limit, max(_list_lengths(answer.envelope), default=0))
     for _ in range(_MAX_RETRIES):
-        if again is None or limit <= 1 or not _is_over(answer):
+        if limit <= 1 or not _is_over(answer):
             break
         limit = max(1, int(limit * _HEADROOM * MAX_ANSWER_CHARS / len(answer.text)))
         envelope = again(limit)

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from smrt_diag import catalog
+from smrt_diag.arguments import MAX_LIMIT
 from smrt_diag.connection.settings import project_root
+from smrt_diag.connection.trust import urls_chosen_remotely
 from smrt_diag.envelope import Envelope
 from smrt_diag.errors import ArgumentError, DiagError, as_diag_error
 from smrt_diag.server.budget import Answer, as_answer, within_budget
@@ -22,6 +24,7 @@ RUNTIME_TOOLS = (
     "runtime-schema-diff",
 )
 
+_ABSENT = (None, "")
 _log = logging.getLogger("smrt_diag.server")
 
 
@@ -60,16 +63,25 @@ class ServedTool:
 
     def answer(self, arguments: Mapping[str, Any], pins: Mapping[str, Any]) -> Answer:
         """Run the tool. `pins` are trusted arguments, by their JSON names."""
+        chosen = {n: wire for n, wire in self._places.items() if arguments.get(wire) not in _ABSENT}
         try:
-            fixed = self._from_host(arguments) | self._tool.signature.from_wire(pins)[0]
+            fixed = self._from_host(arguments, chosen) | self._tool.signature.from_wire(pins)[0]
             call = partial(self._tool.call, arguments, **fixed, tenant_pinned="tenantId" in pins)
-            answer = as_answer(call())
-            if self.is_static:
-                return answer
-            pages = self.read_only and "limit" in self._parameters
-            return within_budget(answer, (lambda limit: call(limit=limit)) if pages else None)
+            with urls_chosen_remotely(bool(chosen)):
+                answer = as_answer(call())
+                if self.is_static:
+                    return answer
+                limit = self._page_size({**arguments, **pins})
+                return within_budget(answer, lambda lower: call(limit=lower), limit)
         except Exception as error:
             return self.failure(error)
+
+    def _page_size(self, arguments: Mapping[str, Any]) -> int:
+        """Return the limit of this call, or 0 if it cannot be repeated with a lower one."""
+        if not (self.read_only and "limit" in self._parameters):
+            return 0
+        limit = arguments.get("limit") or self._parameters["limit"].default
+        return limit if isinstance(limit, int) else MAX_LIMIT
 
     def failure(self, error: Exception) -> Answer:
         return as_answer(self._tool.failure(error))
@@ -82,11 +94,9 @@ class ServedTool:
             if supplied and wire_name in self.input_schema.get("required", ()):
                 self.input_schema["required"].remove(wire_name)
 
-    def _from_host(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    def _from_host(self, arguments: Mapping[str, Any], chosen: dict[str, str]) -> dict[str, Any]:
+        """Return the host's arguments, given the places that the caller has chosen itself."""
         host = self._host
-        chosen = {
-            n: wire for n, wire in self._places.items() if arguments.get(wire) not in (None, "")
-        }
         if host.pinned and chosen:
             name = next(iter(chosen.values()))
             raise ArgumentError(f"{name}: this server is pinned to one project and its database")

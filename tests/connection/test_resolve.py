@@ -87,6 +87,11 @@ def test_an_env_file_is_read_only_when_named(tmp_path, monkeypatch):
     )
 
 
+def test_an_unset_variable_in_an_env_file_does_not_name_the_default_database(tmp_path):
+    (tmp_path / ".env").write_text("DATABASE_URL=postgres:///${NO_SUCH_NAME}")
+    assert winner(tmp_path, env_file=".env")[0] == "${NO_SUCH_NAME}"
+
+
 def test_a_bad_env_file_is_an_error(tmp_path):
     with pytest.raises(FileError, match=r"cannot read \.env"):
         resolve_database(tmp_path, env_file=".env")

@@ -1,16 +1,19 @@
 import asyncio
 import json
+import re
 import signal
 import subprocess
+import sys
 from contextlib import closing
 
 import jsonschema
 import pytest
-from mcp import MCPError
+from mcp import Client, MCPError, StdioServerParameters
 
 from smrt_diag import catalog
 from smrt_diag.server.budget import MAX_ANSWER_CHARS
-from tests.support.files import write_files
+from tests.support.files import ROOT, write_files
+from tests.support.postgres import PASSWORD, throwaway_server
 from tests.support.servers import COMMAND, ERAS, call, codes_of, in_event_loop, stdio_client
 
 REQUIRED_ARGUMENTS = {
@@ -100,6 +103,22 @@ async def test_the_servers_database_is_not_used_for_another_project(demo, tmp_pa
         ]
 
 
+@in_event_loop
+async def test_the_ambient_password_is_not_sent_in_clear_where_a_caller_says(
+    demo, postgres_binaries
+):
+    with throwaway_server(postgres_binaries) as postgres:
+        postgres.stop()
+        (postgres.folder / "data/pg_hba.conf").write_text("host all all 127.0.0.1/32 password")
+        postgres.start()
+        bare = postgres.url.replace(f":{PASSWORD}", "")
+        async with stdio_client(demo, "--db-url", bare, env={"PGPASSWORD": PASSWORD}) as client:
+            assert (await call(client, "job-health"))["ok"]
+            assert (await call(client, "job-health", dbUrl=postgres.url))["ok"]
+            refused = await call(client, "job-health", dbUrl=f"{bare}?require_auth=password")
+    assert codes_of(refused) == ["runtime_connection_error"]
+
+
 @pytest.mark.parametrize("options", [(), ("--allow-import",)])
 @in_event_loop
 async def test_models_are_imported_only_from_the_servers_own_config(tmp_path, options):
@@ -154,3 +173,12 @@ def test_the_server_exits_cleanly(demo, stop):
         assert json.loads(server.stdout.readline())["id"] == 1
         server.send_signal(stop) if stop else server.stdin.close()
         assert (server.wait(30), server.stderr.read()) == (0, b"")
+
+
+@in_event_loop
+async def test_the_manuals_own_tool_runs(tmp_path):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/mcp.md").read_text(), re.DOTALL)
+    (example,) = [block for block in blocks if "smrt_diag.serve(" in block]
+    spawn = StdioServerParameters(command=sys.executable, args=["-c", example], cwd=tmp_path)
+    async with Client(spawn) as client:
+        assert (await call(client, "open-orders", days=2))["data"] == {"days": 2, "open": 3}
