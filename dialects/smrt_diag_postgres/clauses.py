@@ -19,6 +19,8 @@ TRIGGER_ROW, TRIGGER_BEFORE, TRIGGER_INSTEAD = 1, 2, 64
 
 _TRIGGER_EVENTS = {4: "INSERT", 8: "DELETE", 16: "UPDATE", 32: "TRUNCATE"}
 _BOOLEANS = {"on": "true", "yes": "true", "off": "false", "no": "false"}
+_MODIFIERS = re.compile(r'\([^"]*\)')
+_IMPLIED_SRID = re.compile(r"(\.geometry\(\w+),(?:0|-1)\)|(\.geography\(\w+),(?:0|-1|4326)\)")
 _STORAGE = re.compile(r"WITH \(.*\)")
 
 
@@ -115,7 +117,15 @@ def is_implied_class(
 
 
 def without_modifier(type_text: str) -> str:
-    return re.sub(r'\([^"]*\)', "", type_text)
+    return _MODIFIERS.sub("", type_text)
+
+
+def extension_type(type_text: str) -> str:
+    """Even out a type's modifiers: their case is lost in parsing, and PostGIS has defaults."""
+    if "(" not in type_text:
+        return type_text
+    lowered = _MODIFIERS.sub(lambda modifiers: modifiers[0].lower(), type_text)
+    return _IMPLIED_SRID.sub(r"\1\2)", lowered).replace("(geometry)", "")
 
 
 def index_body(index: Index) -> str:
@@ -189,6 +199,8 @@ def assignments(values: Mapping[str, str | None]) -> str:
 
 
 def collation_options(provider: str, locale: str, ctype: str, deterministic: bool) -> str:
+    if provider == "icu":  # newer servers store the locale as a language tag
+        locale = locale.replace("_", "-")
     split = provider == "libc" and locale != ctype
     return assignments(
         {

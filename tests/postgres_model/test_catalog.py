@@ -85,3 +85,23 @@ def test_a_body_with_windows_line_ends_equals_the_file(make_database, tmp_path):
     script = "CREATE FUNCTION f() RETURNS text LANGUAGE sql AS $$\nSELECT 'a\nb'\n$$"
     database = make_database("postgres", script.replace("\n", "\r\n"))
     assert findings(diff(tmp_path, database, script)) == []
+
+
+def test_a_view_that_is_being_refreshed_keeps_its_indexes_out_of_the_drift(build, tmp_path):
+    script = "CREATE MATERIALIZED VIEW m AS SELECT 1 AS a; CREATE INDEX ON m (a)"
+    database = build(script)
+    with database.connect() as refresher:
+        refresher.execute("BEGIN; REFRESH MATERIALIZED VIEW m")
+        report = diff(tmp_path, database, script)
+    assert report.changes == []
+    assert [gap.object for gap in report.unchecked] == ["materialized view m", "indexes of m"]
+
+
+def test_what_is_dropped_after_the_snapshot_is_unchecked(build):
+    database = build(SCHEMA)
+    with database.session(reader=True) as session:
+        database.run("ALTER TABLE busy DROP n CASCADE")
+        schema = session.read_schema()
+    assert list(schema.tables) == [Name("public", "calm")]
+    assert "table busy" in {gap.object for gap in schema.unchecked}
+    assert all("while it was being read" in gap.reason for gap in schema.unchecked)

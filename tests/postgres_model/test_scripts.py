@@ -28,6 +28,7 @@ def boot(*texts, default_schema="public"):
         ("CREATE TABLE t (a int", "1.sql:1:22: syntax error at end of input"),
         ("INSERT INTO t VALUES (1)\n" + TABLE, '1.sql:2:1: syntax error at or near "CREATE"'),
         ("INSERT INTO t VALUES ('private);\n", "1.sql:1:23: unterminated quoted string"),
+        ("COPY t FROM stdin;\n1\n" + TABLE, "1.sql:1: the rows of COPY do not end with \\."),
         (TABLE + "/* open", "1.sql:2:1: unterminated /* comment"),
         ("\nDO $$ BEGIN CREATE TABEL t (); END $$", '1.sql:2: syntax error at or near "TABEL"'),
         ("SELECT 1" + "+1" * 100_000, "1.sql:1:1: the statement is nested too deeply"),
@@ -53,7 +54,7 @@ def test_statements_that_are_not_schema_are_counted():
         + """GRANT ALL ON t TO someone; ALTER TABLE t OWNER TO someone; COMMENT ON TABLE t IS '';
         INSERT INTO t VALUES (1); SELECT count(*) FROM t; SET lock_timeout = 0;
         \\restrict key
-        COPY t FROM stdin;\n1\n\\.\nDROP TABLE absent;"""
+        COPY t FROM stdin;\n1\n\\. \nDROP TABLE absent;"""
     )
     assert schema.unchecked == []
     assert schema.ignored == {

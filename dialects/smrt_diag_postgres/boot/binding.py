@@ -179,6 +179,8 @@ def value_text(state: State, expression: Node, type_text: str) -> str:
     name = None if cast else declared_type(state, type_text)
     if type_text.endswith("text[]") or (name and is_enum(state, name)):
         cast = without_modifier(type_text)
+    elif type_text.startswith("interval "):  # its fields give a bare number its unit
+        cast = type_text
     return f"{literal(text)}::{cast}" if cast else literal(text)
 
 

@@ -98,6 +98,7 @@ def _drop_by_name(state: State, name: Name) -> bool:
     elif name in state.indexes:
         constraints.drop_part(state, *indexes.find_index(state, name))
     elif name in state.sequences:
+        state.mentioned.add(name)
         drop_sequence(state, name)
     else:
         return False

@@ -169,7 +169,7 @@ def _validate_upwards(relation: Relation, index: Index) -> None:
     """An index made ON ONLY becomes valid once every partition has attached a valid one."""
     index.valid = all(
         any(own.valid and parent is index for own, parent in partition.attached)
-        for partition in relation.children
+        for partition in reversed(relation.children)  # the last is the last to be attached
     )
     for own, parent_index in relation.attached:
         if own is index and index.valid:

@@ -44,6 +44,8 @@ def unlink(state: State, child: Relation, parent: Relation) -> None:
     parent.children.remove(child)
     child.table.traits.pop(traits.PARTITION_BOUND, None)
     child.attached.clear()
+    for column in child.table.columns.values():
+        state.note_mentions(column.default)
     child.only_inherited &= {name for other in child.parents for name in other.table.columns}
     parts: list[Check | ForeignKey] = [*checks, *keys]
     for part in parts:

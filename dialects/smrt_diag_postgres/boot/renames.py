@@ -150,6 +150,7 @@ def _move_relation(state: State, old: Name, new: Name) -> None:
         if sequence.owner:
             owned = state.relations[sequence.owner[0]].sequences
             owned[owned.index(old)] = new
+        state.mentioned.add(old)
         _rewrite(state, Mention(old), new)
     else:
         _move_table(state, state.relations[old], new)

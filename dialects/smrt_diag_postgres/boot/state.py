@@ -10,7 +10,7 @@ from smrt_diag_postgres import traits
 from smrt_diag_postgres.assembly import key_of
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
 from smrt_diag_postgres.model import NameKind, PostgresSchema
-from smrt_diag_postgres.names import CATALOG, qualified, unquote
+from smrt_diag_postgres.names import CATALOG, mentions_in, qualified, unquote
 from smrt_diag_postgres.sequences import Sequence
 from smrt_diag_postgres.syntax import Node
 
@@ -132,7 +132,7 @@ class State:
         self.indexes: dict[Name, Relation] = {}
         self.constraints: dict[str, list[Relation]] = {}  # by the constraint's bare name
         self.referrers: dict[Name, list[Relation]] = {}  # by a foreign key's target
-        self.mentioned: set[Name] = set()  # all that a type or expression ever named
+        self.mentioned: set[Name] = set()  # by any text but a serial column's own default
         self.extension_homes: dict[Name, str] = {}  # where those without SCHEMA were created
         self.has_temporaries = False
         self.place = ""  # file and line of the current statement
@@ -143,6 +143,9 @@ class State:
         """Record that the current statement's effect is unknown, and on what."""
         for subject in dict.fromkeys(subjects or (None,)):
             self.doubts.append(Doubt(self.place, cause, subject))
+
+    def note_mentions(self, sql: str | None) -> None:
+        self.mentioned.update(mention.name for mention in mentions_in(sql or ""))
 
     def add_part(self, relation: Relation, part: Part) -> None:
         table = relation.table

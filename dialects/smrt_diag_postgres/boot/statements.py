@@ -25,7 +25,7 @@ _DATA = re.compile(r"(?:INSERT|UPDATE|DELETE|MERGE|COPY)\b", re.IGNORECASE)
 _ATOMIC = re.compile(r"\bBEGIN\s+ATOMIC\b", re.IGNORECASE)
 _END = re.compile(r"\bEND\b", re.IGNORECASE)
 _INLINE_COPY = re.compile(r"\\?COPY\b.*\bFROM\s+STDIN\b", re.IGNORECASE | re.DOTALL)
-_COPY_END = re.compile(r"^\\\.\r?$", re.MULTILINE)
+_COPY_END = re.compile(r"^[ \t]*\\\.[ \t\r]*$", re.MULTILINE)
 _SENDING_COMMAND = re.compile(r"\\(?:g|gx|gset|gexec|gdesc|watch|crosstabview)\b")
 _LINK = re.compile(
     r"""(?P<edge>[][(),]) | \b(?P<list_link>UNION|INTERSECT|EXCEPT|JOIN)\b
@@ -76,7 +76,9 @@ def read_statements(script: Script) -> Iterator[Statement]:
             text = sql[start:end]
         if _INLINE_COPY.match(text):
             data_end = _COPY_END.search(sql, position)
-            position = data_end.end() if data_end else len(sql)
+            if data_end is None:
+                raise SourceError(f"{script.label}:{line}: the rows of COPY do not end with \\.")
+            position = data_end.end()
         start = position = _skip_blanks(sql, position)
 
 

@@ -130,7 +130,6 @@ def define_column(
         relation.only_inherited.discard(name)
     if serial:
         sequence = sequences.create_owned(state, relation, column, {})
-        state.mentioned.add(sequence)
         column.default, column.not_null = next_value(sequence), True
     if "collClause" in definition:
         column.collation = collation_text(state, definition["collClause"]["collname"], column.type)
@@ -193,6 +192,7 @@ def _copy_columns(state: State, relation: Relation, like: Node) -> list[tuple[Re
         relation.table.columns[column.name] = column
         if included & _LIKE_DEFAULTS:
             column.default = original.default
+            state.note_mentions(column.default)
         if included & _LIKE_GENERATED:
             column.generated, column.extra = original.generated, original.extra
         if included & _LIKE_IDENTITY and original.numbering:

@@ -3,6 +3,7 @@
 import re
 
 from smrt_diag.model import Name
+from smrt_diag_postgres.clauses import extension_type
 from smrt_diag_postgres.names import CATALOG, qualified, quote
 from smrt_diag_postgres.syntax import Node, scalar, strings
 
@@ -51,7 +52,7 @@ def format_type(type_name: Node) -> str:
     modifiers = [scalar(modifier).lower() for modifier in type_name.get("typmods", ())]
     is_array = "arrayBounds" in type_name
     if schema and schema[-1] != CATALOG:
-        text = qualified(Name(schema[-1], name)) + _listed(modifiers)
+        text = extension_type(qualified(Name(schema[-1], name)) + _listed(modifiers))
     elif name.startswith("_") and name[1:] in BUILT_IN_TYPES:
         text, is_array = _built_in(name[1:], modifiers), True
     else:

@@ -48,7 +48,7 @@ def _types(reader: Reader) -> Iterator[SchemaObject]:
         schema, name, code, definition, collation, not_null, default, checks, unvalidated = row
         kind, label = _TYPES[code]
         values = {
-            label: definition,
+            label: clauses.extension_type(definition) if code == "d" else definition,
             traits.COLLATE: collation,
             traits.NULLABILITY: when(not_null, "NOT NULL"),
             traits.DOMAIN_DEFAULT: when(default and not default.startswith("NULL::"), default),

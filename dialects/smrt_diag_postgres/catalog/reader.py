@@ -1,11 +1,14 @@
 """What every part of the catalog needs: the relations, the locks on them, and known names."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from smrt_diag.errors import ReadError
 from smrt_diag.model import Name, ObjectKey, Unchecked
 from smrt_diag_postgres import traits
 from smrt_diag_postgres.catalog import queries
+from smrt_diag_postgres.failures import StatementError
 from smrt_diag_postgres.model import PostgresSchema
 
 if TYPE_CHECKING:
@@ -14,6 +17,15 @@ if TYPE_CHECKING:
 VIEW_KINDS = {"v": traits.VIEW, "m": traits.MATERIALIZED_VIEW}
 CHANGED = "it was changed or dropped while it was being read; run again"
 _BATCH = 200
+_LOOKUP_FAILURES = ("XX000", "42P01", "42703", "42704", "42883")
+
+
+class ChangedError(ReadError):
+    """The server prints from its newest catalog, which no longer fits our snapshot's objects."""
+
+    def __init__(self, oids: Iterable[int] = ()) -> None:
+        super().__init__("the schema was changed while it was being read; run again")
+        self.oids = set(oids)
 
 
 class Relation(NamedTuple):
@@ -31,7 +43,8 @@ class Relation(NamedTuple):
 
 
 class Reader:
-    def __init__(self, session: "PostgresSession") -> None:
+    def __init__(self, session: "PostgresSession", changed: set[int]) -> None:
+        self.changed = changed
         self.session = session
         self.major = session.version[0]
         path = tuple(session.search_path)
@@ -55,13 +68,36 @@ class Reader:
         self.readable = [oid for oid in self.relations if ("pg_class", oid) not in self.blocked]
 
     def fetch(self, select: str, oids: Iterable[int] | None = None) -> list[tuple[Any, ...]]:
-        if oids is None:
-            return self.session.fetch(select)
-        listed = ",".join(map(str, oids))
-        return self.session.fetch(select, [f"{{{listed}}}"]) if listed else []
+        """Run a query, perhaps over some objects. `ChangedError` names those that it fails on."""
+        listed = None if oids is None else list(oids)
+        if listed == []:
+            return []
+        with suppress(ChangedError):
+            return self._run(select, listed)
+        raise ChangedError(self._failing(select, listed or []))
+
+    def _run(self, select: str, oids: list[int] | None) -> list[tuple[Any, ...]]:
+        try:
+            return self.session.fetch(select, [f"{{{','.join(map(str, oids))}}}"] if oids else ())
+        except StatementError as error:
+            if error.sqlstate not in _LOOKUP_FAILURES:
+                raise
+        raise ChangedError
+
+    def _failing(self, select: str, oids: list[int]) -> list[int]:
+        if len(oids) < 2:
+            return oids
+        failing = []
+        for half in (oids[: len(oids) // 2], oids[len(oids) // 2 :]):
+            try:
+                self._run(select, half)
+            except ChangedError:
+                failing += self._failing(select, half)
+        return failing
 
     def texts(self, select: str, oids: list[int]) -> dict[int, Any]:
         """Print definitions in batches, whose locks together fit the server's lock table."""
+        oids = [oid for oid in oids if oid not in self.changed]
         batches = (oids[start : start + _BATCH] for start in range(0, len(oids), _BATCH))
         return {oid: text for batch in batches for oid, text in self.fetch(select, batch)}
 
@@ -83,10 +119,14 @@ class Reader:
         self.blocked = {("pg_class", oid): reason for oid, reason in locked.items()}
         for catalog, oid, needed in self.fetch(queries.DEPENDENTS, locked):
             self.blocked.setdefault((catalog, oid), locked[needed])
-        for oid, relation in self.relations.items() if locked else ():
+        self.blocked |= {("pg_class", oid): CHANGED for oid in self.changed}
+        for oid, relation in self.relations.items() if self.blocked else ():
             if reason := self._reason_in_lineage(oid):
                 self.blocked["pg_class", oid] = reason
                 self.skip(relation.key, reason)
+                if relation.kind == "m":
+                    label = f"indexes of {self.schema.display(relation.name)}"
+                    self.schema.unchecked.append(Unchecked(label, reason, relation.name))
 
     def _reason_in_lineage(self, oid: int) -> str | None:
         """A child's own parts can be told only beside its parents'."""

@@ -1,12 +1,11 @@
 """Reading tables with their columns, indexes, constraints and sequences."""
 
-import re
 from typing import Any, Literal, NamedTuple
 
 from smrt_diag.model import Check, Column, ForeignKey, Index, IndexKey, Name, ObjectKey, Table
 from smrt_diag_postgres import clauses, traits
 from smrt_diag_postgres.catalog import queries
-from smrt_diag_postgres.catalog.reader import CHANGED, VIEW_KINDS, Reader
+from smrt_diag_postgres.catalog.reader import CHANGED, VIEW_KINDS, ChangedError, Reader
 from smrt_diag_postgres.clauses import when
 from smrt_diag_postgres.names import qualified, quote, split_list
 from smrt_diag_postgres.sequences import Sequence
@@ -19,7 +18,6 @@ _KEY_CONSTRAINTS: dict[str, Literal["PRIMARY KEY", "UNIQUE", "EXCLUDE"]] = {
 _REPLICA_IDENTITIES = {"f": "FULL", "n": "NOTHING"}
 _NO_COLLATION, _DEFAULT_COLLATION = "0", "100"
 _DESCENDING, _NULLS_FIRST = 1, 2
-_MODIFIER = re.compile(r'\([^"]*\)')
 
 
 class _OperatorClass(NamedTuple):
@@ -43,11 +41,11 @@ def read_tables(reader: Reader) -> list[Table]:
     tables.read_placement()
     tables.read_columns()
     tables.read_indexes(tables.read_constraints())
+    if tables.changed:
+        raise ChangedError(tables.changed)
     views = []
     for oid, table in tables.tables.items():
-        if oid in tables.changed:
-            reader.skip(reader.relations[oid].key, CHANGED)
-        elif reader.relations[oid].kind in VIEW_KINDS:
+        if reader.relations[oid].kind in VIEW_KINDS:
             views.append(table)
         else:
             reader.schema.tables[table.name] = table
@@ -104,6 +102,8 @@ class _TableReader:
         placed = (o for o, t in self.tables.items() if t.parents or relations[o].kind in "pf")
         labels = (traits.PARTITION_KEY, traits.PARTITION_BOUND, traits.SERVER)
         for oid, *values in self.reader.fetch(queries.PLACEMENT, placed):
+            if relations[oid].kind == "p" and values[0] is None:
+                self.changed.add(oid)
             self.tables[oid].traits.update(clauses.present(dict(zip(labels, values, strict=True))))
 
     def read_columns(self) -> None:
@@ -121,6 +121,8 @@ class _TableReader:
                 if not default:
                     self.changed.add(oid)
             if rare:
+                if _is_stale(default):
+                    self.changed.add(oid)
                 _complete_column(columns[name], *rare)
 
     def _names(self, table: int, numbers: str) -> tuple[str, ...]:
@@ -140,7 +142,7 @@ class _TableReader:
                 key = self._foreign_key(oid, name, text, *reference)
                 key.extra, key.valid = extra, valid
                 table.foreign_keys.append(key)
-            elif kind == "c" and text is None:
+            elif kind == "c" and _is_stale(text or ""):
                 self.changed.add(oid)
             elif kind == "c":
                 table.checks.append(Check(name, text, extra, valid))
@@ -169,7 +171,7 @@ class _TableReader:
         self._read_key_details(rows)
         for row in rows:
             table, oid, numbers, classes, _, _, unique, valid, alike, replica, where, computed = row
-            if where == "" or computed == "":
+            if _is_stale(where) or _is_stale(computed):
                 self.changed.add(table)
                 continue
             name, storage = own[oid]
@@ -254,9 +256,13 @@ class _TableReader:
         )
 
 
+def _is_stale(expression: str | None) -> bool:
+    """Tell whether an expression's table or column was dropped after our snapshot was taken."""
+    return expression is not None and (not expression or '"?dropped?column?"' in expression)
+
+
 def _complete_column(column: Column, identity: str, generated: str, collation: str | None) -> None:
-    # Extensions print modifiers in their own letter case, which the parser does not keep.
-    column.type = _MODIFIER.sub(lambda modifier: modifier[0].lower(), column.type)
+    column.type = clauses.extension_type(column.type)
     column.collation = collation
     column.numbering = clauses.IDENTITIES.get(identity)
     if generated:
