@@ -12,7 +12,7 @@ SCHEMA_DRIFT = Code(
     "schema_drift",
     "error",
     "The database does not match the declared schema.",
-    "Run `smrt-diag db:diff` for each difference and its SQL.",
+    "Run `smrt-diag db:diff`, with the same options, for each difference and its SQL.",
 )
 JOBS_FAILING = Code(
     "jobs_failing",

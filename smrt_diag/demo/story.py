@@ -52,9 +52,9 @@ class _Story:
             yield from self._sale(number, minutes)
 
     def _migrations(self) -> Iterator[Row]:
-        done: Row = {"status": "completed", "applied_at": self.ago(9 * _OPENED)}
-        yield {"id": "m-1", "name": "0001_create_customers", **done}
-        yield {"id": "m-2", "name": "0002_create_orders", **done}
+        for number, table in enumerate(("customers", "orders"), 1):
+            done: Row = {"status": "completed", "applied_at": self.ago((9 - number) * _OPENED)}
+            yield {"id": f"m-{number}", "name": f"{number:04}_create_{table}", **done}
         yield {
             "id": "m-3",
             "name": f"0003_add_{MISSING_COLUMN}",

@@ -1,5 +1,7 @@
 """Alembic's stamps in the database, against the revision files."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +14,7 @@ from smrt_diag.health.listing import Pager
 from smrt_diag.health.reader import Reader
 from smrt_diag.health.results import AlembicStatus, PendingRevision
 from smrt_diag.schema import revisions
-from smrt_diag.schema.revisions import RevisionFile, RevisionGraph
+from smrt_diag.schema.revisions import RevisionFile, RevisionGraph, VersionTable
 
 PENDING_LIST = "alembic.pending"
 
@@ -60,34 +62,45 @@ def describe_revision(file: RevisionFile) -> PendingRevision:
 def survey_alembic(reader: Reader, root: Path) -> AlembicSurvey | None:
     """Return None if neither the project nor the database uses Alembic."""
     survey = AlembicSurvey()
-    try:
+    with _noting_faults(reader):
         config = revisions.find_config(root)
-        schema, name = revisions.version_table(config) if config else (None, revisions.STAMPS)
-        stored = None if schema else reader.session.find_tables([name]).get(name)
-        if not config and not stored:
-            return None
-        survey.table = f"{schema}.{name}" if schema else name
-        if stored:
-            schema, name = stored.name
-        exists = stored or schema  # a table in a schema of its own can only be tried
-        survey.stamps = _read_stamps(reader, schema, name) if exists else []
-        if config:
+        if config is None:
+            return _survey_stamps_alone(reader)
+        with _noting_faults(reader):
             survey.graph = revisions.read_graph(config)
-        else:
-            message = (
-                f"{name} exists, but no alembic.ini or [tool.alembic] says where the files are"
-            )
-            reader.note(migrations.ALEMBIC_FILES_NOT_FOUND.diagnostic(message))
-    except (SourceError, FileError) as error:
-        reader.note(migrations.ALEMBIC_UNREADABLE.diagnostic(str(error)))
+        table = revisions.version_table(config)
+        survey.table = f"{table.schema}.{table.name}" if table.schema else table.name
+        survey.stamps = _read_stamps(reader, table)
     return survey
 
 
-def _read_stamps(reader: Reader, schema: str | None, name: str) -> list[str] | None:
-    table = sa.table(
-        sa.quoted_name(name, quote=True),
-        sa.column("version_num"),
-        schema=sa.quoted_name(schema, quote=True) if schema else None,
-    )
-    rows = reader.secondary(name, lambda: reader.fetch(sa.select(table.c.version_num)))
+@contextmanager
+def _noting_faults(reader: Reader) -> Iterator[None]:
+    try:
+        yield
+    except (SourceError, FileError) as error:
+        reader.note(migrations.ALEMBIC_UNREADABLE.diagnostic(str(error)))
+
+
+def _survey_stamps_alone(reader: Reader) -> AlembicSurvey | None:
+    table = VersionTable()
+    if not reader.session.find_tables([table.name]):
+        return None
+    message = f"{table.name} exists, but no alembic.ini or [tool.alembic] says where the files are"
+    reader.note(migrations.ALEMBIC_FILES_NOT_FOUND.diagnostic(message))
+    return AlembicSurvey(table.name, _read_stamps(reader, table))
+
+
+def _read_stamps(reader: Reader, table: VersionTable) -> list[str] | None:
+    schema, name = table.schema, table.name
+    if schema is None:
+        stored = reader.session.find_tables([name]).get(name)
+        if stored is None and table.schema_doubt:
+            raise SourceError(f"{table.schema_doubt}; put the schema in the URL as ?schema=NAME")
+        if stored is None:
+            return []
+        schema, name = stored.name
+    quoted_schema, quoted_name = (sa.quoted_name(part, quote=True) for part in (schema, name))
+    source = sa.table(quoted_name, sa.column("version_num"), schema=quoted_schema)
+    rows = reader.secondary(name, lambda: reader.fetch(sa.select(source.c.version_num)))
     return None if rows is None else sorted(str(stamp) for (stamp,) in rows)

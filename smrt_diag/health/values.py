@@ -11,7 +11,7 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
-ERROR_CHARACTERS = 4000  # how much of a stored error is fetched
+ERROR_CHARACTERS = 2000  # how much of a stored error is fetched
 TRUE_TEXTS = ("1", "t", "true")
 _FALSE_TEXTS = ("0", "f", "false")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

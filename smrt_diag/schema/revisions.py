@@ -14,7 +14,6 @@ from smrt_diag.codes.migrations import ALEMBIC_UNREADABLE
 from smrt_diag.errors import SourceError
 from smrt_diag.textfiles import SCHEMA_LIMIT, display_path, read_text
 
-STAMPS = "alembic_version"
 _INI_FILES = ("alembic.ini", "migrations/alembic.ini", "alembic/alembic.ini")
 _SEPARATORS = {"space": " ", "newline": "\n", "os": os.pathsep, ":": ":", ";": ";"}
 _LINKS = ("revision", "down_revision", "depends_on", "branch_labels")
@@ -30,6 +29,12 @@ class AlembicConfig(NamedTuple):
     version_folders: tuple[Path, ...]
     recursive: bool
     options: dict[str, Any]
+
+
+class VersionTable(NamedTuple):
+    name: str = "alembic_version"
+    schema: str | None = None
+    schema_doubt: str | None = None  # why a schema that env.py sets is not known
 
 
 class RevisionFile(NamedTuple):
@@ -111,24 +116,29 @@ def read_graph(config: AlembicConfig) -> RevisionGraph:
     return RevisionGraph([_read_revision(path, config.root) for path in _revision_paths(config)])
 
 
-def version_table(config: AlembicConfig) -> tuple[str | None, str]:
-    """Return the schema and name of the table in which env.py has Alembic keep its stamps."""
+def version_table(config: AlembicConfig) -> VersionTable:
+    """Return the table in which env.py has Alembic keep its stamps."""
     path = config.script_folder / "env.py"
-    found: dict[str, Any] = {}
-    if path.exists():
-        label = display_path(path, config.root)
-        tree = _parse(read_text(path, label), label)
-        constants = _assignments(tree)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.keyword) and (node.arg or "").startswith("version_table"):
-                key, value = str(node.arg), node.value
-                if isinstance(value, ast.Name):
-                    value = constants.get(value.id, value)
-                if key in config.options and not isinstance(value, ast.Constant):
-                    found[key] = config.options[key]
-                elif key != "version_table_pk":
-                    found[key] = next(iter(_names(value, key, label)), None)
-    return found.get("version_table_schema"), found.get("version_table") or STAMPS
+    if not path.exists():
+        return VersionTable()
+    label = display_path(path, config.root)
+    tree = _parse(read_text(path, label), label)
+    constants = _assignments(tree)
+    given = {node.arg: node.value for node in ast.walk(tree) if isinstance(node, ast.keyword)}
+
+    def setting(key: str) -> str | None:
+        value = given.get(key)
+        if isinstance(value, ast.Name):
+            value = constants.get(value.id, value)
+        if value and key in config.options and not isinstance(value, ast.Constant):
+            return str(config.options[key])
+        return next(iter(_names(value, key, label)), None)
+
+    name = setting("version_table") or VersionTable().name
+    try:
+        return VersionTable(name, setting("version_table_schema"))
+    except SourceError as error:
+        return VersionTable(name, schema_doubt=str(error))
 
 
 def _unreadable(message: str) -> SourceError:

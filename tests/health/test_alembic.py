@@ -146,6 +146,12 @@ def test_a_version_table_that_env_py_names(make_database):
     database = make_database("postgres", "CREATE SCHEMA ops;" + stamps("b", table="ops.history"))
     assert pending(database) == ["c"]
 
+    project({"db/env.py": "configure(version_table='history', version_table_schema=Base.schema)"})
+    answer = smrt_diag.migration_status(db_url=database.url)
+    assert (codes(answer), answer.data["alembic"]["heads"]) == (["alembic_unreadable"], ["c"])
+    answer = smrt_diag.migration_status(db_url=f"{database.url}?schema=ops")
+    assert (codes(answer), answer.data["alembic"]["current"]) == ([], ["b"])
+
 
 @pytest.mark.parametrize(
     ("files", "cause"),

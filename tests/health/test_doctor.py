@@ -188,6 +188,15 @@ def test_errors_that_name_what_is_missing_become_one_finding_each(make_app, engi
     assert others == ["jobs_failing", "jobs_failing"]
 
 
+def test_a_shared_first_line_does_not_join_different_causes(make_app):
+    declare(DECLARED)
+    causes = ("no such column: gift_note", "database is locked")
+    rows = (failed(n, f"Query failed\n  cause: {cause}") for n, cause in enumerate(causes))
+    diagnosis = ask(smrt_diag.doctor, make_app("sqlite", LIVE, *rows))
+    assert found(diagnosis, "drift_breaks_work")[0]["message"].startswith("1 job failed because")
+    assert found(diagnosis, "jobs_failing")[0]["message"] == "1 job failed: Query failed"
+
+
 def test_the_cause_may_be_a_pending_alembic_revision(make_app):
     declare(DECLARED)
     adds = "op.add_column('orders', sa.Column('gift_note'))"

@@ -1,9 +1,13 @@
 """What each reader answers, on every engine."""
 
+import itertools
+from contextlib import closing
+
 import pytest
 
 import smrt_diag
 from smrt_diag.health.dispatches import signal_matches
+from smrt_diag.health.reader import Reader
 from tests.support.databases import ENGINES
 from tests.support.files import example_project
 from tests.support.health import (
@@ -33,6 +37,22 @@ def test_one_set_of_rows_gives_the_same_answers_on_every_engine(make_app):
             for key in HEADER_KEYS:
                 del answer["data"][key]
         assert answers[0] == answers[1] == answers[2]
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgres"])
+def test_counts_and_lists_come_from_one_snapshot(make_app, engine, monkeypatch):
+    database = make_app(engine, job(1), "PRAGMA journal_mode = WAL;" if engine == "sqlite" else "")
+    numbers, fetch = itertools.count(2), Reader.fetch
+    with closing(database.connect()) as app:
+        app.execute("SELECT count(*) FROM _smrt_jobs").fetchall()
+
+        def fetch_while_the_app_writes(reader, select):
+            app.execute(job(next(numbers)))
+            return fetch(reader, select)
+
+        monkeypatch.setattr(Reader, "fetch", fetch_while_the_app_writes)
+        data = ask(smrt_diag.job_health, database)
+    assert data["summary"]["total"] == len(data["jobs"]) < next(numbers) - 1
 
 
 def test_migrations(troubled):

@@ -2,38 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from smrt_diag.codes import findings
 from smrt_diag.health.doctor.checkup import EXAMPLES, Checkup, first_line, with_rest
+from smrt_diag.health.doctor.complaints import bare_name, complaint_in
 from smrt_diag.health.doctor.failures import FailureGroup, outcome
 from smrt_diag.health.doctor.history import Unapplied
 from smrt_diag.schema.changes import Change
-
-_NAME = r"""(?:\\?["'`][^"'`\n]{1,200}["'`]|[\w$]+)(?:\.(?:"[^"\n]{1,200}"|[\w$]+)){0,2}"""
-_TABLE, _COLUMN = f"(?P<table>{_NAME})", f"(?P<column>{_NAME})"
-_COMPLAINTS = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        # SQLite
-        f"table {_TABLE} has no column named {_COLUMN}",
-        f"no such column: {_COLUMN}",
-        f"no such (?:table|view): {_TABLE}",
-        # PostgreSQL
-        f"column {_COLUMN}(?: of relation {_TABLE})? does not exist",
-        # DuckDB
-        f"table {_TABLE} does not have a column with name {_COLUMN}",
-        f"does not have a column named {_COLUMN}",  # after an alias, not a table
-        f"referenced (?:update )?column {_COLUMN} not found",
-        # PostgreSQL and DuckDB
-        f"(?:relation|table(?: with name)?) {_TABLE} does not exist",
-    )
-]
-
-
-class _Complaint(NamedTuple):
-    table: str | None  # in lower case, as is the column
-    column: str | None
 
 
 def tie_failures_to_drift(
@@ -57,10 +32,10 @@ def tie_failures_to_drift(
 
 def _causes(error: str, missing: Sequence[Change]) -> tuple[int, ...]:
     """Return the places of the changes that the error may be about."""
-    complaint = _complaint(error) if missing else None
+    complaint = complaint_in(error)
     if complaint is None:
         return ()
-    tables = {place: _last_part(change.table) for place, change in enumerate(missing)}
+    tables = {place: bare_name(change.table) for place, change in enumerate(missing)}
     places = [
         place
         for place, change in enumerate(missing)
@@ -71,18 +46,6 @@ def _causes(error: str, missing: Sequence[Change]) -> tuple[int, ...]:
     return tuple([place for place in places if _names(error, tables[place])] or places)
 
 
-def _complaint(error: str) -> _Complaint | None:
-    for pattern in _COMPLAINTS:
-        if found := pattern.search(error):
-            table, column = (found.groupdict().get(part) for part in ("table", "column"))
-            return _Complaint(table and _last_part(table), column and _last_part(column))
-    return None
-
-
-def _last_part(name: str) -> str:
-    return name.rpartition(".")[2].strip("\\\"'`").lower()
-
-
 def _names(text: str, name: str) -> bool:
     """Say whether a text holds a name, also as part of one such as add_orders_gift_note."""
     return re.search(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", text, re.IGNORECASE) is not None
@@ -90,7 +53,7 @@ def _names(text: str, name: str) -> bool:
 
 def _migration_for(change: Change, unapplied: Sequence[Unapplied]) -> tuple[Unapplied | None, bool]:
     """Return the migration that should have made the change, and whether it names it."""
-    table = _last_part(change.table)
+    table = bare_name(change.table)
     name = change.name if change.kind == "column" else table
     on_table = [migration for migration in unapplied if _names(migration.text, table)]
     # A revision's source always names the table; a record's title may have only the column.

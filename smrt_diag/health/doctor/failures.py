@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -17,12 +17,13 @@ from smrt_diag.health.doctor.checkup import (
     short_name,
     with_rest,
 )
+from smrt_diag.health.doctor.complaints import complaint_in
 from smrt_diag.health.reader import Expression, LiveTable, number
 from smrt_diag.health.values import DAY, as_text, iso_time, whole_words
 from smrt_diag.redact import scrub_error
 from smrt_diag.wording import count
 
-_MOST_TEXTS = 5000
+_MOST_TEXTS = 50_000
 _MOST_FINDINGS = 10
 # What differs between two occurrences of one error. Digits within a name (orders_v2) are kept.
 _VARYING = re.compile(
@@ -118,8 +119,7 @@ def group_failures(checkup: Checkup, table: LiveTable, work: Work) -> list[Failu
         reason = f"only the newest {_MOST_TEXTS:,} error texts are grouped, so counts are too low"
         checkup.gap(count(left, f"older failed {work.noun}"), reason)
     # Scrubbing also removes quoted row values, which joins more groups; it costs more, too.
-    groups = _merged(groups, [_signature(group.text) for group in groups])
-    groups = _merged(groups, [_signature(group.error) for group in groups])
+    groups = _merged(_merged(groups, lambda group: group.text), lambda group: group.error)
     return sorted(groups, key=lambda group: -group.total)
 
 
@@ -165,13 +165,13 @@ def _group(checkup: Checkup, work: Work, row: tuple[Any, ...]) -> FailureGroup:
     )
 
 
-def _signature(text: str) -> str:
-    return _VARYING.sub("#", first_line(text))
-
-
-def _merged(groups: Sequence[FailureGroup], signatures: Sequence[str]) -> list[FailureGroup]:
-    merged: dict[str, FailureGroup] = {}
-    for group, signature in zip(groups, signatures, strict=True):
+def _merged(
+    groups: Sequence[FailureGroup], error: Callable[[FailureGroup], str]
+) -> list[FailureGroup]:
+    merged: dict[object, FailureGroup] = {}
+    for group in groups:
+        # A wrapper's first line may be the same over different causes further down.
+        signature = (_VARYING.sub("#", first_line(error(group))), complaint_in(group.text))
         if (first := merged.setdefault(signature, group)) is not group:
             first.absorb(group)
     return list(merged.values())
