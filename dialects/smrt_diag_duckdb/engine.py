@@ -25,9 +25,9 @@ _SETTINGS: dict[str, Any] = {
 _ERROR_CLASS = re.compile(r"^[\w ]+ Error: ")
 
 
-def new_instance() -> Connection:
+def new_instance(**settings: Any) -> Connection:
     """Return an in-memory instance that shares nothing with others and never spills to disk."""
-    connection = duckdb.connect(":memory:", config=_SETTINGS)
+    connection = duckdb.connect(":memory:", config=_SETTINGS | settings)
     connection.execute("SET temp_directory = ''; SET enable_progress_bar = false")
     return connection
 

@@ -33,8 +33,8 @@ class Parser:
     def __init__(self, limits: Limits) -> None:
         self.seconds = limits.statement
         self.answers: dict[tuple[str, ...], Rows | None] = {}
-        self.connection = new_instance()
-        self.connection.execute(f"SET threads = 1; SET TimeZone = '{_ODD_ZONE}'")
+        self.connection = new_instance(threads=1)
+        self.connection.execute(f"SET TimeZone = '{_ODD_ZONE}'")
         seal(self.connection)
 
     def close(self) -> None:

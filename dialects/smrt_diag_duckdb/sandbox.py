@@ -49,8 +49,8 @@ class Sandbox:
         self.names_catalog = False
         self.statements_run = 0
         self.running: tuple[Step, float] | None = None
-        self.connection = new_instance()
-        self.connection.execute("SET threads = 1; SET errors_as_json = true")
+        self.connection = new_instance(threads=1)
+        self.connection.execute("SET errors_as_json = true")
         if self.catalog != "memory":
             name = quote(self.catalog)
             self.connection.execute(f"ATTACH ':memory:' AS {name}; USE {name}; DETACH memory")

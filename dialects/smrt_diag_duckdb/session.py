@@ -1,5 +1,6 @@
 """A read-only session on a DuckDB file, or on a cursor of the app's own connection."""
 
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -63,7 +64,7 @@ class DuckDBSession(Session):
         self, dialect: Dialect, connection: Connection, limits: Limits, path: Path | None
     ) -> None:
         self.dialect = dialect
-        self.version = tuple(int(part) for part in duckdb.__version__.split(".")[:3])
+        self.version = tuple(map(int, re.findall(r"\d+", duckdb.__version__)[:3]))
         self.connection = connection
         self.limits = limits
         self.path = path

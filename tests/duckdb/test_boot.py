@@ -1,5 +1,7 @@
 """Schema scripts as people keep them, and the limits on running them."""
 
+import sys
+
 import pytest
 
 from smrt_diag.dialect import Limits, load_dialect
@@ -153,6 +155,7 @@ def test_a_script_cannot_run_without_end():
         boot(f"\n{endless}", seconds=0.5)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a memory limit")
 def test_a_script_cannot_exhaust_memory(monkeypatch):
     monkeypatch.setattr("smrt_diag.child_process.MEMORY_LIMIT", 2**30)
     with pytest.raises(SourceError, match=r"schema.sql:1:\d+: .* too much memory"):

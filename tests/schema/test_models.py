@@ -91,6 +91,27 @@ def test_rendering_leaves_the_models_as_they_were():
     assert ddl(metadata, "sqlite") == before
 
 
+def test_a_listener_that_seeds_rows_never_reaches_the_apps_database(make_database):
+    database = make_database("sqlite", "CREATE TABLE t (a INT)")
+    metadata = sa.MetaData()
+    table = sa.Table("t", metadata, sa.Column("a", sa.Integer))
+
+    def seed(*arguments, **options):
+        database.run("INSERT INTO t VALUES (1)")
+
+    def seed_through_session(target, connection, **options):
+        orm.Session(connection).add_all([object()])
+
+    def add_view(target, connection, **options):
+        connection.execute(sa.text("CREATE VIEW v AS SELECT '5%'"))
+
+    for listener in (seed, seed_through_session, add_view):
+        sa.event.listen(table, "after_create", listener)
+    assert ddl(metadata, "sqlite").endswith("CREATE VIEW v AS SELECT '5%'")
+    assert database.rows("SELECT * FROM t") == []
+    assert len(table.dispatch.after_create) == 3
+
+
 def test_any_holder_of_metadata_will_do():
     class Base(orm.DeclarativeBase):
         pass

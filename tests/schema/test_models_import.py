@@ -109,6 +109,7 @@ def test_a_wrong_name_gets_its_cause(tmp_path, spec, python, message):
         load(write_files(tmp_path, {"models.py": MODELS}), spec, python)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a memory limit")
 def test_memory_and_output_are_bounded(tmp_path, monkeypatch):
     write_files(tmp_path, {"models.py": MODELS, "greedy.py": "bytearray(2**33)"})
     with pytest.raises(SourceError, match=r"ran out of memory \(at greedy.py:1"):

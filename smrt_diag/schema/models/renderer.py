@@ -6,13 +6,16 @@ ours, and keeps to Python 3.8 and SQLAlchemy 1.4.
 
 from __future__ import annotations
 
+import dis
 import gc
+import inspect
 import json
 import os
 import re
 import sys
 import threading
 import traceback
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import reduce
@@ -44,7 +47,7 @@ def render(models: object, engine: str) -> list[tuple[str, str]]:
     for metadata in collections:
         # Flask-SQLAlchemy 2 marks the tables that live in other databases.
         tables = [t for t in metadata.tables.values() if not t.info.get("bind_key")]
-        with _rendering, _restoring_foreign_keys(tables):
+        with _rendering, _restoring_foreign_keys(tables), _not_seeding([metadata, *tables]):
             metadata.create_all(recorder, tables=tables, checkfirst=False)
     if engine == "sqlite":
         return recorder.parts
@@ -76,6 +79,37 @@ def _restoring_foreign_keys(tables: list[Any]) -> Iterator[None]:
     finally:
         for key, rule in rules:
             key._create_rule = rule
+
+
+@contextmanager
+def _not_seeding(targets: list[Any]) -> Iterator[None]:
+    """Hold back the listeners that fill a new table: they would write to the app's database."""
+    events = [target.dispatch.after_create for target in targets]
+    seeding = [(e, e.listeners) for e in events if any(map(_seeds_rows, e.listeners))]
+    for event, listeners in seeding:
+        event.listeners = deque(each for each in listeners if not _seeds_rows(each))
+    try:
+        yield
+    finally:
+        for event, listeners in seeding:
+            event.listeners = listeners
+
+
+def _seeds_rows(listener: Any) -> bool:
+    """Say whether a function ignores the connection that it is given, or only adds objects."""
+    code = getattr(inspect.unwrap(listener), "__code__", None)
+    if code is None or str(listener.__module__).startswith("sqlalchemy."):
+        return False
+    named = code.co_varnames[inspect.ismethod(listener) : code.co_argcount]
+    connection = named[1] if len(named) > 1 else inspect.getargs(code).varargs
+    read = {
+        name
+        for step in dis.get_instructions(code)
+        if "LOAD" in step.opname
+        for name in (step.argval if isinstance(step.argval, tuple) else [step.argval])
+    }
+    only_adds = bool(read & {"add", "add_all"}) and "execute" not in read
+    return only_adds or connection not in read
 
 
 def _dialect(engine: str) -> Any:
@@ -147,6 +181,12 @@ class _Recorder:
 
     def schema_for_object(self, element: Any) -> Any:
         return element.schema
+
+    def execution_options(self, **options: Any) -> _Recorder:
+        return self
+
+    def get_execution_options(self) -> dict[str, Any]:
+        return {}
 
     def _run_ddl_visitor(self, visitor: Any, element: Any, **options: Any) -> None:
         options["checkfirst"] = False
