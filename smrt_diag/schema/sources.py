@@ -81,10 +81,10 @@ def load_source(
         from smrt_diag.schema.manifest_source import load_manifests
 
         return load_manifests(root, choice.value)
-    from smrt_diag.schema.models.source import import_models, render_models
+    from smrt_diag.schema.models.source import ModelsSource, import_models, render_models
 
     if not isinstance(choice.value, str):
-        return DeclaredSource(choice.label, MODELS_PROVENANCE, render_models(choice.value, engine))
+        return ModelsSource(choice.label, MODELS_PROVENANCE, render_models(choice.value, engine))
     configured = options.allow_import == "configured" and choice.origin == "config"
     if options.allow_import != "named" and not configured:
         raise SourceError(
@@ -93,4 +93,4 @@ def load_source(
             codes.IMPORT_NOT_ALLOWED,
         )
     scripts = import_models(choice.value, root, engine, options.python or settings.python)
-    return DeclaredSource(choice.label, MODELS_PROVENANCE, scripts)
+    return ModelsSource(choice.label, MODELS_PROVENANCE, scripts)

@@ -48,6 +48,8 @@ def load_sql(path: Path, root: Path) -> DeclaredSource:
 
 def _migration_files(folder: Path) -> list[Path]:
     files = [parent / name for parent, names in _walk(folder) for name in _up_files(names)]
+    if (folder / "migration_lock.toml").exists():  # Prisma, which orders by plain text
+        return sorted(files)
     return sorted(files, key=lambda file: list(map(_natural_key, file.relative_to(folder).parts)))
 
 

@@ -17,6 +17,7 @@ def load(tmp_path, files):
         (["1_a_up.sql", "2.do.b.sql"], ["1_a_down.sql", "2.undo.b.sql"]),
         (["2_a/up.sql", "10_b/migration.sql"], ["2_a/down.sql", "revert/a.sql"]),
         (["V1__a.sql", "V1.1__b.sql", "V1_2__c.sql", "V10__d.sql", "R__v.sql"], ["U1__a.sql"]),
+        (["20240101120000_a/migration.sql", "20240102_b/migration.sql"], ["migration_lock.toml"]),
         (["1_init.sql", "2_server.down_time.sql", "3_undo_rename.sql"], []),
     ],
 )
