@@ -27,6 +27,7 @@ from smrt_diag_duckdb.statements import (
 )
 
 _CATALOG = "smrt_diag_declared"
+_OPTIMIZE = "SET enable_optimizer = true"
 _HOLDS_AS = re.compile(r"\bas\b", re.IGNORECASE)
 _HOLDS_DDL = re.compile(r"^\s*(create|alter|drop)\s", re.IGNORECASE | re.MULTILINE)
 _NEEDS_MORE = re.compile(r"\bextension\b|^Unknown index type|Function with name .* does not exist")
@@ -51,6 +52,9 @@ class Sandbox:
         self.running: tuple[Step, float] | None = None
         self.connection = new_instance(threads=1)
         self.connection.execute("SET errors_as_json = true")
+        # The optimizer takes a sixth of the time, and is needed only to skip a query's rows.
+        self.connection.execute("SET enable_optimizer = false")
+        self.connection.execute("SET allowed_configs = ['enable_optimizer']")
         if self.catalog != "memory":
             name = quote(self.catalog)
             self.connection.execute(f"ATTACH ':memory:' AS {name}; USE {name}; DETACH memory")
@@ -65,7 +69,7 @@ class Sandbox:
         except ScriptError as error:
             return self.failure(str(error))
         self.running = None
-        self.connection.execute(f"USE {quote(self.catalog)}")
+        self.connection.execute(f"USE {quote(self.catalog)}; {_OPTIMIZE}")
         return {
             "rows": read_rows(lambda sql: self.connection.execute(sql).fetchall()),
             "ignored": self.ignored,
@@ -128,6 +132,7 @@ class Sandbox:
                 return
             if subject.kind == "table":
                 sql, self.left_out_rows = without_rows(sql), True
+                self.connection.execute(_OPTIMIZE)
         try:
             self.connection.execute(sql)
         except (duckdb.Error, MemoryError) as error:

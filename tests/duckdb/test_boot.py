@@ -51,7 +51,7 @@ def test_a_history_gives_its_final_state():
         CREATE TEMP TABLE scratch AS FROM a;
         ALTER TABLE a DROP old; ALTER TABLE a ALTER x SET NOT NULL; ALTER TABLE a RENAME TO b;
         CREATE SCHEMA s; SET schema = 's';
-        CREATE TABLE c AS SELECT range AS n FROM range(1_000_000_000_000_000) -- no rows are made
+        CREATE TABLE c AS SELECT sum(range) n FROM range(1_000_000_000_000_000) -- no rows are made
         ;
         USE main; COMMENT ON TABLE b IS 'text'; CHECKPOINT;
         CREATE TABLE d AS SELECT error('must not run')::INT AS e WITH DATA
