@@ -16,14 +16,9 @@ def instant(column: str, declared_type: str) -> str:
     return f"floor(round(date_part('epoch', {column}) * 1000000) / 1000)"
 
 
-def is_ordered(column: str, declared_type: str) -> str | None:
-    """Return SQL that holds for a value in a form that `since` can find through an index."""
-    return f"isfinite({column})" if _is_native(declared_type) else None
-
-
 def since(column: str, declared_type: str, moment: datetime) -> list[str]:
-    """Return index ranges that together hold every such value from `moment` on."""
-    return [f"{column} >= '{moment.isoformat()}'"]
+    """Return ranges that together hold every value from `moment` on, or none if it takes a scan."""
+    return [f"{column} >= '{moment.isoformat()}'"] if _is_native(declared_type) else []
 
 
 def _is_native(declared_type: str) -> bool:

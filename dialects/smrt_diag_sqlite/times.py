@@ -1,10 +1,11 @@
 """Stored times as instants. SQLite keeps them as text in several forms, or as numbers."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 _DIGITS = "0123456789"
 _LONG_FRACTION = "????-??-??[T ]??:??:??.[0-9][0-9][0-9][0-9]*"
-_PLAIN = "[0-9][0-9][0-9][0-9]-??-??[T ]??:??:??"
+_WIDEST_OFFSET = timedelta(hours=15)
+_FIRST_DATE = "1900-"  # epoch numbers sort before it, also when they are stored as text
 
 
 def instant(column: str, declared_type: str) -> str:
@@ -28,16 +29,18 @@ def instant(column: str, declared_type: str) -> str:
     )
 
 
-def is_ordered(column: str, declared_type: str) -> str | None:
-    """Return SQL that holds for a value in a form that `since` can find through an index."""
-    return f"rtrim({column}, '.Z{_DIGITS}') || '00' GLOB '{_PLAIN}'"
-
-
 def since(column: str, declared_type: str, moment: datetime) -> list[str]:
-    """Return index ranges that together hold every such value from `moment` on."""
-    day, clock = moment.date().isoformat(), moment.strftime("%H:%M:%S")
+    """Return index ranges that together hold every value from `moment` on."""
+    start, earliest = (f"{time:%Y-%m-%dT%H:%M:%S}" for time in (moment, moment - _WIDEST_OFFSET))
+    day = earliest.partition("T")[0]
+    # With a space for the T, or with an offset, a value can sort before one that is older.
+    is_misplaced = (
+        f"{column} NOT GLOB '??????????T*Z' "
+        f"AND {instant(column, declared_type)} >= {int(moment.timestamp()) * 1000}"
+    )
     return [
-        f"{column} >= '{day}T{clock}'",
-        f"{column} >= '{day} {clock}' AND {column} < '{day}T'",
-        f"{column} < '0001-'",  # numbers sort before all text
+        f"{column} >= '{start}'",
+        f"{column} >= '{earliest}' AND {column} < '{start}' AND {is_misplaced}",
+        f"{column} >= '{day}' AND {column} < '{day}T' AND {is_misplaced}",
+        f"{column} < '{_FIRST_DATE}'",
     ]

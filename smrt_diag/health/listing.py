@@ -124,17 +124,13 @@ class Listing:
 
     def _narrowed(self, where: Expression, wanted: int) -> Expression:
         """Spare sorting a large group: an index gives enough rows, and none older can matter."""
-        table = self.table
-        is_ordered = table.is_ordered(self.time)
-        if is_ordered is None:
-            return where
-        stored = table.raw(self.time)
-        sample = table.select(sa.case((is_ordered, table.instant(self.time))))
-        sample = sample.where(where, stored.is_not(None)).order_by(stored.desc()).limit(wanted)
-        instants = [instant for (instant,) in table.reader.fetch(sample) if instant is not None]
-        if len(instants) == wanted:
-            with suppress(OverflowError):
-                return sa.or_(*(where & part for part in table.since(self.time, min(instants))))
+        table, stored = self.table, self.table.raw(self.time)
+        sample = table.select(table.instant(self.time)).where(where, stored.is_not(None))
+        rows = table.reader.fetch(sample.order_by(stored.desc()).limit(wanted))
+        instants = [instant for (instant,) in rows if instant is not None]
+        with suppress(OverflowError):  # infinity
+            if len(instants) == wanted and (ranges := table.since(self.time, min(instants))):
+                return sa.or_(*(where & part for part in ranges))
         return where
 
 

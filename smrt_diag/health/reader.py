@@ -34,8 +34,6 @@ class Times(Protocol):
 
     def instant(self, column: str, declared_type: str) -> str: ...
 
-    def is_ordered(self, column: str, declared_type: str) -> str | None: ...
-
     def since(self, column: str, declared_type: str, moment: datetime) -> list[str]: ...
 
 
@@ -201,10 +199,6 @@ class LiveTable:
         """The column in epoch milliseconds."""
         sql = self.reader.times.instant(self._sql(column), self._types[column])
         return sa.literal_column(f"({sql})")
-
-    def is_ordered(self, column: str) -> Expression | None:
-        sql = self.reader.times.is_ordered(self._sql(column), self._types[column])
-        return None if sql is None else sa.literal_column(f"({sql})")
 
     def since(self, column: str, instant: float) -> list[Expression]:
         start = values.moment(instant)

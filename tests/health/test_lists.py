@@ -1,7 +1,7 @@
 """Order, paging and filters."""
 
 import random
-from datetime import timedelta
+from datetime import timedelta, timezone
 
 import pytest
 
@@ -23,6 +23,13 @@ from tests.support.health import (
 )
 
 NOON = "2026-03-01T12:00:00.000Z"
+SQLITE_FORMS = (
+    *[iso] * 6,
+    lambda moment: f"{moment:%Y-%m-%d %H:%M:%S}",
+    lambda moment: moment.astimezone(timezone(timedelta(hours=-12))).isoformat(),
+    lambda moment: moment.astimezone(timezone(timedelta(hours=14))).isoformat(" "),
+    lambda moment: int(moment.timestamp()),
+)
 
 
 def pages(tool, database, name, **arguments):
@@ -43,8 +50,7 @@ def test_pages_hold_each_row_once_and_in_order(make_app, engine, monkeypatch, so
         (number, choose(["failed", "completed", "pending"]), ago(hours=choose(range(0, 50, 5))))
         for number in range(1, 61)
     ]
-    forms = (iso, lambda moment: moment.strftime("%Y-%m-%d %H:%M:%S+00:00")[:19])
-    spell = {"sqlite": forms}.get(engine, [iso])
+    spell = SQLITE_FORMS if engine == "sqlite" else [iso]
     database = make_app(engine, *(job(n, s, run_at=choose(spell)(at)) for n, s, at in rows))
     rows.sort(key=lambda row: (row[1] != "failed", NOW - row[2], row[0]))
     listed = list(pages(smrt_diag.job_health, database, "jobs", limit=13))
