@@ -15,6 +15,8 @@ from smrt_diag.javascript.values import UnknownValueError, Value, is_nullish, is
 
 Sections = Sequence[Sequence[str]]
 
+MAX_SCRIPT_LENGTH = 2**18  # parsing can take a kilobyte of memory for each character
+
 _LOADS_DOTENV = re.compile(r"""['"](?:@dotenvx/)?dotenv[\w/.-]*['"]|\bloadEnv(?:File)?\(""")
 
 
@@ -46,6 +48,8 @@ def read_value(text: str, path: Path, keys: Sequence[str], stand_in: str | None)
 
 
 def _parse(text: str, label: str, host: Host | None) -> Script:
+    if len(text) > MAX_SCRIPT_LENGTH:
+        raise ConfigError(f"{label} is longer than the limit of {MAX_SCRIPT_LENGTH} characters")
     root = parse(text.encode())
     if error := first_error(root):
         raise ConfigError(f"{label}:{line_of(error)} has a syntax error")

@@ -15,6 +15,7 @@ _PATTERN_PARTS = ("object_pattern", "array_pattern", "pair_pattern", "object_ass
 _CHANGING_CALL = re.compile(r"(?:Object|Reflect)\.(?:assign|define|set|delete)")
 _CHANGING_METHODS = ("push", "pop", "shift", "unshift", "splice", "sort", "reverse", "fill")
 _MAX_ALIASES = 32
+_MAX_NESTING = 256
 
 
 class Change(NamedTuple):
@@ -78,10 +79,19 @@ def _uses(name: str, root: Node) -> Iterator[Node]:
     for found in re.finditer(
         rb"(?<![\w$])%s(?![\w$])" % re.escape(name.encode()), root.text or b""
     ):
-        start = root.start_byte + found.start()
-        node = root.descendant_for_byte_range(start, start + len(found[0]))
-        if node and node.type in ("identifier", "shorthand_property_identifier_pattern"):
+        node = _leaf_at(root, root.start_byte + found.start())
+        if node.type in ("identifier", "shorthand_property_identifier_pattern"):
             yield node
+
+
+def _leaf_at(node: Node, offset: int) -> Node:
+    # Each step back up from a leaf starts again at the root, so depth must be bounded.
+    for _ in range(_MAX_NESTING):
+        child = node.first_child_for_byte(offset) if node.child_count else None
+        if child is None or child.start_byte > offset:
+            return node
+        node = child
+    raise UnknownValueError(f"the script is nested deeper than {_MAX_NESTING}", node)
 
 
 def _outermost(node: Node) -> tuple[Node, tuple[str | None, ...]]:

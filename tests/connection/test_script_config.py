@@ -99,6 +99,7 @@ def test_paths_start_at_the_config_file(read, tmp_path):
         (exporting("f()", "const f = () => f()"), 1),
         (exporting("[" * 5000 + "'a'" + "][0]" * 5000), 2),
         (exporting("'unclosed"), 2),
+        (exporting("a", "const a = 'x'; b = " + "[a," * 20_000 + "]" * 20_000), 1),
         (f"const c = {SECTION}\nc.packages.cli.database.url = x\nexport default c", 2),
         (
             f"const c = {SECTION}\nconst {{ cli }} = c.packages\ncli.database=x\nexport default c",
@@ -125,6 +126,11 @@ def test_a_doubling_value_is_refused(read, step):
     lines = [f"const a0 = {first}", *(f"const a{n + 1} = {step.format(n)}" for n in range(28))]
     with pytest.raises(ConfigError, match="steps to work out"):
         read(exporting("a28.url", ";".join(lines)))
+
+
+def test_a_huge_script_is_refused_unparsed(read):
+    with pytest.raises(ConfigError, match="longer than the limit"):
+        read("a<" * 500_000)
 
 
 def test_a_variable_of_an_unread_env_file_is_pointed_out(read, tmp_path):

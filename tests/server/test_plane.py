@@ -29,6 +29,9 @@ from tests.support.servers import (
 )
 
 SCHEMA = "CREATE TABLE teams (id INTEGER NOT NULL PRIMARY KEY)"
+NOT_LOCAL = (
+    "smrt-diag: the plane's URL must be on this machine, as http://127.0.0.1:8000/api/_dev\n"
+)
 
 
 class Base(orm.DeclarativeBase):
@@ -200,8 +203,3 @@ def test_dev_runtime_calls_the_plane_or_runs_here(plane, demo, monkeypatch, caps
     assert (status, where, data["asked"]) == (0, "smrt-diag: dev-plane\n", ["1", None, True])
     for url in (plane.replace("http:", "ftp:"), plane.replace("//", "//user@"), "http://[", "x"):
         assert dev_runtime("doctor", "--url", url)[:2] == (2, NOT_LOCAL)
-
-
-NOT_LOCAL = (
-    "smrt-diag: the plane's URL must be on this machine, as http://127.0.0.1:8000/api/_dev\n"
-)
