@@ -10,7 +10,8 @@ _TEXT = (
     r"(?s)(?P<name>\"[^\"\n]{0,256}\")|'(?:[^']|'')*+'?|--[^\n]*|/\*.*?(?:\*/|\Z)"
     r"|(?<![\w$])\$(?P<tag>\w{0,32})\$(?=[^\s$]{0,40}[:=_-])[^\s$'\"]{1,2048}\$(?P=tag)\$"
 )
-_LITERAL = r"E?(?P<quote>'{1,2}+)(?![\s|,)])(?P<value>[^']{1,4096})(?P=quote)"
+# Doubled quotes open a literal inside a quoted body, unless they are just the empty string.
+_LITERAL = r"E?(?P<quote>'(?![\s|,)'])|''(?=\w[^\s']{0,4096}''))(?P<value>[^']{1,4096})(?P=quote)"
 _DECLARED_TYPE = (
     r"(?:\s{1,8}(?:constant|text|varchar|character|varying|not|null|unique|\(\d{1,9}\))){1,6}"
 )

@@ -164,6 +164,7 @@ def test_only_the_secret_or_the_folder_goes(text, expected):
         f"SELECT dblink('host=db user=app password={SECRET}', 'SELECT 1')",
         f"SELECT dblink($c$host=db user=app password={SECRET}$c$, q)",
         f"AS 'SELECT dblink(''password={SECRET} host=db'')'",
+        f"AS 'ALTER ROLE app PASSWORD ''{SECRET}'''",
         f"OPTIONS (user 'app', password '{SECRET}')",
         f"$$ DECLARE api_key text := '{SECRET}'; BEGIN END $$",
         f"api_token varchar(64) NOT NULL DEFAULT '{SECRET}'",
@@ -188,6 +189,8 @@ def test_a_credential_in_sql_is_found(sql):
     [
         "CREATE TABLE users (password text NOT NULL, token text DEFAULT '', secret jsonb)",
         "UPDATE s SET token = NEW.token, password=new_password WHERE user=u AND password=p",
+        "api_key text NOT NULL DEFAULT ''::text, spend real, model text DEFAULT ''::text",
+        "NEW.password := '';NEW.secret:='';",
         "folder text DEFAULT '/var/data'",
         "CHECK (password <> '' AND kind IN ('password', 'magic_link', 'token', 'oauth2'))",
         "CREATE TYPE login AS ENUM ('password', 'api_key', 'saml2_single_sign_on')",
