@@ -125,7 +125,10 @@ class Reader:
 
     def fetch(self, select: sa.Select[Any]) -> list[tuple[Any, ...]]:
         compiled = select.compile(dialect=self._compiler).construct_expanded_state()
-        return self.session.fetch(compiled.statement, compiled.positional_parameters)
+        statement, parameters = compiled.statement, compiled.positional_parameters
+        if not parameters and self.session.dialect.paramstyle == "format":
+            statement %= ()  # a driver undoes the doubling of % only along with parameters
+        return self.session.fetch(statement, parameters)
 
     def note(self, diagnostic: Diagnostic) -> None:
         if diagnostic not in self.diagnostics:

@@ -78,6 +78,17 @@ def assert_unavailable(answer, reason):
     assert "summary" not in answer.data
 
 
+def test_tables_later_in_the_search_path_under_an_awkward_name(make_database):
+    schema = '"My %s ?.x"'
+    script = f"CREATE SCHEMA {schema}; SET search_path = {schema};{system_tables('postgres')}"
+    database = make_database("postgres", script + troubled_app())
+    database.run(
+        f"ALTER DATABASE {database.url.rpartition('/')[2]} SET search_path = public, {schema}"
+    )
+    assert ask(smrt_diag.job_health, database)["summary"]["stuck"] == 2
+    assert ask(smrt_diag.doctor, database)["counts"]["error"] == 8
+
+
 def test_no_grant(make_app):
     database = make_app("postgres", troubled_app())
     for tool in READERS:

@@ -145,10 +145,12 @@ def test_queues(make_app, engine):
         job(2, "pending", queue="slow", run_at=ago(hours=3)),
         job(3, "pending", queue="slow", run_at=ago(hours=1)),
         job(4, "pending", queue="later", run_at=ahead(hours=1)),
+        job(5, "pending", queue="fine", task_id="t", started_at=ago(hours=1)),
     )
     diagnosis = ask(smrt_diag.doctor, database)
     queues = [(q["queue"], q["due"], q["liveWorkers"]) for q in diagnosis["queues"]]
     assert queues == [("mail", 1, 0), ("slow", 2, 1)]
+    assert diagnosis["unchecked"][0]["object"] == "1 pending task"
     assert found(diagnosis, "queue_unserved")[0]["evidence"]["queue"] == "mail"
     assert found(diagnosis, "queue_backlog")[0]["details"] == ["the oldest has waited 3 hours"]
 

@@ -9,9 +9,10 @@ from smrt_diag.health.doctor.checkup import Checkup, counted, duration
 from smrt_diag.health.doctor.results import Queue
 from smrt_diag.health.jobs import is_alive
 from smrt_diag.health.listing import Listing
-from smrt_diag.health.reader import AbsentError, LiveTable, number
+from smrt_diag.health.reader import AbsentError, Expression, LiveTable, number, unless
 from smrt_diag.health.tables import WORKERS
 from smrt_diag.health.values import MINUTE, SECOND, as_text
+from smrt_diag.wording import count
 
 _PICKUP = MINUTE  # a worker that is restarting is no finding
 _LONG_WAIT = 15 * MINUTE
@@ -21,7 +22,8 @@ _MOST_QUEUES = 20
 def check_queues(checkup: Checkup, jobs: LiveTable, workers: Listing | None) -> list[Queue]:
     due = jobs.instant("run_at")
     select = jobs.grouped([jobs.text("queue")], sa.func.min(due))
-    select = select.where(jobs.has_status("pending"), due.between(0, checkup.now))
+    waiting = jobs.has_status("pending") & due.between(0, checkup.now)
+    select = select.where(waiting, unless(_may_await_input(checkup, jobs, waiting)))
     rows = jobs.reader.fetch(select.order_by(number(3), number(1)))
     served = None
     if rows:
@@ -42,6 +44,17 @@ def check_queues(checkup: Checkup, jobs: LiveTable, workers: Listing | None) -> 
     if left := len(queues[_MOST_QUEUES:]):
         checkup.gap(f"{left:,} more queues", f"only the {_MOST_QUEUES} worst are reported")
     return queues[:_MOST_QUEUES]
+
+
+def _may_await_input(checkup: Checkup, jobs: LiveTable, waiting: Expression) -> Expression:
+    """A task that has started goes back to pending while it waits for a person's answer."""
+    if not jobs.has("task_id"):
+        return sa.false()
+    paused = (jobs.text("task_id") != "") & jobs.raw("started_at").is_not(None)
+    if size := jobs.count(waiting, paused):
+        reason = "only sensitive columns tell whether they wait for input or for a worker"
+        checkup.gap(count(size, "pending task"), reason)
+    return paused
 
 
 def _report(checkup: Checkup, queue: Queue) -> None:
