@@ -1,6 +1,7 @@
 """Any tool's data as text: values as lines, and lists of records as tables."""
 
 import json
+import shlex
 from collections.abc import Iterator
 from textwrap import wrap
 from typing import Any
@@ -10,23 +11,37 @@ from smrt_diag.terminal import Paint
 
 # When a table is too wide, these columns get the room first.
 _TELLING = (
-    *("seq", "name", "className", "severity", "code", "status", "trouble", "type", "table"),
+    *("seq", "name", "className", "severity", "code", "status", "problem", "type", "table"),
     *("queue", "objectType", "agentType", "method", "signalType", "subscriber", "workerId"),
     *("operation", "attempts", "runAt", "nextRun", "appliedAt", "heartbeatAt", "timestamp"),
 )
 # Sentences go under their row instead.
 _PROSE = {"lastError", "errorMessage", "message", "description", "reason", "meaning", "nextStep"}
+_TITLE_KEYS = {"provenance", "connectionSource", "connectionOrigin", "databaseType", "displayUrl"}
+_USUAL = {"connected": True, "available": True, "truncated": False, "schemaBehind": []}
 _LONGEST_CELL = 40
 
 
 def render_answer(data: object, width: int, paint: Paint) -> str:
-    lines = _Renderer(width, paint).value(data, "")
+    renderer = _Renderer(width, paint)
+    lines = renderer.answer(data) if isinstance(data, dict) else renderer.value(data, "")
     return "\n".join(lines).strip("\n") + "\n"
 
 
 class _Renderer:
     def __init__(self, width: int, paint: Paint) -> None:
         self.width, self.paint = width, paint
+
+    def answer(self, data: dict[str, Any]) -> Iterator[str]:
+        """Fold where the answer comes from into a title, and its paging into a last line."""
+        body = {key: value for key, value in data.items() if not _goes_without_saying(key, value)}
+        if body.keys() >= _TITLE_KEYS:
+            title = "{displayUrl} ({databaseType}), named by {connectionOrigin}".format_map(body)
+            yield from self._wrapped("", printable(title))
+            body = {key: value for key, value in body.items() if key not in _TITLE_KEYS}
+        yield from self.value(dict(sorted(body.items(), key=lambda e: _is_nested(e[1]))), "")
+        if cursor := data.get("nextCursor"):
+            yield from ("", f"There is more: --cursor {printable(shlex.quote(str(cursor)))}")
 
     def value(self, value: object, indent: str) -> Iterator[str]:
         if isinstance(value, dict):
@@ -89,6 +104,10 @@ class _Renderer:
             break_long_words=False,
         )
         return lines or [prefix.rstrip()]
+
+
+def _goes_without_saying(key: str, value: object) -> bool:
+    return key in ("truncatedLists", "nextCursor") or (key in _USUAL and value == _USUAL[key])
 
 
 def _is_empty(value: object) -> bool:

@@ -12,6 +12,7 @@ from smrt_diag.cli import output as out
 from smrt_diag.cli.answer_text import render_answer
 from smrt_diag.cli.options import OPTIONS, options
 from smrt_diag.envelope import Envelope
+from smrt_diag.provenance import STATIC, not_connected
 
 _SCALARS = {"string": click.STRING, "integer": click.INT, "number": click.FLOAT}
 
@@ -56,7 +57,7 @@ def present(answer: Envelope[Any], as_json: bool, output: Path | None) -> int:
     if as_json:
         out.emit_json(answer.model_dump(), output)
     else:
-        if answer.ok or (isinstance(answer.data, dict) and answer.data.get("connected")):
+        if answer.ok or answer.data not in (not_connected(), {"provenance": STATIC}):
             out.emit(render_answer(answer.data, *out.screen(output)), output)
         for diagnostic in answer.diagnostics:
             severity = f"{diagnostic['severity']}: " if answer.ok else ""
