@@ -3,11 +3,10 @@
 import json
 import shlex
 from collections.abc import Iterator
-from textwrap import wrap
 from typing import Any
 
 from smrt_diag.escaping import printable
-from smrt_diag.terminal import Paint
+from smrt_diag.terminal import Paint, wrapped
 
 # When a table is too wide, these columns get the room first.
 _TELLING = (
@@ -37,7 +36,7 @@ class _Renderer:
         body = {key: value for key, value in data.items() if not _goes_without_saying(key, value)}
         if body.keys() >= _TITLE_KEYS:
             title = "{displayUrl} ({databaseType}), named by {connectionOrigin}".format_map(body)
-            yield from self._wrapped("", printable(title))
+            yield from self._wrapped("", title)
             body = {key: value for key, value in body.items() if key not in _TITLE_KEYS}
         yield from self.value(dict(sorted(body.items(), key=lambda e: _is_nested(e[1]))), "")
         if cursor := data.get("nextCursor"):
@@ -94,16 +93,7 @@ class _Renderer:
         return {key: widths[key] for key in cells if key in widths}
 
     def _wrapped(self, prefix: str, text: str, indent: str | None = None) -> list[str]:
-        rest = " " * len(prefix) if indent is None else indent
-        lines = wrap(
-            text,
-            self.width,
-            initial_indent=prefix,
-            subsequent_indent=rest,
-            break_on_hyphens=False,
-            break_long_words=False,
-        )
-        return lines or [prefix.rstrip()]
+        return wrapped(prefix, text, self.width, indent)
 
 
 def _goes_without_saying(key: str, value: object) -> bool:

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import groupby, takewhile
-from textwrap import wrap
 
 from smrt_diag.codes.schema import DIFF_INCOMPLETE
-from smrt_diag.escaping import printable
 from smrt_diag.schema.changes import Change
 from smrt_diag.schema.formats import phrases
 from smrt_diag.schema.report import Report
 from smrt_diag.spelling import Manual
-from smrt_diag.terminal import Paint, plain
+from smrt_diag.terminal import Paint, plain, wrapped
 
 _MARKS = {"missing": ("+", "green"), "differs": ("~", "yellow"), "extra": ("!", "red")}
 _MOST_LINES = 12  # of one value; the JSON and SQL formats hold it whole
@@ -77,16 +75,7 @@ class _TextReport:
         yield from lines
 
     def _wrapped(self, prefix: str, text: str, indent: str | None = None) -> list[str]:
-        line = prefix + printable(text)
-        if len(line) <= self.width:
-            return [line] if text.strip() else []
-        return wrap(
-            printable(text),
-            self.width,
-            initial_indent=prefix,
-            subsequent_indent=" " * len(prefix) if indent is None else indent,
-            break_on_hyphens=False,
-        )
+        return wrapped(prefix, text, self.width, indent)
 
 
 def _focus(expected: str | None, actual: str | None) -> tuple[str | None, str | None]:
