@@ -12,11 +12,10 @@ import smrt_diag
 from benchmarks.make_models import ALEMBIC_FILES, models_source
 from benchmarks.make_schema import DRIFTS, drift_sql, make_tables, schema_sql
 from benchmarks.project_tools import write_app
-from benchmarks.timing import Command, interleaved
+from benchmarks.timing import SMRT_DIAG, Command, interleaved
 from tests.support.databases import Database, postgres_database
 from tests.support.files import write_files
 
-BIN = Path(sys.executable).parent
 SOURCES = ("SQL file", "database", "models", "manifest")
 OURS, DRIFTED, FLOOR, IMPORT = "smrt-diag", "drifted", "floor", "import"
 
@@ -83,7 +82,7 @@ class Workbench(ExitStack):
             live = self.same
             schema = "sql/schema.sql" if source == "SQL file" else self.copy(live).url
         live = live or self.built_from(schema)
-        ours = [BIN / "smrt-diag", "db:diff", "--project", project]
+        ours = [SMRT_DIAG, "db:diff", "--project", project]
         ours += ["--schema", schema] if schema else []
         commands[OURS] = Command([*ours, "--db-url", live.url])
         if source != "manifest":

@@ -6,8 +6,10 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
+SMRT_DIAG = Path(sys.executable).with_name("smrt-diag")
 SLOW_SECONDS = 20  # a command that takes longer runs once
 
 # Linux carries a parent's peak memory over to its child, so a small process does the launching.
