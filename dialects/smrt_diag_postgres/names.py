@@ -8,6 +8,8 @@ from typing import NamedTuple
 from smrt_diag.model import Name
 
 CATALOG = "pg_catalog"
+FIRST_USER_OID = 16384
+NAME_BYTES = 63
 
 _PLAIN = re.compile(r"[a-z_][a-z0-9_]*")
 _IDENTIFIER = r'"(?:[^"]|"")+"|[^\W\d][\w$]*'
@@ -17,6 +19,7 @@ _QUALIFIED = re.compile(
     rf"{_STRING}|(?P<schema>{_IDENTIFIER})\.(?P<name>{_IDENTIFIER})|{_IDENTIFIER}|'::regclass"
 )
 _LIST_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|[][(),]""")
+_NAME_PART = re.compile(r'"(?:[^"]|"")+"|[^\s.]+')
 _WORD = re.compile(_IDENTIFIER)
 _KEYWORD_LIST = """
     all analyse analyze and any array as asc asymmetric authorization between bigint binary bit
@@ -56,6 +59,11 @@ def qualified(name: Name) -> str:
     return f"{quote(name.schema)}.{quote(name.name)}"
 
 
+def dotted(parts: list[str]) -> str:
+    """Spell a name from the parts that the parser gives."""
+    return qualified(Name(parts[-2] if len(parts) > 1 else "", parts[-1]))
+
+
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
@@ -64,6 +72,20 @@ def unquote(word: str) -> str:
     if word.startswith('"'):
         return word[1:-1].replace('""', '"')
     return word.encode().lower().decode()  # only ASCII letters are folded
+
+
+def truncate(name: str, size: int = NAME_BYTES) -> str:
+    return name.encode()[:size].decode(errors="ignore")
+
+
+def split_name(text: str) -> list[str]:
+    """Split a name that is written in a string, as for regclass."""
+    return [truncate(unquote(part)) for part in _NAME_PART.findall(text)] or [""]
+
+
+def split_path(setting: str) -> tuple[str, ...]:
+    """Return the schemas that a value of search_path lists."""
+    return tuple(truncate(unquote(entry)) for entry in split_list(setting))
 
 
 def words_in(text: str) -> list[str]:

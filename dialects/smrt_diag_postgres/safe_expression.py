@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from smrt_diag.model import Schema, Table
+from smrt_diag.model import Table
 from smrt_diag_postgres.analysis.casts import typed
 from smrt_diag_postgres.analysis.expressions import outermost_scope
 from smrt_diag_postgres.analysis.terms import Term, UnresolvedError, UnsupportedError, to_sql
 from smrt_diag_postgres.failures import StatementError
+from smrt_diag_postgres.model import PostgresSchema
 from smrt_diag_postgres.syntax import ParseError, parse_expression
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def safe_expression(session: "PostgresSession", expression: str, table: Table) -
         return None
 
     # With no model to ask, columns come from the catalog, and inherited ones are among them.
-    nothing = Schema(session.search_path[0])
+    nothing = PostgresSchema(session.search_path[0])
     scope = outermost_scope(session.resolver, session.search_path, nothing, nothing)
     try:
         scope = scope.seeing([scope.relation(table.name)])

@@ -1,7 +1,6 @@
 """One read-only transaction, which is always rolled back and changes no setting beyond itself."""
 
 import math
-import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -26,6 +25,8 @@ from smrt_diag.dialect import (
 from smrt_diag.errors import ConnectError, ReadError
 from smrt_diag.model import Name, Schema, Table, Unchecked
 from smrt_diag_postgres.failures import connect_error, connection_lost, statement_error
+from smrt_diag_postgres.model import postgres_schema
+from smrt_diag_postgres.names import split_path
 from smrt_diag_postgres.watchdog import Watchdog
 
 if TYPE_CHECKING:
@@ -37,7 +38,6 @@ Rows = list[tuple[Any, ...]]
 _OLDEST_VERSION = 13
 _GRACE_SECONDS = 3  # how long after its own time limit a silent server is given up
 _LONGEST_TIMEOUT_MS = 2**31 - 1
-_PATH_ENTRY = re.compile(r'"((?:[^"]|"")*)"|([^\s,]+)')
 
 
 @contextmanager
@@ -156,7 +156,7 @@ class PostgresSession(Session):
             return []
         from smrt_diag_postgres.settle import settle
 
-        return settle(self, questions, declared, live)
+        return settle(self, questions, postgres_schema(declared), postgres_schema(live))
 
     def safe_expression(self, expression: str, table: Table) -> str | None:
         from smrt_diag_postgres.safe_expression import safe_expression
@@ -244,11 +244,7 @@ def _milliseconds(seconds: float) -> int:
 
 def _existing_path(setting: str, user: str, schemas: Sequence[str]) -> tuple[str, ...]:
     """Resolve the setting ourselves: current_schemas() hides those without USAGE."""
-    entries = (
-        quoted.replace('""', '"') or bare.encode().lower().decode()
-        for quoted, bare in _PATH_ENTRY.findall(setting)
-    )
-    names = dict.fromkeys(user if entry == "$user" else entry for entry in entries)
+    names = dict.fromkeys(user if entry == "$user" else entry for entry in split_path(setting))
     return tuple(name for name in names if name in schemas) or ("public",)
 
 

@@ -27,6 +27,7 @@ _OPERAND_FIELDS = {
 _OPERATIONS = frozenset({*_OPERAND_FIELDS, "BoolExpr", "XmlExpr"})
 _OPERATOR_FUNCTIONS = ("timezone", "overlaps", "is_normalized")
 _SAFE_UNDER_OPERATORS = ("A_Expr", "BoolExpr", "NullTest", "BooleanTest")
+_BODY_PREFIX = "CREATE FUNCTION f() "
 _decode = json.JSONDecoder().decode
 
 
@@ -93,6 +94,21 @@ def parse_expression(sql: str) -> Node:
     return expression
 
 
+def parse_partition_key(sql: str) -> Node:
+    """Return the tree of what follows PARTITION BY, with each key column as an expression."""
+    key: Node = parse(f"CREATE TABLE t () PARTITION BY {sql}")[0]["CreateStmt"]["partspec"]
+    for _, element in map(unwrap, key["partParams"]):
+        element["expr"] = key_expression(element)
+        element.pop("name", None)
+    return key
+
+
+def parse_sql_body(sql: str) -> Node:
+    """Return the tree of a routine's RETURN or BEGIN ATOMIC body."""
+    body: Node = parse(_BODY_PREFIX + sql)[0]["CreateFunctionStmt"]["sql_body"]
+    return body
+
+
 def deparse(statement: Node) -> str:
     """Print a statement's tree, or raise `ValueError`."""
     import postgast
@@ -144,6 +160,11 @@ def deparse_expression(expression: Node) -> str:
     return deparse({"SelectStmt": select}).removeprefix("SELECT ")
 
 
+def deparse_sql_body(body: Node) -> str:
+    function = {"funcname": string_nodes("f"), "sql_body": body}
+    return deparse({"CreateFunctionStmt": function}).removeprefix(_BODY_PREFIX)
+
+
 def fingerprint(tree: Node) -> str:
     """Return a text that is equal for trees that differ only in their source positions."""
     return _POSITIONS.sub("", json.dumps(tree))
@@ -160,6 +181,25 @@ def strings(nodes: list[Node] | None) -> list[str]:
 
 def string_nodes(*texts: str) -> list[Node]:
     return [{"String": {"sval": text}} for text in texts]
+
+
+def name_parts(relation: Node) -> list[str]:
+    """Return the parts of a RangeVar's name."""
+    if "schemaname" in relation:
+        return [relation["schemaname"], relation["relname"]]
+    return [relation["relname"]]
+
+
+def key_expression(element: Node) -> Node:
+    """Return the expression of an index key, partition key or target that may be a bare name."""
+    return element.get("expr") or {"ColumnRef": {"fields": string_nodes(element["name"])}}
+
+
+def first_select(query: Node) -> Node:
+    """Return the branch of a set operation that names its columns."""
+    while "larg" in query:
+        query = query["larg"]
+    return query
 
 
 def string_constant(node: Node) -> str | None:

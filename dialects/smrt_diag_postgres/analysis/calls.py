@@ -14,7 +14,8 @@ from smrt_diag_postgres.analysis.terms import (
     group,
     slots,
 )
-from smrt_diag_postgres.names import CATALOG, quote
+from smrt_diag_postgres.labels import function_names, keyword_of
+from smrt_diag_postgres.names import quote
 from smrt_diag_postgres.syntax import Node, strings
 
 # Functions that are also keywords, by the keyword.
@@ -48,13 +49,9 @@ _FRAME_SPELLING = 0x01 | 0x10  # whether it was written out, and with BETWEEN
 _FRAME_RANGE = 0x02
 
 
-def keyword_name(node: Node) -> str:
-    return str(node["op"]).removeprefix("SVFOP_").removesuffix("_N").lower()
-
-
 def keyword_function(node: Node, scope: Scope) -> Term:
     precision = str(node.get("typmod", 0)) if node["op"].endswith("_N") else ""
-    return _keyword(keyword_name(node), scope, precision)
+    return _keyword(keyword_of(node), scope, precision)
 
 
 def _keyword(name: str, scope: Scope, precision: str = "") -> Term:
@@ -74,11 +71,8 @@ def resolved_call(node: Node, scope: Scope) -> tuple[Term, Routine | None]:
     order = [sort_key(item["SortBy"], scope.term, scope) for item in node.get("agg_order", ())]
     if node.get("agg_within_group"):
         arguments += [key.args[0] for key in order]
-    names = strings(node["funcname"])
-    if names == [CATALOG, "extract"] and scope.context.resolver.version < (14,):
-        names = [CATALOG, "date_part"]
     call = Call(
-        tuple(names),
+        tuple(function_names(node, scope.types.major)),
         scope.context.path,
         tuple(argument.type for argument in arguments),
         tuple(argument["name"] for argument in named),

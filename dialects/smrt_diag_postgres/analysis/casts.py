@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from smrt_diag_postgres.analysis.scope import Scope
 from smrt_diag_postgres.analysis.terms import Role, Term, Type, UnresolvedError, construct, slots
-from smrt_diag_postgres.names import unquote
+from smrt_diag_postgres.names import split_name
 from smrt_diag_postgres.syntax import Node, scalar
 
 ARRAY = "ARRAY["
@@ -17,7 +17,6 @@ ROW = "ROW"
 _NUMBERS = ("int2", "int4", "int8", "numeric", "float4", "float8")
 _WIDER_TIMES = {("date", "timestamp"), ("date", "timestamptz"), ("timestamp", "timestamptz")}
 _CHEAP_MODIFIER = re.compile(r"\d{1,5}(,-?\d{1,4})?")  # a longer char(n) is costly to pad
-_NAME_PART = re.compile(r'"(?:[^"]|"")*"|[^.\s]+')
 _PLAIN_DECIMAL = re.compile(r"-?\d+\.\d*")
 
 
@@ -151,7 +150,7 @@ def _object_name(text: str, kind: Type, scope: Scope) -> str:
         return scope.types.spelled(text).type.sql
     if kind.name.name not in ("regclass", "regconfig", "regdictionary", "regproc", "regcollation"):
         return text
-    parts = [unquote(part) for part in _NAME_PART.findall(text)]
+    parts = split_name(text)
     # A declared relation comes qualified unless it is in the default schema; the rest may be bare.
     implied = scope.context.path[:2] if kind.name.name == "regclass" else scope.context.path
     return repr(parts[-1:] if parts[-2:-1] and parts[-2] in implied else parts[-2:])

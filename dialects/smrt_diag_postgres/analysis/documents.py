@@ -11,25 +11,14 @@ from smrt_diag_postgres.analysis.terms import Term, Type, group
 from smrt_diag_postgres.analysis.types import Typed
 from smrt_diag_postgres.syntax import Node
 
-# The name of a result column and the result's type, by node kind or operation.
-CONSTRUCTS = {
-    "JsonArrayAgg": ("json_arrayagg", "json"),
-    "JsonArrayConstructor": ("json_array", "json"),
-    "JsonIsPredicate": ("", "bool"),
-    "JsonObjectAgg": ("json_objectagg", "json"),
-    "JsonObjectConstructor": ("json_object", "json"),
-    "JsonParseExpr": ("json", "json"),
-    "JsonScalarExpr": ("json_scalar", "json"),
-    "JsonSerializeExpr": ("json_serialize", "text"),
-    "JSON_EXISTS_OP": ("json_exists", "bool"),
-    "JSON_QUERY_OP": ("json_query", "jsonb"),
-    "JSON_VALUE_OP": ("json_value", "text"),
-    "XmlSerialize": ("xmlserialize", "text"),
-    "IS_DOCUMENT": ("", "bool"),
-    **{
-        f"IS_XML{word.upper()}": (f"xml{word}", "xml")
-        for word in ("concat", "element", "forest", "parse", "pi", "root")
-    },
+# By node kind or operation.
+RESULT_TYPES = {
+    **dict.fromkeys(("JsonArrayAgg", "JsonArrayConstructor", "JsonParseExpr"), "json"),
+    **dict.fromkeys(("JsonObjectAgg", "JsonObjectConstructor", "JsonScalarExpr"), "json"),
+    **dict.fromkeys(("JsonIsPredicate", "JSON_EXISTS_OP", "IS_DOCUMENT"), "bool"),
+    **dict.fromkeys(("JsonSerializeExpr", "JSON_VALUE_OP", "XmlSerialize"), "text"),
+    **{f"IS_XML{word}": "xml" for word in ("CONCAT", "ELEMENT", "FOREST", "PARSE", "PI", "ROOT")},
+    "JSON_QUERY_OP": "jsonb",
 }
 # What the server prints or leaves out as it likes: each is the meaning of writing nothing.
 _DEFAULTS = {
@@ -42,10 +31,6 @@ _DEFAULTS = {
 }
 _WRAPPERS = {"JsonKeyValue", "JsonValueExpr", "JsonArgument", "JsonTableColumn"}
 _WRAPPERS |= {"ResTarget", "RangeTableFuncCol", "String"}
-
-
-def construct_of(kind: str, node: Node) -> tuple[str, str] | None:
-    return CONSTRUCTS.get(node.get("op", kind))
 
 
 def document(kind: str, node: Node, default_type: str, scope: Scope) -> Term:

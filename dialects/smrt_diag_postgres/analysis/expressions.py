@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from smrt_diag.model import Name, Schema
 from smrt_diag_postgres.analysis import calls, casts, documents, operators, references
 from smrt_diag_postgres.analysis.casts import cast, condition, typed, unify
 from smrt_diag_postgres.analysis.overloads import Resolver
@@ -17,11 +16,14 @@ from smrt_diag_postgres.analysis.terms import (
     construct,
     slots,
 )
-from smrt_diag_postgres.names import CATALOG, qualified
+from smrt_diag_postgres.model import PostgresSchema
+from smrt_diag_postgres.names import CATALOG, dotted
 from smrt_diag_postgres.syntax import Node, strings, unwrap
 
 
-def outermost_scope(resolver: Resolver, path: Sequence[str], own: Schema, live: Schema) -> Scope:
+def outermost_scope(
+    resolver: Resolver, path: Sequence[str], own: PostgresSchema, live: PostgresSchema
+) -> Scope:
     """Return a scope without sources for a text of `own`, which is `live` or the other side."""
     visible = tuple(dict.fromkeys((CATALOG, *path)))
     return Scope(
@@ -33,17 +35,13 @@ def _read_expression(node: Node, scope: Scope) -> Term:
     kind, fields = unwrap(node)
     if kind in _READERS:
         return _READERS[kind](fields, scope)
-    if found := documents.construct_of(kind, fields):
-        return documents.document(kind, fields, found[1], scope)
+    if result := documents.RESULT_TYPES.get(fields.get("op", kind)):
+        return documents.document(kind, fields, result, scope)
     raise UnsupportedError(kind)
 
 
-def collation_name(names: list[str]) -> str:
-    return qualified(Name(names[-2] if len(names) > 1 else "", names[-1]))
-
-
 def _collate(node: Node, scope: Scope) -> Term:
-    return casts.collate(scope.term(node["arg"]), collation_name(strings(node["collname"])))
+    return casts.collate(scope.term(node["arg"]), dotted(strings(node["collname"])))
 
 
 def _cast(node: Node, scope: Scope) -> Term:

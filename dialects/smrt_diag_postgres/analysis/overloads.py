@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from smrt_diag.model import Name
 from smrt_diag_postgres.analysis.polymorphism import bind, is_polymorphic
 from smrt_diag_postgres.analysis.terms import Type, UnresolvedError
-from smrt_diag_postgres.analysis.types import FIRST_USER_OID, Types
+from smrt_diag_postgres.analysis.types import Types
+from smrt_diag_postgres.names import FIRST_USER_OID
 
 if TYPE_CHECKING:
     from smrt_diag_postgres.session import PostgresSession
@@ -46,7 +47,6 @@ class Call(NamedTuple):
 class Resolver:
     def __init__(self, session: "PostgresSession") -> None:
         self._session = session
-        self.version = session.version
         self.types = Types(session)
         self._unread: set[str] = set()
         self._functions: dict[str, list[Routine]] = {}

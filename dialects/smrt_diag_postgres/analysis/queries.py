@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from smrt_diag_postgres.analysis.calls import ordering, sort_key, without_repeats
 from smrt_diag_postgres.analysis.casts import cast, condition, shared_modifier, typed, unify
-from smrt_diag_postgres.analysis.labels import label
 from smrt_diag_postgres.analysis.references import expanded, starred
 from smrt_diag_postgres.analysis.scope import Field, Query, Scope, renamed, typed_columns
 from smrt_diag_postgres.analysis.sources import read_from, subquery
 from smrt_diag_postgres.analysis.terms import NOTHING, Term, UnresolvedError, group
+from smrt_diag_postgres.labels import target_label
 from smrt_diag_postgres.syntax import Node, strings, unwrap
 
 _VALUES = "VALUES"
@@ -47,7 +47,7 @@ def read_targets(targets: list[Node] | None, scope: Scope) -> list[Field]:
         value = target["val"]
         several = starred(value, scope)
         if several is None:
-            fields.append(Field(target.get("name") or label(value, scope), scope.term(value)))
+            fields.append(Field(target_label(target, scope.types.major), scope.term(value)))
         else:
             fields += several
     return fields

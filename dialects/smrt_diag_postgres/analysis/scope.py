@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
-from smrt_diag.model import Column, Name, Schema
 from smrt_diag_postgres.analysis.overloads import Resolver
 from smrt_diag_postgres.analysis.terms import Term, Type, UnresolvedError
 from smrt_diag_postgres.analysis.types import Typed, Types
@@ -55,8 +54,8 @@ class Context:
     types: Types
     resolver: Resolver
     path: tuple[str, ...]  # for functions and operators; pg_catalog comes first
-    own: Schema  # the side that the text comes from
-    live: Schema
+    own: PostgresSchema  # the side that the text comes from
+    live: PostgresSchema
     read_expression: Callable[[Node, "Scope"], Term]
     read_statement: Callable[[Node, "Scope"], Query]
 
@@ -65,19 +64,13 @@ class Context:
 
         A column's type is compared by itself, and should not make its checks differ too.
         """
-        live = columns_of(self.live, relation.name)
+        live = self.live.columns_of(relation.name)
         if live is None:
             typed = self.types.attributes(relation)
         else:
             typed = {name: self.types.spelled(column.type) for name, column in live.items()}
-        names = columns_of(self.own, relation.name) or typed
+        names = self.own.columns_of(relation.name) or typed
         return {name: typed.get(name) or Typed(self.types.text) for name in names}
-
-
-def columns_of(schema: Schema, relation: Name) -> dict[str, Column] | None:
-    if isinstance(schema, PostgresSchema):
-        return schema.columns_of(relation)
-    return schema.tables[relation].columns if relation in schema.tables else None
 
 
 @dataclass(slots=True)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from smrt_diag_postgres.analysis.calls import resolved_call
 from smrt_diag_postgres.analysis.casts import cast, condition, shared_modifier, typed, unify
 from smrt_diag_postgres.analysis.documents import parts_of
-from smrt_diag_postgres.analysis.labels import label
 from smrt_diag_postgres.analysis.operators import junction, operation
 from smrt_diag_postgres.analysis.scope import (
     Field,
@@ -24,7 +23,8 @@ from smrt_diag_postgres.analysis.terms import (
     group,
 )
 from smrt_diag_postgres.analysis.types import Typed
-from smrt_diag_postgres.syntax import Node, strings, unwrap
+from smrt_diag_postgres.labels import label
+from smrt_diag_postgres.syntax import Node, name_parts, strings, unwrap
 
 
 class Item(NamedTuple):
@@ -54,7 +54,7 @@ def relation(node: Node, scope: Scope) -> Item:
             if common := outer.common_tables.get(name):
                 source = scope.new_source(name, typed_columns(common.fields))
                 return Item(common.clauses, [_aliased(source, node)])
-    source = scope.relation([node["schemaname"], name] if "schemaname" in node else [name])
+    source = scope.relation(name_parts(node))
     head = source.row.type.sql if node.get("inh") else f"ONLY {source.row.type.sql}"
     return Item(group(head), [_aliased(source, node)])
 
@@ -91,14 +91,14 @@ def _functions(node: Node, scope: Scope) -> Item:
     alias = node.get("alias", {}).get("aliasname")
     terms, columns = [], []
     for call, definitions in calls:
-        scalar_name = alias if alias and len(calls) == 1 else label(call, scope)
+        scalar_name = alias if alias and len(calls) == 1 else label(call, scope.types.major)
         term, own = _function(call, definitions, scalar_name, scope)
         terms.append(term)
         columns += own
     row_type = terms[0].type if len(terms) == 1 and not node.get("ordinality") else None
     if node.get("ordinality"):
         columns.append(("ordinality", Typed(scope.types["int8"])))
-    source = scope.new_source(label(calls[0][0], scope), columns)
+    source = scope.new_source(label(calls[0][0], scope.types.major), columns)
     if row_type:
         is_scalar = row_type.base.kind not in "cp"
         row = source.fields[0].term if is_scalar else source.row._replace(type=row_type)

@@ -19,7 +19,7 @@ from smrt_diag_postgres.analysis.terms import (
     UnsupportedError,
     group,
 )
-from smrt_diag_postgres.syntax import Node, fingerprint, string_nodes, unwrap
+from smrt_diag_postgres.syntax import Node, fingerprint, key_expression, unwrap
 
 
 def read_statement(statement: Node, scope: Scope) -> Query:
@@ -50,7 +50,7 @@ def read_statement(statement: Node, scope: Scope) -> Query:
 
 def _target(column: Node, target: Source, scope: Scope) -> Term:
     """Read a column that is assigned to, with any subscript or field."""
-    reference: Node = {"ColumnRef": {"fields": string_nodes(column["name"])}}
+    reference = key_expression(column)
     if "indirection" in column:
         reference = {"A_Indirection": {"arg": reference, "indirection": column["indirection"]}}
     return scope.seeing([target, *scope.sources]).term(reference)
@@ -115,7 +115,7 @@ def _conflict(node: Node | None, target: Source, scope: Scope) -> Term:
         return NOTHING
     arbiter = node.get("infer", {})
     keys = [
-        typed(scope.term(key["expr"]), scope) if "expr" in key else _target(key, target, scope)
+        typed(scope.term(key_expression(key)), scope)
         for _, key in map(unwrap, arbiter.get("indexElems", ()))
     ]
     excluded = scope.new_source("excluded", scope.context.columns(target.row.type).items())

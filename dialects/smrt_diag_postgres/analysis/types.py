@@ -6,13 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from smrt_diag.model import Name
 from smrt_diag_postgres.analysis.terms import Type, UnresolvedError
-from smrt_diag_postgres.names import CATALOG
+from smrt_diag_postgres.names import CATALOG, FIRST_USER_OID
 from smrt_diag_postgres.syntax import Node, parse_expression, scalar, strings
 
 if TYPE_CHECKING:
     from smrt_diag_postgres.session import PostgresSession
-
-FIRST_USER_OID = 16384
 
 
 class Typed(NamedTuple):
@@ -29,6 +27,7 @@ class _Cast(NamedTuple):
 class Types:
     def __init__(self, session: "PostgresSession") -> None:
         self._session = session
+        self.major = session.version[0]
         self.path = session.search_path
         self.by_oid = _read_types(session)
         self._by_name = {found.name: found for found in self.by_oid.values()}

@@ -22,14 +22,13 @@ from smrt_diag_postgres.boot.state import (
     RefusedError,
     Relation,
     State,
-    name_parts,
     set_trait,
     unknown,
 )
 from smrt_diag_postgres.boot.user_types import alter_attributes
 from smrt_diag_postgres.clauses import when, words
 from smrt_diag_postgres.names import qualified, split_list
-from smrt_diag_postgres.syntax import Node, options, scalar
+from smrt_diag_postgres.syntax import Node, name_parts, options, scalar
 
 _STORAGE_ACTIONS = frozenset(
     "AT_" + action

@@ -1,21 +1,18 @@
 """Fixing what the names in a type, expression or query refer to, as the server does on CREATE."""
 
-import re
 from collections.abc import Iterator
 
 from smrt_diag.model import Column, Name
 from smrt_diag_postgres import traits
-from smrt_diag_postgres.boot.naming import truncate
 from smrt_diag_postgres.boot.printing import print_expression
 from smrt_diag_postgres.boot.scopes import Scope, Source, Walker, row_scope
 from smrt_diag_postgres.boot.state import State
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES, format_type
 from smrt_diag_postgres.clauses import without_modifier
 from smrt_diag_postgres.model import NameKind
-from smrt_diag_postgres.names import CATALOG, literal, mentions_in, qualified, unquote
+from smrt_diag_postgres.names import CATALOG, literal, mentions_in, qualified, split_name
 from smrt_diag_postgres.syntax import Node, string_constant, string_nodes, strings
 
-_NAME_PART = re.compile(r'"(?:[^"]|"")+"|[^\s.]+')
 _NAMED_FIELDS: dict[str, tuple[NameKind, str]] = {
     "typeName": ("type", "names"),
     "FuncCall": ("function", "funcname"),
@@ -32,11 +29,6 @@ _CAST_DEFAULTS = {
 
 def no_scope() -> Scope:
     return Scope([], {})
-
-
-def split_name(text: str) -> list[str]:
-    """Split a name that is written in a string, as for regclass."""
-    return [truncate(unquote(part)) for part in _NAME_PART.findall(text)] or [""]
 
 
 def resolve(state: State, kind: NameKind, parts: list[str]) -> Name:

@@ -9,10 +9,11 @@ from smrt_diag_postgres import clauses
 from smrt_diag_postgres.boot import indexes, naming
 from smrt_diag_postgres.boot.binding import row_expression
 from smrt_diag_postgres.boot.inheritance import absorb_inherited
-from smrt_diag_postgres.boot.state import Part, RefusedError, Relation, State, name_parts, unknown
+from smrt_diag_postgres.boot.state import Part, RefusedError, Relation, State, unknown
 from smrt_diag_postgres.clauses import when, words
+from smrt_diag_postgres.labels import label
 from smrt_diag_postgres.names import qualified
-from smrt_diag_postgres.syntax import Node, strings, walk
+from smrt_diag_postgres.syntax import Node, name_parts, strings, walk
 
 _KEY_KINDS: dict[str, Literal["PRIMARY KEY", "UNIQUE", "EXCLUDE"]] = {
     "CONSTR_PRIMARY": "PRIMARY KEY",
@@ -72,7 +73,7 @@ def _add_check(state: State, relation: Relation, definition: Node) -> None:
         _refuse_duplicate(state, relation, name)
     else:
         references = ({kind: node} for kind, node in walk(expression) if kind == "ColumnRef")
-        used = {naming.column_name(reference) or "" for reference in references}
+        used = {label(reference) for reference in references}
         name = naming.constraint_name(state, relation.name, [*used] * (len(used) == 1), "check")
     extra = words(when("is_no_inherit" in definition, "NO INHERIT"), _enforcement(definition))
     valid = "initially_valid" in definition

@@ -6,10 +6,11 @@ from smrt_diag.model import Index, IndexKey, Name
 from smrt_diag_postgres import clauses, traits
 from smrt_diag_postgres.boot import naming
 from smrt_diag_postgres.boot.binding import collation_text, resolve, row_expression, type_text
-from smrt_diag_postgres.boot.state import RefusedError, Relation, State, name_parts
+from smrt_diag_postgres.boot.state import RefusedError, Relation, State
 from smrt_diag_postgres.boot.type_names import is_built_in
+from smrt_diag_postgres.labels import label
 from smrt_diag_postgres.names import qualified, quote, words_in
-from smrt_diag_postgres.syntax import Node, options, parse_expression, scalar, strings
+from smrt_diag_postgres.syntax import Node, name_parts, options, parse_expression, scalar, strings
 
 _NAME_LABELS = {None: "idx", "PRIMARY KEY": "pkey", "UNIQUE": "key", "EXCLUDE": "excl"}
 
@@ -87,7 +88,7 @@ def _plain_column(state: State, relation: Relation, expression: Node | None) -> 
     """Return the column that an expression is, perhaps cast to the type that it already has."""
     cast = expression.get("TypeCast") if expression else None
     inner = cast["arg"] if cast else expression
-    name = naming.column_name(inner) if inner and "ColumnRef" in inner else None
+    name = label(inner) if inner and "ColumnRef" in inner else None
     column = relation.table.columns.get(name or "")
     if column and (not cast or type_text(state, cast["typeName"]) == column.type):
         return name
@@ -112,8 +113,7 @@ def add_index(state: State, relation: Relation, index: Index, *, recurse: bool =
 
 def _made_up_name(state: State, relation: Relation, index: Index) -> str:
     keys = (
-        key.column or naming.column_name(parse_expression(key.expression or "")) or "expr"
-        for key in index.keys
+        key.column or label(parse_expression(key.expression or "")) or "expr" for key in index.keys
     )
     columns = [] if index.constraint == "PRIMARY KEY" else naming.distinct([*keys, *index.include])
     return naming.relation_name(state, relation.name, columns, _NAME_LABELS[index.constraint])

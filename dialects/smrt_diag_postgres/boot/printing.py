@@ -1,9 +1,16 @@
 """Printing an expression, where that is simple as the server would, so that texts are equal."""
 
-from smrt_diag.model import Name
 from smrt_diag_postgres.boot.type_names import format_type
-from smrt_diag_postgres.names import literal, qualified, quote
-from smrt_diag_postgres.syntax import Node, deparse_expression, scalar, strings, unwrap
+from smrt_diag_postgres.clauses import words
+from smrt_diag_postgres.names import dotted, literal, quote
+from smrt_diag_postgres.syntax import (
+    Node,
+    deparse_expression,
+    key_expression,
+    scalar,
+    strings,
+    unwrap,
+)
 
 _PLAIN_CALL_FIELDS = frozenset({"funcname", "args", "funcformat", "location"})
 _NULL_TESTS = {"IS_NULL": "IS NULL", "IS_NOT_NULL": "IS NOT NULL"}
@@ -20,6 +27,22 @@ def print_expression(expression: Node) -> str:
         return _simple(expression)
     except _NotSimpleError:
         return f"({deparse_expression(expression)})"
+
+
+def print_partition_key(specification: Node) -> str:
+    elements = []
+    for _, element in map(unwrap, specification["partParams"]):
+        expression = key_expression(element)
+        text = print_expression(expression)
+        collation, operator_class = (strings(element.get(f)) for f in ("collation", "opclass"))
+        elements.append(
+            words(
+                text if expression.keys() & {"FuncCall", "ColumnRef"} else f"({text})",
+                f"COLLATE {dotted(collation)}" if collation else None,
+                dotted(operator_class) if operator_class else None,
+            )
+        )
+    return f"{specification['strategy'].rpartition('_')[2]} ({', '.join(elements)})"
 
 
 def _simple(expression: Node) -> str:
@@ -71,10 +94,7 @@ def _operand(expression: Node) -> str:
 def _call(fields: Node) -> str:
     if not fields.keys() <= _PLAIN_CALL_FIELDS:
         raise _NotSimpleError
-    *schema, name = strings(fields["funcname"])
-    return (
-        f"{qualified(Name(schema[-1] if schema else '', name))}({_listed(fields.get('args', []))})"
-    )
+    return f"{dotted(strings(fields['funcname']))}({_listed(fields.get('args', []))})"
 
 
 def _operation(fields: Node) -> str:

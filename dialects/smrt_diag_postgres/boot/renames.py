@@ -12,7 +12,6 @@ from smrt_diag_postgres.boot.state import (
     RefusedError,
     Relation,
     State,
-    name_parts,
 )
 from smrt_diag_postgres.boot.table_parts import find_part
 from smrt_diag_postgres.boot.texts import set_key, texts_naming, texts_over, visit_text
@@ -26,7 +25,7 @@ from smrt_diag_postgres.names import (
     replace_mention,
     words_in,
 )
-from smrt_diag_postgres.syntax import Node, string_nodes
+from smrt_diag_postgres.syntax import Node, name_parts, string_nodes
 
 _NAMED_TYPES = {"OBJECT_TYPE", "OBJECT_DOMAIN", "OBJECT_COLLATION", *drops.ROUTINE_TYPES}
 

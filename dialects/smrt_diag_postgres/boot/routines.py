@@ -7,12 +7,11 @@ from smrt_diag_postgres import clauses, traits
 from smrt_diag_postgres.assembly import key_of
 from smrt_diag_postgres.boot.binding import Binder, bind_type, no_scope, resolve, value_text
 from smrt_diag_postgres.boot.state import RefusedError, State, set_trait, unknown
-from smrt_diag_postgres.boot.texts import print_sql_body
 from smrt_diag_postgres.boot.type_names import format_argument_type
 from smrt_diag_postgres.boot.user_types import add_new
 from smrt_diag_postgres.clauses import NAME_LIST_SETTINGS, present, when, words
 from smrt_diag_postgres.names import literal, qualified, quote
-from smrt_diag_postgres.syntax import Node, options, scalar, strings
+from smrt_diag_postgres.syntax import Node, deparse_sql_body, options, scalar, strings
 
 _MODE_WORDS = {
     "FUNC_PARAM_OUT": "OUT",
@@ -65,7 +64,7 @@ def create_routine(state: State, statement: Node) -> None:
     }
     if body := statement.get("sql_body"):
         Binder(state).visit(body, no_scope())
-        values[traits.SQL_BODY] = print_sql_body(body)
+        values[traits.SQL_BODY] = deparse_sql_body(body)
     name = state.new_name(strings(statement["funcname"]))
     routine = SchemaObject(kind, name, detail, present(values))
     _apply_options(state, routine, statement.get("options", []))

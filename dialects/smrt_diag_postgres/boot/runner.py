@@ -20,13 +20,11 @@ from smrt_diag_postgres.boot import (
     user_types,
     views,
 )
-from smrt_diag_postgres.boot.binding import split_name
 from smrt_diag_postgres.boot.blocks import Block
-from smrt_diag_postgres.boot.naming import first_select, truncate
 from smrt_diag_postgres.boot.state import TEMPORARY, AlreadyGoneError, RefusedError, State, unknown
 from smrt_diag_postgres.boot.statements import TOO_DEEP, Statement, read_statements
-from smrt_diag_postgres.names import split_list
-from smrt_diag_postgres.syntax import Node, ParseError, scalar, strings, unwrap, walk
+from smrt_diag_postgres.names import split_path, truncate
+from smrt_diag_postgres.syntax import Node, ParseError, first_select, scalar, strings, unwrap, walk
 
 _HANDLERS: dict[str, Callable[[State, Node], object]] = {
     "CreateStmt": tables.create_table,
@@ -193,8 +191,7 @@ class Runner:
             values = [scalar(a) if "A_Const" in a else None for a in call.get("args", ())]
             match values:
                 case ["search_path", str(path), local]:
-                    schemas = tuple(split_name(item)[0] for item in split_list(path))
-                    self._set_path(schemas, local=local == "true")
+                    self._set_path(split_path(path), local=local == "true")
                 case ["search_path" | None, *_]:
                     raise unknown("the search path that it sets is unknown")
                 case _:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from smrt_diag.model import Column, Name
-from smrt_diag_postgres.boot.naming import column_name, target_name
-from smrt_diag_postgres.boot.state import State, name_parts
+from smrt_diag_postgres.boot.state import State
 from smrt_diag_postgres.boot.type_names import format_type
-from smrt_diag_postgres.syntax import Node, string_nodes, strings, unwrap
+from smrt_diag_postgres.labels import label, target_label
+from smrt_diag_postgres.syntax import Node, name_parts, string_nodes, strings, unwrap
 
 Columns = dict[str, Column]
 _STAR: Node = {"A_Star": {}}
@@ -118,11 +118,11 @@ class Walker:
             return columns
         star = [part for item in query.get("fromClause", ()) for part in self._from(item, scope)]
         columns = self._targets(query, scope, star)
-        outputs = {target_name(target["ResTarget"]) for target in query.get("targetList", ())}
+        outputs = {target_label(target["ResTarget"]) for target in query.get("targetList", ())}
         for item in (*query.get("sortClause", ()), *query.get("distinctClause", ())):
             expression = item["SortBy"]["node"] if "SortBy" in item else item
             is_bare = len(expression.get("ColumnRef", {}).get("fields", ())) == 1
-            if not (is_bare and column_name(expression) in outputs):
+            if not (is_bare and label(expression) in outputs):
                 self.visit(item, scope)
         self.visit({k: v for k, v in query.items() if k not in _OWN_CLAUSES}, scope)
         if rows := query.get("valuesLists"):
@@ -161,12 +161,11 @@ class Walker:
             query["targetList"] = targets
         columns, complete = {}, True
         for target in (node["ResTarget"] for node in targets):
-            name, value = target_name(target), target["val"]
+            name, value = target_label(target), target["val"]
             origin = scope.column(value)
             self.visit(value, scope)
-            if (
-                target_name(target) != name
-            ):  # a view's column keeps its name when its source's changes
+            # A view's column keeps its name when its source's changes.
+            if target_label(target) != name:
                 target["name"] = name
             columns[name] = _result_column(name, value, origin)
             fields = unwrap(value)[1]
@@ -191,7 +190,7 @@ class Walker:
         else:
             self.visit(fields, scope)
             if kind == "RangeFunction":
-                name = column_name(fields["functions"][0]["List"]["items"][0]) or ""
+                name = label(fields["functions"][0]["List"]["items"][0])
         if "colnames" in alias:
             relation, columns = None, renamed_columns(columns, alias["colnames"])
         scope.sources.append(Source(alias.get("aliasname", name), columns, relation, bool(alias)))

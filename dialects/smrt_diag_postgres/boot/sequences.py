@@ -3,10 +3,10 @@
 from smrt_diag.model import Column, Name
 from smrt_diag_postgres.boot.binding import type_text
 from smrt_diag_postgres.boot.naming import relation_name
-from smrt_diag_postgres.boot.state import RefusedError, Relation, State, name_parts
+from smrt_diag_postgres.boot.state import RefusedError, Relation, State
 from smrt_diag_postgres.names import qualified
 from smrt_diag_postgres.sequences import Sequence, default_range
-from smrt_diag_postgres.syntax import Node, options, scalar, strings
+from smrt_diag_postgres.syntax import Node, name_parts, options, scalar, strings
 
 
 def create_sequence(state: State, statement: Node) -> None:

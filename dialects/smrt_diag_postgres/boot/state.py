@@ -298,10 +298,3 @@ class State:
         if relation := self.relations.get(name):
             return relation.table.columns if relation.complete else None
         return self.live().columns_of(name)
-
-
-def name_parts(relation: Node) -> list[str]:
-    """Return the parts of a RangeVar's name."""
-    if "schemaname" in relation:
-        return [relation["schemaname"], relation["relname"]]
-    return [relation["relname"]]

@@ -5,12 +5,12 @@ from smrt_diag_postgres import clauses, syntax, traits
 from smrt_diag_postgres.assembly import key_of
 from smrt_diag_postgres.boot.binding import Binder, expression_text, resolve, row_expression
 from smrt_diag_postgres.boot.scopes import row_scope
-from smrt_diag_postgres.boot.state import RefusedError, State, name_parts, set_trait
+from smrt_diag_postgres.boot.state import RefusedError, State, set_trait
 from smrt_diag_postgres.boot.user_types import add_new
 from smrt_diag_postgres.boot.views import create_view
 from smrt_diag_postgres.clauses import table_part, when
 from smrt_diag_postgres.names import qualified
-from smrt_diag_postgres.syntax import Node, strings
+from smrt_diag_postgres.syntax import Node, name_parts, strings
 
 
 def part_key(kind: str, name: str, table: Name) -> ObjectKey:

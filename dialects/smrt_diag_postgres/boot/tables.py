@@ -13,20 +13,19 @@ from smrt_diag_postgres.boot.binding import (
     type_text,
 )
 from smrt_diag_postgres.boot.constraints import add_constraints
+from smrt_diag_postgres.boot.printing import print_partition_key
 from smrt_diag_postgres.boot.scopes import row_scope
 from smrt_diag_postgres.boot.state import (
     RefusedError,
     Relation,
     State,
-    name_parts,
     set_trait,
     unknown,
 )
-from smrt_diag_postgres.boot.texts import print_partition_key
 from smrt_diag_postgres.boot.user_types import attributes_of
 from smrt_diag_postgres.names import qualified, quote
 from smrt_diag_postgres.sequences import next_value
-from smrt_diag_postgres.syntax import Node, string_nodes, strings
+from smrt_diag_postgres.syntax import Node, name_parts, string_nodes, strings
 
 _SERIAL_TYPES = {
     "smallserial": "smallint",

@@ -8,14 +8,11 @@ from smrt_diag.model import Check, Column, Index, Name, SchemaObject, Table
 from smrt_diag_postgres import syntax, traits
 from smrt_diag_postgres.assembly import key_of, sql_traits
 from smrt_diag_postgres.boot.binding import no_scope
-from smrt_diag_postgres.boot.printing import print_expression
+from smrt_diag_postgres.boot.printing import print_expression, print_partition_key
 from smrt_diag_postgres.boot.scopes import Scope, Source, Walker, row_scope
 from smrt_diag_postgres.boot.state import Key, Relation, State
 from smrt_diag_postgres.names import Mention, mentions_in, qualified
 from smrt_diag_postgres.syntax import Node
-
-_BODY_PREFIX = "CREATE FUNCTION f() "
-_KEY_PREFIX = "CREATE TABLE t () PARTITION BY "
 
 Holder = Column | Index | Check | Table | SchemaObject
 Role = Literal["name", "default", "expression"] | traits.Form
@@ -112,26 +109,6 @@ def texts_over(state: State, relation: Relation) -> list[Text]:
     return [*table_texts(relation), *own, *others]
 
 
-def print_sql_body(body: Node) -> str:
-    function = {"funcname": syntax.string_nodes("f"), "sql_body": body}
-    return syntax.deparse({"CreateFunctionStmt": function}).removeprefix(_BODY_PREFIX)
-
-
-def print_partition_key(specification: Node) -> str:
-    elements = []
-    for element in (node["PartitionElem"] for node in specification["partParams"]):
-        column = {"ColumnRef": {"fields": syntax.string_nodes(element.get("name", ""))}}
-        words = [print_expression(element.get("expr", column))]
-        if not element.get("expr", column).keys() & {"FuncCall", "ColumnRef"}:
-            words = [f"({words[0]})"]
-        for keyword, field in (("COLLATE ", "collation"), ("", "opclass")):
-            if field in element:
-                *schema, name = syntax.strings(element[field])
-                words.append(keyword + qualified(Name(schema[-1] if schema else "", name)))
-        elements.append(" ".join(words))
-    return f"{specification['strategy'].rpartition('_')[2]} ({', '.join(elements)})"
-
-
 def visit_text(walker: Walker, text: Text) -> None:
     """Run a walker over a text, and store the result if it changed the tree."""
     state, holder = walker.state, text.holder
@@ -148,24 +125,15 @@ def visit_text(walker: Walker, text: Text) -> None:
     elif text.role in ("query", "statement"):
         tree, printer = syntax.parse(text.sql)[0], syntax.deparse
     elif text.role == "SQL body":
-        tree = syntax.parse(_BODY_PREFIX + text.sql)[0]["CreateFunctionStmt"]["sql_body"]
-        printer = print_sql_body
+        tree, printer = syntax.parse_sql_body(text.sql), syntax.deparse_sql_body
     elif text.role == "partition key":
-        tree = syntax.parse(_KEY_PREFIX + text.sql)[0]["CreateStmt"]["partspec"]
-        printer = print_partition_key
-        _name_as_expression(tree)
+        tree, printer = syntax.parse_partition_key(text.sql), print_partition_key
     else:
         return
     before = syntax.fingerprint(tree)
     walker.visit(tree, scope)
     if syntax.fingerprint(tree) != before:
         text.store(printer(tree))
-
-
-def _name_as_expression(specification: Node) -> None:
-    for element in (node["PartitionElem"] for node in specification["partParams"]):
-        if "name" in element:
-            element["expr"] = {"ColumnRef": {"fields": syntax.string_nodes(element.pop("name"))}}
 
 
 class _ColumnFinder(Walker):

@@ -4,11 +4,11 @@ from smrt_diag.model import ObjectKey, SchemaObject, Table
 from smrt_diag_postgres import clauses, syntax, traits
 from smrt_diag_postgres.boot import indexes
 from smrt_diag_postgres.boot.binding import Binder, no_scope
-from smrt_diag_postgres.boot.naming import first_select, target_name
 from smrt_diag_postgres.boot.scopes import renamed_columns
 from smrt_diag_postgres.boot.state import TEMPORARY, Relation, State, unknown
 from smrt_diag_postgres.boot.tables import new_table
-from smrt_diag_postgres.syntax import Node, string_nodes, strings
+from smrt_diag_postgres.labels import target_label
+from smrt_diag_postgres.syntax import Node, first_select, string_nodes, strings
 
 _CHECK_OPTIONS = {"LOCAL_CHECK_OPTION": "local", "CASCADED_CHECK_OPTION": "cascaded"}
 
@@ -68,8 +68,8 @@ def name_columns(query: Node, names: list[str]) -> None:
         is_star = {"A_Star": {}} in target["val"].get("ColumnRef", {}).get("fields", ())
         if is_star:
             break
-        if target_name(target) != name:
-            changed[target_name(target)] = name
+        if target_label(target) != name:
+            changed[target_label(target)] = name
             target["name"] = name
     select = first_select(query)
     sorted_by = (item["SortBy"]["node"] for item in query.get("sortClause", ()))

@@ -4,7 +4,8 @@ Catalog statistics are stale right after a migration, so the large catalogs are 
 are not joined to each other.
 """
 
-_FIRST_USER_OID = 16384
+from smrt_diag_postgres.names import FIRST_USER_OID
+
 _USER_SCHEMA = r"n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
 
 
@@ -27,14 +28,14 @@ WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND {_USER_SCHEMA}
 ORDER BY c.oid"""
 
 HOMES = f"""
-WITH routines AS (SELECT DISTINCT proname, pronamespace FROM pg_proc WHERE oid >= {_FIRST_USER_OID})
+WITH routines AS (SELECT DISTINCT proname, pronamespace FROM pg_proc WHERE oid >= {FIRST_USER_OID})
 SELECT found.kind, found.name, n.nspname FROM (
     SELECT 'type', typname, typnamespace FROM pg_type WHERE typrelid = 0 AND typname !~ '^_'
     UNION ALL SELECT 'type', relname, relnamespace FROM pg_class WHERE relkind = 'c'
     UNION ALL SELECT 'relation', relname, relnamespace FROM pg_class WHERE relkind = 'S'
     UNION ALL SELECT 'function', * FROM routines
     UNION ALL SELECT 'function', proname, pronamespace FROM pg_proc
-        WHERE oid < {_FIRST_USER_OID} AND proname IN (SELECT proname FROM routines)
+        WHERE oid < {FIRST_USER_OID} AND proname IN (SELECT proname FROM routines)
     UNION ALL SELECT 'operator class', opcname, opcnamespace FROM pg_opclass
     UNION ALL SELECT 'collation', collname, collnamespace FROM pg_collation
         WHERE collnamespace <> 'pg_catalog'::regnamespace
@@ -67,7 +68,7 @@ SELECT a.attrelid, a.attnum::text, a.attname, format_type(a.atttypid, a.atttypmo
         SELECT coalesce(pg_get_expr(adbin, CASE a.attgenerated WHEN '' THEN 0 ELSE adrelid END), '')
         FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum) END,
     CASE WHEN a.attidentity <> '' OR a.attgenerated <> '' OR a.attcollation NOT IN (0, 100)
-        OR a.atttypid >= {_FIRST_USER_OID}
+        OR a.atttypid >= {FIRST_USER_OID}
     THEN ARRAY[a.attidentity::text, a.attgenerated::text,
         (SELECT nullif(a.attcollation, typcollation)::regcollation::text
             FROM pg_type WHERE oid = a.atttypid)] END
@@ -93,7 +94,7 @@ JOIN pg_namespace n ON n.oid = c.opcnamespace"""
 
 INDEX_RELATIONS = f"""
 SELECT oid, relname, reloptions FROM pg_class
-WHERE relkind IN ('i', 'I') AND NOT relispartition AND oid >= {_FIRST_USER_OID}
+WHERE relkind IN ('i', 'I') AND NOT relispartition AND oid >= {FIRST_USER_OID}
     AND relnamespace <> 'pg_toast'::regnamespace"""
 
 
@@ -203,7 +204,7 @@ SELECT p.oid, n.nspname, p.proname, p.prokind, oidvectortypes(p.proargtypes),
     pg_get_function_result(p.oid), l.lanname, p.prosrc, p.probin, p.proconfig,
     p.provolatile, p.proisstrict, p.prosecdef, p.proleakproof, p.proparallel
 FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang
-WHERE p.oid >= {_FIRST_USER_OID} AND {_USER_SCHEMA} AND {_own("pg_proc", "p.oid", "'e', 'i'")}
+WHERE p.oid >= {FIRST_USER_OID} AND {_USER_SCHEMA} AND {_own("pg_proc", "p.oid", "'e', 'i'")}
 ORDER BY p.oid"""
 
 AGGREGATES = """

@@ -12,8 +12,8 @@ from smrt_diag.dialect import Question, Undecided, Verdict
 from smrt_diag.errors import ReadError
 from smrt_diag.model import Name, Schema
 from smrt_diag_postgres import traits
-from smrt_diag_postgres.analysis.scope import columns_of
 from smrt_diag_postgres.analysis.terms import UnresolvedError, UnsupportedError
+from smrt_diag_postgres.model import PostgresSchema
 from smrt_diag_postgres.names import words_in
 from smrt_diag_postgres.settle.forms import TABLE_ASPECTS, Reader
 from smrt_diag_postgres.settle.matching import REMEDY, Pair, match_all
@@ -25,7 +25,10 @@ if TYPE_CHECKING:
 
 
 def settle(
-    session: "PostgresSession", questions: Sequence[Question], declared: Schema, live: Schema
+    session: "PostgresSession",
+    questions: Sequence[Question],
+    declared: PostgresSchema,
+    live: PostgresSchema,
 ) -> list[Verdict]:
     words = cache(lambda text: tuple(dict.fromkeys(words_in(text))))
 
@@ -37,7 +40,7 @@ def settle(
         names = (part,) if aspect == "default" else words(ours) + words(theirs)
         if aspect != "default" and owner.name in names:
             return question
-        sides = [columns_of(schema, owner) or {} for schema in (declared, live)]
+        sides = [schema.columns_of(owner) or {} for schema in (declared, live)]
         types = (name in columns and columns[name].type for columns in sides for name in names)
         return aspect, ours, theirs, *types
 

@@ -6,20 +6,21 @@ from contextlib import suppress
 from functools import partial
 
 from smrt_diag.dialect import Question
-from smrt_diag.model import Name, ObjectKey, Schema, SchemaObject
+from smrt_diag.model import Name, ObjectKey, SchemaObject
 from smrt_diag_postgres import traits
 from smrt_diag_postgres.analysis.casts import CAST, by_value, cast, condition, typed
 from smrt_diag_postgres.analysis.expressions import outermost_scope
 from smrt_diag_postgres.analysis.overloads import Resolver, Routine
 from smrt_diag_postgres.analysis.queries import optional_condition
-from smrt_diag_postgres.analysis.scope import Scope, Source, columns_of
+from smrt_diag_postgres.analysis.scope import Scope, Source
 from smrt_diag_postgres.analysis.sources import subquery
 from smrt_diag_postgres.analysis.terms import Term, Type, UnresolvedError, group
 from smrt_diag_postgres.analysis.types import Typed
+from smrt_diag_postgres.model import PostgresSchema
 from smrt_diag_postgres.names import split_list, unquote
 from smrt_diag_postgres.settle import keys
 from smrt_diag_postgres.settle.matching import Pair
-from smrt_diag_postgres.syntax import Node, parse, parse_expression, unwrap
+from smrt_diag_postgres.syntax import Node, parse, parse_expression, parse_sql_body, unwrap
 
 TABLE_ASPECTS = ("default", "generated", "check", "predicate", "key")
 
@@ -29,7 +30,7 @@ Read = Callable[[str, Scope], Term]
 
 
 class Reader:
-    def __init__(self, resolver: Resolver, declared: Schema, live: Schema) -> None:
+    def __init__(self, resolver: Resolver, declared: PostgresSchema, live: PostgresSchema) -> None:
         self.resolver = resolver
         self.types = resolver.types
         self.declared = declared
@@ -52,7 +53,7 @@ class Reader:
         return pairs
 
     def _term(
-        self, read: Read, place: Hashable, text: str, path: tuple[str, ...], own: Schema
+        self, read: Read, place: Hashable, text: str, path: tuple[str, ...], own: PostgresSchema
     ) -> Term:
         """Read a text once, though each unnamed check of a table is held against each other."""
         key = place, text, path, own is self.live
@@ -83,7 +84,7 @@ class Reader:
         """Return the column's live type, then its declared one if that is another."""
         types = []
         for schema in (self.live, self.declared):
-            columns = columns_of(schema, table) or {}
+            columns = schema.columns_of(table) or {}
             try:
                 types.append(self.types.spelled(columns[column].type).type.base)
             except (KeyError, UnresolvedError):
@@ -171,7 +172,7 @@ def _view(text: str, scope: Scope) -> Term:
 def _sql_body(routine: Routine, text: str, scope: Scope) -> Term:
     parameters = zip(routine.input_names, map(Typed, routine.inputs), strict=True)
     scope = scope.seeing([scope.new_source(routine.name.name, parameters)])
-    body = parse(f"CREATE FUNCTION f() RETURNS void {text}")[0]["CreateFunctionStmt"]["sql_body"]
+    body = parse_sql_body(text)
     statements = (
         [body] if "List" not in body else body["List"]["items"][0].get("List", {}).get("items")
     )

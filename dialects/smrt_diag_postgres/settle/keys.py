@@ -3,16 +3,26 @@
 from smrt_diag.model import Table
 from smrt_diag_postgres import traits
 from smrt_diag_postgres.analysis.casts import by_value, cast, collate, is_widened_time, typed
-from smrt_diag_postgres.analysis.expressions import collation_name
 from smrt_diag_postgres.analysis.queries import optional_condition
 from smrt_diag_postgres.analysis.scope import Scope
 from smrt_diag_postgres.analysis.terms import Term, UnresolvedError, UnsupportedError, group
+from smrt_diag_postgres.names import dotted
 from smrt_diag_postgres.settle.planner import outline
-from smrt_diag_postgres.syntax import Node, fingerprint, parse, string_nodes, strings, unwrap
+from smrt_diag_postgres.syntax import (
+    Node,
+    fingerprint,
+    key_expression,
+    parse,
+    parse_partition_key,
+    strings,
+    unwrap,
+)
+
+_READ_FIELDS = ("name", "expr", "collation", "opclass", "location")
 
 
 def partition_key(text: str, scope: Scope) -> Term:
-    specification = _specification(text)
+    specification = parse_partition_key(text)
     return group(specification["strategy"], _keys(specification["partParams"], scope))
 
 
@@ -21,7 +31,7 @@ def partition_bound(partition: Table, text: str, scope: Scope) -> Term:
     if not parent or traits.PARTITION_KEY not in parent.traits:
         raise UnresolvedError("the partition key")
     over_parent = scope.seeing([scope.relation(parent.name)])
-    elements = _specification(parent.traits[traits.PARTITION_KEY])["partParams"]
+    elements = parse_partition_key(parent.traits[traits.PARTITION_KEY])["partParams"]
     keys = [key.args[0] for key in _keys(elements, over_parent)]
     bound = parse(f"CREATE TABLE t PARTITION OF t {text}")[0]["CreateStmt"]["partbound"]
     if listed := bound.get("listdatums"):
@@ -42,28 +52,20 @@ def index(text: str, scope: Scope) -> Term:
     return group(fingerprint(statement), [*keys, predicate])
 
 
-def _specification(text: str) -> Node:
-    statement: Node = parse(f"CREATE TABLE t () PARTITION BY {text}")[0]["CreateStmt"]
-    return dict(statement["partspec"])
-
-
 def _keys(elements: list[Node], scope: Scope) -> list[Term]:
     keys = []
     for _, element in map(unwrap, elements):
-        written = element.pop("expr", None) or {
-            "ColumnRef": {"fields": string_nodes(element.pop("name"))}
-        }
-        term = typed(scope.term(written), scope)
-        if collation := strings(element.pop("collation", None)):
-            term = collate(term, collation_name(collation))
-        operator_class = strings(element.pop("opclass", None))[-1:]
+        term = typed(scope.term(key_expression(element)), scope)
+        if collation := strings(element.get("collation")):
+            term = collate(term, dotted(collation))
+        operator_class = strings(element.get("opclass"))[-1:]
         if (
             operator_class == [f"{term.type.base}_ops"]
             and term.type.base is not scope.types["varchar"]
         ):
             operator_class = []  # the default of a built-in type is named after it
-        element.pop("location", None)
-        keys.append(group(f"{operator_class} {fingerprint(element)}", [term]))
+        order = {key: value for key, value in element.items() if key not in _READ_FIELDS}
+        keys.append(group(f"{operator_class} {fingerprint(order)}", [term]))
     return keys
 
 
