@@ -22,6 +22,12 @@ DEPENDENCY_MANIFEST_INVALID = Code(
     "An installed package's manifest cannot be read.",
     "Reinstall or rebuild the package.",
 )
+DEPENDENCY_MANIFEST_MISSING = Code(
+    "boot_dependency_manifest_missing",
+    "warning",
+    "The project uses an s-m-r-t package that has no manifest here, so its tables are unknown.",
+    "Install the project's packages, and build those of its own workspace.",
+)
 OBJECT_INVALID = Code(
     "boot_object_invalid",
     "warning",

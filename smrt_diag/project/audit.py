@@ -9,12 +9,13 @@ from typing import Literal, cast
 from smrt_diag.codes import Code
 from smrt_diag.codes import project as codes
 from smrt_diag.project.budget import bounded, listed, page, shortened
-from smrt_diag.project.files import as_object
+from smrt_diag.project.loose_json import as_object
 from smrt_diag.project.package import Package
 from smrt_diag.project.results import Audit, AuditFinding, Evidence, Record
 from smrt_diag.project.syntax import imports_of
 from smrt_diag.project.workspace import every_package
 from smrt_diag.provenance import STATIC
+from smrt_diag.registry.loader import PackageLoader
 from smrt_diag.registry.packages import FRAMEWORK_PREFIX
 
 _SEVERITIES = ("high", "medium", "low")
@@ -31,7 +32,7 @@ _OBJECTS_KEY = re.compile(r"\bobjects[\"']?\s*[:,}]")
 
 def audit_project(root: Path, *, evidence: bool, limit: int | None, cursor: str | None) -> Audit:
     workspace = every_package(root)
-    audits = [_PackageAudit(package) for package in workspace.packages()]
+    audits = [_PackageAudit(package) for package in workspace.packages(PackageLoader())]
     findings = sorted(
         (finding for audit in audits for finding in audit.findings()),
         key=lambda found: (_SEVERITIES.index(found["severity"]), found["area"], found["title"]),

@@ -1,21 +1,17 @@
 """What a caller may ask of a generated class."""
 
-import re
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import AfterValidator, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
+from smrt_diag.registry.classes import FRAMEWORK_BASES
+from smrt_diag.registry.fields import FRAMEWORK_INTERNALS
+
 _STRICT_KEYS = ConfigDict(extra="forbid")  # a misspelt `nullable` would change the column
 # The framework's own members, and names that JavaScript gives another meaning.
-_TAKEN_FIELD = re.compile(
-    "__proto__|constructor|options"
-    "|_(ai|db|errors|fs|isInitialized|loadedRelationships|tableName|warnings)"
-)
-_TAKEN_CLASS = re.compile(
-    "Date|Object|TenantScoped"
-    "|Smrt(Class|Collection|Hierarchical|Junction|Object|PolymorphicAssociation)"
-)
+_TAKEN_FIELDS = ("__proto__", "constructor", *FRAMEWORK_INTERNALS)
+_TAKEN_CLASSES = ("Date", "Object", "TenantScoped", *FRAMEWORK_BASES)
 
 
 def is_identifier(name: str) -> bool:
@@ -25,7 +21,7 @@ def is_identifier(name: str) -> bool:
 def _class_name(name: str) -> str:
     if not (is_identifier(name) and name[0].isalpha() and not name[0].islower()):
         raise ValueError("a class name is letters and digits, and starts with a capital")
-    if _TAKEN_CLASS.fullmatch(name):
+    if name in _TAKEN_CLASSES:
         raise ValueError(f"{name} is taken by the framework or by JavaScript")
     return name
 
@@ -33,7 +29,7 @@ def _class_name(name: str) -> str:
 def _field_name(name: str) -> str:
     if not is_identifier(name):
         raise ValueError("a field name is letters, digits and `_`, and starts with no digit")
-    if _TAKEN_FIELD.fullmatch(name):
+    if name in _TAKEN_FIELDS:
         raise ValueError(f"{name} is taken by the framework or by JavaScript")
     return name
 

@@ -4,21 +4,20 @@ import os
 import posixpath
 import re
 from collections.abc import Collection, Iterator
-from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
 from smrt_diag.codes import project as codes
 from smrt_diag.codes.registry import STALE_MANIFEST
-from smrt_diag.project.files import as_object, as_text, as_texts
 from smrt_diag.project.hashes import manifest_hash, text_hashes
 from smrt_diag.project.index import Index
+from smrt_diag.project.loose_json import as_object, as_text, as_texts
 from smrt_diag.project.package import Package
 from smrt_diag.project.precision import precision_issues
 from smrt_diag.project.results import Freshness, Issue
 from smrt_diag.provenance import STATIC
 from smrt_diag.registry.classes import ClassIndex
-from smrt_diag.registry.records import Registry
-from smrt_diag.registry.staleness import stale_manifest
+from smrt_diag.registry.staleness import compare_with_scan
+from smrt_diag.registry.summary import timestamp
 
 _RETIRED_NAMES = {
     codes.STALE_HAVE_NAMESPACE: re.compile(r"(?<!\w)@have/"),
@@ -64,10 +63,6 @@ def check_freshness(
     }
 
 
-def timestamp() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
 def source_issues(package: Package, only: Collection[str] | None) -> Iterator[Issue]:
     """Check what people edit: retired names in docs, numeric fields, and the models' manifest."""
     for issue in (*_retired_names(package), *precision_issues(package)):
@@ -77,10 +72,9 @@ def source_issues(package: Package, only: Collection[str] | None) -> Iterator[Is
 
 
 def _stale_manifest(package: Package) -> Iterator[Issue]:
-    if package.manifest:
-        manifests = [package.manifest, *package.needed]
-        registry = Registry(manifests, ClassIndex(manifests).objects)  # no table is needed
-        for found in stale_manifest(package.folder, registry, thorough=True):
+    if built := package.manifest:
+        classes = ClassIndex([built, *package.needed]).objects.values()
+        for found in compare_with_scan(package.folder, built, classes, package.scan):
             file = found.get("filePath") or package.manifest_path or "."
             yield package.issue(STALE_MANIFEST, found["message"], file, found.get("line"))
 

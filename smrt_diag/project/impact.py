@@ -18,8 +18,7 @@ from smrt_diag.registry.fields import has_column
 from smrt_diag.registry.manifests import source_file
 from smrt_diag.registry.naming import column_name
 from smrt_diag.registry.records import Json, Manifest, MergedTable, RegisteredObject
-from smrt_diag.registry.scan.files import is_source
-from smrt_diag.registry.scan.scanner import scan_texts
+from smrt_diag.registry.scan.scanner import rescan
 
 Baseline = Literal["git", "manifest"] | None
 
@@ -36,10 +35,9 @@ def schema_impact(
 def _versions(
     package: Package, files: Collection[str], earlier: Mapping[str, str] | None
 ) -> tuple[Manifest, Manifest | None, Baseline]:
-    sources = list(filter(is_source, package.files))
-    if earlier is not None and (sources or earlier):
-        texts = {name: package.read(name) or "" for name in sources if name not in files}
-        before = scan_texts(texts | dict(earlier), package.scan.package_name, package.needed)
+    if earlier is not None:
+        texts = {name: text for name, text in package.scan.texts.items() if name not in files}
+        before = rescan(package.scan, texts | dict(earlier), package.needed)
         if before.entries or package.scan.entries:
             return package.scan, before, "git"
     if package.manifest and package.scan.entries:
@@ -82,6 +80,8 @@ def _impacts(
         classes = before.classes(name) | after.classes(name)
         sources = {file for found in classes.values() for file in found}
         touched = [member for member, found in classes.items() if not found.isdisjoint(files)]
+        if not touched and old and new and (old.columns, old.indexes) == (new.columns, new.indexes):
+            continue
         impact = _compare(name, old, new)
         # Against a manifest, a difference elsewhere may be older than this change.
         if not touched and (baseline != "git" or impact["status"] == "unchanged"):

@@ -16,8 +16,10 @@ from smrt_diag.project.package import SDK_PACKAGES, Package
 from smrt_diag.project.results import Coverage, CoverageGap, Knowledge, Scope
 from smrt_diag.project.workspace import find_workspace
 from smrt_diag.provenance import STATIC
+from smrt_diag.registry.loader import PackageLoader
 from smrt_diag.registry.naming import locale_key
 from smrt_diag.registry.packages import FRAMEWORK_PREFIX, PROJECT_MANIFESTS
+from smrt_diag.registry.paths import real_path
 
 
 class Index:
@@ -27,7 +29,8 @@ class Index:
         self.start = start
         self.workspace = find_workspace(start)
         self.root = self.workspace.root
-        self.authored = self.workspace.packages()
+        self._loader = PackageLoader()
+        self.authored = self.workspace.packages(self._loader)
         self._by_directory = {package.directory: package for package in self.authored}
         self._git_problems: list[Diagnostic] = []
         for package in self.authored:
@@ -40,19 +43,19 @@ class Index:
         names = {package.name for package in self.authored}
         folders = {package.folder for package in self.authored}
         for owner in self.authored:
-            for name, found in owner.visible_packages.items():
+            for name, found in self._loader.visible(owner.folder).items():
                 is_vendors = name.startswith(FRAMEWORK_PREFIX) or name in SDK_PACKAGES
                 if name in names or not (is_vendors or found.manifest_paths):
                     continue
                 names.add(name)
-                folder = Path(os.path.realpath(found.folder))
+                folder = real_path(found.folder)
                 inside = found.folder.is_relative_to(self.root)
                 place = (
                     found.folder.relative_to(self.root) if inside else Path("node_modules", name)
                 )
-                package = Package(self.root, folder, place.as_posix(), installed_as=name)
+                package = Package(self.root, folder, place.as_posix(), self._loader, name)
                 if folder not in folders:
-                    package.manifest = self.workspace.installed.manifest(name, found)
+                    package.manifest = self._loader.manifest(found)
                     load_objects(package)
                     if is_vendors or package.models:
                         yield package
@@ -94,7 +97,7 @@ class Index:
         places = [os.path.normpath(folder / given) for folder in (self.root, self.start)]
         path = Path(next(filter(os.path.lexists, places), places[0]))
         if not path.is_relative_to(self.root):
-            path = Path(os.path.realpath(path.parent), path.name)
+            path = real_path(path.parent) / path.name
         if not path.is_relative_to(self.root):
             raise ArgumentError(f"changedFiles: {path.name} is outside the project")
         return path.relative_to(self.root).as_posix()
@@ -127,7 +130,7 @@ class Index:
     def diagnostics(self) -> list[Diagnostic]:
         found = [
             *self.workspace.diagnostics,
-            *self.workspace.installed.problems.diagnostics,
+            *self._loader.problems.diagnostics,
             *self._git_problems,
             *self._missing_objects(),
             *(problem for package in self.packages for problem in package.diagnostics),

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from smrt_diag import provenance
 from smrt_diag.codes import project as codes
 from smrt_diag.project.budget import fit, shortened
-from smrt_diag.project.files import as_text, present
+from smrt_diag.project.loose_json import as_text, present
 from smrt_diag.project.object_records import Describer, View
 from smrt_diag.project.package import Package
 from smrt_diag.project.results import Inventory, Record
 from smrt_diag.project.workspace import every_package
+from smrt_diag.registry.loader import PackageLoader
 from smrt_diag.registry.manifests import read_manifest
 from smrt_diag.registry.naming import locale_key, simple_name
 from smrt_diag.registry.packages import PROJECT_MANIFESTS
@@ -20,7 +21,7 @@ from smrt_diag.registry.records import Json, Manifest
 
 
 def take_inventory(root: Path, manifest_path: Path | None, view: View) -> Inventory:
-    package = Package(root, root, ".")
+    package = Package(root, root, ".", PackageLoader())
     started = time.perf_counter()
     manifest = read_manifest(manifest_path, root) if manifest_path else package.manifest
     if manifest_path and manifest:
@@ -40,7 +41,7 @@ def take_inventory(root: Path, manifest_path: Path | None, view: View) -> Invent
     }
     origin = _origin(manifest, named=bool(manifest_path))
     if not manifest:
-        files = sum(scan.scanned_files for scan in sources.values())
+        files = sum(len(scan.texts) for scan in sources.values())
         origin |= {"scannedFileCount": files, "parseTimeMs": elapsed}
     own = sources[package]
     inventory: Inventory = present(
@@ -68,7 +69,7 @@ def _scans(package: Package) -> dict[Package, Manifest]:
     """Scan a package, and each package inside it as one of its own."""
     workspace = every_package(package.root)
     package.diagnostics += workspace.diagnostics
-    return {found: found.scan for found in (package, *workspace.packages()[1:])}
+    return {found: found.scan for found in (package, *workspace.packages(package.loader)[1:])}
 
 
 def _origin(manifest: Manifest | None, named: bool) -> Record:

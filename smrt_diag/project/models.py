@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from smrt_diag.project.files import as_object, as_objects, as_text, as_texts, present
+from smrt_diag.project.loose_json import as_object, as_objects, as_text, as_texts, present
 from smrt_diag.redact import scrub_data
 from smrt_diag.redact.keys import mask_secret_keys
-from smrt_diag.registry.fields import tenant_scope
+from smrt_diag.registry.fields import RELATIONSHIP_TYPES, tenant_scope
 from smrt_diag.registry.naming import column_name
 from smrt_diag.registry.records import Json
 
-RELATIONSHIP_TYPES = ("foreignKey", "crossPackageRef", "oneToMany", "manyToMany")
 _ALL_OPERATIONS = ["list", "get", "create", "update", "delete"]
 
 
@@ -66,25 +65,25 @@ class Model:
 
 def from_entry(entry: Json, package: str, file: str | None, table: str | None) -> Model:
     config = entry["decoratorConfig"]
-    columns = as_object(as_object(entry.get("schema")).get("columns"))
+    columns = entry.get("schema", {}).get("columns", {})
     return Model(
         name=entry["className"],
         qualified_name=f"{package}:{entry['className']}",
         file=file,
-        extends=as_text(entry.get("extends")),
-        collection=as_text(entry.get("collection")),
+        extends=entry.get("extends"),
+        collection=entry.get("collection"),
         table=table,
         fields=[
-            _field(name, field, as_object(columns.get(column_name(name))).get("type"))
+            _field(name, field, columns.get(column_name(name), {}).get("type"))
             for name, field in entry["fields"].items()
             if not _is_sensitive(field)
         ],
         methods=list(entry["methods"]),
         mcp_operations=mcp_operations(config),
         tenancy=(tenant_scope(config) or {}).get("mode"),
-        strategy=as_text(config.get("tableStrategy")),
-        conflict_columns=as_texts(config.get("conflictColumns")),
-        uuid_columns=sum(as_object(column).get("type") == "UUID" for column in columns.values()),
+        strategy=config.get("tableStrategy"),
+        conflict_columns=config.get("conflictColumns", []),
+        uuid_columns=sum(column["type"] == "UUID" for column in columns.values()),
         tags=as_texts(as_object(config.get("knowledge")).get("tags")),
     )
 

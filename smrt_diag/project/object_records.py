@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from smrt_diag.project.files import present
+from smrt_diag.project.loose_json import present
 from smrt_diag.project.models import (
-    RELATIONSHIP_TYPES,
     describe_link,
     has_secret_default,
     mcp_operations,
@@ -15,7 +14,7 @@ from smrt_diag.project.package import Package
 from smrt_diag.project.results import Record
 from smrt_diag.redact import scrub_data
 from smrt_diag.redact.keys import mask_secret_keys
-from smrt_diag.registry.fields import tenant_scope
+from smrt_diag.registry.fields import RELATIONSHIP_TYPES, tenant_scope
 from smrt_diag.registry.manifests import source_file
 from smrt_diag.registry.records import Json, Manifest
 

@@ -1,6 +1,8 @@
 """A package's own objects: from its knowledge artifact, else its manifest, else its source."""
 
-from smrt_diag.project.files import as_objects, as_text
+from collections.abc import Container
+
+from smrt_diag.project.loose_json import as_objects, as_text
 from smrt_diag.project.models import Model, from_artifact, from_entry
 from smrt_diag.project.package import Package
 from smrt_diag.registry.manifests import source_file
@@ -45,14 +47,18 @@ def _is_own(package: Package, owner: object) -> bool:
     return False
 
 
-def own_models(package: Package, manifest: Manifest) -> list[Model]:
+def own_models(
+    package: Package, manifest: Manifest, only: Container[str | None] | None = None
+) -> list[Model]:
+    """Return the package's own models in a manifest: all, or those of `only` some files."""
     table_of = package.tables(manifest)
     models = []
     for entry in manifest.entries.values():
         if _is_own(package, entry.get("packageName") or manifest.package_name):
             file = None if package.installed_as else source_file(entry, package.folder)
             file = file and package.path(file)
-            models.append(from_entry(entry, package.name, file, table_of(entry)))
+            if only is None or file in only:
+                models.append(from_entry(entry, package.name, file, table_of(entry)))
     return models
 
 

@@ -1,56 +1,37 @@
 """One package of the workspace, or one that it installs: its package.json, docs and objects."""
 
-import os
 import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import starmap
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from smrt_diag.codes import Code, Diagnostic
 from smrt_diag.codes import project as codes
 from smrt_diag.errors import DiagError
-from smrt_diag.project.files import as_object, as_text, confined, present
+from smrt_diag.project.loose_json import as_object, as_text, present
 from smrt_diag.project.models import Model, relationship_features
 from smrt_diag.project.results import Issue, ObjectSource, Record, Scope
-from smrt_diag.registry.boot import package_manifest, read_table_names
+from smrt_diag.registry.boot import read_table_names
 from smrt_diag.registry.classes import ClassIndex
+from smrt_diag.registry.loader import PackageLoader
 from smrt_diag.registry.manifests import fill_manifest, read_json
-from smrt_diag.registry.packages import FRAMEWORK_PREFIX, PROJECT_MANIFESTS, find_packages
-from smrt_diag.registry.packages import Package as InstalledPackage
-from smrt_diag.registry.records import Json, Manifest, Problems
+from smrt_diag.registry.packages import FRAMEWORK_PREFIX, PROJECT_MANIFESTS, dependency_names
+from smrt_diag.registry.paths import confined
+from smrt_diag.registry.records import Json, Manifest
+from smrt_diag.registry.scan.files import walk_files
 from smrt_diag.textfiles import display_path, read_text
+
+if TYPE_CHECKING:
+    from smrt_diag.registry.scan.scanner import Scan
 
 _SDK_NAMES = """ai cache documents email encryption files geo images jobs json logger messages ocr
     pdf projects repos secrets spider sql utils"""
 SDK_PACKAGES = frozenset(f"@happyvertical/{name}" for name in _SDK_NAMES.split())
-_DEPENDENCY_SECTIONS = (
-    "dependencies",
-    "devDependencies",
-    "peerDependencies",
-    "optionalDependencies",
-)
 _DOC_LINK = re.compile(r"\]\(<?([^\s()<>#:]+\.md)[#>)\s]")
-
-
-@dataclass(eq=False)
-class Installed:
-    """The manifests of installed packages, each read once however many packages need it."""
-
-    problems: Problems = field(default_factory=Problems)
-    _read: dict[str, Manifest | None] = field(default_factory=dict)
-
-    def manifest(self, name: str, found: InstalledPackage) -> Manifest | None:
-        if not found.manifest_paths:
-            return None
-        folder = os.path.realpath(found.folder)
-        if folder not in self._read:
-            expected = name.startswith(FRAMEWORK_PREFIX)
-            self._read[folder] = package_manifest(name, found, expected, self.problems)
-        return self._read[folder]
 
 
 @dataclass(eq=False)
@@ -58,7 +39,7 @@ class Package:
     root: Path  # the workspace's
     folder: Path  # a real path
     directory: str  # how answers name the folder
-    installed: Installed = field(default_factory=Installed)
+    loader: PackageLoader
     installed_as: str | None = None
     diagnostics: list[Diagnostic] = field(default_factory=list)
     # What `load_objects` finds:
@@ -92,8 +73,7 @@ class Package:
 
     @cached_property
     def dependencies(self) -> list[str]:
-        sections = (as_object(self.json.get(section)) for section in _DEPENDENCY_SECTIONS)
-        return sorted({name for section in sections for name in section})
+        return dependency_names(self.json)
 
     @property
     def export_keys(self) -> list[str]:
@@ -135,22 +115,24 @@ class Package:
         return display_path(path, self.folder) if path else None
 
     @cached_property
-    def scan(self) -> Manifest:
-        from smrt_diag.registry.scan.scanner import scan_sources
-
-        scanned = scan_sources(self.folder, self.needed)
+    def scan(self) -> "Scan":
+        scanned = self.loader.scan(self.folder, self.needed)
         self.diagnostics += map(self._located, scanned.diagnostics)
         return scanned
 
     @cached_property
     def needed(self) -> list[Manifest]:
         """The manifests of the packages whose classes this one may extend or refer to."""
-        manifests = starmap(self.installed.manifest, self.visible_packages.items())
-        return list(filter(None, manifests))
-
-    @cached_property
-    def visible_packages(self) -> dict[str, InstalledPackage]:
-        return find_packages(self.folder)
+        installed = self.loader.needed(self.folder)
+        if (own := self.manifest) is None:
+            return installed
+        # An app's manifest repeats its dependencies' classes, which serve when none is installed.
+        repeated = {
+            key: entry
+            for key, entry in own.entries.items()
+            if entry.get("packageName", own.package_name) not in (own.package_name, self.name)
+        }
+        return [*installed, Manifest("dependency", own.path, own.label, entries=repeated)]
 
     @cached_property
     def renamed_tables(self) -> dict[str, str]:
@@ -163,8 +145,6 @@ class Package:
     @cached_property
     def files(self) -> list[str]:
         """Every file but those of builds, dependencies and other packages."""
-        from smrt_diag.registry.scan.files import walk_files
-
         return [display_path(file, self.folder) for file in walk_files(self.folder)]
 
     def tables(self, manifest: Manifest) -> Callable[[Json], str | None]:

@@ -1,10 +1,11 @@
 """The index as data: counted, or whole."""
 
-from smrt_diag.project.freshness import check_freshness, timestamp
+from smrt_diag.project.freshness import check_freshness
 from smrt_diag.project.index import Index
 from smrt_diag.project.models import relationship_counts
 from smrt_diag.project.package import Package
 from smrt_diag.project.results import DomainReflection, Record, Reflection
+from smrt_diag.registry.summary import timestamp
 
 _INDEX_FORMAT = 3  # the version of s-m-r-t's index whose keys these are
 

@@ -13,8 +13,8 @@ from smrt_diag.errors import ArgumentError
 from smrt_diag.project import agent_skills
 from smrt_diag.project.budget import bounded
 from smrt_diag.project.context import Request, build_context, specialist_context
-from smrt_diag.project.files import as_texts
 from smrt_diag.project.index import Index
+from smrt_diag.project.loose_json import as_texts
 from smrt_diag.project.reflection import index_record
 from smrt_diag.project.results import NAME_KEYS, Scope, Task
 from smrt_diag.provenance import STATIC

@@ -79,7 +79,8 @@ def _flagged_files(package: Package, files: list[str]) -> Iterator[Issue]:
 
 
 def _hints(package: Package, files: set[str]) -> Iterator[Issue]:
-    for model in own_models(package, package.scan) or package.models:
+    scanned = own_models(package, package.scan, files) if package.scan.entries else None
+    for model in package.models if scanned is None else scanned:
         if model.file is None or model.file not in files:
             continue
         name = package.inner_path(model.file)

@@ -18,13 +18,13 @@ from smrt_diag.project.class_spec import (
     Tenancy,
     is_identifier,
 )
+from smrt_diag.registry.fields import BASE_FIELDS, TO_MANY_TYPES
 from smrt_diag.registry.naming import column_name
 
 _CORE = "@happyvertical/smrt-core"
 _TENANCY = "@happyvertical/smrt-tenancy"
 _MAX_EXACT_INTEGER = 2**53 - 1
 _MAX_NESTING = 32
-_BASE_COLUMNS = ("id", "slug", "context", "created_at", "updated_at")
 _TYPES = {  # the TypeScript type, and the initializer when no default is given
     "text": ("string", "''"),
     "integer": ("number", "0"),
@@ -34,7 +34,6 @@ _TYPES = {  # the TypeScript type, and the initializer when no default is given
     "json": ("any", "{}"),
 }
 _MISREAD_NAMES = ("abstract", "accessor")  # unquoted, some parsers take them for modifiers
-_TO_MANY = ("oneToMany", "manyToMany")
 _TEMPLATE_TENANCY: dict[str, Tenancy] = {
     "optional-catalog": {"mode": "optional"},
     "tenant-project-object": {"mode": "required"},
@@ -88,9 +87,9 @@ class Scaffold:
         return "\n".join(lines) + "\n"
 
     def warnings(self) -> list[Diagnostic]:
-        stored = [link for link in self.relationships if link["type"] not in _TO_MANY]
+        stored = [link for link in self.relationships if link["type"] not in TO_MANY_TYPES]
         fields = [member["name"] for member in [*self.properties, *stored]] + self.tenant_fields
-        columns = {*_BASE_COLUMNS, *map(column_name, fields)}
+        columns = set(map(column_name, [*BASE_FIELDS, *fields]))
         return [
             codes.UNKNOWN_CONFLICT_COLUMN.diagnostic(f"{self.name} has no column {column}")
             for column in self._conflict_columns()
@@ -223,7 +222,7 @@ def _relationship_member(spec: Relationship) -> str:
         raise ArgumentError(f"{name}: a crossPackageRef names its target `@scope/package:Class`")
     options = {key: value for key, value in spec.items() if key not in ("name", "type", "related")}
     arguments = ", ".join(_literal(value) for value in (spec["related"], options) if value)
-    if kind in _TO_MANY:
+    if kind in TO_MANY_TYPES:
         typed = "unknown[] = []"
     else:
         typed = "string | null = null" if spec.get("nullable") else "string = ''"

@@ -9,9 +9,10 @@ from pathlib import Path, PureWindowsPath
 from smrt_diag.codes import Diagnostic
 from smrt_diag.codes import project as codes
 from smrt_diag.errors import DiagError, FileError
-from smrt_diag.project.files import confined
-from smrt_diag.project.package import Installed, Package
+from smrt_diag.project.package import Package
+from smrt_diag.registry.loader import PackageLoader
 from smrt_diag.registry.manifests import read_json
+from smrt_diag.registry.paths import confined, subfolders
 from smrt_diag.textfiles import read_text
 
 MAX_FOLDERS = 10_000
@@ -34,12 +35,11 @@ class Workspace:
     glob_source: str = _FALLBACK
     members: list[Path] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
-    installed: Installed = field(default_factory=Installed)
 
-    def packages(self) -> list[Package]:
+    def packages(self, loader: PackageLoader) -> list[Package]:
         """The root's own package, then the members."""
         return [
-            Package(self.root, folder, folder.relative_to(self.root).as_posix(), self.installed)
+            Package(self.root, folder, folder.relative_to(self.root).as_posix(), loader)
             for folder in (self.root, *self.members)
         ]
 
@@ -181,10 +181,10 @@ def _walk(
     """Add the matching packages to `members`, breadth first, so that a limit cuts the deepest."""
     queue = [(workspace.root, [(glob, glob.start) for glob in included])]
     for folder, states in queue:
-        for child in _subfolders(folder):
+        for child in subfolders(folder):
             live = [(glob, now) for glob, state in states if (now := glob.step(state, child.name))]
             parts = child.relative_to(workspace.root).parts
-            if not live:
+            if not live or child.name == "node_modules":
                 continue
             wanted = not any(glob.matches(parts) for glob in excluded)
             real = confined(child, workspace.root)
@@ -203,15 +203,6 @@ def _walk(
             if any(state != {glob.end} for glob, state in live):
                 _require_at_most(MAX_FOLDERS, len(queue), "folders")
                 queue.append((child, live))
-
-
-def _subfolders(folder: Path) -> list[Path]:
-    try:
-        with os.scandir(folder) as entries:
-            paths = [entry.path for entry in entries if entry.name != "node_modules"]
-    except OSError:
-        return []
-    return [Path(path) for path in sorted(filter(os.path.isdir, paths))]
 
 
 def _require_at_most(limit: int, count: int, what: str) -> None:

@@ -1,30 +1,33 @@
 """Booting a project: its manifest or its source, its installed packages, then the merge."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from smrt_diag.codes import registry as codes
 from smrt_diag.connection.settings import ConfigError
 from smrt_diag.connection.smrt_config import read_config_value
 from smrt_diag.registry.classes import ClassIndex
-from smrt_diag.registry.manifests import (
-    ManifestError,
-    file_mentions,
-    fill_manifest,
-    read_json,
-    read_manifest,
-)
+from smrt_diag.registry.loader import PackageLoader
+from smrt_diag.registry.manifests import fill_manifest, read_json, read_manifest
 from smrt_diag.registry.merge import merge_tables
 from smrt_diag.registry.packages import (
     FRAMEWORK_PREFIX,
     PROJECT_MANIFESTS,
-    Package,
-    find_packages,
+    dependency_names,
     package_name,
-    project_manifest_paths,
+    read_package_json,
 )
 from smrt_diag.registry.records import Manifest, Problems, Registry
-from smrt_diag.textfiles import display_path
+
+# The framework itself and its tools, whose absence hides none of an app's tables.
+_TOOLING = frozenset(
+    FRAMEWORK_PREFIX + name
+    for name in (
+        *("core", "tenancy", "config", "types", "svelte"),
+        *("cli", "scanner", "vitest", "dev-mcp", "app-mcp"),
+    )
+)
 
 
 def boot_project(root: Path, manifest_path: Path | None = None) -> Registry:
@@ -33,21 +36,22 @@ def boot_project(root: Path, manifest_path: Path | None = None) -> Registry:
     Raises `ManifestError` if the project's own manifest is broken. Any other fault is a
     diagnostic, and the rest still boots.
     """
-    problems = Problems()
+    loader = PackageLoader()
     project: Manifest | None
     if manifest_path:
         root = package_folder(manifest_path) or root
-        project = read_manifest(manifest_path, root, "project", package_name(root))
+        project = read_manifest(manifest_path, root, package_name(root))
     else:
         project = _project_manifest(root)
-    dependencies = load_dependencies(root, project.dependencies if project else (), problems)
-    if project is None:
-        project = _scanned_project(root, dependencies)
-        outcome = "its objects come from its source" if project else "no model source was found"
-        message = f"the project has neither {' nor '.join(PROJECT_MANIFESTS[:2])}; {outcome}"
-        problems.diagnostics.insert(0, codes.PROJECT_MANIFEST_MISSING.diagnostic(message))
-    manifests = [project, *dependencies] if project else dependencies
-    return boot_manifests(manifests, read_table_names(root) if manifests else {}, problems)
+    if project:
+        manifests = [project, *loader.built(root, project.dependencies)]
+    else:
+        manifests = _scanned_project(root, loader)
+    registry = boot_manifests(
+        manifests, read_table_names(root) if manifests else {}, loader.problems
+    )
+    _report_missing_packages(registry, root)
+    return registry
 
 
 def boot_manifests(
@@ -69,19 +73,6 @@ def boot_manifests(
     return registry
 
 
-def load_dependencies(
-    root: Path, wanted: Iterable[str] = (), problems: Problems | None = None
-) -> list[Manifest]:
-    """Return the manifests of the installed s-m-r-t packages, sorted by package name."""
-    wanted, problems = set(wanted), problems or Problems()
-    manifests = []
-    for name, package in find_packages(root, wanted).items():
-        expected = name in wanted or name.startswith(FRAMEWORK_PREFIX)
-        if manifest := package_manifest(name, package, expected, problems):
-            manifests.append(manifest)
-    return manifests
-
-
 def package_folder(manifest_path: Path) -> Path | None:
     """Return the folder of the package that a manifest in one of the usual places belongs to."""
     for place in PROJECT_MANIFESTS:
@@ -99,41 +90,40 @@ def read_table_names(root: Path) -> dict[str, str]:
 
 
 def _project_manifest(root: Path) -> Manifest | None:
-    for path in project_manifest_paths(root):
-        label = display_path(path, root)
-        document = read_json(path, label)
-        # Bundlers and web apps have a `dist/manifest.json` of their own.
-        if label == PROJECT_MANIFESTS[0] or document.keys() & {"objects", "moduleType"}:
-            return fill_manifest(Manifest("project", path, label, package_name(root)), document)
+    for place in PROJECT_MANIFESTS:
+        if os.path.lexists(path := root / place):
+            document = read_json(path, place)
+            # Bundlers and web apps have a `dist/manifest.json` of their own.
+            if place == PROJECT_MANIFESTS[0] or document.keys() & {"objects", "moduleType"}:
+                return fill_manifest(Manifest("project", path, place, package_name(root)), document)
     return None
 
 
-def _scanned_project(root: Path, dependencies: Sequence[Manifest]) -> Manifest | None:
-    if not any(next(root.glob(sign), None) for sign in ("package.json", "src", "*.ts")):
-        return None
-    from smrt_diag.registry.scan.scanner import scan_sources
+def _scanned_project(root: Path, loader: PackageLoader) -> list[Manifest]:
+    """Return a scan of the project, if it has models, and then its packages."""
+    manifests, outcome = loader.needed(root), "no model source was found"
+    if any(next(root.glob(sign), None) for sign in ("package.json", "src", "*.ts")):
+        scanned = loader.scan(root, manifests)
+        if scanned.entries or scanned.unchecked:
+            manifests, outcome = [scanned, *manifests], "its objects come from its source"
+            absent = set(dependency_names(read_package_json(root))) - loader.visible(root).keys()
+            scanned.dependencies = tuple(
+                sorted(n for n in absent if n.startswith(FRAMEWORK_PREFIX))
+            )
+    message = f"the project has neither {' nor '.join(PROJECT_MANIFESTS[:2])}; {outcome}"
+    loader.problems.diagnostics.insert(0, codes.PROJECT_MANIFEST_MISSING.diagnostic(message))
+    return manifests
 
-    scanned = scan_sources(root, dependencies)
-    return scanned if scanned.entries or scanned.unchecked else None
 
-
-def package_manifest(
-    name: str, package: Package, expected: bool, problems: Problems
-) -> Manifest | None:
-    """Return a package's first usable manifest, and report the broken ones before it."""
-    faults: list[str] = []
-    for path in package.manifest_paths:
-        label = f"{name}/{display_path(path, package.folder)}"
-        try:
-            document = read_json(path, label)
-            if document.get("moduleType") == "smrt" and document.get("artifactPurpose") != "test":
-                manifest = fill_manifest(Manifest("dependency", path, label, name), document)
-                problems.diagnostics += map(codes.DEPENDENCY_MANIFEST_INVALID.diagnostic, faults)
-                return manifest
-        except ManifestError as error:
-            # Other kinds of package have files of the same name.
-            if expected or file_mentions(path, b'"smrt"', b'"className"'):
-                faults.append(str(error))
-    if faults:
-        problems.leave_out(name, codes.DEPENDENCY_MANIFEST_INVALID, faults[0])["packageName"] = name
-    return None
+def _report_missing_packages(registry: Registry, root: Path) -> None:
+    """A build lists its development packages too, so only one that the app needs is a gap."""
+    own = registry.project.dependencies if registry.project else ()
+    broken = {gap.object for gap in registry.unchecked}
+    needed = dependency_names(read_package_json(root), ["dependencies"])
+    for name in registry.missing_packages:
+        if name in own and name not in _TOOLING and name not in broken:
+            message = f"{name} is not installed or not built, so its tables are unknown"
+            if name in needed:
+                registry.leave_out(name, codes.DEPENDENCY_MANIFEST_MISSING, message)
+            else:
+                registry.diagnostics.append(codes.DEPENDENCY_MANIFEST_MISSING.diagnostic(message))

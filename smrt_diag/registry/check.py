@@ -30,12 +30,7 @@ _FROM_BOOT = {
 def check_registry(registry: Registry, root: Path) -> list[Diagnostic]:
     """Return the errors, then the warnings, then the pass if there is no error."""
     findings = [
-        *(
-            _FROM_BOOT[found["code"]].diagnostic(found["message"])
-            if found["code"] in _FROM_BOOT
-            else found
-            for found in registry.diagnostics
-        ),
+        *_boot_findings(registry),
         *_dependency_findings(registry, root),
         *(finding for manifest in registry.manifests for finding in _name_findings(manifest)),
         *_namesake_findings(registry),
@@ -50,6 +45,14 @@ def check_registry(registry: Registry, root: Path) -> list[Diagnostic]:
         )
         findings.append(codes.PASSED.diagnostic(f"booted {objects} into {tables}"))
     return findings
+
+
+def _boot_findings(registry: Registry) -> Iterator[Diagnostic]:
+    for found in registry.diagnostics:
+        if found["code"] in _FROM_BOOT:
+            yield _FROM_BOOT[found["code"]].diagnostic(found["message"])
+        elif found["code"] != boot_codes.DEPENDENCY_MANIFEST_MISSING.name:  # an error, below
+            yield found
 
 
 def _dependency_findings(registry: Registry, root: Path) -> Iterator[Diagnostic]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from smrt_diag.registry import naming
 from smrt_diag.registry.manifests import COLLECTION_BASES, declared_table
@@ -52,6 +53,15 @@ class ClassIndex:
         if ":" in reference:
             return [self._by_key[reference]] if reference in self._by_key else []
         return _nearest(self._by_name.get(reference.lower(), []), reference, package)
+
+    @cached_property
+    def by_table(self) -> dict[str | None, list[RegisteredObject]]:
+        """The classes that claim each table, with a single-table family's root for all of it."""
+        owners = defaultdict(list)
+        for found in self.objects.values():
+            if found.owns_table and found.sti_root in (None, found):
+                owners[found.table_name].append(found)
+        return dict(owners)
 
     def _register(self, manifest_key: str, entry: Json, manifest: Manifest) -> None:
         name = entry["className"]

@@ -150,10 +150,7 @@ def _column(name: str, column: Json, engine: str | None) -> str:
         definition += " NOT NULL" if column.get("notNull") else ""
         definition += " UNIQUE" if column.get("unique") else ""
     if "default" in column:
-        try:
-            definition += f" DEFAULT {default_sql(column['default'], kind, engine)}"
-        except RecursionError:
-            raise DdlError(f"the default of column {name} is nested too deeply") from None
+        definition += f" DEFAULT {default_sql(column['default'], kind, engine)}"
     return definition
 
 

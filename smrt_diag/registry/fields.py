@@ -17,7 +17,13 @@ COLUMN_TYPES = {
     "foreignKey": "UUID",
     "crossPackageRef": "UUID",
 }
-TYPES_WITHOUT_COLUMN = ("oneToMany", "manyToMany", "meta")
+TO_MANY_TYPES = ("oneToMany", "manyToMany")
+RELATIONSHIP_TYPES = ("foreignKey", "crossPackageRef", *TO_MANY_TYPES)
+TYPES_WITHOUT_COLUMN = (*TO_MANY_TYPES, "meta")
+FRAMEWORK_INTERNALS = (
+    *("_tableName", "options", "_loadedRelationships", "_db", "_ai", "_fs"),
+    *("_isInitialized", "_errors", "_warnings"),
+)
 
 _TENANT_DEFAULTS = {
     "mode": "required",

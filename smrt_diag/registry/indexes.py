@@ -49,7 +49,7 @@ def add_derived_indexes(table: MergedTable) -> None:
         _add(table, *_unique_field_indexes(table))
     if not _is_led(table, ["slug"]) and not _is_led(table, [*tenant, "slug", "context"]):
         _add(table, _index(table, "slug_context", ["slug", "context"]))
-    _add(table, *_indexed_field_indexes(table), *_declared_indexes(table))
+    _add(table, *_indexed_field_indexes(table), *declared_indexes(table))
     _add_unless_led(table, [*tenant, "created_at"])
     if table.columns.keys() >= _POLYMORPHIC_COLUMNS:
         _add_unless_led(table, ["meta_type", "meta_id"])
@@ -124,7 +124,7 @@ def _indexed_field_indexes(table: MergedTable) -> Iterator[Json]:
             yield _index(table, column_name(name), [column_name(name)])
 
 
-def _declared_indexes(table: MergedTable) -> Iterator[Json]:
+def declared_indexes(table: MergedTable) -> Iterator[Json]:
     for member in table.objects:
         for declared in member.config.get("indexes", ()):
             if isinstance(declared, dict):

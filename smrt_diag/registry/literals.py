@@ -107,6 +107,6 @@ def _json(value: Any) -> str:
 def _is_json(text: str) -> bool:
     try:
         json.loads(text, parse_constant=int)  # NaN and Infinity are not JSON, and fail as `int`
-    except ValueError:
+    except (ValueError, RecursionError):
         return False
     return True

@@ -10,7 +10,7 @@ from typing import Any
 from smrt_diag.codes import registry as codes
 from smrt_diag.errors import DiagError, FileError
 from smrt_diag.registry import naming
-from smrt_diag.registry.records import Json, Manifest, ManifestKind
+from smrt_diag.registry.records import Json, Manifest
 from smrt_diag.registry.shapes import ShapeError, check_entry, check_header
 from smrt_diag.textfiles import MIB, SCHEMA_LIMIT, display_path, read_text
 
@@ -50,11 +50,9 @@ def file_mentions(path: Path, *marks: bytes) -> bool:
     return False
 
 
-def read_manifest(
-    path: Path, root: Path, kind: ManifestKind = "project", package_name: str | None = None
-) -> Manifest:
-    """Read a manifest. `package_name` applies if the file names no package."""
-    manifest = Manifest(kind, path, display_path(path, root), package_name)
+def read_manifest(path: Path, root: Path, package_name: str | None = None) -> Manifest:
+    """Read a project's manifest. `package_name` applies if the file names no package."""
+    manifest = Manifest("project", path, display_path(path, root), package_name)
     return fill_manifest(manifest, read_json(path, manifest.label))
 
 

@@ -156,10 +156,11 @@ def _linked_column(
 def _target(
     related: str, built: Json | None, member: RegisteredObject, classes: ClassIndex
 ) -> tuple[RegisteredObject | None, str]:
-    """Return the class and the column that `Class`, `Class.column` or `package:Class` means."""
+    """Return the class and column meant by `Class`, `Class.column`, `package:Class` or `table`."""
     package, colon, rest = related.rpartition(":")
     class_name, _, column = rest.partition(".")
     found = classes.resolve(package + colon + class_name, member.package)
+    found = found or classes.by_table.get(package + colon + class_name, [])
     candidates = [candidate for candidate in found if candidate.owns_table]
     if len(candidates) > 1 and built:
         candidates = [c for c in candidates if declared_table(c.entry) == built["table"]][:1]

@@ -9,7 +9,6 @@ from smrt_diag.codes import Code, Diagnostic
 from smrt_diag.model import Name, Unchecked
 
 Json = dict[str, Any]
-ManifestKind = Literal["project", "dependency"]
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -33,7 +32,7 @@ class Problems:
 class Manifest(Problems):
     """One package's objects, read from a manifest file or scanned from its source."""
 
-    kind: ManifestKind
+    kind: Literal["project", "dependency"]
     path: Path | None  # None for a scan
     label: str  # how messages name it
     package_name: str | None = None
@@ -41,7 +40,7 @@ class Manifest(Problems):
     # By manifest key. Each has `className`, `fields`, `methods` and `decoratorConfig`.
     entries: dict[str, Json] = field(default_factory=dict)
     dependencies: tuple[str, ...] = ()
-    scanned_files: int = 0
+    texts: dict[str, str] = field(default_factory=dict, repr=False)  # a scan's files, by path
 
 
 @dataclass(slots=True, eq=False)
@@ -104,7 +103,7 @@ class Registry(Problems):
 
     @property
     def provenance(self) -> str:
-        scanned = self.project is not None and self.project.path is None
+        scanned = any(manifest.path is None for manifest in self.manifests)
         return provenance.SOURCE_SCAN if scanned else provenance.MANIFEST
 
     @property

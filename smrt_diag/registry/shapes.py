@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 from smrt_diag.registry.records import Json
 
+MAX_NESTING = 100  # of a value whose shape is free, such as a default
+
+_CONTAINERS = (dict, list)
 _TYPE_NAMES = {str: "a string", bool: "true or false", dict: "an object", list: "an array"}
 
 
@@ -42,7 +45,7 @@ _FIELD_OPTIONS = _Record(
         **dict.fromkeys(_FLAG_KEYS, bool),
         **dict.fromkeys(("sqlType", "idType", "onDelete", "onUpdate", "backfill"), str),
         "constraint": _Record({"engines": _NAMES}, shorthand=bool),
-        "__tenancy": dict,
+        "__tenancy": _Record({}),
     }
 )
 _FIELD = _Record(
@@ -138,7 +141,10 @@ def _check_record(record: Json, shape: _Record) -> None:
     nulls: tuple[str, ...] = ()
     try:
         for key, value in record.items():
-            if key in keys and type(value) is not keys[key]:
+            if key not in keys:
+                if type(value) in _CONTAINERS and value:
+                    _check_nesting(value)
+            elif type(value) is not keys[key]:
                 if value is None:
                     nulls += (key,)
                 else:
@@ -151,6 +157,18 @@ def _check_record(record: Json, shape: _Record) -> None:
     except ShapeError as error:
         error.path.append(key)
         raise
+
+
+def _check_nesting(value: Any) -> None:
+    """Refuse what would overflow the stack of whatever prints or compares it later."""
+    level = [value]
+    for _ in range(MAX_NESTING):
+        members = (one.values() if type(one) is dict else one for one in level)
+        if not (
+            level := [item for items in members for item in items if type(item) in _CONTAINERS]
+        ):
+            return
+    raise ShapeError(f"is nested more than {MAX_NESTING} deep")
 
 
 def _check_items(items: Any, shape: _Many) -> None:

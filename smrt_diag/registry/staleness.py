@@ -43,24 +43,30 @@ def stale_manifest(root: Path, registry: Registry, *, thorough: bool = False) ->
     # A folder's time changes when a file in it is deleted.
     if not newer and all(_changed_at(folder) <= since for folder in {p.parent for p in paths}):
         return []
-    unread = Problems()
-    texts = read_sources(paths, root, unread)
-    model_files = [path for path, text in texts.items() if may_declare_models(text)]
-    if not model_files:
-        return []  # deployed without its sources
-    own = {
-        found.name: found
-        for found in registry.objects.values()
-        if found.manifest is built and found.package == built.package_name
-    }
-    findings: list[_Finding] = []
-    if changed := [path for path in model_files if path in newer]:
+    texts = read_sources(paths, root, Problems())
+    scanned = Manifest("project", None, built.label, texts=texts)
+    if changed := [path for path in texts if path in newer and may_declare_models(texts[path])]:
         from smrt_diag.registry.scan.scanner import scan_texts
 
         scanned = scan_texts(texts, built.package_name, registry.manifests, only=changed)
-        findings += _changed_classes(scanned, own, bool(built.unchecked))
-    if not unread.unchecked:
-        findings += _removed_classes(own.values(), texts, root)
+    return compare_with_scan(root, built, registry.objects.values(), scanned)
+
+
+def compare_with_scan(
+    root: Path, built: Manifest, classes: Iterable[RegisteredObject], scanned: Manifest
+) -> list[Diagnostic]:
+    """Warn of the scanned classes that differ, and of those that none of its texts declares."""
+    if not any(map(may_declare_models, scanned.texts.values())):
+        return []  # deployed without its sources
+    own = {
+        found.name: found
+        for found in classes
+        if found.manifest is built and found.package == built.package_name
+    }
+    findings = [
+        *_changed_classes(scanned, own, bool(built.unchecked)),
+        *_removed_classes(own.values(), scanned.texts, root),
+    ]
     return _warnings(built, findings)
 
 

@@ -27,10 +27,14 @@ class BootSummary(TypedDict):
     missingPackages: list[str]
 
 
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
 def boot_summary(registry: Registry, root: Path) -> BootSummary:
     return {
         "provenance": registry.provenance,
-        "bootedAt": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        "bootedAt": timestamp(),
         "projectName": package_name(root) or root.name,
         "objectCount": sum(len(manifest.entries) for manifest in registry.manifests),
         "manifestCount": sum(manifest.path is not None for manifest in registry.manifests),

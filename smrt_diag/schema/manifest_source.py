@@ -28,7 +28,8 @@ def load_manifests(root: Path, manifest_path: Path | None) -> "ManifestSource":
     registry = boot_project(root, manifest_path)
     if not registry.manifests and not registry.unchecked:
         raise SourceError(
-            "No manifests found: build the s-m-r-t app, or name a schema with --schema",
+            "No manifests found: build the s-m-r-t app, name its folder with --project, "
+            "or name a schema with --schema",
             NOTHING_DECLARED,
         )
     # A manifest in an unusual place need not have been built from this project's sources.

@@ -4,12 +4,14 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 
 from smrt_diag.model import Column, ForeignKey, Index, Table
 from smrt_diag.registry.ddl import abstract_type
 from smrt_diag.registry.fields import options
+from smrt_diag.registry.indexes import add_derived_indexes, declared_indexes
 from smrt_diag.registry.naming import column_name
 from smrt_diag.registry.records import Json, MergedTable
 from smrt_diag.schema.changes import Change
@@ -89,7 +91,36 @@ def excuse(change: Change, table: MergedTable, engine: str) -> str | None:
         return "s-m-r-t accepts the same definition under any name."
     elif declared is None and isinstance(live, ForeignKey) and len(live.columns) == 1:
         return _extra_key_excuse(live, table, engine)
+    elif declared is None and isinstance(live, Index) and _is_derived(live, table):
+        return "Newer releases of s-m-r-t derive this index for a class without a `schema` block."
+    elif live is None and isinstance(declared, Index) and _is_implied_ordering(declared, table):
+        return "Not every release and build of s-m-r-t adds this index, and no source asks for it."
     return None
+
+
+def _is_derived(live: Index, table: MergedTable) -> bool:
+    if all("schema" in member.entry for member in table.objects):
+        return False
+    completed = replace(table, indexes=list(table.indexes))
+    add_derived_indexes(completed)
+    columns = [key.column for key in live.keys]
+    return any(
+        (index["name"], index["columns"], index.get("unique", False))
+        == (live.name, columns, live.unique)
+        for index in completed.indexes[len(table.indexes) :]
+    )
+
+
+def _is_implied_ordering(declared: Index, table: MergedTable) -> bool:
+    """Say whether a scan added an index only because lists are ordered by `created_at`."""
+    if any(member.manifest.path for member in table.objects):
+        return False
+    asked_for = {index["name"] for index in declared_indexes(table)}
+    return (
+        not declared.unique
+        and declared.keys[-1].column == "created_at"
+        and declared.name not in asked_for
+    )
 
 
 def _extra_key_excuse(live: ForeignKey, table: MergedTable, engine: str) -> str | None:

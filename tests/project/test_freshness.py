@@ -1,12 +1,14 @@
 import json
+import shutil
 from hashlib import sha256
 
 import pytest
 
 from smrt_diag import check_knowledge_freshness
 from smrt_diag.project.hashes import manifest_hash
-from tests.support.files import write_files
+from tests.support.files import example_project, write_files
 from tests.support.project import AGENT_DOCS, build, codes_of, commit, model, package_json, shop
+from tests.support.registry import add_example_sources
 
 
 def issues(root, **options):
@@ -156,3 +158,16 @@ def test_issues_come_in_pages(tmp_path):
     assert (first["issueCount"], rest["nextCursor"]) == (150, None)
     assert [issue["line"] for issue in first["issues"] + rest["issues"]] == list(range(3, 153))
     assert not check_knowledge_freshness(tmp_path, cursor="x").ok
+
+
+def test_a_child_is_checked_against_a_parent_that_only_the_manifest_repeats(tmp_path):
+    add_example_sources(example_project(tmp_path))
+    own, installed = tmp_path / ".smrt", tmp_path / "node_modules/@example/catalog/dist"
+    app, catalog = (json.loads((f / "manifest.json").read_text()) for f in (own, installed))
+    app["objects"] |= catalog["objects"]
+    shutil.rmtree(tmp_path / "node_modules")
+    child = "src/lib/objects/GiftCard.ts"
+    edited = (tmp_path / child).read_text().replace("= false", "= true")
+    write_files(tmp_path, {**AGENT_DOCS, ".smrt/manifest.json": json.dumps(app), child: edited})
+    (issue,) = check_knowledge_freshness(tmp_path).data["issues"]
+    assert issue["message"].endswith("GiftCard changes the default of reloadable")

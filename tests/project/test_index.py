@@ -6,6 +6,7 @@ from smrt_diag import reflect_domain_knowledge, reflect_knowledge
 from smrt_diag.project.index import Index
 from tests.support.files import example_project, write_files
 from tests.support.project import build, codes_of, model, package_json, shop
+from tests.support.registry import example_workspace
 
 
 def test_an_app_with_an_installed_package(tmp_path):
@@ -72,3 +73,11 @@ def test_one_class_on_one_table_in_two_packages(tmp_path):
     files |= {f"packages/{name}/Tag.ts": model("Tag") for name in "ab"}
     index = Index(write_files(tmp_path, files))
     assert codes_of(index.diagnostics) == ["duplicate-object-identity"]
+
+
+def test_unbuilt_members_inherit_from_each_other_and_are_scanned_once(tmp_path):
+    index = Index(example_workspace(tmp_path))
+    shop, catalog = index.find("shop"), index.find("catalog")
+    assert "@example/shop:GiftCard (products)" in [model.label for model in shop.models]
+    assert shop.needed[0].entries is catalog.scan.entries
+    assert index.diagnostics == []

@@ -5,7 +5,7 @@ import pytest
 from smrt_diag.registry.boot import boot_project
 from smrt_diag.registry.manifests import ManifestError
 from tests.support.files import example_project, write_files
-from tests.support.registry import codes_of, entry, manifest, project
+from tests.support.registry import codes_of, entry, example_workspace, manifest, project
 
 TAGS = "@happyvertical/smrt-tags"
 USERS = "@happyvertical/smrt-users"
@@ -136,3 +136,29 @@ def test_a_named_manifest_boots_with_the_packages_of_its_own_project(tmp_path):
 def test_a_rebuilt_manifest_is_picked_up(tmp_path):
     assert list(boot_project(project(tmp_path, entry("Old"))).tables) == ["olds"]
     assert list(boot_project(project(tmp_path, entry("Mouse"))).tables) == ["mice"]
+
+
+def test_an_unbuilt_app_reads_its_unbuilt_workspace_packages_from_source(tmp_path):
+    app = example_workspace(tmp_path)
+    (tmp_path / "catalog/node_modules").mkdir()
+    (tmp_path / "catalog/node_modules/shop").symlink_to(app)  # a cycle
+    registry = boot_project(app)
+    assert (len(registry.objects), len(registry.tables), registry.unchecked) == (10, 7, [])
+    assert registry.objects["@example/shop:GiftCard"].table_name == "products"
+
+    write_files(tmp_path, {"catalog/src/Brand.ts": "@smrt() class Brand { = }"})
+    assert "in @example/catalog, src/Brand.ts:1" in boot_project(app).unchecked[0].reason
+
+
+def test_a_built_app_needs_its_workspace_packages_built(tmp_path):
+    app = project(example_workspace(tmp_path), smrtDependencies=["@example/catalog"])
+    assert [gap.object for gap in boot_project(app).unchecked] == ["@example/catalog"]
+
+
+def test_a_fresh_clone_names_the_packages_that_it_lacks(tmp_path):
+    declared = dict.fromkeys((USERS, "@happyvertical/smrt-core", "svelte"), "1")
+    files = {
+        "package.json": json.dumps({"name": "app", "dependencies": declared}),
+        "src/note.ts": "@smrt() class Note extends SmrtObject {}",
+    }
+    assert [gap.object for gap in boot_project(write_files(tmp_path, files)).unchecked] == [USERS]

@@ -1,6 +1,7 @@
 import itertools
 import json
 import re
+import shutil
 
 import pytest
 
@@ -86,7 +87,9 @@ def assert_repairs_work(diff, report):
 def test_a_database_made_from_the_ddl_shows_nothing(tmp_path, diff, app, engine):
     system_tables = (FIXTURES / "system-tables" / f"{engine}.sql").read_text().rstrip().rstrip(";")
     report = diff(engine, [*app_with_ddl(tmp_path, app, engine), system_tables], strict=True)
-    assert (report.drift, report.unchecked, report.diagnostics) == ([], [], [])
+    assert (report.drift, report.unchecked) == ([], [])
+    # The ads package was built beside smrt-commerce.
+    assert codes_of(report) == ["boot_dependency_manifest_missing"] * (app == "smrt-ads")
     unbuildable = ["products_isbn_book_unique_idx", "products_meta_page_count_idx"]
     assert [note.name for note in report.notes] == (unbuildable if engine == "duckdb" else [])
 
@@ -125,7 +128,10 @@ def test_real_manifests_work_on_duckdb_without_their_foreign_keys(tmp_path, diff
     app_with_ddl(tmp_path, "smrt-ads", "sqlite")
     assert len(assert_repairs_work(diff, diff("duckdb", []))) == 5
     report = diff.again()
-    assert (report.changes, codes_of(report)) == ([], ["engine_cannot_build"])
+    assert (report.changes, codes_of(report)) == (
+        [],
+        ["boot_dependency_manifest_missing", "engine_cannot_build"],
+    )
     assert report.ignored["foreign key"] == 4
 
 
@@ -261,9 +267,35 @@ def test_a_broken_package_leaves_the_rest_compared(tmp_path, diff):
 def test_an_app_that_was_never_built_is_compared_from_source(tmp_path, diff, engine):
     statements = app_with_ddl(tmp_path, "example-shop", engine)
     (add_example_sources(tmp_path) / ".smrt/manifest.json").unlink()
-    report = diff(engine, [*statements, 'CREATE INDEX "any" ON audit_notes (created_at)'])
+    report = diff(engine, statements, strict=True)
     assert (report.drift, report.unchecked) == ([], [])
+    assert ("index", "audit_notes", "audit_notes_created_at_idx") in named(report.notes)
     assert report.source_provenance == "declared (source)"
+    lacking = diff(engine, [sql for sql in statements if "orders_open_idx" not in sql])
+    assert named(lacking.drift) == {("index", "orders", "orders_open_idx")}
+
+
+def test_a_class_without_a_block_may_have_the_indexes_that_a_build_derives(tmp_path, diff):
+    config = {"indexes": [{"name": "one_title", "columns": ["title"], "unique": True}]}
+    project(tmp_path, entry("Note", {"title": "text"}, config=config))
+    statements = [
+        runtime_object("Note", engine="sqlite", project=tmp_path).data["ddl"],
+        "CREATE INDEX notes_created_at_idx ON notes (created_at)",
+        "CREATE UNIQUE INDEX one_title ON notes (title)",
+        "CREATE UNIQUE INDEX one_slug ON notes (slug)",
+    ]
+    assert named(diff("sqlite", statements, strict=True).drift) == {("index", "notes", "one_slug")}
+
+
+@pytest.mark.parametrize(("section", "gaps"), [("dependencies", 1), ("devDependencies", 0)])
+def test_a_package_that_is_not_installed_is_no_all_clear(tmp_path, diff, section, gaps):
+    statements = app_with_ddl(tmp_path, "example-shop", "sqlite")
+    shutil.rmtree(tmp_path / "node_modules")
+    declared = {"@example/catalog": "1", "@happyvertical/smrt-core": "1"}
+    write_files(tmp_path, {"package.json": json.dumps({section: declared})})
+    report = diff("sqlite", statements)
+    assert [gap.object for gap in report.unchecked] == ["@example/catalog"] * gaps
+    assert codes_of(report) == ["boot_dependency_manifest_missing", *["diff_incomplete"] * gaps]
 
 
 def test_the_tool_warns_of_a_stale_manifest(tmp_path, diff):

@@ -2,7 +2,7 @@ import pytest
 
 from smrt_diag.registry.boot import boot_manifests, boot_project
 from smrt_diag.registry.scan.files import source_files
-from smrt_diag.registry.scan.scanner import scan_sources
+from smrt_diag.registry.scan.scanner import rescan, scan_sources, scan_texts
 from tests.support.files import example_project, write_files
 from tests.support.registry import SOURCES, codes_of, scan
 
@@ -79,6 +79,24 @@ def test_field_inference(declaration, expected):
 )
 def test_members_that_are_no_fields(declaration):
     assert scanned_field(declaration) is None
+
+
+@pytest.mark.parametrize(
+    ("target", "column"),
+    [
+        *(("() => { return Person; }", "id"), ("models.User", "id"), ("'users'", "id")),
+        *(("Person.email", "email"), ("() => Person.email", "email"), ("'users.email'", "email")),
+    ],
+)
+def test_ways_to_name_the_target_of_a_foreign_key(target, column):
+    source = f"""
+        import {{ User as Person }} from './user.js';
+        import * as models from './user.js';
+        @smrt() class Post extends SmrtObject {{ @foreignKey({target}) by = '' }}
+    """
+    user = "@smrt() export class User extends SmrtObject { @field({ unique: true }) email = '' }"
+    key = boot_manifests([scan(source, user=user)]).tables["posts"].columns["by"]["foreignKey"]
+    assert (key["table"], key["column"]) == ("users", column)
 
 
 def test_methods():
@@ -222,3 +240,23 @@ def test_deep_nesting_is_no_traceback():
         f"@smrt({{ indexes: {deep} }}) class A {{ x: {nested_type}; y: {'A|' * 3000}A }}"
     )
     assert codes_of(scanned) == ["source_unresolved"]
+
+
+def test_a_rescan_gives_what_a_scan_does_and_reads_less():
+    texts = {
+        "kind.ts": "export type Kind = 'a' | 'b'; export const TABLE = 'pets';",
+        "alias.ts": "import { Kind } from './kind'; export type Sort = Kind;",
+        "pet.ts": """import { TABLE } from './kind'; import { Sort } from './alias';
+            @smrt({ tableName: TABLE, tableStrategy: 'sti', tenantScoped: true })
+            class Pet extends SmrtObject { sort?: Sort }""",
+        "dog.ts": "@smrt() class Dog extends Pet { @foreignKey('Note') noteId = '' }",
+        "note.ts": NOTE,
+    }
+    known = scan_texts(texts)
+    edits = [("'a' | 'b'", "1 | 2"), ("'pets'", "'beasts'"), ("'sti'", "'cti'"), (NOTE, "")]
+    for old, new in edits:
+        edited = {path: text.replace(old, new) for path, text in texts.items()}
+        again = rescan(known, edited, ())
+        assert again.entries == scan_texts(edited).entries != known.entries
+    assert again.readings["dog.ts"] is known.readings["dog.ts"]
+    assert known.entries == scan_texts(texts).entries

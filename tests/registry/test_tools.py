@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from smrt_diag import runtime_check, runtime_object, runtime_registry
+from smrt_diag import introspect_project, runtime_check, runtime_object, runtime_registry
 from tests.support.files import example_project, write_files
 from tests.support.registry import add_example_sources, codes_of, entry, project
 
@@ -124,3 +124,20 @@ def test_the_checks_findings(tmp_path, own, expected):
     packages = {f"@t/{n}": [entry("Twin", config={"tableName": n})] for n in "ab"}
     packages["@t/users"] = [entry("User", dict.fromkeys("xyz", "text"))]
     assert findings(project(tmp_path, own, packages=packages)) == expected
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        {"fields": {"a": {"type": "json", "default": "DEEP"}}},
+        {"fields": {"a": {"type": "text", "_meta": {"__tenancy": {"a": "DEEP"}}}}},
+        {"config": {"api": "DEEP"}},
+        {"staticProperties": "DEEP"},
+    ],
+)
+def test_a_value_that_is_nested_too_deeply_sinks_its_own_class_only(tmp_path, place):
+    path = project(tmp_path, entry("Good"), entry("Deep", **place)) / ".smrt/manifest.json"
+    path.write_text(path.read_text().replace('"DEEP"', "[" * 800 + "]" * 800))
+    for answer in (introspect_project(tmp_path, detail="full"), runtime_registry(project=tmp_path)):
+        assert codes_of(answer) == ["boot_object_invalid"]
+        assert "nested more than 100 deep" in answer.diagnostics[0]["message"]

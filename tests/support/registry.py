@@ -51,6 +51,15 @@ def add_example_sources(root):
     return root
 
 
+def example_workspace(root):
+    """Lay out the sample app's two packages, linked and not built, and return the app's folder."""
+    shutil.copytree(SOURCES, root, dirs_exist_ok=True)
+    write_files(root, {"pnpm-workspace.yaml": "packages: [shop, catalog]"})
+    (root / "shop/node_modules/@example").mkdir(parents=True)
+    (root / "shop/node_modules/@example/catalog").symlink_to("../../../catalog")
+    return root / "shop"
+
+
 def scan(source, **other_files):
     """Scan `model.ts`, and other files given by their stem."""
     texts = {f"{stem}.ts": text for stem, text in {"model": source, **other_files}.items()}

@@ -1,6 +1,6 @@
 """What s-m-r-t's build adds to scanned classes: inherited members, tenancy and schema blocks."""
 
-from smrt_diag.registry import ddl, naming
+from smrt_diag.registry import naming
 from smrt_diag.registry.classes import FRAMEWORK_BASES, ClassIndex, parent_reference
 from smrt_diag.registry.fields import options, tenant_scope
 from smrt_diag.registry.indexes import add_derived_indexes, conflict_key
@@ -24,9 +24,8 @@ def complete_entries(scanned: Manifest, classes: ClassIndex) -> None:
         add_derived_indexes(table)
         if members[0] is table.objects[0] and tenant_scope(members[0].config):
             members[0].config["conflictColumns"] = conflict_key(table)
-        preview = ddl.preview(table.name, table.columns)
         for member in members:
-            member.entry["schema"].update(ddl=preview, columns=table.columns, indexes=table.indexes)
+            member.entry["schema"].update(columns=table.columns, indexes=table.indexes)
 
 
 def _inherit(found: RegisteredObject) -> None:

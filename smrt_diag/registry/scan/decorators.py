@@ -71,15 +71,15 @@ class DecoratorReader:
         return options
 
     def related_class(self, decorator: Decorator) -> str | None:
-        """Return the class that `Name`, `'Name'` or `() => Name` stands for."""
-        for target in map(unwrap, decorator.arguments[:1]):
-            if target.type == "arrow_function":
-                target = unwrap(target.child_by_field_name("body") or target)
+        """Return what `Name`, `Name.column`, `'Name'` or `() => Name` stands for."""
+        for target in map(_returned, decorator.arguments[:1]):
             with self._doubting(f"the target of @{decorator.name}", target):
-                value = self._script.evaluate(target)
-                return (
-                    value if isinstance(value, str) else self.module.original_name(text_of(target))
-                )
+                if isinstance(value := self._script.evaluate(target), str):
+                    return value
+                name, dot, rest = text_of(target).partition(".")
+                imported = self.module.imports.get(name)
+                is_namespace = imported and imported.exported == "*"
+                return rest if is_namespace else self.module.original_name(name) + dot + rest
         return None
 
     @contextmanager
@@ -106,3 +106,13 @@ class DecoratorReader:
             if name in module.constants and not module.error:
                 return self._script_of(module).variable(name)
         return UNDEFINED
+
+
+def _returned(argument: Node) -> Node:
+    """Return what a function does nothing but return, or else the argument itself."""
+    node = unwrap(argument)
+    node = node.child_by_field_name("body") or node
+    for wrapper in ("statement_block", "return_statement"):
+        if node.type == wrapper and len(inner := operands(node)) == 1:
+            node = inner[0]
+    return unwrap(node)

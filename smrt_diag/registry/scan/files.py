@@ -8,6 +8,7 @@ from pathlib import Path
 from smrt_diag.codes import registry as codes
 from smrt_diag.errors import FileError
 from smrt_diag.registry.manifests import file_mentions
+from smrt_diag.registry.paths import confined, real_path
 from smrt_diag.registry.records import Problems
 from smrt_diag.textfiles import MIB, display_path, read_text
 
@@ -21,22 +22,22 @@ _SOURCE_NAME = re.compile(r"(?<!\.d)(?<!\.test)(?<!\.spec)\.(?:[jt]sx?|mts)$")
 _MODEL_MARK = re.compile(r"smrt(?:(?<=[@.]smrt)(?![\w/.-])|\s+as\s)")
 
 
-def walk_files(folder: Path, exclude: Collection[Path] = ()) -> Iterator[Path]:
+def walk_files(folder: Path) -> Iterator[Path]:
     """Yield a package's files, but not build output, hidden folders or other packages.
 
     No link to a folder is followed, and a link to a file only if it stays inside.
     """
-    real_folder = os.path.realpath(folder)
+    real_folder = real_path(folder)
     for visited, (parent, subfolders, names) in enumerate(os.walk(folder)):
         place = Path(parent)
         if visited > MAX_FOLDERS:
             raise FileError(f"the project has more than {MAX_FOLDERS} folders; is this its root?")
-        if visited and (place in exclude or any(sign in names for sign in _FOREIGN_FOLDER_SIGNS)):
+        if visited and any(sign in names for sign in _FOREIGN_FOLDER_SIGNS):
             subfolders.clear()
             continue
         subfolders[:] = sorted(filter(_is_walked, subfolders))
         for path in map(place.joinpath, sorted(names)):
-            if not path.is_symlink() or _links_inside(path, real_folder):
+            if not path.is_symlink() or confined(path, real_folder):
                 yield path
 
 
@@ -47,9 +48,9 @@ def is_source(relative_path: str) -> bool:
     return is_script and "__tests__" not in folders and all(map(_is_walked, folders))
 
 
-def source_files(folder: Path, exclude: Collection[Path] = ()) -> Iterator[Path]:
+def source_files(folder: Path) -> Iterator[Path]:
     start = len(folder.as_posix())
-    return (path for path in walk_files(folder, exclude) if is_source(path.as_posix()[start:]))
+    return (path for path in walk_files(folder) if is_source(path.as_posix()[start:]))
 
 
 def may_declare_models(text: str) -> bool:
@@ -59,7 +60,7 @@ def may_declare_models(text: str) -> bool:
 def read_sources(paths: Collection[Path], folder: Path, problems: Problems) -> dict[str, str]:
     """Return texts by relative path, each file once, and report those that cannot be read."""
     texts = {}
-    linked = {path: Path(os.path.realpath(path)) for path in paths if path.is_symlink()}
+    linked = {path: real_path(path) for path in paths if path.is_symlink()}
     listed = set(paths) if linked else ()
     for path in paths:
         if linked.get(path) in listed:
@@ -75,7 +76,3 @@ def read_sources(paths: Collection[Path], folder: Path, problems: Problems) -> d
 
 def _is_walked(folder_name: str) -> bool:
     return not folder_name.startswith(".") and folder_name not in _SKIPPED_FOLDERS
-
-
-def _links_inside(link: Path, real_folder: str) -> bool:
-    return os.access(link, os.F_OK) and Path(os.path.realpath(link)).is_relative_to(real_folder)

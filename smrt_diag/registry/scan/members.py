@@ -6,16 +6,17 @@ from tree_sitter import Node
 
 from smrt_diag.javascript.syntax import line_of, operands, text_of
 from smrt_diag.javascript.values import UNDEFINED
-from smrt_diag.registry.fields import COLUMN_TYPES, TYPES_WITHOUT_COLUMN
+from smrt_diag.registry.fields import (
+    COLUMN_TYPES,
+    FRAMEWORK_INTERNALS,
+    RELATIONSHIP_TYPES,
+    TO_MANY_TYPES,
+    TYPES_WITHOUT_COLUMN,
+)
 from smrt_diag.registry.records import Json
 from smrt_diag.registry.scan.annotations import Inferred, infer, literal
 from smrt_diag.registry.scan.decorators import Decorator, DecoratorReader
 
-_FRAMEWORK_INTERNALS = (
-    *("_tableName", "options", "_loadedRelationships", "_db", "_ai", "_fs"),
-    *("_isInitialized", "_errors", "_warnings"),
-)
-_RELATIONS = ("foreignKey", "crossPackageRef", "oneToMany", "manyToMany")
 _FIELD_TYPES = (*COLUMN_TYPES, *TYPES_WITHOUT_COLUMN)
 _OPTIONS_ON_FIELD = (
     *("default", "related", "description", "min", "max", "minLength", "maxLength"),
@@ -39,7 +40,7 @@ def read_members(reader: DecoratorReader, class_node: Node) -> Members:
         if not name or modifiers & {"private", "protected"}:
             continue
         if node.type == "public_field_definition":
-            if "static" not in modifiers and name not in _FRAMEWORK_INTERNALS:
+            if "static" not in modifiers and name not in FRAMEWORK_INTERNALS:
                 members.fields[name], members.origins[name] = _field(reader, node)
         elif node.type in ("method_definition", "abstract_method_signature"):
             is_accessor = modifiers & {"get", "set", "static get"}
@@ -87,7 +88,7 @@ def _declared(reader: DecoratorReader, decorators: list[Decorator]) -> tuple[str
     types: list[str] = []
     options: Json = {}
     for decorator in decorators:
-        if decorator.name in _RELATIONS:
+        if decorator.name in RELATIONSHIP_TYPES:
             types.append(decorator.name)
             related = reader.related_class(decorator)
             options |= reader.options(decorator, 1) | ({"related": related} if related else {})
@@ -116,7 +117,7 @@ def _tenant_options(options: Json) -> Json:
 def _definition(inferred: Inferred, options: Json, implicitly_required: bool) -> Json:
     if "__tenancy" in options:
         implicitly_required = True
-    elif inferred.type in ("oneToMany", "manyToMany"):
+    elif inferred.type in TO_MANY_TYPES:
         implicitly_required = False
     required = options.get("nullable") is not True and options.get("required", implicitly_required)
     field: Json = {"type": inferred.type, "required": required}

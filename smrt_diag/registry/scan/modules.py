@@ -98,6 +98,7 @@ class Sources:
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.texts = texts
         self.parsed: dict[str, Module] = {}
+        self.looked_up: list[str] = []  # the names that one file has sought in others
 
     def module(self, path: str) -> Module:
         if path not in self.parsed:
@@ -121,6 +122,7 @@ class Sources:
 
         Looking the name up finds it behind index files and path aliases of any kind.
         """
+        self.looked_up.append(name)
         head, slash, rest = specifier.partition("/")
         if head in (".", ".."):
             place = posixpath.join(posixpath.dirname(module.path), specifier)

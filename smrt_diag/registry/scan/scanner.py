@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from smrt_diag.codes import registry as codes
-from smrt_diag.javascript.syntax import line_of
+from smrt_diag.javascript.syntax import fault_of, line_of
 from smrt_diag.registry.classes import ClassIndex, parent_reference, unregistered_parent
 from smrt_diag.registry.manifests import ManifestError, add_entry, declared_table, read_json
 from smrt_diag.registry.naming import simple_name
@@ -20,13 +22,23 @@ from smrt_diag.registry.scan.modules import Module, Sources
 _LABEL = "the model sources"
 
 
-def scan_sources(
-    folder: Path, dependencies: Sequence[Manifest] = (), exclude: Collection[Path] = ()
-) -> Manifest:
-    """Scan one package's folder, without the sub-folders in `exclude`."""
-    scanned = Manifest("project", None, _LABEL, package_name(folder))
-    sources = Sources(read_sources(list(source_files(folder, exclude)), folder, scanned))
-    _scan(scanned, sources, sources.texts, dependencies)
+class _Reading(NamedTuple):
+    """One file's classes, before they inherit, and the names that it took from other files."""
+
+    classes: list[ScannedClass]
+    borrowed: list[str]
+
+
+@dataclass(slots=True, eq=False)
+class Scan(Manifest):
+    readings: dict[str, _Reading] = field(default_factory=dict, repr=False)  # by path
+
+
+def scan_sources(folder: Path, dependencies: Sequence[Manifest] = ()) -> Scan:
+    """Scan one package's folder."""
+    scanned = Scan("project", None, _LABEL, package_name(folder))
+    scanned.texts = read_sources(list(source_files(folder)), folder, scanned)
+    sources = _scan(scanned, scanned.texts, dependencies)
     if scanned.entries or scanned.unchecked:
         _report_package_json(scanned, folder / "package.json")
         for path in sorted(sources.texts.keys() - sources.parsed.keys()):
@@ -39,23 +51,38 @@ def scan_texts(
     package: str | None = None,
     dependencies: Sequence[Manifest] = (),
     only: Collection[str] | None = None,
-) -> Manifest:
+) -> Scan:
     """Scan texts by relative path, for the classes in all of them or in `only` some."""
-    scanned = Manifest("project", None, _LABEL, package)
-    _scan(scanned, Sources(texts), texts if only is None else only, dependencies)
+    scanned = Scan("project", None, _LABEL, package, texts=dict(texts))
+    _scan(scanned, texts if only is None else only, dependencies)
     return scanned
 
 
-def _scan(
-    scanned: Manifest, sources: Sources, paths: Iterable[str], dependencies: Sequence[Manifest]
-) -> None:
-    scanned.scanned_files = len(sources.texts)
+def rescan(known: Scan, texts: dict[str, str], dependencies: Sequence[Manifest]) -> Scan:
+    """Scan another version of a package, reading again only what the difference can reach."""
+    differing = known.texts.items() ^ texts.items()
+    paths, mentions = {path for path, _ in differing}, "".join(text for _, text in differing)
+    scanned = Scan("project", None, _LABEL, known.package_name, texts=texts)
+    for path, reading in known.readings.items():
+        if path not in paths and not any(name in mentions for name in reading.borrowed):
+            scanned.readings[path] = reading
+    _scan(scanned, texts, dependencies)
+    return scanned
+
+
+def _scan(scanned: Scan, paths: Iterable[str], dependencies: Sequence[Manifest]) -> Sources:
+    sources = Sources(scanned.texts)
     installed = {manifest.package_name for manifest in dependencies if manifest.package_name}
     reader = EntryReader(sources, scanned.package_name, installed)
     for path in paths:
-        if may_declare_models(sources.texts[path]) and not sources.module(path).error:
-            for found in reader.read(sources.module(path)):
-                _add_class(scanned, found)
+        if path not in scanned.readings:
+            if not may_declare_models(sources.texts[path]) or sources.module(path).error:
+                continue
+            sources.looked_up = []
+            declared = list(reader.read(sources.module(path)))
+            scanned.readings[path] = _Reading(declared, sources.looked_up.copy())
+        for found in scanned.readings[path].classes:
+            _add_class(scanned, found)
     broken = [module for module in sources.parsed.values() if module.error]
     for module in broken:
         _report_syntax(scanned, module, matters=True)
@@ -69,6 +96,7 @@ def _scan(
                 doubt = Doubt(reason, entry["filePath"], entry["source"]["line"])
                 _report_doubt(scanned, registered.key, doubt, registered.table_name)
     complete_entries(scanned, classes)
+    return sources
 
 
 def _add_class(scanned: Manifest, found: ScannedClass) -> None:
@@ -77,7 +105,8 @@ def _add_class(scanned: Manifest, found: ScannedClass) -> None:
         reason = f"{scanned.entries[key]['filePath']} declares a class of the same name"
         doubts = [Doubt(reason, entry["filePath"], entry["source"]["line"])]
     else:
-        add_entry(scanned, key, entry)
+        # A copy of the parts that inheriting changes in place, so that the reading can be reused.
+        add_entry(scanned, key, entry | {"decoratorConfig": dict(entry["decoratorConfig"])})
     for doubt in doubts if key in scanned.entries else ():
         _report_doubt(scanned, key, doubt, declared_table(scanned.entries[key]))
 
@@ -90,8 +119,8 @@ def _gaps(found: RegisteredObject, hidden: Collection[tuple[str, str]]) -> Itera
         yield "only the build works out a report's table"
     if found.sti_root and ("extends", found.name) in hidden:
         yield "a class that shares its table is in a file that does not parse"
-    for name, field in found.fields.items():
-        if field["type"] == "foreignKey" and ("class", field.get("related")) in hidden:
+    for name, link in found.fields.items():
+        if link["type"] == "foreignKey" and ("class", link.get("related")) in hidden:
             yield f"the target of {name} is in a file that does not parse"
 
 
@@ -115,7 +144,7 @@ def _report_syntax(scanned: Manifest, module: Module, matters: bool) -> None:
     if module.error is None:
         return
     line, column = line_of(module.error), module.error.start_point[1] + 1
-    message = f"{module.path}:{line} has a syntax error"
+    message = f"{module.path}:{line} {fault_of(module.root)}"
     if matters:
         scanned.leave_out(module.path, codes.SOURCE_UNREADABLE, message)
     else:

@@ -1,17 +1,6 @@
-"""Paths that stay inside a project, and loose JSON read as the type that it should have."""
+"""Loose JSON, read as the type that it should have."""
 
-import os
-from pathlib import Path
 from typing import Any
-
-
-def confined(path: Path, *folders: Path) -> Path | None:
-    """Return the real path, if it exists and its links end inside one of these real folders."""
-    try:
-        real = Path(os.path.realpath(path, strict=True))
-    except (OSError, ValueError):
-        return None
-    return real if any(map(real.is_relative_to, folders)) else None
 
 
 def as_text(value: object) -> str | None:
