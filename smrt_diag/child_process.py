@@ -1,6 +1,6 @@
-"""Asking one question of a child process that is bounded in time, memory and output.
+"""Child processes that are bounded in time, memory and output, and never outlive the call.
 
-The child reads one line of JSON from its input, and answers with one line: `MARK`, then JSON.
+A child reads each request as one line of JSON, and answers with one line: `MARK`, then JSON.
 Its input stays open, so that the end of it tells the child that we are gone.
 """
 
@@ -11,7 +11,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO, Any, NoReturn, cast
 
@@ -19,6 +19,7 @@ from smrt_diag.cancel import interruptible
 from smrt_diag.textfiles import MIB
 
 MARK = "smrt-diag answer:"
+BARE_PYTHON = (sys.executable, "-I", "-S")  # has only the standard library, and starts quickly
 MEMORY_LIMIT = 4096 * MIB
 OUTPUT_LIMIT = 256 * MIB
 
@@ -27,51 +28,70 @@ class ChildError(Exception):
     """The child gave no answer. The message completes a sentence about it."""
 
 
+class ChildTimeoutError(ChildError):
+    pass
+
+
+class Child:
+    """A running process. `close` ends it, and its own children too."""
+
+    def __init__(self, command: Sequence[str | Path], cwd: Path | None = None) -> None:
+        try:
+            self._process = subprocess.Popen(
+                command,
+                cwd=cwd,
+                env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise ChildError(f"could not start: {error.strerror}") from None
+        self._input = cast(IO[bytes], self._process.stdin)
+        self._output = cast(IO[bytes], self._process.stdout)
+        _limit_memory(self._process)
+
+    def ask(self, request: object, seconds: float) -> Any:
+        """Return the answer to a request, or with None to the command line."""
+        expired = threading.Event()
+
+        def expire() -> None:
+            expired.set()
+            _kill(self._process)
+
+        timer = threading.Timer(seconds, expire)
+        try:
+            timer.start()
+            with interruptible(lambda: _kill(self._process)):
+                with suppress(BrokenPipeError):  # it has ended; its output says why
+                    if request is not None:
+                        self._input.write(json.dumps(request).encode() + b"\n")
+                        self._input.flush()
+                last_line = _read_until_answer(self._output)
+        finally:
+            timer.cancel()
+        if last_line.startswith(MARK) and last_line.endswith("\n"):
+            return json.loads(last_line.removeprefix(MARK))
+        if expired.is_set():
+            raise ChildTimeoutError(f"did not finish within {seconds:g} s")
+        last_words = last_line.strip()[:200]
+        raise ChildError("ended without an answer" + (f": {last_words}" if last_words else ""))
+
+    def close(self) -> None:
+        _kill(self._process)
+        self._process.wait()
+        self._output.close()
+        with suppress(BrokenPipeError):
+            self._input.close()
+
+
 def ask_child(
     command: Sequence[str], request: object, seconds: float, cwd: Path | None = None
 ) -> Any:
-    """Return the child's answer. However this ends, the child and its own children are gone."""
-    try:
-        child = subprocess.Popen(
-            command,
-            cwd=cwd,
-            env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
-    except OSError as error:
-        raise ChildError(f"could not start: {error.strerror}") from None
-    to_child, from_child = cast(IO[bytes], child.stdin), cast(IO[bytes], child.stdout)
-    expired = threading.Event()
-
-    def expire() -> None:
-        expired.set()
-        _kill(child)
-
-    timer = threading.Timer(seconds, expire)
-    try:
-        timer.start()
-        _limit_memory(child)
-        with interruptible(lambda: _kill(child)):
-            with suppress(BrokenPipeError):  # it has ended; its output says why
-                to_child.write(json.dumps(request).encode() + b"\n")
-                to_child.flush()
-            last_line = _read_until_answer(from_child)
-    finally:
-        timer.cancel()
-        _kill(child)
-        child.wait()
-        from_child.close()
-        with suppress(BrokenPipeError):
-            to_child.close()
-    if last_line.startswith(MARK) and last_line.endswith("\n"):
-        return json.loads(last_line.removeprefix(MARK))
-    if expired.is_set():
-        raise ChildError(f"did not finish within {seconds:g} s")
-    last_words = last_line.strip()[:200]
-    raise ChildError("ended without an answer" + (f": {last_words}" if last_words else ""))
+    """Start a child for one request."""
+    with closing(Child(command, cwd)) as child:
+        return child.ask(request, seconds)
 
 
 def read_request() -> Any:

@@ -7,50 +7,20 @@ be running inside the app that holds the database, so a child process does the o
 import errno
 import os
 import stat
-import subprocess
-import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from smrt_diag.cancel import interruptible
+from smrt_diag import file_process
+from smrt_diag.child_process import BARE_PYTHON, MARK, Child, ChildError
 from smrt_diag.errors import ConnectError
 
 GIB = 2**30
 COPY_LIMIT = 4 * GIB
 _HEADER_SECONDS = 5
 _RETRY_SECONDS = 0.02
-
-# A child's exit status is the errno of its failure.
-_CHILD = """
-import os, sys
-def main(*arguments):{body}
-try:
-    main(*sys.argv[1:])
-except OSError as error:
-    sys.exit(error.errno)
-"""
-_READ_HEADER = """
-    os.write(1, open(arguments[0], "rb").read(100))
-"""
-_COPY = """
-    from shutil import copyfile
-    folder, database, *sidecars = arguments
-    for source in (database, *sidecars):
-        try:
-            copyfile(source, os.path.join(folder, os.path.basename(source)))
-        except FileNotFoundError:
-            if source == database:
-                raise
-    try:
-        os.lockf(os.open(database, os.O_RDONLY), os.F_TEST, 0)
-    except (BlockingIOError, PermissionError):
-        os.write(1, b"held")
-    except (OSError, AttributeError):
-        pass  # this file system or platform has no such locks
-"""
 
 FileState = tuple[int, int, int]
 
@@ -98,37 +68,31 @@ def file_error(path: Path, number: int | None) -> ConnectError:
             f"no disk space for a private copy of {path.name}; "
             "free some, or set TMPDIR to a folder that has room"
         )
-    cause = os.strerror(number) if number and number > 0 else "the reading process was killed"
+    cause = os.strerror(number) if number else "it is not a regular file"
     return ConnectError(f"cannot read the database file {path.name}: {cause}")
 
 
 @contextmanager
-def bare_python(*arguments: str | Path) -> Iterator["subprocess.Popen[bytes]"]:
-    """Start an interpreter that has only the standard library, and end it with the block."""
-    command = [sys.executable, "-I", "-S", *arguments]
-    pipe = subprocess.PIPE
-    try:
-        child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
-    except OSError as error:
-        raise ConnectError(f"cannot start a child process: {error.strerror}") from None
-    with child:
+def in_child(
+    function: Callable[..., list[int]], path: Path, *arguments: str, seconds: float
+) -> Iterator[list[int]]:
+    """Yield the answer of a function of `file_process`, whose process lasts for the block."""
+    command = [*BARE_PYTHON, file_process.__file__, MARK, function.__name__, str(path), *arguments]
+    with ExitStack() as stack:
         try:
-            yield child
-        finally:
-            child.kill()
-
-
-def child_process(
-    body: str, *arguments: str | Path
-) -> AbstractContextManager["subprocess.Popen[bytes]"]:
-    """Run an indented function body, which finds its strings in `arguments`."""
-    return bare_python("-c", _CHILD.format(body=body), *arguments)
+            answer = stack.enter_context(closing(Child(command))).ask(None, seconds)
+        except ChildError as error:
+            raise ConnectError(f"the process that reads {path.name} {error}") from None
+        if isinstance(answer, int):
+            raise file_error(path, answer)
+        yield answer
 
 
 def read_header(path: Path) -> bytes:
     """Return a file's first 100 bytes, or fewer if it is shorter. Raises `ConnectError`."""
     require_file(path)
-    return run_child(path, _HEADER_SECONDS, _READ_HEADER, path)
+    with in_child(file_process.header, path, seconds=_HEADER_SECONDS) as header:
+        return bytes(header)
 
 
 @contextmanager
@@ -164,8 +128,9 @@ def private_copy(
             raise file_error(path, errno.ENOSPC) from None
         with temporary as folder:
             before = list(map(file_state, watched))
-            held = run_child(path, seconds, _COPY, folder, *files)
-            if before == list(map(file_state, watched)):
+            with in_child(file_process.copy, path, folder, *suffixes, seconds=seconds) as [held]:
+                stood_still = before == list(map(file_state, watched))
+            if stood_still:
                 yield Copy(Path(folder, path.name), bool(held))
                 return
         if time.monotonic() > deadline:
@@ -173,15 +138,3 @@ def private_copy(
                 f"{path.name} kept changing while it was being copied; try again when it is quieter"
             )
         time.sleep(_RETRY_SECONDS)
-
-
-def run_child(path: Path, seconds: float, body: str, *arguments: str | Path) -> bytes:
-    """Return a child's output, or raise `ConnectError` about the file at `path`."""
-    with child_process(body, *arguments) as child, interruptible(child.kill):
-        try:
-            output, _ = child.communicate(timeout=seconds)
-        except subprocess.TimeoutExpired:
-            raise ConnectError(f"reading {path.name} took longer than {seconds:g} s") from None
-    if child.returncode:
-        raise file_error(path, child.returncode)
-    return output

@@ -10,65 +10,28 @@
 
 import sqlite3
 import time
-from contextlib import ExitStack
+from collections import defaultdict
+from contextlib import ExitStack, closing
 from pathlib import Path
 
-from smrt_diag.database_files import (
-    FileState,
-    child_process,
-    file_error,
-    file_state,
-    private_copy,
-    run_child,
-    sidecar,
-)
+from smrt_diag import file_process
+from smrt_diag.database_files import FileState, file_state, in_child, private_copy, sidecar
 from smrt_diag.dialect import Limits
 from smrt_diag.errors import ConnectError, ReadError
-from smrt_diag_sqlite.engine import connect, error_name, locked_error, read_error, run_limited
+from smrt_diag.sql_tokens import fold_ascii
+from smrt_diag_sqlite.engine import Rows, connect, error_name, locked_error, read_error, run_limited
 
 _MAGIC = b"SQLite format 3\0"
-_HEADER_SIZE = 20
-_WAL_FORMAT = b"\2"  # the header's last byte here
+_WAL_FORMAT = b"\2"  # byte 19 of the header
 _SIDECAR_SECONDS = 0.05  # an app that is opening the file makes -wal first and -shm next
+_START_SECONDS = 5
 _COUNT_OBJECTS = "SELECT count(*) FROM sqlite_master"
+_STORED_ROWS = "SELECT type, name, tbl_name, rootpage, sql FROM sqlite_master"
+_PIECE = 500
 _CATALOG_DEFINITION_LENGTH = 100  # SQLite has to be able to parse that of `sqlite_master`
-# SQLite parses a schema in quadratic time. Past this many objects, it does so only on demand.
+# SQLite loads a schema in quadratic time. Past this many objects it loads the catalog in pieces,
+# and the whole only when a table is read.
 PARSE_LIMIT = 20_000
-
-# Prints a status byte and the header. For a WAL file it first takes SQLite's shared lock, and
-# keeps it until we leave: an app that closes meanwhile then neither rewrites the file under an
-# immutable read, nor removes the sidecars just before `mode=ro` would create them again as ours.
-_HOLD = """
-    import time
-    file = open(arguments[0], "rb")
-    header = file.read(20)
-    deadline = time.monotonic() + float(arguments[1])
-    status = b"+"
-    while header[19:] == b"\\2" and os.name == "posix":
-        import fcntl
-        try:
-            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, 510, 0x40000002)
-        except (BlockingIOError, PermissionError):
-            if time.monotonic() < deadline:
-                time.sleep(0.001)
-                continue
-            status = b"!"
-        except OSError:
-            pass  # this file system has no locks
-        break
-    os.write(1, status + header.ljust(20 if header else 0))
-    os.close(1)
-    os.read(0, 1)
-"""
-# A writer that waits for readers to leave holds the "pending" byte.
-_TEST_PENDING = """
-    file = os.open(arguments[0], os.O_RDONLY)
-    os.lseek(file, 0x40000000, os.SEEK_SET)
-    try:
-        os.name == "posix" and os.lockf(file, os.F_TEST, 1)
-    except (BlockingIOError, PermissionError):
-        os.write(1, b"waiting")
-"""
 
 
 class Handle:
@@ -86,7 +49,9 @@ class Handle:
             self.close = self._resources.pop_all().close
 
     def has_waiting_writer(self) -> bool:
-        return bool(run_child(self._path, self._limits.connect, _TEST_PENDING, self._path))
+        test = file_process.sqlite_writer_waits
+        with in_child(test, self._path, seconds=_START_SECONDS) as [waits]:
+            return bool(waits)
 
     def _open_or_explain(self) -> sqlite3.Connection:
         name = self._path.name
@@ -103,7 +68,7 @@ class Handle:
         state = file_state(path)
         wal, shm, journal = (sidecar(path, suffix) for suffix in ("-wal", "-shm", "-journal"))
         has_wal = wal.exists()
-        is_wal = has_wal or header.endswith(_WAL_FORMAT)
+        is_wal = has_wal or header[19:20] == _WAL_FORMAT
         # Beside an empty file, even `mode=ro` deletes a leftover WAL.
         if not header or (is_wal and not has_wal and not journal.exists()):
             try:
@@ -134,17 +99,18 @@ class Handle:
         return self._connect(self._resources.enter_context(copying).path, "mode=rw")
 
     def _hold(self) -> bytes:
-        """Return the start of the header, which is empty for a new database."""
-        path = self._path
-        child = self._resources.enter_context(child_process(_HOLD, path, str(self._limits.lock)))
-        assert child.stdout
-        output = child.stdout.read(1 + _HEADER_SIZE)
-        if not output:
-            raise file_error(path, child.wait())
-        status, header = output[:1], output[1:]
+        """Return the header, which is empty for a new database, and lock a WAL file as a reader.
+
+        An app that closes meanwhile then neither rewrites the file under an immutable read, nor
+        removes the sidecars just before `mode=ro` would create them again as ours.
+        """
+        path, wait = self._path, self._limits.lock
+        holding = in_child(file_process.hold_sqlite, path, str(wait), seconds=wait + _START_SECONDS)
+        is_locked, *start = self._resources.enter_context(holding)
+        header = bytes(start)
         if header and not header.startswith(_MAGIC):
             raise ConnectError(f"{path.name} is not a SQLite database, or is encrypted")
-        if status == b"!":
+        if is_locked:
             raise locked_error(path.name)
         return header
 
@@ -159,6 +125,9 @@ class Handle:
             self.catalog_only = False
             connection.close()
             return self._connect(path, options)
+        else:
+            [(pages,)] = connection.execute("PRAGMA page_count")
+            _load_in_pieces(run_limited(connection, _STORED_ROWS, (), max(self._limits)), pages)
         return connection
 
 
@@ -178,3 +147,24 @@ def _count_without_parsing(connection: sqlite3.Connection, seconds: float) -> in
     finally:
         connection.setlimit(sqlite3.SQLITE_LIMIT_SQL_LENGTH, length)
         connection.execute("PRAGMA writable_schema = OFF")
+
+
+def _load_in_pieces(rows: Rows, pages: int) -> None:
+    """Raise what SQLite would on loading these catalog rows, by giving it a few tables at a time."""
+    tables: dict[str, int] = {}
+    pieces: defaultdict[int, Rows] = defaultdict(list)
+    for row in rows:
+        pieces[tables.setdefault(fold_ascii(str(row[2])), len(tables)) // _PIECE].append(row)
+    for piece in pieces.values():
+        with closing(connect(":memory:")) as scratch:
+            # Each root page that lies inside the file has to lie inside this one too.
+            scratch.executescript(f"""
+                PRAGMA page_size = 512;
+                CREATE TABLE padding AS SELECT zeroblob({512 * len(piece)});
+                DROP TABLE padding; PRAGMA writable_schema = ON; BEGIN;
+            """)
+            roots = {root: 0 for *_, root, _ in piece if isinstance(root, int) and root > 1}
+            moved = {root: at if root <= pages else -1 for at, root in enumerate(roots, 2)}
+            stored = ((*row[:3], moved.get(row[3], row[3]), row[4]) for row in piece)
+            scratch.executemany("INSERT INTO sqlite_master VALUES (?, ?, ?, ?, ?)", stored)
+            scratch.executescript(f"PRAGMA writable_schema = RESET; {_COUNT_OBJECTS}")

@@ -26,7 +26,7 @@ _UNLISTED = frozenset({
 
 
 class Program(NamedTuple):
-    steps: list[tuple[object, ...]]
+    steps: list[list[object]]
     columns: list[tuple[str, str]]
 
     @property

@@ -5,7 +5,7 @@ A job is a list of statements for one new, empty database in memory.
 """
 
 import faulthandler
-import marshal
+import json
 import sqlite3
 import sys
 from typing import Any
@@ -56,22 +56,17 @@ def _run(job: list[str]) -> list[list[Any] | str]:
     return outcomes
 
 
-def _serve() -> None:
+def _serve(mark: str) -> None:
     # The limit holds for a whole process, which is one reason for having this one.
     sqlite3.connect(":memory:").execute(f"PRAGMA hard_heap_limit = {MEMORY_MIB * 2**20}")
-    while size := sys.stdin.buffer.readline():
-        seconds, jobs = marshal.loads(sys.stdin.buffer.read(int(size)))
-        # The other reason: SQLite cannot be interrupted while it compiles a statement.
-        faulthandler.dump_traceback_later(seconds, exit=True)
-        sys.stdout.buffer.write(framed([_run(job) for job in jobs]))
-        sys.stdout.buffer.flush()
+    for request in sys.stdin.buffer:
+        seconds, jobs = json.loads(request)
+        # The other: SQLite cannot be interrupted while it compiles. The parent ends this process
+        # at the time limit, and this does if the parent is gone.
+        faulthandler.dump_traceback_later(seconds + 1, exit=True)
+        print(mark + json.dumps([_run(job) for job in jobs], default=repr), flush=True)
         faulthandler.cancel_dump_traceback_later()
 
 
-def framed(message: Any) -> bytes:
-    data = marshal.dumps(message)
-    return b"%d\n%b" % (len(data), data)
-
-
 if __name__ == "__main__":
-    _serve()
+    _serve(sys.argv[1])

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from contextlib import closing
 from functools import cache
 
+from smrt_diag.child_process import ChildError
 from smrt_diag.dialect import Limits, Question, Undecided, Verdict
 from smrt_diag.model import Name, ObjectKey, Schema
 from smrt_diag_sqlite.catalog import ACTION, DEFINITION
 from smrt_diag_sqlite.engine import connect
 from smrt_diag_sqlite.expressions import is_literal, meaning
 from smrt_diag_sqlite.programs import Compiler, program
-from smrt_diag_sqlite.sandbox import OutOfTimeError, Sandbox
+from smrt_diag_sqlite.sandbox import Sandbox
 from smrt_diag_sqlite.tables import MODULE, affinity
 from smrt_diag_sqlite.virtual import Module
 
@@ -102,7 +103,7 @@ def _by_program(
     try:
         with Sandbox(limits.statement) as sandbox:
             programs = list(map(program, sandbox.run(jobs)))
-    except OutOfTimeError:
+    except ChildError:
         return dict.fromkeys(by_text, _TOO_SLOW)
     verdicts = dict(by_text)
     for question, ours, theirs in zip(by_text, programs[::2], programs[1::2], strict=True):

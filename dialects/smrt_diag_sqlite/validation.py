@@ -4,9 +4,10 @@ import re
 from bisect import bisect_left
 from typing import NamedTuple
 
+from smrt_diag.child_process import ChildError, ChildTimeoutError
 from smrt_diag.errors import SourceError
 from smrt_diag.sql_tokens import Statement
-from smrt_diag_sqlite.sandbox import Outcome, OutOfTimeError, Sandbox
+from smrt_diag_sqlite.sandbox import Outcome, Sandbox
 from smrt_diag_sqlite.sandbox_process import MEMORY_MIB, OUT_OF_MEMORY
 from smrt_diag_sqlite.syntax import LEXER
 
@@ -72,8 +73,10 @@ class Validator:
     def run(self, subject: Located, jobs: list[list[str]]) -> list[list[Outcome]]:
         try:
             return self._sandbox.run(jobs)
-        except OutOfTimeError:
+        except ChildTimeoutError:
             message = "SQLite did not get through the statements from here on in the time limit"
+        except ChildError as error:
+            message = f"the process that tries the statements from here on {error}"
         raise subject.error(message)
 
     def refusal(self, subject: Located, message: str) -> SourceError:

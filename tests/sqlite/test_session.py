@@ -204,7 +204,14 @@ def test_a_utf16_database(make_database):
 
 def test_a_schema_over_the_parse_limit_reads_the_same(make_database, monkeypatch):
     columns = ", ".join(f"column_{n} TEXT" for n in range(20))
-    script = f"CREATE TABLE t (a UNIQUE, {columns}); INSERT INTO t (a) VALUES (1)"
+    script = f"CREATE TABLE t (a UNIQUE, {columns}); INSERT INTO t (a) VALUES (1);"
+    script += """
+        CREATE TABLE k (a PRIMARY KEY, b UNIQUE) WITHOUT ROWID; CREATE INDEX i ON k (b);
+        CREATE TABLE n (a INTEGER PRIMARY KEY AUTOINCREMENT); CREATE VIRTUAL TABLE f USING fts5(a);
+        CREATE VIEW v AS SELECT a FROM t; CREATE TRIGGER g INSTEAD OF DELETE ON V BEGIN SELECT 1; END;
+        ANALYZE
+    """
+    monkeypatch.setattr("smrt_diag_sqlite.opening._PIECE", 1)
     database = make_database("sqlite", script)
     with database.session() as session:
         expected = session.read_schema()
@@ -214,8 +221,13 @@ def test_a_schema_over_the_parse_limit_reads_the_same(make_database, monkeypatch
         assert session.fetch(VALUES) == [(1,)]
 
 
-def test_a_malformed_definition(make_database):
-    edit = "PRAGMA writable_schema = ON; UPDATE sqlite_master SET sql = 'CREATE TABLE t (a,'"
+@pytest.mark.parametrize("limit", [0, 100])
+@pytest.mark.parametrize(
+    "damage", ["sql = 'CREATE TABLE t (a,'", "rootpage = 9999", "name = 'other'", "sql = NULL"]
+)
+def test_a_malformed_definition(make_database, monkeypatch, damage, limit):
+    monkeypatch.setattr("smrt_diag_sqlite.opening.PARSE_LIMIT", limit)
+    edit = f"PRAGMA writable_schema = ON; UPDATE sqlite_master SET {damage}"
     assert "corrupt" in failure_to_open(make_database("sqlite", ONE_ROW + edit).path)
 
 
