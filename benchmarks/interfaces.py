@@ -38,9 +38,8 @@ def table():
     for name in columns[0]:
         cells = (f"{seconds * 1000:,.0f}" for column in columns for seconds in column[name])
         print(f"| `{name}` | {' | '.join(cells)} |")
-    print(
-        f"\n`--help` takes {(timings['help'].seconds - timings['bare'].seconds) * 1000:.0f} ms more than `python -c ''`."
-    )
+    extra = timings["help"].seconds - timings["bare"].seconds
+    print(f"\n`--help` takes {extra * 1000:.0f} ms more than a bare Python.")
 
 
 def _grow(project):

@@ -36,7 +36,15 @@ class SourceError(DiagError):
 
 
 class ConnectError(DiagError):
+    """A database cannot be opened. `reason` is set if it is there, but locked or corrupt."""
+
     code = calls.RUNTIME_CONNECTION_ERROR
+
+    def __init__(
+        self, message: str, code: Code | None = None, *, reason: ReadFailure | None = None
+    ) -> None:
+        super().__init__(message, code)
+        self.reason = reason
 
 
 class ReadError(DiagError):

@@ -1,5 +1,6 @@
 """The `smrt-diag` command. It parses and presents; the work is the library's."""
 
+import gc
 import io
 import os
 import signal
@@ -20,7 +21,12 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     signal.signal(signal.SIGTERM, _interrupt)
-    sys.exit(run(sys.argv[1:]))
+    # A command builds many small objects and few cycles, then ends: collecting would only cost
+    # a third of its time. A server turns the collector back on.
+    gc.disable()
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:

@@ -1,6 +1,5 @@
 """`db:diff`."""
 
-import gc
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +61,8 @@ def command(
     diff_options = DiffOptions(**arguments)
     _protect_source(diff_options, output)
     try:
-        report = _compare(diff_options)
+        with out.progress("Comparing"):
+            report = diff_schema(diff_options)
     except Exception as error:
         if form == "json":
             out.emit_json(_failure_json(as_diag_error(error)), output)
@@ -71,17 +71,6 @@ def command(
     if report.has_drift:
         return out.FOUND_PROBLEMS
     return out.CANNOT_ANSWER if report.unchecked and not allow_unchecked else out.NOTHING_WRONG
-
-
-def _compare(diff_options: DiffOptions) -> Report:
-    # A schema is many small objects without cycles; scanning them would cost a third of the run.
-    gc.disable()
-    try:
-        with out.progress("Comparing"):
-            return diff_schema(diff_options)
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _protect_source(diff_options: DiffOptions, output: Path | None) -> None:
