@@ -116,7 +116,7 @@ def _scanned_project(root: Path, loader: PackageLoader) -> list[Manifest]:
 
 
 def _report_missing_packages(registry: Registry, root: Path) -> None:
-    """A build lists its development packages too, so only one that the app needs is a gap."""
+    """Warn of each. A build names development packages too, so only `dependencies` are gaps."""
     own = registry.project.dependencies if registry.project else ()
     broken = {gap.object for gap in registry.unchecked}
     needed = dependency_names(read_package_json(root), ["dependencies"])

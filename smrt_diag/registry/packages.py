@@ -30,7 +30,11 @@ class InstalledPackage(NamedTuple):
     @property
     def is_sibling(self) -> bool:
         """Whether it is a link to a package's own source, as a workspace makes them."""
-        return self.folder.is_symlink() and "node_modules" not in real_path(self.folder).parts
+        return (
+            self.folder.is_symlink()
+            and "node_modules" not in real_path(self.folder).parts
+            and os.path.lexists(self.folder / "package.json")
+        )
 
 
 def read_package_json(folder: Path) -> Json:

@@ -142,6 +142,8 @@ def test_an_unbuilt_app_reads_its_unbuilt_workspace_packages_from_source(tmp_pat
     app = example_workspace(tmp_path)
     (tmp_path / "catalog/node_modules").mkdir()
     (tmp_path / "catalog/node_modules/shop").symlink_to(app)  # a cycle
+    write_files(tmp_path, {"elsewhere/a.ts": "@smrt() class Stray extends SmrtObject {}"})
+    (app / "node_modules/no-package").symlink_to(tmp_path / "elsewhere")
     registry = boot_project(app)
     assert (len(registry.objects), len(registry.tables), registry.unchecked) == (10, 7, [])
     assert registry.objects["@example/shop:GiftCard"].table_name == "products"
