@@ -13,10 +13,12 @@ from smrt_diag.errors import FileError, SourceError
 from smrt_diag.health.listing import Pager
 from smrt_diag.health.reader import Reader
 from smrt_diag.health.results import AlembicStatus, PendingRevision
+from smrt_diag.model import Name
 from smrt_diag.schema import revisions
 from smrt_diag.schema.revisions import RevisionFile, RevisionGraph, VersionTable
 
 PENDING_LIST = "alembic.pending"
+_STAMP = "version_num"
 
 
 @dataclass
@@ -69,8 +71,7 @@ def survey_alembic(reader: Reader, root: Path) -> AlembicSurvey | None:
         with _noting_faults(reader):
             survey.graph = revisions.read_graph(config)
         table = revisions.version_table(config)
-        survey.table = f"{table.schema}.{table.name}" if table.schema else table.name
-        survey.stamps = _read_stamps(reader, table)
+        survey.table, survey.stamps = _find_stamps(reader, table, survey.graph)
     return survey
 
 
@@ -83,24 +84,44 @@ def _noting_faults(reader: Reader) -> Iterator[None]:
 
 
 def _survey_stamps_alone(reader: Reader) -> AlembicSurvey | None:
-    table = VersionTable()
-    if not reader.session.find_tables([table.name]):
+    name = revisions.DEFAULT_TABLE
+    if not (stored := reader.session.find_tables([name]).get(name)):
         return None
-    message = f"{table.name} exists, but no alembic.ini or [tool.alembic] says where the files are"
+    message = f"{name} exists, but no alembic.ini or [tool.alembic]; pass their folder as --project"
     reader.note(migrations.ALEMBIC_FILES_NOT_FOUND.diagnostic(message))
-    return AlembicSurvey(table.name, _read_stamps(reader, table))
+    return AlembicSurvey(name, _read_stamps(reader, stored.name))
 
 
-def _read_stamps(reader: Reader, table: VersionTable) -> list[str] | None:
-    schema, name = table.schema, table.name
-    if schema is None:
-        stored = reader.session.find_tables([name]).get(name)
-        if stored is None and table.schema_doubt:
-            raise SourceError(f"{table.schema_doubt}; put the schema in the URL as ?schema=NAME")
-        if stored is None:
-            return []
-        schema, name = stored.name
-    quoted_schema, quoted_name = (sa.quoted_name(part, quote=True) for part in (schema, name))
-    source = sa.table(quoted_name, sa.column("version_num"), schema=quoted_schema)
-    rows = reader.secondary(name, lambda: reader.fetch(sa.select(source.c.version_num)))
+def _find_stamps(
+    reader: Reader, table: VersionTable, graph: RevisionGraph | None
+) -> tuple[str | None, list[str] | None]:
+    """Return the version table's name and its stamps.
+
+    env.py can name the table in ways that parsing misses. So nothing counts as applied only if
+    the database has no version table that could be the one.
+    """
+    session = reader.session
+    if table.name and not table.schema and (found := session.find_tables([table.name])):
+        return table.name, _read_stamps(reader, found[table.name].name)
+    names = [t.name for t in session.read_schema().tables.values() if list(t.columns) == [_STAMP]]
+    if table.name and table.schema and (named := Name(table.schema, table.name)) in names:
+        return ".".join(named), _read_stamps(reader, named)
+    names = [name for name in names if table.may_be(name)]
+    if not names:
+        return table.name, []
+    nearby = session.find_tables([name.name for name in names])
+    stamped = [(name, _read_stamps(reader, stored.name)) for name, stored in nearby.items()]
+    ours = [pair for pair in stamped if graph and graph.files.keys() & set(pair[1] or ())]
+    if len(ours) == 1:
+        return ours[0]
+    raise SourceError(
+        f"cannot tell whether env.py keeps its stamps in {'.'.join(filter(None, names[0]))}; "
+        "give `version_table` as a literal there, or the schema in the URL as ?schema=NAME"
+    )
+
+
+def _read_stamps(reader: Reader, table: Name) -> list[str] | None:
+    schema, name = (sa.quoted_name(part, quote=True) for part in table)
+    source = sa.table(name, sa.column(_STAMP), schema=schema or None)
+    rows = reader.secondary(table.name, lambda: reader.fetch(sa.select(*source.c)))
     return None if rows is None else sorted(str(stamp) for (stamp,) in rows)

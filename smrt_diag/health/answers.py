@@ -9,10 +9,10 @@ from smrt_diag.codes import calls, readers
 from smrt_diag.connection.resolve import NotConfigured, Resolved, limits_for, resolve_database
 from smrt_diag.connection.settings import project_root
 from smrt_diag.envelope import Envelope
-from smrt_diag.errors import ArgumentError, ReadError
+from smrt_diag.errors import ArgumentError, ConnectError, ReadError
 from smrt_diag.health.reader import MissingTableError, Reader, Tenant
 from smrt_diag.health.tables import TableSpec
-from smrt_diag.provenance import not_connected
+from smrt_diag.provenance import DatabaseHeader, not_connected
 
 Read = Callable[[Reader, Path], Mapping[str, Any]]
 
@@ -42,22 +42,38 @@ def answer(
     root, resolved = locate(database)
     if isinstance(resolved, NotConfigured):
         return Envelope(diagnostics=[resolved.diagnostic], data=not_connected())
-    with resolved.open(limits_for(database.get("timeout"))) as session:
-        reader, header = Reader(session, tenant), resolved.header(session)
-        if session.is_snapshot:
-            reader.note(calls.DATABASE_SNAPSHOT.diagnostic(calls.DATABASE_SNAPSHOT.meaning))
-        try:
-            body = read(reader, root)
-        except MissingTableError:
-            reason, cause = "table-missing", "the database has no such table"
-        except ReadError as error:
-            reason, cause = error.reason, str(error)
-        else:
-            if "reason" not in body:
-                body = {"available": True, "schemaBehind": reader.schema_behind, **body}
-            return Envelope(diagnostics=reader.diagnostics, data={**header, **body})
+    try:
+        with resolved.open(limits_for(database.get("timeout"))) as session:
+            reader = Reader(session, tenant)
+            return _read(resolved.header(session), main, reader, lambda: read(reader, root))
+    except ConnectError as error:
+        if error.reason is None:
+            raise
+        data = {**not_connected(), **_unavailable(main, error.reason)}
+        return Envelope(ok=False, diagnostics=[error.diagnostic()], data=data)
+
+
+def _read(
+    header: DatabaseHeader, main: TableSpec, reader: Reader, read: Callable[[], Mapping[str, Any]]
+) -> Envelope[Any]:
+    if reader.session.is_snapshot:
+        reader.note(calls.DATABASE_SNAPSHOT.diagnostic(calls.DATABASE_SNAPSHOT.meaning))
+    try:
+        body = read()
+    except MissingTableError:
+        reason, cause = "table-missing", "the database has no such table"
+    except ReadError as error:
+        reason, cause = error.reason, str(error)
+    else:
+        if "reason" not in body:
+            body = {"available": True, "schemaBehind": reader.schema_behind, **body}
+        return Envelope(diagnostics=reader.diagnostics, data={**header, **body})
     return Envelope(
         ok=reason == "table-missing",
         diagnostics=[readers.unavailable(main.name, reason, cause)],
-        data={**header, "available": False, "reason": reason, "tableName": main.name},
+        data={**header, **_unavailable(main, reason)},
     )
+
+
+def _unavailable(table: TableSpec, reason: str) -> dict[str, Any]:
+    return {"available": False, "reason": reason, "tableName": table.name}

@@ -1,9 +1,12 @@
 """Counting a table's rows by status, which most readers start with."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
+import sqlalchemy as sa
+
 from smrt_diag.health.listing import Listing
-from smrt_diag.health.reader import LiveTable, if_known
+from smrt_diag.health.reader import Expression, LiveTable, Row, if_known
 from smrt_diag.health.results import StatusSummary
 
 
@@ -21,11 +24,18 @@ class Census(NamedTuple):
         problem = self.listing.problems.get(name) if self.listing else None
         return problem.size if problem else None
 
-    def look_for_status(self, name: str, status: str) -> None:
-        """Make a problem of every row that has this status."""
-        if listing := self.listing:
-            count = self.with_status(status)
-            listing.look_for(name, lambda: listing.table.has_status(status), status, count)
+    def cases(self, name: str, limit: int, *only: Expression) -> tuple[int, list[Row]]:
+        return self.listing.cases(name, limit, *only) if self.listing else (0, [])
+
+    def look_for(
+        self, name: str, status: str | None, condition: Callable[[], Expression] | None = None
+    ) -> None:
+        """Make a problem of the rows that have this status and meet the condition, each if any."""
+        if self.listing is None:
+            return
+        size = self.with_status(status) if status else self.listing.total
+        count = size if condition is None or size == 0 else None
+        self.listing.look_for(name, status, condition or sa.true, count)
 
 
 def take_census(table: LiveTable, time: str, *, newest_first: bool = True) -> Census:

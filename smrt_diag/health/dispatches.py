@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from smrt_diag.health.census import Census, take_census
 from smrt_diag.health.listing import Listing, Pager
-from smrt_diag.health.reader import AbsentError, Expression, LiveTable, Reader, is_among
+from smrt_diag.health.reader import AbsentError, Expression, LiveTable, Reader, is_among, unless
 from smrt_diag.health.results import DispatchSummary
 from smrt_diag.health.tables import DISPATCHES, SUBSCRIPTIONS
 from smrt_diag.health.values import MINUTE
@@ -41,10 +41,9 @@ def survey_dispatches(reader: Reader) -> DispatchSurvey:
     table = reader.table(DISPATCHES)
     dispatches = take_census(table, "created_at")
     subscriptions = reader.secondary(SUBSCRIPTIONS.name, lambda: _survey_subscriptions(reader))
-    if listing := dispatches.listing:
-        listing.look_for("stuck", lambda: _is_stuck(table), "processing")
-        dispatches.look_for_status("failed", "failed")
-        listing.look_for("no-subscriber", lambda: _is_unrouted(listing, subscriptions), "pending")
+    dispatches.look_for("stuck", "processing", lambda: _is_stalled(table))
+    dispatches.look_for("failed", "failed")
+    dispatches.look_for("no-subscriber", "pending", lambda: _is_unrouted(table, subscriptions))
     return DispatchSurvey(dispatches, subscriptions)
 
 
@@ -81,20 +80,19 @@ def _survey_subscriptions(reader: Reader) -> Listing:
     return Listing(table, "created_at", scope, table.count(scope))
 
 
-def _is_stuck(table: LiveTable) -> Expression:
+def _is_stalled(table: LiveTable) -> Expression:
     touched = table.instant("updated_at")
     if table.has("created_at"):
         touched = sa.func.coalesce(touched, table.instant("created_at"))
-    return table.has_status("processing") & (touched < table.reader.now - STALL)
+    return unless(touched >= table.reader.now - STALL)
 
 
-def _is_unrouted(dispatches: Listing, subscriptions: Listing | None) -> Expression:
+def _is_unrouted(table: LiveTable, subscriptions: Listing | None) -> Expression:
     if subscriptions is None:
         raise AbsentError(f"{SUBSCRIPTIONS.name} is missing or cannot be read")
-    table, routes = dispatches.table, _routes(subscriptions)
-    pending = table.has_status("pending")
+    routes, pending = _routes(subscriptions), table.of_tenant() & table.has_status("pending")
     parts = [table.text("type"), *map(table.text_if_added, ("target_subscriber", "tenant_id"))]
-    kinds = table.reader.fetch(table.grouped(parts).where(dispatches.scope, pending))
+    kinds = table.reader.fetch(table.grouped(parts).where(pending))
     listeners = {
         signal: [
             route
@@ -110,7 +108,7 @@ def _is_unrouted(dispatches: Listing, subscriptions: Listing | None) -> Expressi
         if not any(route.takes(target, tenant) for route in listeners[signal])
     ]
     kind = parts[0].concat(_SEPARATOR).concat(parts[1]).concat(_SEPARATOR).concat(parts[2])
-    return pending & is_among(kind, unrouted)
+    return is_among(kind, unrouted)
 
 
 def _routes(subscriptions: Listing) -> dict[str, list[_Route]]:

@@ -24,10 +24,8 @@ def survey_jobs(reader: Reader) -> JobSurvey:
     table = reader.table(JOBS)
     jobs = take_census(table, "run_at")
     workers = reader.secondary(WORKERS.name, lambda: _survey_workers(reader))
-    if jobs.listing:
-        count = 0 if jobs.with_status("running") == 0 else None
-        jobs.listing.look_for("stuck", lambda: _is_stuck(table, workers), "running", count)
-    jobs.look_for_status("failed", "failed")
+    jobs.look_for("stuck", "running", lambda: _is_abandoned(table, workers))
+    jobs.look_for("failed", "failed")
     return JobSurvey(jobs, workers)
 
 
@@ -61,24 +59,21 @@ def is_alive(workers: LiveTable) -> Expression:
 def _survey_workers(reader: Reader) -> Listing:
     table = reader.table(WORKERS)
     workers = Listing(table, "heartbeat_at", sa.true(), table.count())
-    workers.look_for("dead", lambda: unless(is_alive(table)))
+    workers.look_for("dead", None, lambda: unless(is_alive(table)))
     return workers
 
 
-def _is_stuck(jobs: LiveTable, workers: Listing | None) -> Expression:
-    """A running job without a live worker: the lease has run out, or the job has gone silent."""
+def _is_abandoned(jobs: LiveTable, workers: Listing | None) -> Expression:
+    """The job's worker is dead, or is not on record and has gone silent."""
     reader = jobs.reader
-    running = jobs.has_status("running")
     silent = unless(jobs.instant("worker_heartbeat") >= reader.now - SILENCE)
     if not reader.has(WORKERS) or (workers and reader.lacks(WORKERS, "lease_expires_at")):
-        return running & silent  # an app from before leases
+        return silent  # an app from before leases
     if workers is None:
         raise AbsentError(f"{WORKERS.name} cannot be read")
     table, worker = workers.table, jobs.text("worker_id")
     names = table.select(table.text("worker_id"))
-    alive = worker.in_(names.where(is_alive(table)))
-    expired = worker.in_(names.where(table.instant("lease_expires_at") <= reader.now))
-    return running & unless(alive) & (expired | silent)
+    return unless(worker.in_(names.where(is_alive(table)))) & (worker.in_(names) | silent)
 
 
 def _count_events(reader: Reader) -> int:

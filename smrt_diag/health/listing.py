@@ -4,6 +4,7 @@ import base64
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
@@ -11,6 +12,7 @@ from pydantic import Field, TypeAdapter
 
 from smrt_diag.errors import ArgumentError
 from smrt_diag.health.reader import AbsentError, Expression, LiveTable, Row, number, unless
+from smrt_diag.health.values import iso_time
 
 T = TypeVar("T")
 
@@ -19,12 +21,15 @@ _SORTED_WHOLE = 2000  # a group of up to this many rows is sorted without an ind
 
 
 class Problem(NamedTuple):
-    """Rows that have one thing wrong with them."""
+    """Rows that have one thing wrong with them: those with this status, if any, and condition."""
 
     name: str
+    status: str | None
     condition: Expression
     size: int
-    status: str | None = None  # the one that all of them have
+
+    def admits(self, status: str | None) -> bool:
+        return self.status is None or status in (None, self.status)
 
 
 class Position(NamedTuple):
@@ -50,43 +55,46 @@ class Listing:
     def look_for(
         self,
         name: str,
+        status: str | None,
         condition: Callable[[], Expression],
-        status: str | None = None,
         count: int | None = None,
-    ) -> int | None:
-        """Add the next worst problem and return its count, or None if it cannot be told."""
+    ) -> None:
+        """Add the next worst problem, or why it cannot be told. Give its count if it is known."""
         try:
-            found = condition()
+            has_status, found = self.table.has_status(status), condition()
         except AbsentError as absent:
             self.unknown[name] = str(absent)
-            return None
+            return
         if count is None:
-            count = self.table.count(self.scope, found)
-        self.problems[name] = Problem(name, found, count, status)
-        return count
+            count = self.table.count(self.scope, has_status, found)
+        self.problems[name] = Problem(name, status, found, count)
 
-    def cases(self, name: str, limit: int) -> tuple[int, list[Row]]:
+    def cases(self, name: str, limit: int, *only: Expression) -> tuple[int, list[Row]]:
         """Count and sample the rows whose worst problem this is."""
         problem = self.problems.get(name)
         if problem is None or not problem.size:
             return 0, []
-        conditions = [problem.condition, *self._not_worse(list(self.problems).index(name))]
-        count = self.table.count(self.scope, *conditions) if conditions[1:] else problem.size
-        return count, [row for _, row in self._fetch(conditions, count, Position(), limit)]
+        if further := [*map(unless, self._worse_than(problem)), *only]:
+            condition = sa.and_(problem.condition, *further)
+            size = self.table.count(self.scope, self.table.has_status(problem.status), condition)
+            problem = problem._replace(condition=condition, size=size)
+        return problem.size, [row for _, row in self._fetch(problem, Position(), limit)]
 
     def page(
         self, start: Position, limit: int, status: str | None
     ) -> tuple[list[Row], Position | None]:
         """Return rows from `start` on, and where the next page starts if there is one."""
-        wanted = [self.table.has_status(status)] if status else []
-        groups = [*self.problems.values(), Problem("", sa.true(), self.total)]
+        troubled = max((problem.size for problem in self.problems.values()), default=0)
+        groups = [*self.problems.values(), Problem("", None, sa.true(), self.total - troubled)]
         found: list[tuple[int, float, Row]] = []
         for place, group in list(enumerate(groups))[start.group :]:
-            if len(found) > limit or (status and group.status not in (None, status)):
+            if len(found) > limit or not group.admits(status):
                 continue
-            conditions = [group.condition, *wanted, *self._not_worse(place)]
+            wanted = group._replace(status=group.status or status)
+            condition = sa.and_(group.condition, *map(unless, self._worse_than(wanted)))
+            wanted = wanted._replace(condition=condition)
             begin = start if place == start.group else Position(place)
-            for key, row in self._fetch(conditions, group.size, begin, limit + 1 - len(found)):
+            for key, row in self._fetch(wanted, begin, limit + 1 - len(found)):
                 found.append((place, key, row | {"problem": group.name or None}))
         rows = [row for _, _, row in found[:limit]]
         if len(found) <= limit:
@@ -95,9 +103,14 @@ class Listing:
         skip = sum(entry[:2] == (place, key) for entry in found[:limit])
         return rows, Position(place, key, skip + (start.skip if start[:2] == (place, key) else 0))
 
-    def _not_worse(self, place: int) -> list[Expression]:
-        worse = list(self.problems.values())[:place]
-        return [unless(problem.condition) for problem in worse if problem.size]
+    def _worse_than(self, group: Problem) -> list[Expression]:
+        """The conditions for the worse problems that a row of this group could have too."""
+        worse = takewhile(lambda problem: problem.name != group.name, self.problems.values())
+        return [
+            self.table.has_status(problem.status) & problem.condition
+            for problem in worse
+            if problem.size and problem.admits(group.status)
+        ]
 
     def _sort_key(self) -> Expression:
         if not self.table.has(self.time):
@@ -105,33 +118,34 @@ class Listing:
         instant = self.table.instant(self.time)
         return sa.func.coalesce(-instant if self.newest_first else instant, number(_LAST))
 
-    def _fetch(
-        self, conditions: list[Expression], count: int, start: Position, limit: int
-    ) -> list[tuple[float, Row]]:
-        if not count:
+    def _fetch(self, group: Problem, start: Position, limit: int) -> list[tuple[float, Row]]:
+        if not group.size:
             return []
         table, key = self.table, self._sort_key()
-        where = sa.and_(self.scope, *conditions)
+        rest = sa.and_(self.scope, group.condition)
         if start.key is not None and start.key > -_LAST:
-            where &= key >= start.key
-        if count > _SORTED_WHOLE and self.newest_first and table.has(self.time):
-            where = self._narrowed(where, start.skip + limit)
+            rest &= key >= start.key
+        where = sa.and_(table.has_status(group.status), rest)
+        is_large = group.size > _SORTED_WHOLE and self.newest_first and table.has(self.time)
+        if is_large and (ranges := self._recent(group.status, rest, start.skip + limit)):
+            where = sa.or_(*(where & part for part in ranges))
         columns = [*table.reported_columns(), key]
         ties = [table.text("id")] if table.has("id") else []
         select = table.select(*columns).where(where).order_by(number(len(columns)), *ties)
         fetched = table.reader.fetch(select.limit(limit).offset(start.skip))
         return [(max(-_LAST, min(float(row[-1]), _LAST)), table.as_row(row)) for row in fetched]
 
-    def _narrowed(self, where: Expression, wanted: int) -> Expression:
+    def _recent(self, status: str | None, where: Expression, wanted: int) -> list[Expression]:
         """Spare sorting a large group: an index gives enough rows, and none older can matter."""
         table, stored = self.table, self.table.raw(self.time)
         sample = table.select(table.instant(self.time)).where(where, stored.is_not(None))
+        if status:
+            # Given `=`, PostgreSQL walks the index on time alone, past newer rows of any status.
+            column = table.text("status")
+            sample = sample.where(column.between(status, status)).order_by(column.desc())
         rows = table.reader.fetch(sample.order_by(stored.desc()).limit(wanted))
-        instants = [instant for (instant,) in rows if instant is not None]
-        with suppress(OverflowError):  # infinity
-            if len(instants) == wanted and (ranges := table.since(self.time, min(instants))):
-                return sa.or_(*(where & part for part in ranges))
-        return where
+        instants = [instant for (instant,) in rows if iso_time(instant)]
+        return table.since(self.time, min(instants)) if len(instants) == wanted else []
 
 
 class Pager:

@@ -18,7 +18,7 @@ LISTS = (*_ROW_LISTS, PENDING_LIST)
 def survey_migrations(reader: Reader) -> Census:
     migrations = take_census(reader.table(MIGRATIONS), "applied_at")
     for status in ("failed", "running", "pending", "rolled_back"):
-        migrations.look_for_status(status.replace("_", "-"), status)
+        migrations.look_for(status.replace("_", "-"), status)
     return migrations
 
 

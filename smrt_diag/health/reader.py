@@ -194,7 +194,9 @@ class LiveTable:
     def is_true(self, column: str) -> Expression:
         return sa.func.lower(self.text(column)).in_(values.TRUE_TEXTS)
 
-    def has_status(self, status: str) -> Expression:
+    def has_status(self, status: str | None) -> Expression:
+        if status is None:
+            return sa.true()
         column = self.text("status")
         return (column == status) | column.is_(None) if status == NO_STATUS else column == status
 

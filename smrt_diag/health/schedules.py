@@ -1,5 +1,6 @@
 """Agent schedules."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
 from functools import cache
@@ -10,7 +11,7 @@ import sqlalchemy as sa
 from cronsim import CronSim, CronSimError
 
 from smrt_diag.health.census import Census, take_census
-from smrt_diag.health.listing import Listing, Pager
+from smrt_diag.health.listing import Pager
 from smrt_diag.health.reader import Expression, LiveTable, Reader, if_known, is_among
 from smrt_diag.health.results import ScheduleSummary
 from smrt_diag.health.tables import SCHEDULES
@@ -18,20 +19,21 @@ from smrt_diag.health.values import MINUTE
 
 GRACE = 2 * MINUTE  # the runner polls once a minute
 _CRON_FIELDS = 5
+_FIXED_ZONE = re.compile(r"|UTC|[+-]([01]\d|2[0-3])(:?[0-5]\d)?")
 
 
 def survey_schedules(reader: Reader) -> Census:
     table = reader.table(SCHEDULES)
     schedules = take_census(table, "next_run", newest_first=False)
-    if listing := schedules.listing:
-        late = reader.now - GRACE
-        listing.look_for("invalid", lambda: _is_invalid(listing))
-        schedules.look_for_status("errored", "error")
-        listing.look_for(
-            "never-firing", lambda: _is_on(table) & table.instant("next_run").is_(None)
-        )
-        listing.look_for("overdue", lambda: _is_on(table) & (table.instant("next_run") <= late))
-        listing.look_for("failed", lambda: table.text("last_status") == "failed")
+
+    def is_on_and(fault: Callable[[Expression], Expression]) -> Callable[[], Expression]:
+        return lambda: table.is_true("enabled") & fault(table.instant("next_run"))
+
+    schedules.look_for("invalid", None, lambda: _is_invalid(table))
+    schedules.look_for("errored", "error")
+    schedules.look_for("never-firing", "active", is_on_and(lambda due: due.is_(None)))
+    schedules.look_for("overdue", "active", is_on_and(lambda due: due <= reader.now - GRACE))
+    schedules.look_for("failed", None, lambda: table.text("last_status") == "failed")
     return schedules
 
 
@@ -64,8 +66,8 @@ def cron_fault(cron: str) -> str | None:
 
 
 def zone_fault(name: str) -> str | None:
-    # JavaScript takes a zone's name in any letter case, and the runner takes none for UTC.
-    is_known = name in ("", "UTC") or name.lower() in _zone_names()
+    # JavaScript takes a zone's name in any letter case.
+    is_known = _FIXED_ZONE.fullmatch(name) or name.lower() in _zone_names()
     return None if is_known else f"{name} is not an IANA time zone"
 
 
@@ -74,18 +76,13 @@ def _zone_names() -> frozenset[str]:
     return frozenset(name.lower() for name in available_timezones())
 
 
-def _is_on(table: LiveTable) -> Expression:
-    return table.is_true("enabled") & table.has_status("active")
+def _is_invalid(table: LiveTable) -> Expression:
+    in_use = table.is_true("enabled") | table.has_status("error")
+    return in_use & (_holds(table, "cron", cron_fault) | _holds(table, "timezone", zone_fault))
 
 
-def _is_invalid(listing: Listing) -> Expression:
-    in_use = listing.table.is_true("enabled") | listing.table.has_status("error")
-    return in_use & (_holds(listing, "cron", cron_fault) | _holds(listing, "timezone", zone_fault))
-
-
-def _holds(listing: Listing, column: str, fault: Callable[[str], str | None]) -> Expression:
+def _holds(table: LiveTable, column: str, fault: Callable[[str], str | None]) -> Expression:
     """The condition for rows whose column has a value with this fault."""
-    table = listing.table
     text = sa.func.coalesce(table.text(column), "")
-    used = table.reader.fetch(table.select(text).where(listing.scope).distinct())
+    used = table.reader.fetch(table.select(text).where(table.of_tenant()).distinct())
     return is_among(text, [value for (value,) in used if fault(str(value))])

@@ -17,6 +17,7 @@ class TableSpec(NamedTuple):
     name: str
     fields: tuple[Field, ...] = ()
     consulted: tuple[str, ...] = ()  # used if present, and never reported
+    statuses: tuple[str, ...] = ()  # those that s-m-r-t writes
 
     @property
     def reported(self) -> list[str]:
@@ -32,12 +33,20 @@ def _fields(row: type) -> tuple[Field, ...]:
     return tuple(found)
 
 
-MIGRATIONS = TableSpec("_smrt_schema_migrations", _fields(rows.Migration))
-JOBS = TableSpec("_smrt_jobs", _fields(rows.Job))
+_USUAL = ("pending", "completed", "failed")
+
+MIGRATIONS = TableSpec(
+    "_smrt_schema_migrations", _fields(rows.Migration), statuses=(*_USUAL, "running", "rolled_back")
+)
+JOBS = TableSpec("_smrt_jobs", _fields(rows.Job), statuses=(*_USUAL, "running", "cancelled"))
 JOB_EVENTS = TableSpec("_smrt_job_events", consulted=("tenant_id",))
 WORKERS = TableSpec("_smrt_workers", _fields(rows.Worker), ("queues",))
-SCHEDULES = TableSpec("_smrt_agent_schedules", _fields(rows.Schedule))
-DISPATCHES = TableSpec("_smrt_dispatch", _fields(rows.Dispatch))
+SCHEDULES = TableSpec(
+    "_smrt_agent_schedules",
+    _fields(rows.Schedule),
+    statuses=("active", "paused", "disabled", "error"),
+)
+DISPATCHES = TableSpec("_smrt_dispatch", _fields(rows.Dispatch), statuses=(*_USUAL, "processing"))
 SUBSCRIPTIONS = TableSpec("_smrt_dispatch_subscriptions", _fields(rows.Subscription))
 CHANGES = TableSpec("_smrt_changes", _fields(rows.Change))
 RETIRED_REGISTRY = TableSpec("_smrt_registry")

@@ -4,6 +4,7 @@ import ast
 import configparser
 import os
 import re
+import sys
 import tomllib
 import warnings
 from collections.abc import Collection, Iterator
@@ -12,7 +13,10 @@ from typing import Any, NamedTuple
 
 from smrt_diag.codes.migrations import ALEMBIC_UNREADABLE
 from smrt_diag.errors import SourceError
+from smrt_diag.model import Name
 from smrt_diag.textfiles import SCHEMA_LIMIT, display_path, read_text
+
+DEFAULT_TABLE = "alembic_version"
 
 _INI_FILES = ("alembic.ini", "migrations/alembic.ini", "alembic/alembic.ini")
 _SEPARATORS = {"space": " ", "newline": "\n", "os": os.pathsep, ":": ":", ";": ";"}
@@ -28,13 +32,17 @@ class AlembicConfig(NamedTuple):
     script_folder: Path
     version_folders: tuple[Path, ...]
     recursive: bool
-    options: dict[str, Any]
 
 
 class VersionTable(NamedTuple):
-    name: str = "alembic_version"
+    """Where env.py has Alembic keep its stamps, as far as its literals tell."""
+
+    name: str | None = DEFAULT_TABLE  # None if it is worked out
     schema: str | None = None
-    schema_doubt: str | None = None  # why a schema that env.py sets is not known
+
+    def may_be(self, table: Name) -> bool:
+        has_name = self.name in (None, DEFAULT_TABLE, table.name)
+        return has_name and (not self.schema or table.schema in ("", self.schema))
 
 
 class RevisionFile(NamedTuple):
@@ -107,9 +115,7 @@ def find_config(root: Path) -> AlembicConfig | None:
         raise _unreadable(f"Alembic's script_location, {label}, is not a folder of the project")
     folders = tuple(_folder(location, bases) for location in _version_locations(options))
     recursive = options.get("recursive_version_locations") in (True, "true")
-    return AlembicConfig(
-        root, script_folder, folders or (script_folder / "versions",), recursive, options
-    )
+    return AlembicConfig(root, script_folder, folders or (script_folder / "versions",), recursive)
 
 
 def read_graph(config: AlembicConfig) -> RevisionGraph:
@@ -117,7 +123,6 @@ def read_graph(config: AlembicConfig) -> RevisionGraph:
 
 
 def version_table(config: AlembicConfig) -> VersionTable:
-    """Return the table in which env.py has Alembic keep its stamps."""
     path = config.script_folder / "env.py"
     if not path.exists():
         return VersionTable()
@@ -126,19 +131,17 @@ def version_table(config: AlembicConfig) -> VersionTable:
     constants = _assignments(tree)
     given = {node.arg: node.value for node in ast.walk(tree) if isinstance(node, ast.keyword)}
 
-    def setting(key: str) -> str | None:
-        value = given.get(key)
+    def setting(key: str, default: str | None) -> str | None:
+        value = given.get(key, ast.Constant(None))
         if isinstance(value, ast.Name):
             value = constants.get(value.id, value)
-        if value and key in config.options and not isinstance(value, ast.Constant):
-            return str(config.options[key])
-        return next(iter(_names(value, key, label)), None)
+        if not isinstance(value, ast.Constant):
+            return None
+        return str(value.value) if value.value else default
 
-    name = setting("version_table") or VersionTable().name
-    try:
-        return VersionTable(name, setting("version_table_schema"))
-    except SourceError as error:
-        return VersionTable(name, schema_doubt=str(error))
+    return VersionTable(
+        setting("version_table", DEFAULT_TABLE), setting("version_table_schema", None)
+    )
 
 
 def _unreadable(message: str) -> SourceError:
@@ -151,7 +154,9 @@ def _ini_options(path: Path, root: Path) -> dict[str, Any]:
     try:
         parser.read_string(read_text(path, label))
         # Only these are expanded: sqlalchemy.url often holds a "%" or a token that env.py fills.
-        wanted = re.compile("script_location|path_separator|(recursive_)?version_.*")
+        wanted = re.compile(
+            "script_location|path_separator|(recursive_)?version_(locations|path_separator)"
+        )
         return {k: parser["alembic"][k] for k in parser.options("alembic") if wanted.fullmatch(k)}
     except configparser.NoSectionError:
         raise _unreadable(f"{label} has no [alembic] section") from None
@@ -226,7 +231,8 @@ def _parse(source: str, label: str) -> ast.Module:
     try:
         return ast.parse(source, _PARSED)
     except SyntaxError as error:
-        raise _unreadable(f"{label}:{error.lineno} is not valid Python: {error.msg}") from None
+        python = "Python {}.{}".format(*sys.version_info)  # the project may use a newer one
+        raise _unreadable(f"{label}:{error.lineno} is not valid {python}: {error.msg}") from None
     except (RecursionError, MemoryError):
         raise _unreadable(f"{label} is nested too deeply to parse") from None
 

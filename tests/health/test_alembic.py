@@ -143,7 +143,9 @@ def test_layouts(files, tmp_path):
 def test_a_version_table_that_env_py_names(make_database):
     env = "NAME = 'history'\ncontext.configure(version_table=NAME, version_table_schema='ops')"
     project(alembic_project(**LINE) | {"db/env.py": env})
-    database = make_database("postgres", "CREATE SCHEMA ops;" + stamps("b", table="ops.history"))
+    database = make_database("postgres")
+    assert pending(database) == ["a", "b", "c"]
+    database.run("CREATE SCHEMA ops;" + stamps("b", table="ops.history"))
     assert pending(database) == ["c"]
 
     project({"db/env.py": "configure(version_table='history', version_table_schema=Base.schema)"})
@@ -151,6 +153,33 @@ def test_a_version_table_that_env_py_names(make_database):
     assert (codes(answer), answer.data["alembic"]["heads"]) == (["alembic_unreadable"], ["c"])
     answer = smrt_diag.migration_status(db_url=f"{database.url}?schema=ops")
     assert (codes(answer), answer.data["alembic"]["current"]) == ([], ["b"])
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        "context.configure(version_table=settings.table)",
+        "context.configure(**{'version_table': 'history'})",
+        "from shared import run_migrations",
+    ],
+)
+def test_a_version_table_that_only_running_env_py_would_name(make_database, engine, env):
+    project(alembic_project(**LINE) | {"db/env.py": env})
+    database = make_database(engine)
+    assert pending(database) == ["a", "b", "c"]
+    database.run(stamps("another app's", table="other_history"))
+    answer = smrt_diag.migration_status(db_url=database.url)
+    assert (codes(answer), answer.data["alembic"]["pending"]) == (["alembic_unreadable"], None)
+    database.run(stamps("b", table="history"))
+    assert pending(database) == ["c"]
+
+
+def test_stamps_in_a_schema_that_env_py_may_switch_to(make_database):
+    project(alembic_project(**LINE))
+    script = "CREATE SCHEMA shop;" + stamps("c", table="shop.alembic_version")
+    answer = smrt_diag.migration_status(db_url=make_database("postgres", script).url)
+    assert answer.data["alembic"]["upToDate"] is None
+    assert "shop.alembic_version" in answer.diagnostics[0]["message"]
 
 
 @pytest.mark.parametrize(
@@ -164,7 +193,6 @@ def test_a_version_table_that_env_py_names(make_database):
         ({"db/versions/d.py": revision("d", "gone")}, "follows revision gone"),
         ({"db/versions/a.py": revision("a", "c")}, "do not form a history"),
         ({"db/versions/d.py": revision("d", "d")}, "do not form a history"),
-        ({"db/env.py": "configure(version_table=settings.table)"}, "`version_table` is not"),
         ({"alembic.ini": "postgres://u:hunter2@h/x"}, "alembic.ini:1 is not valid INI"),
         ({"alembic.ini": "[alembic]\nscript_location = gone"}, "gone, is not a folder"),
     ],

@@ -18,31 +18,46 @@ def without_indexes(engine):
     return re.sub("CREATE (UNIQUE )?INDEX[^;]*;", "", system_tables(engine))
 
 
-def renames(columns, template='"{}" TO hidden'):
-    # To a reader a renamed column is a dropped one, and keys can be renamed but not dropped.
-    return "".join(f"ALTER TABLE {t} RENAME {template.format(c)};" for t, c in columns.items())
+def drop_columns(database, columns):
+    """Start from the whole tables again. Their copies have no key that would prevent a drop."""
+    database.run(
+        "".join(
+            f"CREATE TABLE IF NOT EXISTS whole{table} AS SELECT * FROM {table};"
+            f"DROP TABLE {table}; CREATE TABLE {table} AS SELECT * FROM whole{table};"
+            + "".join(f'ALTER TABLE {table} DROP COLUMN "{c}";' for c in columns.get(table, ()))
+            for table in TOOLS
+        )
+    )
 
 
-def test_each_missing_column_gives_schema_behind_and_no_false_figure(make_database, engine):
-    database = make_database(engine, without_indexes(engine) + troubled_app())
-    whole = {tool: ask(tool, database).get("summary", {}) for tool in READERS}
-    restore = ""
+def test_each_missing_column_gives_schema_behind_and_no_false_figure(troubled, engine):
+    whole = {tool: ask(tool, troubled).get("summary", {}) for tool in READERS}
     for turn in range(max(len(spec.reported) for spec in SPECS)):
-        gone = {spec.name: spec.reported[turn] for spec in SPECS if spec.reported[turn:]}
-        database.run(restore + renames(gone))
-        restore = renames(gone, 'hidden TO "{}"')
+        gone = {spec.name: [spec.reported[turn]] for spec in SPECS if spec.reported[turn:]}
+        drop_columns(troubled, gone)
         for tool in {TOOLS[table] for table in gone}:
-            answer = tool(db_url=database.url)
+            answer = tool(db_url=troubled.url)
             assert (answer.ok, set(codes(answer))) == (True, {"schema_behind"}), gone
             assert answer.data["schemaBehind"] == [
-                {"tableName": table, "missingColumns": [column]}
-                for table, column in gone.items()
+                {"tableName": table, "missingColumns": columns}
+                for table, columns in gone.items()
                 if TOOLS[table] is tool
             ]
             for key, figure in answer.data.get("summary", {}).items():
                 assert figure in (whole[tool][key], None), (gone, key)
         if engine == "sqlite":
-            assert smrt_diag.doctor(db_url=database.url, activity=True).ok, gone
+            assert smrt_diag.doctor(db_url=troubled.url, activity=True).ok, gone
+
+
+def test_columns_that_are_not_reported_change_no_answer(troubled):
+    whole = [ask(tool, troubled) for tool in READERS]
+    with troubled.session() as session:
+        stored = session.find_tables(list(TOOLS))
+    # The events report no column, and a table needs one.
+    gone = {s.name: stored[s.name].columns.keys() - {"id", *s.reported} for s in SPECS}
+    drop_columns(troubled, gone)
+    assert [ask(tool, troubled) for tool in READERS] == whole
+    assert smrt_diag.doctor(db_url=troubled.url, activity=True).ok
 
 
 def test_what_needs_a_missing_column_is_null(make_database):

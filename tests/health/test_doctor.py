@@ -22,6 +22,7 @@ from tests.support.health import (
     job,
     migration,
     revision,
+    schedule,
     stamps,
     system_tables,
     troubled_app,
@@ -118,13 +119,66 @@ def test_failures_are_grouped_by_what_their_errors_share(make_app, engine):
     )
     diagnosis = ask(smrt_diag.doctor, database)
     (finding,) = found(diagnosis, "jobs_failing")
-    assert finding["message"].startswith("2 jobs failed (1 more being retried): Order ")
+    assert finding["message"] == (
+        f"2 jobs failed (1 more being retried), the last with: Order {uid(8)} timed out after 2ms"
+    )
     times = [finding["evidence"][key] for key in ("firstAt", "lastAt")]
     assert times == [iso(ago(hours=9)), iso(ago(hours=2))]
     assert finding["details"] == ["Order.send, first 9 hours ago, last 2 hours ago"]
     assert len(found(diagnosis, "jobs_failed_earlier")) == 2
     assert [f["message"] for f in found(diagnosis, "jobs_retrying")] == [
         "1 job is being retried: busy"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("template", "parts", "groups"),
+    [
+        ("Request failed with status code {}", (401, 429, 429), 2),
+        ("Object not found: Product#{}", ("red-shoe", "hat"), 1),
+        ("request to https://{}/notify failed", ("a.example/ann", "a.example/bo", "b.example"), 2),
+        ("Rate limited until {} 2027 09:00 GMT", ("Fri, 29 Jan", "Mon, 01 Feb"), 1),
+        ("cannot send to '{}': it's refused", ("ann", "Bo Xu"), 1),
+        ('violates unique constraint "{}"', ("orders_slug_key", "users_email_key"), 2),
+        ("Cannot read properties of undefined (reading '{}')", ("total", "id"), 2),
+        ('{{"id": 7, "error": "{}"}}', ("invalid_grant", "slow_down"), 2),
+        ("connect ECONNREFUSED {}", ("10.0.0.1:587", "10.0.9.12:587"), 1),
+    ],
+)
+def test_what_tells_two_errors_apart(make_app, template, parts, groups):
+    rows = (failed(n, template.format(part)) for n, part in enumerate(parts))
+    assert len(found(ask(smrt_diag.doctor, make_app("sqlite", *rows)), "jobs_failing")) == groups
+
+
+def test_a_retry_that_lies_ahead_is_no_time_of_failure(make_app):
+    database = make_app("sqlite", job(1, "pending", last_error="busy", run_at=ahead(hours=1)))
+    assert found(ask(smrt_diag.doctor, database), "jobs_retrying")[0]["evidence"]["lastAt"] is None
+
+
+def test_a_healthy_app_is_quiet(make_app, engine):
+    declare(LIVE)
+    database = make_app(
+        engine,
+        LIVE,
+        migration("m1"),
+        worker(1, "w", ahead(hours=1)),
+        job(1, last_error="recovered"),
+        job(2, "cancelled"),
+        job(3, "running", worker_id="w"),
+        schedule(1, timezone="asia/calcutta"),
+        schedule(2, timezone="+05:45"),
+        schedule(3, status="paused", last_status="failed"),
+        schedule(4, status="disabled", enabled=False, last_status="failed"),
+        dispatch(1),
+    )
+    diagnosis = ask(smrt_diag.doctor, database)
+    assert (diagnosis["verdict"], diagnosis["findings"]) == ("healthy", [])
+
+    database.run(job(8, "FAILED") + job(9, "queued") + migration("m2", "skipped"))
+    gaps = ask(smrt_diag.doctor, database)["unchecked"]
+    assert [(gap["object"], gap["reason"].partition("status ")[2]) for gap in gaps] == [
+        ("1 row", '"skipped"'),
+        ("2 rows", '"FAILED", "queued"'),
     ]
 
 

@@ -3,14 +3,18 @@
 import json
 import logging
 import re
+from pathlib import Path
 
+import psycopg
 import pytest
 
 import smrt_diag
 from smrt_diag.cli import run
-from smrt_diag.health.reader import Reader
 from smrt_diag.health.values import ERROR_CHARACTERS
-from tests.support.health import ask, dispatch, event, job, migration, schedule
+from smrt_diag_duckdb.session import DuckDBSession
+from smrt_diag_sqlite.session import SqliteSession
+from tests.support.files import write_files
+from tests.support.health import ask, dispatch, event, job, migration, schedule, system_tables
 
 MARKER = "MARKER-OF-A-SENSITIVE-COLUMN"
 SENSITIVE = {
@@ -87,26 +91,48 @@ def planted(number, error):
     )
 
 
+@pytest.fixture
+def statements(monkeypatch):
+    """Return a function that starts to collect all that is sent to a live database."""
+    sent = []
+
+    def record(owner, method):
+        send = getattr(owner, method)
+
+        def recording(self, *arguments, **keywords):
+            sent.append(" ".join(map(str, arguments)))
+            return send(self, *arguments, **keywords)
+
+        monkeypatch.setattr(owner, method, recording)
+
+    def start():
+        record(psycopg.Cursor, "execute")
+        record(SqliteSession, "fetch_within")
+        record(DuckDBSession, "query")
+        return sent
+
+    return start
+
+
 def test_no_format_log_or_statement_holds_anything_sensitive(
-    make_app, engine, monkeypatch, capsys, caplog
+    make_app, engine, statements, capsys, caplog
 ):
     database = make_app(engine, *(planted(n, error) for n, error in enumerate(SHAPES)))
+    declared = system_tables(engine) + "CREATE TABLE orders (id INTEGER);"
+    settings = '[tool.smrt-diag]\nschema = "schema.sql"'
+    write_files(Path.cwd(), {"schema.sql": declared, "pyproject.toml": settings})
     caplog.set_level(logging.DEBUG)
-    statements, fetch = [], Reader.fetch
-
-    def recording(reader, select):
-        statements.append(str(select))
-        return fetch(reader, select)
-
-    monkeypatch.setattr(Reader, "fetch", recording)
+    sent = statements()
     for command in COMMANDS:
         assert run([*command, "--db-url", database.url]) in (0, 1)
         printed = "".join(capsys.readouterr()) + caplog.text
         assert database.engine in printed.lower()
         assert not re.findall(f".{{0,40}}(?:{MARKER}|{SECRET})", printed), command
-    words = set(re.findall(r"\w+|\.\*", " ".join(statements)))
+    assert "table orders is missing" in printed
+    words = set(re.findall(r"\w+", " ".join(sent)))
     assert "last_error" in words
-    assert not words & {".*", *(column for columns in SENSITIVE.values() for column in columns)}
+    assert not words & {column for columns in SENSITIVE.values() for column in columns}
+    assert not [sql for sql in sent if re.search(r"(SELECT |\.)\*.* FROM \S*_smrt_", sql)]
 
 
 def test_the_doctor_shows_each_shape_without_its_secret(make_app):

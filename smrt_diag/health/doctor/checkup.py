@@ -8,8 +8,8 @@ from typing import Any
 
 from smrt_diag.codes import Code, Diagnostic, Severity, findings, migrations
 from smrt_diag.errors import CancelledError, as_diag_error
+from smrt_diag.health.census import Census
 from smrt_diag.health.doctor.results import Finding, Gap
-from smrt_diag.health.listing import Listing
 from smrt_diag.health.reader import AbsentError, MissingTableError
 from smrt_diag.health.values import DAY, HOUR, MINUTE, SECOND
 from smrt_diag.provenance import LIVE_DATABASE
@@ -89,9 +89,17 @@ class Checkup:
     def gap(self, subject: str | None, reason: str) -> None:
         self.gaps.append({"check": self._current, "object": subject, "reason": reason})
 
-    def gaps_of(self, listing: Listing | None) -> None:
-        for problem, reason in listing.unknown.items() if listing else ():
+    def gaps_of(self, census: Census) -> None:
+        """List the problems that could not be looked for, and rows whose status says nothing."""
+        if (listing := census.listing) is None:
+            return
+        for problem, reason in listing.unknown.items():
             self.gap(problem, reason)
+        known = listing.table.spec.statuses
+        if strange := {s: n for s, n in (census.by_status or {}).items() if s not in known}:
+            names = with_rest([f'"{status}"' for status in strange][:EXAMPLES], len(strange))
+            reason = f"s-m-r-t never writes the status {', '.join(names)}"
+            self.gap(count(sum(strange.values()), "row"), reason)
 
     def fail(self, subject: str | None, reason: str) -> None:
         self.has_failed = True

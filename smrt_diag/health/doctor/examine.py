@@ -25,7 +25,6 @@ from smrt_diag.health.doctor.results import Activity, Drift, Queue, Verdict
 from smrt_diag.health.jobs import survey_jobs
 from smrt_diag.health.listing import Pager
 from smrt_diag.health.reader import AbsentError, Reader
-from smrt_diag.health.schedules import survey_schedules
 from smrt_diag.health.values import iso_time
 from smrt_diag.provenance import LIVE_DATABASE, not_connected
 from smrt_diag.schema.diff import diff_schema
@@ -97,9 +96,9 @@ class _Doctor:
         with self._check("jobs"):
             self._check_jobs(activity)
         with self._check("schedules"):
-            work.report_schedules(checkup, survey_schedules(reader).listing)
+            work.check_schedules(checkup, reader)
         with self._check("dispatches"):
-            work.report_dispatches(checkup, survey_dispatches(reader).dispatches.listing)
+            work.report_dispatches(checkup, survey_dispatches(reader).dispatches)
             self._group_failures(tables.DISPATCHES, failures.DISPATCH_WORK)
         with self._check("change feed"):
             feed_bounds(reader.table(tables.CHANGES))
@@ -151,7 +150,7 @@ class _Doctor:
     def _check_jobs(self, activity: bool) -> None:
         checkup, table = self.checkup, self.reader.table(tables.JOBS)
         jobs, workers = survey_jobs(self.reader)
-        work.report_jobs(checkup, jobs.listing, workers)
+        work.report_jobs(checkup, jobs, workers)
         self._group_failures(tables.JOBS, failures.JOB_WORK)
         with checkup.part("queues"):
             self.queues = check_queues(checkup, table, workers)

@@ -25,11 +25,22 @@ from smrt_diag.wording import count
 
 _MOST_TEXTS = 50_000
 _MOST_FINDINGS = 10
-# What differs between two occurrences of one error. Digits within a name (orders_v2) are kept.
+# What differs between two occurrences of one error; what a group matches is kept.
 _VARYING = re.compile(
-    r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
-    r"|\b(?=[a-z]{0,40}\d)[0-9a-z]{16,}\b|\b(?=[a-f]{0,40}\d)[0-9a-f]{6,}\b"
-    r"|\b\d\w*|[\w.+-]{1,64}@[\w-]+\.[\w.-]+",
+    "|".join(
+        (
+            r"((?:status|code|http|error)\W{1,2}\d{3})\b",  # 401 and 429 are different errors
+            r"""(\b(?:column|constraint|index|module|reading|relation|table) ["'][^"']{0,200}.)""",
+            r"""(?<= )(?<!, )(?<!": )(?:"[^"]{0,200}"|'[^']{0,200}')""",  # a value, unless in JSON
+            r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b",
+            r"\b(?=[a-z]{0,40}\d)[0-9a-z]{16,}\b|\b(?=[a-f]{0,40}\d)[0-9a-f]{6,}\b",
+            r"\b\d\w*",  # but not within a name, such as orders_v2
+            r"[\w.+-]{1,64}@[\w-]+\.[\w.-]+",
+            r"(?<=\w#)[\w-]+",  # s-m-r-t's Class#id
+            r"(?<=://)([^/\s]{1,255})\S*",  # a URL, apart from its host
+            r"\b(?:mon|tue|wed|thu|fri|sat|sun),? (?:\d\d? )?[a-z]{3}(?= \d)",
+        )
+    ),
     re.IGNORECASE,
 )
 
@@ -70,6 +81,7 @@ class FailureGroup:
     retrying: int = 0
     subjects: Counter[str] = field(default_factory=Counter)
     times: list[float] = field(default_factory=list)
+    is_varied: bool = False  # whether the errors' first lines differ
 
     @property
     def total(self) -> int:
@@ -83,6 +95,7 @@ class FailureGroup:
         self.failed += other.failed
         self.retrying += other.retrying
         self.subjects.update(other.subjects)
+        self.is_varied |= other.is_varied or first_line(self.text) != first_line(other.text)
         times = self.times + other.times
         self.times = [min(times), max(times)] if times else []
 
@@ -118,8 +131,8 @@ def group_failures(checkup: Checkup, table: LiveTable, work: Work) -> list[Failu
     if len(rows) == _MOST_TEXTS and (left := table.count(wanted) - sum(g.total for g in groups)):
         reason = f"only the newest {_MOST_TEXTS:,} error texts are grouped, so counts are too low"
         checkup.gap(count(left, f"older failed {work.noun}"), reason)
-    # Scrubbing also removes quoted row values, which joins more groups; it costs more, too.
-    groups = _merged(_merged(groups, lambda group: group.text), lambda group: group.error)
+    # Scrubbing removes more of what varies, but costs more, so it waits until fewer are left.
+    groups = _merged(_merged(groups, str), scrub_error)
     return sorted(groups, key=lambda group: -group.total)
 
 
@@ -129,7 +142,8 @@ def report_failures(checkup: Checkup, groups: Sequence[FailureGroup]) -> None:
         by_code.setdefault(_code(checkup, group), []).append(group)
     for code, alike in by_code.items():
         for group in alike[:_MOST_FINDINGS]:
-            message = f"{outcome(group)}: {first_line(group.error)}"
+            which = ", the last with" if group.is_varied else ""
+            message = f"{outcome(group)}{which}: {first_line(group.error)}"
             checkup.find(code, message, [group.occurrences(checkup)], group.evidence())
         if rest := alike[_MOST_FINDINGS:]:
             total, noun = sum(group.total for group in rest), rest[0].work.noun
@@ -160,18 +174,17 @@ def _group(checkup: Checkup, work: Work, row: tuple[Any, ...]) -> FailureGroup:
         failed=size if status == "failed" else 0,
         retrying=0 if status == "failed" else size,
         subjects=Counter({name: size} if name else {}),
-        # A retry's run_at lies ahead.
-        times=[min(time, checkup.now) for time in (first, last) if iso_time(time)],
+        # A retry's run_at may lie ahead.
+        times=[time for time in (first, last) if iso_time(time) and time <= checkup.now],
     )
 
 
-def _merged(
-    groups: Sequence[FailureGroup], error: Callable[[FailureGroup], str]
-) -> list[FailureGroup]:
+def _merged(groups: Sequence[FailureGroup], clean: Callable[[str], str]) -> list[FailureGroup]:
     merged: dict[object, FailureGroup] = {}
     for group in groups:
+        wording = _VARYING.sub(r"\1\2\3#", clean(first_line(group.text)))
         # A wrapper's first line may be the same over different causes further down.
-        signature = (_VARYING.sub("#", first_line(error(group))), complaint_in(group.text))
+        signature = (wording, complaint_in(group.text))
         if (first := merged.setdefault(signature, group)) is not group:
             first.absorb(group)
     return list(merged.values())

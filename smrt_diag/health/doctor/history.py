@@ -35,11 +35,11 @@ class Unapplied(NamedTuple):
 
 
 def check_migrations(checkup: Checkup, reader: Reader) -> list[Unapplied]:
-    listing = survey_migrations(reader).listing
-    checkup.gaps_of(listing)
+    migrations = survey_migrations(reader)
+    checkup.gaps_of(migrations)
     unapplied = []
     for problem, (code, state) in _STATES.items():
-        total, rows = listing.cases(problem, _MOST_FINDINGS) if listing else (0, [])
+        total, rows = migrations.cases(problem, _MOST_FINDINGS)
         for row in rows:
             message = f"migration {row['name'] or row['id']} {state}"
             when = checkup.ago(row["rolledBackAt"] or row["appliedAt"])

@@ -51,7 +51,7 @@ def _may_await_input(checkup: Checkup, jobs: LiveTable, waiting: Expression) -> 
     if not jobs.has("task_id"):
         return sa.false()
     paused = (jobs.text("task_id") != "") & jobs.raw("started_at").is_not(None)
-    if size := jobs.count(waiting, paused):
+    if size := jobs.count(paused, waiting):
         reason = "only sensitive columns tell whether they wait for input or for a worker"
         checkup.gap(count(size, "pending task"), reason)
     return paused

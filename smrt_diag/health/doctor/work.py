@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from smrt_diag.codes import Code, findings
+from smrt_diag.health.census import Census
 from smrt_diag.health.doctor.checkup import (
     EXAMPLES,
     Checkup,
@@ -13,9 +14,10 @@ from smrt_diag.health.doctor.checkup import (
     with_rest,
 )
 from smrt_diag.health.listing import Listing
-from smrt_diag.health.reader import MissingTableError, Reader, Row
-from smrt_diag.health.schedules import cron_fault, zone_fault
+from smrt_diag.health.reader import Expression, MissingTableError, Reader, Row
+from smrt_diag.health.schedules import cron_fault, survey_schedules, zone_fault
 from smrt_diag.health.stored_classes import survey_classes
+from smrt_diag.health.tables import SCHEDULES
 from smrt_diag.provenance import LIVE_DATABASE
 from smrt_diag.registry.boot import boot_project
 from smrt_diag.wording import count
@@ -24,21 +26,23 @@ Describe = Callable[[Row], str]
 
 
 class _Reporter:
-    """Turns one of a listing's problems into a finding with a few examples."""
+    """Turns one of a table's problems into a finding with a few examples."""
 
-    def __init__(self, checkup: Checkup, listing: Listing | None, noun: str) -> None:
-        self.checkup, self.listing, self.noun = checkup, listing, noun
-        checkup.gaps_of(listing)
+    def __init__(self, checkup: Checkup, census: Census, noun: str) -> None:
+        self.checkup, self.census, self.noun = checkup, census, noun
+        checkup.gaps_of(census)
 
-    def __call__(self, problem: str, code: Code, state: str, describe: Describe) -> None:
-        total, rows = self.listing.cases(problem, EXAMPLES) if self.listing else (0, [])
+    def __call__(
+        self, problem: str, code: Code, state: str, describe: Describe, *only: Expression
+    ) -> None:
+        total, rows = self.census.cases(problem, EXAMPLES, *only)
         if total:
             message = f"{counted(total, self.noun, 'is', 'are')} {state}"
             details = with_rest([describe(row) for row in rows], total)
             self.checkup.find(code, message, details, {"count": total, "examples": rows})
 
 
-def report_jobs(checkup: Checkup, jobs: Listing | None, workers: Listing | None) -> None:
+def report_jobs(checkup: Checkup, jobs: Census, workers: Listing | None) -> None:
     def stuck(job: Row) -> str:
         worker = f"on {job['workerId']}" if job["workerId"] else "without a worker"
         name = _name(job, "objectType", "method")
@@ -49,10 +53,10 @@ def report_jobs(checkup: Checkup, jobs: Listing | None, workers: Listing | None)
         return f"{_name(worker, 'workerId')}{host}, last seen {checkup.ago(worker['heartbeatAt'])}"
 
     _Reporter(checkup, jobs, "job")("stuck", findings.JOBS_STUCK, "stuck in running", stuck)
-    _Reporter(checkup, workers, "worker")("dead", findings.WORKER_DEAD, "dead", dead)
+    _Reporter(checkup, Census(workers, None), "worker")("dead", findings.WORKER_DEAD, "dead", dead)
 
 
-def report_schedules(checkup: Checkup, schedules: Listing | None) -> None:
+def check_schedules(checkup: Checkup, reader: Reader) -> None:
     def name(schedule: Row) -> str:
         return f"{_name(schedule, 'agentType')} ({schedule['cron'] or 'no cron'})"
 
@@ -69,15 +73,18 @@ def report_schedules(checkup: Checkup, schedules: Listing | None) -> None:
     def with_error(schedule: Row) -> str:
         return f"{name(schedule)}: {first_line(schedule['lastError'])}"
 
-    report = _Reporter(checkup, schedules, "schedule")
+    report = _Reporter(checkup, survey_schedules(reader), "schedule")
     report("invalid", findings.SCHEDULE_INVALID, "invalid", invalid)
     report("errored", findings.SCHEDULE_ERRORED, "stopped by an error", with_error)
     report("never-firing", findings.SCHEDULE_NEVER_FIRING, "active without a next run", name)
     report("overdue", findings.SCHEDULE_OVERDUE, "overdue", overdue)
-    report("failed", findings.SCHEDULE_FAILING, "failing", with_error)
+    with checkup.part("failed"):  # one that is paused or disabled fails no more
+        table = reader.table(SCHEDULES)
+        is_on = table.is_true("enabled") & table.has_status("active")
+        report("failed", findings.SCHEDULE_FAILING, "failing", with_error, is_on)
 
 
-def report_dispatches(checkup: Checkup, dispatches: Listing | None) -> None:
+def report_dispatches(checkup: Checkup, dispatches: Census) -> None:
     def stuck(dispatch: Row) -> str:
         return f"{_name(dispatch, 'type')}, last touched {checkup.ago(dispatch['updatedAt'])}"
 
