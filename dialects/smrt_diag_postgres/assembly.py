@@ -10,7 +10,12 @@ from smrt_diag_postgres.names import Mention, mentions_in, qualified, quote_all
 from smrt_diag_postgres.sequences import SERIAL, Sequence, next_value
 
 _FIRST_KINDS = (traits.SCHEMA, traits.EXTENSION, traits.COLLATION, traits.ENUM, traits.SEQUENCE)
-_LATE_KINDS = (*traits.VIEW_KINDS, *traits.TABLE_PART_KINDS, traits.VIEW_INDEX)
+_LATE_KINDS = (
+    *traits.VIEW_KINDS,
+    *traits.TABLE_PART_KINDS,
+    traits.VIEW_INDEX,
+    traits.EVENT_TRIGGER,
+)
 
 
 def key_of(item: SchemaObject) -> ObjectKey:

@@ -5,7 +5,16 @@ from typing import Literal
 
 from smrt_diag.model import Column, Name, ObjectKey, Schema, Table
 
-NameKind = Literal["type", "function", "relation", "operator class", "collation"]
+NameKind = Literal[
+    "type",
+    "function",
+    "relation",
+    "operator class",
+    "collation",
+    "text search configuration",
+    "text search dictionary",
+    "text search template",
+]
 
 
 @dataclass(slots=True)
@@ -15,6 +24,8 @@ class PostgresSchema(Schema):
     all_columns: dict[Name, dict[str, Column]] = field(default_factory=dict)
     # The sequences that appear as a column's numbering, not as objects, by table and column.
     numbering_sequences: dict[tuple[Name, str], Name] = field(default_factory=dict)
+    # The columns whose type the scripts have changed, by table.
+    retyped: dict[Name, set[str]] = field(default_factory=dict)
 
     # The rest is known of a live database only.
     roles: set[str] = field(default_factory=set)
@@ -23,6 +34,12 @@ class PostgresSchema(Schema):
     homes: dict[tuple[NameKind, str], set[str]] = field(default_factory=dict)
     # The input type of each default operator class, by access method and qualified name.
     default_classes: dict[tuple[str, str], str] = field(default_factory=dict)
+    # The collation of each type that has one other than the default.
+    type_collations: dict[str, str] = field(default_factory=dict)
+    # The mapping of every text search configuration, the built-in ones included.
+    mappings: dict[Name, str] = field(default_factory=dict)
+    # The extensions that each one requires.
+    requirements: dict[str, list[str]] = field(default_factory=dict)
 
     def columns_of(self, relation: Name) -> dict[str, Column] | None:
         """Return a table's or view's columns in order, inherited ones included."""

@@ -24,6 +24,7 @@ from smrt_diag.dialect import (
 )
 from smrt_diag.errors import ConnectError, ReadError
 from smrt_diag.model import Name, Schema, Table, Unchecked
+from smrt_diag_postgres import folding
 from smrt_diag_postgres.failures import connect_error, connection_lost, statement_error
 from smrt_diag_postgres.model import postgres_schema
 from smrt_diag_postgres.names import split_path
@@ -144,6 +145,14 @@ class PostgresSession(Session):
 
         return Resolver(self)
 
+    def scan_refusal(self, table: Name) -> str | None:
+        """Say why a table's rows must not be read, if so."""
+        return folding.REASON if table in self._folding_tables else None
+
+    @cached_property
+    def _folding_tables(self) -> set[Name]:
+        return folding.tables_that_fold_calls(self)
+
     def read_schema(self) -> Schema:
         from smrt_diag_postgres.catalog import read_schema
 
@@ -257,6 +266,7 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 SET LOCAL application_name = 'smrt-diag';
 SET LOCAL row_security = off;
 SET LOCAL jit = off;
+SET LOCAL constraint_exclusion = off;
 SET LOCAL TimeZone = 'UTC';
 SET LOCAL DateStyle = 'ISO, MDY';
 SET LOCAL IntervalStyle = postgres;

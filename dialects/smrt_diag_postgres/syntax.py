@@ -227,6 +227,12 @@ def options(definitions: list[Node] | None) -> dict[str, Node | None]:
     return {item["DefElem"]["defname"]: item["DefElem"].get("arg") for item in definitions or ()}
 
 
+def option_name(value: Node | None) -> list[str]:
+    """Return the parts of the name that an option is set to."""
+    fields = unwrap(value)[1] if value else {}
+    return strings(fields.get("names") or fields.get("items")) or [fields.get("sval", "")]
+
+
 def walk(tree: Node | list[Any]) -> Iterator[tuple[str, Node]]:
     """Yield each dictionary in a tree with the node kind or field name that it is under."""
     pending = [tree]

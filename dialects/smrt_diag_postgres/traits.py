@@ -1,9 +1,10 @@
 """The kinds of PostgreSQL objects, the labels of their traits, and which traits hold SQL."""
 
-from typing import Literal
+from typing import Final, Literal
 
-# Kinds. A schema and an extension are named Name("", name). A trigger, policy or rule is named
-# in its table's schema, with the table's name as detail. A routine's detail is its input types.
+# Kinds. A schema, extension or event trigger is named Name("", name), and a cast
+# Name("", "(source AS target)"). A trigger, policy or rule is named in its table's schema, with
+# the table's name as detail. A routine's or operator's detail is its input types.
 SCHEMA = "schema"
 EXTENSION = "extension"
 COLLATION = "collation"
@@ -20,6 +21,11 @@ MATERIALIZED_VIEW = "materialized view"
 TRIGGER = "trigger"
 POLICY = "policy"
 RULE = "rule"
+EVENT_TRIGGER = "event trigger"
+CAST = "cast"
+OPERATOR = "operator"
+DICTIONARY: Final = "text search dictionary"
+CONFIGURATION: Final = "text search configuration"
 
 TYPE_KINDS = (ENUM, DOMAIN, COMPOSITE, RANGE)
 ROUTINE_KINDS = (FUNCTION, PROCEDURE, AGGREGATE)
@@ -41,7 +47,7 @@ SERVER = "foreign server"
 INHERITED_NOT_NULL = "NOT NULL on inherited columns"
 INHERITED_DEFAULT = "default of inherited column "  # followed by the column's name
 
-# Types, sequences, collations and extensions
+# Types, casts, sequences, collations, extensions and text search
 LABELS = "labels"
 BASE_TYPE = "base type"
 COLLATE = "collate"
@@ -53,6 +59,9 @@ ATTRIBUTES = "attributes"
 OPTIONS = "options"
 IN_SCHEMA = "schema"
 VERSION = "version"
+TEMPLATE = "template"
+MAPPING = "mapping"
+CONVERSION = "conversion"
 
 # Routines
 ARGUMENTS = "arguments"

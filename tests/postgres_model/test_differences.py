@@ -140,3 +140,44 @@ def test_what_is_not_in_force_is_put_in_force(declared, live, database, tmp_path
 def test_other_differences_are_reported_without_sql(change, database, tmp_path):
     report = diff(tmp_path, database, BASE + change)
     assert (len(report.changes), report.steps, report.unchecked) == (1, [], [])
+
+
+TYPES = "CREATE EXTENSION hstore; CREATE EXTENSION ltree;"
+WATCH = "CREATE FUNCTION watch() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN END';"
+
+
+@pytest.mark.parametrize(
+    ("template", "declared", "live"),
+    [
+        (TYPES + "ALTER TABLE t ADD x hstore DEFAULT '{}'", "a=>1", "a=>2"),
+        (TYPES + "ALTER TABLE t ADD x hstore DEFAULT '{}'", "a=>NULL", 'a=>"NULL"'),
+        (TYPES + "ALTER TABLE t ADD x ltree DEFAULT '{}'", "a.b", "a.B"),
+        (TYPES + "ALTER TABLE t ADD x ltree CHECK (x ~ '{}')", "a.*", "b.*"),
+        ("ALTER TABLE t ADD x pair DEFAULT '{}'", "(1)", "()"),
+        (
+            "ALTER TABLE t ADD CHECK (price / {} < n); ALTER TABLE t ALTER price TYPE int",
+            "3",
+            "4",
+        ),
+        ("CREATE CAST (text AS size) WITH INOUT {}", "AS IMPLICIT", ""),
+        ("CREATE TEXT SEARCH CONFIGURATION c (COPY = {})", "french", "german"),
+        ("CREATE TEXT SEARCH DICTIONARY d (TEMPLATE = simple, accept = {})", "true", "false"),
+        (
+            WATCH + "CREATE EVENT TRIGGER e ON {} EXECUTE FUNCTION watch()",
+            "sql_drop",
+            "table_rewrite",
+        ),
+        ("CREATE {} LANGUAGE sql AS ''", "PROCEDURE f()", "FUNCTION f() RETURNS void"),
+    ],
+)
+def test_a_small_difference_is_drift(template, declared, live, database, tmp_path):
+    report = diff(tmp_path, database.run(template.format(live)), BASE + template.format(declared))
+    assert (report.has_drift, report.unchecked) == (True, [])
+    repair(database, report)
+
+
+def test_a_type_is_found_in_a_schema_that_only_the_migrating_role_searches(build, tmp_path):
+    extension = "CREATE SCHEMA extensions; CREATE EXTENSION citext SCHEMA extensions;"
+    table = "CREATE TABLE t (a citext); CREATE INDEX ON t (a citext_pattern_ops);"
+    database = build(f"{extension} SET search_path = public, extensions; {table}")
+    assert findings(diff(tmp_path, database, extension + table)) == []

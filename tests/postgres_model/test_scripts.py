@@ -72,7 +72,7 @@ def test_statements_that_are_not_schema_are_counted():
     ("statement", "skipped"),
     [
         ("\\i other.sql", None),
-        ("CREATE CAST (int AS text) WITH INOUT", None),
+        ("CREATE OPERATOR FAMILY f USING btree", None),
         ("SELECT public.create_hypertable('t', 'a')", T),
         ("DO $$ BEGIN EXECUTE 'ALTER TABLE t ADD ' || current_user || ' int'; END $$", T),
         ("DO $$ BEGIN IF EXISTS (SELECT FROM t) THEN ALTER TABLE t ADD b int; END IF; END $$", T),
@@ -89,6 +89,19 @@ def test_an_unknown_effect_is_unchecked_and_spares_what_it_may_touch(statement, 
     (gap,) = boot(TABLE + statement).unchecked
     assert "1.sql:2" in gap.object + gap.reason
     assert gap.skip == skipped
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        "CREATE VIEW v AS SELECT FROM t WHERE EXISTS (SELECT FROM unnest('{1}') n WHERE n = a);"
+        "ALTER TABLE t RENAME a TO b",
+        "CREATE TYPE c AS (x int); CREATE VIEW v AS SELECT (NULL::c).x;"
+        "ALTER TYPE c RENAME ATTRIBUTE x TO y",
+    ],
+)
+def test_a_view_that_a_rename_may_reach_is_unchecked(history):
+    assert [gap.object for gap in boot(TABLE + history).unchecked] == ["view v"]
 
 
 def test_a_doubt_follows_its_table_until_that_is_dropped():

@@ -2,6 +2,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
 from sqlalchemy import make_url
@@ -207,3 +208,29 @@ def test_a_server_killed_in_mid_call_is_a_lost_connection(postgres_binaries):
         server.stop()
         failure = call.exception(30)
     assert (failure.reason, failure.__context__) == ("connection-lost", None)
+
+
+@pytest.mark.parametrize(
+    ("definition", "is_refused"),
+    [
+        ("CREATE INDEX ON t (a) WHERE a > boom(1)", True),
+        ("CREATE INDEX ON child ((a + boom(abs(1))))", True),
+        ("CREATE STATISTICS s ON (a + boom(1)), a FROM t", True),
+        ("CREATE INDEX ON t (boom(a + 1)) WHERE a > abs(1)", False),
+        ("ALTER TABLE t ADD CHECK (a > boom(1))", False),
+    ],
+)
+def test_a_table_is_not_read_if_the_planner_would_call_a_function(
+    definition, is_refused, make_database
+):
+    boom = "CREATE OR REPLACE FUNCTION boom(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS"
+    database = make_database(
+        "postgres",
+        f"""{boom} 'BEGIN RETURN 1; END';
+        CREATE TABLE t (a int); CREATE TABLE child () INHERITS (t); {definition};
+        {boom} 'BEGIN RAISE division_by_zero; END'""",
+    )
+    with database.session() as session:
+        assert bool(session.scan_refusal(Name("public", "t"))) is is_refused
+        with pytest.raises(ReadError, match="division") if is_refused else nullcontext():
+            session.fetch("SELECT count(*) FROM public.t WHERE a IS NULL")

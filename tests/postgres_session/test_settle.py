@@ -225,7 +225,7 @@ def test_an_operator_outside_the_readers_path_is_found(make_database):
 @pytest.mark.parametrize(
     ("aspect", "ours", "theirs", "owner", "cause"),
     [
-        ("check", "path = 'a.b'", "path = 'a.c'", T, "value of ltree"),
+        ("check", "path ~ 'a.*{1}'", "path ~ 'a.*{1,1}'", T, "value of lquery"),
         ("check", "n" + " + 1" * 3000 + " > 0", "(n > 0)", T, "nested too deeply"),
         (
             traits.PARTITION_BOUND,

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from smrt_diag_postgres.analysis.scope import Scope
 from smrt_diag_postgres.analysis.terms import Role, Term, Type, UnresolvedError, construct, slots
+from smrt_diag_postgres.analysis.values import row_fields
 from smrt_diag_postgres.names import split_name
 from smrt_diag_postgres.syntax import Node, scalar
 
@@ -17,6 +18,7 @@ ROW = "ROW"
 _NUMBERS = ("int2", "int4", "int8", "numeric", "float4", "float8")
 _WIDER_TIMES = {("date", "timestamp"), ("date", "timestamptz"), ("timestamp", "timestamptz")}
 _CHEAP_MODIFIER = re.compile(r"\d{1,5}(,-?\d{1,4})?")  # a longer char(n) is costly to pad
+_SCHEMA_OF_OPERATOR = re.compile(r"(?<=OPERATOR\()[^.]+\.")
 _PLAIN_DECIMAL = re.compile(r"-?\d+\.\d*")
 
 
@@ -93,6 +95,17 @@ def by_value(term: Term) -> Term:
     return term
 
 
+def without_casts(term: Term) -> Term:
+    """Return a term's shape, without the types that select among namesakes."""
+    while term.args and term.head.startswith(CAST):
+        term = term.args[0]
+    head = by_value(term._replace(modifier="")).head
+    if term.role != "literal":
+        head = _SCHEMA_OF_OPERATOR.sub("", head)
+    args = tuple(map(without_casts, term.args))
+    return Term(head if args else repr((term.role, head)), args, unordered=term.unordered)
+
+
 def _convert(term: Term, target: Type, scope: Scope) -> Term:
     source, types = term.type, scope.types
     if target.kind == "p" and target is not types.unknown:
@@ -139,6 +152,13 @@ def _keeps_text(source: Type, target: Type, scope: Scope) -> bool:
 
 
 def _literal(text: str, target: Type, scope: Scope) -> Term:
+    if target.kind == "c":
+        unknown = scope.types.unknown
+        fields = (
+            Term(field or "", (), unknown, "null" if field is None else "literal")
+            for field in row_fields(text)
+        )
+        return _composite(Term(ROW, tuple(fields)), target, scope)
     if target.built_in and target.name.name.startswith("reg"):
         return Term(_object_name(text, target, scope), (), target)
     return Term(text, (), target, "literal")

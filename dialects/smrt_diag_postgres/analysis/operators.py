@@ -160,22 +160,23 @@ def _quantified(names: Sequence[str], word: str, left: Term, right: Term, scope:
 def _in_list(names: Sequence[str], left: Term, items: list[Term], scope: Scope) -> Term:
     """Several items that name no column become one array; the rest are compared one by one."""
     negated, types = names[-1] == "<>", scope.types
-    constants = [item for item in items if not _names_column(item, scope.level)]
+    constants = [item for item in items if not _names_column(item, scope)]
     common = types.shared([left.type, *(item.type for item in constants)])
     tests = []
     if len(constants) > 1 and common and common.array and common is not types.record:
         values = array(constants, common.array, scope)
         tests.append(_quantified(names, "ALL" if negated else "ANY", left, values, scope))
-        items = [item for item in items if _names_column(item, scope.level)]
+        items = [item for item in items if _names_column(item, scope)]
     tests += [compare(names, left, item, scope) for item in items]
     return junction("AND" if negated else "OR", tests, scope)
 
 
-def _names_column(term: Term, level: int) -> bool:
+def _names_column(term: Term, scope: Scope) -> bool:
     if term.role == "column":
         origin = term.head.partition(".")[0]
-        return level == (int(origin) if origin.isdigit() else 0)
-    return any(_names_column(arg, level) for arg in term.args)
+        level = int(origin) if origin.isdigit() else 0
+        return level == scope.level or (level == 0 and scope.is_rule_action)
+    return any(_names_column(arg, scope) for arg in term.args)
 
 
 def _between(kind: str, value: Term, low: Term, high: Term, scope: Scope) -> Term:

@@ -1,7 +1,7 @@
 """What the names in an expression can refer to."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import NamedTuple
 
@@ -84,6 +84,7 @@ class Scope:
     common_tables: dict[str, Query] = field(default_factory=dict)
     windows: dict[str, Node] = field(default_factory=dict)
     numbers: Iterator[int] = field(default_factory=count)
+    is_rule_action: bool = False  # NEW and OLD then count as sources of this level
 
     @property
     def types(self) -> Types:
@@ -95,15 +96,16 @@ class Scope:
     def terms(self, nodes: Iterable[Node] | None) -> list[Term]:
         return [self.term(node) for node in nodes or ()]
 
-    def query(self, statement: Node) -> Query:
+    def query(self, statement: Node, *, is_rule_action: bool = False) -> Query:
         """Read a statement one level down. Its untyped literals are left untyped."""
-        return self.context.read_statement(statement, self.inner())
+        inner = replace(self.inner(), is_rule_action=is_rule_action)
+        return self.context.read_statement(statement, inner)
 
     def inner(self) -> "Scope":
         return Scope(self.context, self, self.level + 1)
 
     def seeing(self, sources: Iterable[Source]) -> "Scope":
-        shared = self.common_tables, self.windows, self.numbers
+        shared = self.common_tables, self.windows, self.numbers, self.is_rule_action
         return Scope(self.context, self.parent, self.level, list(sources), *shared)
 
     def outwards(self) -> Iterator["Scope"]:

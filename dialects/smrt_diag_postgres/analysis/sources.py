@@ -42,8 +42,8 @@ def read_from(nodes: list[Node] | None, scope: Scope) -> Term:
     return group("from", terms)
 
 
-def subquery(statement: Node, scope: Scope) -> Query:
-    query = scope.query(statement)
+def subquery(statement: Node, scope: Scope, *, is_rule_action: bool = False) -> Query:
+    query = scope.query(statement, is_rule_action=is_rule_action)
     return query._replace(fields=[Field(name, typed(t, scope)) for name, t in query.fields])
 
 

@@ -75,7 +75,7 @@ def _inserted(node: Node, target: Source, scope: Scope) -> Term:
         for row in select["valuesLists"]:
             rows.append([term for item in row["List"]["items"] for term in _value(item, scope)])
     elif select:
-        query = scope.query(node["selectStmt"])
+        query = scope.query(node["selectStmt"], is_rule_action=scope.is_rule_action)
         clauses, rows = query.clauses, [[field.term for field in query.fields]]
     assignments = (
         group(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from smrt_diag.dialect import Limits
-from smrt_diag.model import Schema, SchemaObject, Script, Unchecked
+from smrt_diag.model import Name, ObjectKey, Schema, SchemaObject, Script, Unchecked
 from smrt_diag_postgres import traits
 from smrt_diag_postgres.assembly import assemble, key_of
 from smrt_diag_postgres.boot.runner import Runner
@@ -46,26 +46,35 @@ def _finish(state: State) -> PostgresSchema:
             continue
         if relation.kind == TABLE:
             schema.tables[name] = table
+            if relation.retyped:
+                schema.retyped[name] = {column.name for column in relation.retyped}
         elif relation.complete or table.indexes:
             views.append(table)
     objects = [item for item in state.objects.values() if item.name.schema != TEMPORARY]
-    for item in objects:
-        if item.kind == traits.EXTENSION:
-            _accept_live_choices(item, state.live())
+    objects += _complete_extensions(state)
     assemble(schema, objects, views, state.sequences)
     schema.unchecked = [_unchecked(schema, doubt) for doubt in dict.fromkeys(state.doubts)]
     return schema
 
 
-def _accept_live_choices(extension: SchemaObject, live: PostgresSchema) -> None:
-    """A schema or version that the script leaves open is right, whichever it is."""
-    if installed := live.objects.get(key_of(extension)):
-        extension.traits = installed.traits | extension.traits
+def _complete_extensions(state: State) -> list[SchemaObject]:
+    """Accept a schema or version that a script leaves open, and return what CASCADE installs."""
+    live, implied = state.live(), {}
+    pending = [item for item in state.objects.values() if item.kind == traits.EXTENSION]
+    for extension in pending:
+        if installed := live.objects.get(key_of(extension)):
+            extension.traits = installed.traits | extension.traits
+        for name in live.requirements.get(extension.name.name, ()):
+            key = ObjectKey(traits.EXTENSION, Name("", name))
+            if key in live.objects and key not in state.objects and key not in implied:
+                implied[key] = SchemaObject(*key)
+                pending.append(implied[key])
+    return list(implied.values())
 
 
 def _unchecked(schema: PostgresSchema, doubt: Doubt) -> Unchecked:
     place, cause, subject = doubt
-    remedy = "check it by hand, or declare the schema with a dump"
+    remedy = "check it by hand, or declare its outcome in plain DDL"
     if subject is None:
         return Unchecked(place, f"{cause}; {remedy}")
     return Unchecked(schema.describe(subject), f"{place}: {cause}; {remedy}", subject)

@@ -1,5 +1,6 @@
 """Fixing what the names in a type, expression or query refer to, as the server does on CREATE."""
 
+import re
 from collections.abc import Iterator
 
 from smrt_diag.model import Column, Name
@@ -8,7 +9,7 @@ from smrt_diag_postgres.boot.printing import print_expression
 from smrt_diag_postgres.boot.scopes import Scope, Source, Walker, row_scope
 from smrt_diag_postgres.boot.state import State
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES, format_type
-from smrt_diag_postgres.clauses import without_modifier
+from smrt_diag_postgres.clauses import DEFAULT_COLLATION, without_modifier
 from smrt_diag_postgres.model import NameKind
 from smrt_diag_postgres.names import CATALOG, literal, mentions_in, qualified, split_name
 from smrt_diag_postgres.syntax import Node, string_constant, string_nodes, strings
@@ -18,6 +19,7 @@ _NAMED_FIELDS: dict[str, tuple[NameKind, str]] = {
     "FuncCall": ("function", "funcname"),
     "CollateClause": ("collation", "collname"),
 }
+_LOCAL_TIME = re.compile(r"[\d-]+([ T][\d:.]+)?")
 _SEQUENCE_FUNCTIONS = ("nextval", "currval", "setval")
 _COMPARISONS = ("=", "<>", "<", "<=", ">", ">=")
 # The types whose constants the server prints with a cast, by their own printed name.
@@ -62,10 +64,16 @@ def collation_text(state: State, names: list[Node] | None, type_text: str = "") 
     if not names:
         return None
     text = qualified(resolve(state, "collation", strings(names)))
-    domain = declared_type(state, type_text)
-    found = domain and state.user_type(domain)
-    own = found.traits.get(traits.COLLATE) if found else '"C"' if type_text == "name" else None
-    return None if text == (own or '"default"') else text
+    return None if text == (type_collation(state, type_text) or DEFAULT_COLLATION) else text
+
+
+def type_collation(state: State, type_text: str) -> str | None:
+    """Return the collation that a type gives its values, if that is not the default."""
+    name = declared_type(state, type_text)
+    if not (name and (declared := state.user_type(name))):
+        return state.live().type_collations.get(type_text)
+    base = declared.traits.get(traits.BASE_TYPE)
+    return declared.traits.get(traits.COLLATE) or (base and type_collation(state, base))
 
 
 def declared_type(state: State, type_text: str) -> Name | None:
@@ -86,14 +94,21 @@ def _type_name(name: Name) -> Node:
 
 def compared_constants(kind: str, fields: Node, scope: Scope) -> Iterator[tuple[Column, Node]]:
     """Yield each constant that a node compares with a column, and that column."""
+    compared = _compared(kind, fields)
+    if column := next(filter(None, map(scope.column, compared)), None):
+        yield from ((column, other) for other in compared if "A_Const" in other)
+
+
+def _compared(kind: str, fields: Node) -> list[Node]:
+    if kind == "CoalesceExpr":
+        return list(fields["args"])
+    if kind == "CaseExpr" and "arg" in fields:
+        return [fields["arg"], *(arm["CaseWhen"]["expr"] for arm in fields["args"])]
     if kind != "A_Expr" or "lexpr" not in fields or fields["kind"].startswith("AEXPR_OP_"):
-        return
+        return []
     if strings(fields["name"])[-1] not in _COMPARISONS and "BETWEEN" not in fields["kind"]:
-        return
-    left, right = fields["lexpr"], fields["rexpr"]
-    for side, others in ((left, right.get("List", {}).get("items", [right])), (right, [left])):
-        if column := scope.column(side):
-            yield from ((column, other) for other in others if "A_Const" in other)
+        return []
+    return [fields["lexpr"], *fields["rexpr"].get("List", {}).get("items", [fields["rexpr"]])]
 
 
 class Binder(Walker):
@@ -125,7 +140,10 @@ class Binder(Walker):
             element_type = format_type(fields["typeName"]).removesuffix("[]")
             for element in fields["arg"]["A_ArrayExpr"].get("elements", ()):
                 self._mark_label(element, element_type)
+        elif kind == "TypeCast" and self.state.time_zone:
+            add_time_zone(self.state, fields["arg"], format_type(fields["typeName"]))
         for column, constant in compared_constants(kind, fields, scope):
+            add_time_zone(self.state, constant, column.type)
             self._mark_label(constant, column.type)
 
     def _cast_sequence(self, arguments: list[Node]) -> None:
@@ -146,6 +164,14 @@ class Binder(Walker):
             cast_in_place(value, _type_name(name))
 
 
+def add_time_zone(state: State, value: Node, type_text: str) -> None:
+    """Write the zone that a script has set into a time that has none."""
+    if state.time_zone and without_modifier(type_text) == BUILT_IN_TYPES["timestamptz"]:
+        text = string_constant(value)
+        if text and _LOCAL_TIME.fullmatch(text):
+            value["A_Const"]["sval"]["sval"] = f"{text} {state.time_zone}"
+
+
 def is_enum(state: State, name: Name) -> bool:
     found = state.user_type(name)
     return found is not None and found.kind == traits.ENUM
@@ -164,6 +190,7 @@ def value_text(state: State, expression: Node, type_text: str) -> str:
     """Print an expression that is assigned to a type, such as a default."""
     if "A_Const" not in expression and "SQLValueFunction" not in expression:
         return expression_text(state, expression)
+    add_time_zone(state, expression, type_text)
     text = string_constant(expression)
     if text is None:
         return print_expression(expression)
@@ -171,7 +198,7 @@ def value_text(state: State, expression: Node, type_text: str) -> str:
     name = None if cast else declared_type(state, type_text)
     if type_text.endswith("text[]") or (name and is_enum(state, name)):
         cast = without_modifier(type_text)
-    elif type_text.startswith("interval "):  # its fields give a bare number its unit
+    elif type_text.startswith(("interval ", "interval(")):  # these decide how the text is read
         cast = type_text
     return f"{literal(text)}::{cast}" if cast else literal(text)
 

@@ -3,7 +3,7 @@
 from smrt_diag.model import Check, Column, Index, Name, ObjectKey, SchemaObject, Table
 from smrt_diag_postgres import traits
 from smrt_diag_postgres.assembly import key_of, mention_of
-from smrt_diag_postgres.boot import constraints, indexes, sequences, user_types
+from smrt_diag_postgres.boot import constraints, hooks, indexes, sequences, user_types
 from smrt_diag_postgres.boot.routines import find_routine
 from smrt_diag_postgres.boot.state import (
     TABLE,
@@ -18,6 +18,7 @@ from smrt_diag_postgres.boot.state import (
 from smrt_diag_postgres.boot.table_parts import part_key
 from smrt_diag_postgres.boot.texts import Text, texts_naming, texts_reading
 from smrt_diag_postgres.clauses import update_columns
+from smrt_diag_postgres.model import NameKind
 from smrt_diag_postgres.names import Mention, mentions_in
 from smrt_diag_postgres.syntax import Node, strings, unwrap
 
@@ -33,9 +34,17 @@ _CONDITIONS = {
     **dict.fromkeys(RELATION_TYPES - {"OBJECT_INDEX"}, "undefined_table"),
     **dict.fromkeys(ROUTINE_TYPES, "undefined_function"),
 }
-_MODELLED_TYPES = frozenset(
-    {*_CONDITIONS, *PART_TYPES}
-    | {f"OBJECT_{kind}" for kind in ("INDEX", "TYPE", "DOMAIN", "EXTENSION", "COLLATION")}
+_QUALIFIED_TYPES: dict[str, NameKind] = {
+    "OBJECT_COLLATION": "collation",
+    "OBJECT_TSCONFIGURATION": traits.CONFIGURATION,
+    "OBJECT_TSDICTIONARY": traits.DICTIONARY,
+}
+NAMED_TYPES = frozenset(
+    {*ROUTINE_TYPES, *_QUALIFIED_TYPES}
+    | {f"OBJECT_{kind}" for kind in ("TYPE", "DOMAIN", "OPERATOR", "EVENT_TRIGGER")}
+)
+_MODELLED_TYPES = NAMED_TYPES.union(
+    RELATION_TYPES, PART_TYPES, ("OBJECT_SCHEMA", "OBJECT_EXTENSION", "OBJECT_CAST")
 )
 
 
@@ -56,7 +65,8 @@ def object_name(reference: Node) -> list[str]:
     kind, fields = unwrap(reference)
     if kind == "String":
         return strings([reference])
-    return strings(fields.get("items") or fields.get("names") or fields.get("objname"))
+    parts = fields.get("items") or fields.get("names") or fields["objname"]
+    return strings([part for part in parts if "String" in part])  # a cast has none
 
 
 def find_object(state: State, kind: str, reference: Node) -> SchemaObject | None:
@@ -69,9 +79,17 @@ def find_object(state: State, kind: str, reference: Node) -> SchemaObject | None
         return state.objects.get(part_key(PART_TYPES[kind], parts[-1], table))
     if kind in ("OBJECT_TYPE", "OBJECT_DOMAIN"):
         return state.user_type(state.locate("type", parts))
-    if kind == "OBJECT_COLLATION":
-        return state.objects.get(ObjectKey(traits.COLLATION, state.locate("collation", parts)))
-    return state.objects.get(ObjectKey(kind.removeprefix("OBJECT_").lower(), Name("", parts[0])))
+    if named := _QUALIFIED_TYPES.get(kind):
+        key = ObjectKey(named, state.locate(named, parts))
+    elif kind == "OBJECT_OPERATOR":
+        operands = hooks.operands(state, reference["ObjectWithArgs"]["objargs"])
+        key = ObjectKey(traits.OPERATOR, state.new_name(parts), operands)
+    elif kind == "OBJECT_CAST":
+        types = (node["TypeName"] for node in reference["List"]["items"])
+        key = ObjectKey(traits.CAST, hooks.cast_name(state, *types))
+    else:
+        key = ObjectKey(kind.removeprefix("OBJECT_").replace("_", " ").lower(), Name("", parts[0]))
+    return state.objects.get(key)
 
 
 def _drop_named(state: State, kind: str, reference: Node, cascade: bool) -> bool:

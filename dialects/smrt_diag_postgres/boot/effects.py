@@ -23,7 +23,8 @@ _IGNORED_KINDS = {
     "foreign server": """CreateFdw AlterFdw CreateForeignServer AlterForeignServer
         CreateUserMapping AlterUserMapping DropUserMapping""",
     "maintenance": """Vacuum Reindex Cluster CheckPoint Lock CreateStats AlterStats AlterCollation
-        ConstraintsSet Notify Listen Unlisten VariableShow Discard Prepare Deallocate""",
+        ConstraintsSet Notify Listen Unlisten VariableShow Discard Prepare Deallocate
+        AlterOperator""",
 }
 _IGNORED = {f"{k}Stmt": label for label, kinds in _IGNORED_KINDS.items() for k in kinds.split()}
 _DEFINES = re.compile(r"\b(?:CREATE|ALTER|DROP|EXECUTE|CALL|PERFORM)\b", re.IGNORECASE)

@@ -1,11 +1,17 @@
 """Indexes, also those of key constraints, and their copies on partitions."""
 
 from dataclasses import replace
+from functools import partial
 
 from smrt_diag.model import Index, IndexKey, Name
 from smrt_diag_postgres import clauses, traits
 from smrt_diag_postgres.boot import naming
-from smrt_diag_postgres.boot.binding import collation_text, resolve, row_expression, type_text
+from smrt_diag_postgres.boot.binding import (
+    resolve,
+    row_expression,
+    type_collation,
+    type_text,
+)
 from smrt_diag_postgres.boot.state import RefusedError, Relation, State
 from smrt_diag_postgres.boot.type_names import is_built_in
 from smrt_diag_postgres.labels import label
@@ -71,8 +77,9 @@ def index_key(
             class_name = ""
     collation_clause = ""
     if collation:
-        written = collation_text(state, collation)
-        collation_clause = clauses.key_collation(written, key, relation.table.columns)
+        written = qualified(resolve(state, "collation", strings(collation)))
+        of_type = partial(type_collation, state)
+        collation_clause = clauses.key_collation(written, key, relation.table.columns, of_type)
     spelled = clauses.KeyOptions(
         collation_clause,
         class_name,

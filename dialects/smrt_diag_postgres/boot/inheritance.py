@@ -1,13 +1,15 @@
 """Making and undoing the link between a table and its parent or partitioned table."""
 
 from dataclasses import replace
+from itertools import cycle
 
 from smrt_diag.model import Check, ForeignKey
 from smrt_diag_postgres import traits
-from smrt_diag_postgres.boot.binding import expression_text
+from smrt_diag_postgres.boot.binding import add_time_zone, expression_text
 from smrt_diag_postgres.boot.indexes import extend_to_partition
+from smrt_diag_postgres.boot.scopes import row_scope
 from smrt_diag_postgres.boot.state import RefusedError, Relation, State
-from smrt_diag_postgres.syntax import Node
+from smrt_diag_postgres.syntax import Node, parse_partition_key
 
 
 def inherit_columns(child: Relation, parent: Relation) -> None:
@@ -27,7 +29,7 @@ def link(state: State, child: Relation, parent: Relation, bound: Node | None = N
     child.parents.append(parent)
     parent.children.append(child)
     if bound is not None:
-        child.table.traits[traits.PARTITION_BOUND] = _bound_text(state, bound)
+        child.table.traits[traits.PARTITION_BOUND] = _bound_text(state, bound, parent)
         child.only_inherited = set(child.table.columns)
         for index in parent.table.indexes:
             extend_to_partition(state, child, index)
@@ -72,8 +74,11 @@ def absorb_inherited(state: State, child: Relation) -> None:
             state.remove_part(child, key)
 
 
-def _bound_text(state: State, bound: Node) -> str:
+def _bound_text(state: State, bound: Node, parent: Relation) -> str:
     def values(field: str) -> str:
+        if state.time_zone:
+            for value, key in zip(bound[field], cycle(_key_types(state, parent))):
+                add_time_zone(state, value, key)
         return f"({', '.join(_bound_value(state, value) for value in bound[field])})"
 
     if "is_default" in bound:
@@ -84,6 +89,14 @@ def _bound_text(state: State, bound: Node) -> str:
     if bound["strategy"] == "l":
         return f"FOR VALUES IN {values('listdatums')}"
     return f"FOR VALUES FROM {values('lowerdatums')} TO {values('upperdatums')}"
+
+
+def _key_types(state: State, parent: Relation) -> list[str]:
+    """Return the types of a partition key's columns. An expression's is left empty."""
+    key = parse_partition_key(parent.table.traits[traits.PARTITION_KEY])
+    scope = row_scope(state, parent.name)
+    columns = (scope.column(element["PartitionElem"]["expr"]) for element in key["partParams"])
+    return [column.type if column else "" for column in columns]
 
 
 def _bound_value(state: State, value: Node) -> str:

@@ -1,5 +1,7 @@
 """RENAME and SET SCHEMA, carried into everything that refers to the object."""
 
+import re
+
 from smrt_diag.model import Name, ObjectKey, SchemaObject
 from smrt_diag_postgres import clauses, syntax, traits
 from smrt_diag_postgres.assembly import key_of, mention_of
@@ -14,7 +16,7 @@ from smrt_diag_postgres.boot.state import (
     State,
 )
 from smrt_diag_postgres.boot.table_parts import find_part
-from smrt_diag_postgres.boot.texts import set_key, texts_naming, texts_over, visit_text
+from smrt_diag_postgres.boot.texts import all_texts, set_key, texts_naming, texts_over, visit_text
 from smrt_diag_postgres.boot.views import rename_view_column
 from smrt_diag_postgres.model import NameKind
 from smrt_diag_postgres.names import (
@@ -26,8 +28,6 @@ from smrt_diag_postgres.names import (
     words_in,
 )
 from smrt_diag_postgres.syntax import Node, name_parts, string_nodes
-
-_NAMED_TYPES = {"OBJECT_TYPE", "OBJECT_DOMAIN", "OBJECT_COLLATION", *drops.ROUTINE_TYPES}
 
 
 def rename(state: State, statement: Node) -> None:
@@ -80,7 +80,7 @@ def _move_named(state: State, kind: str, statement: Node, **change: str) -> None
         elif not statement.get("missing_ok"):
             message = f"no script creates {qualified(old)}"
             raise RefusedError("undefined_table", message, old._replace(**change))
-    elif kind in _NAMED_TYPES:
+    elif kind in drops.NAMED_TYPES:
         item = drops.find_object(state, kind, statement["object"])
         if item is None:
             name = ".".join(drops.object_name(statement["object"]))
@@ -105,9 +105,11 @@ def _rename_schema(state: State, old: str, new: str) -> None:
 def _rewrite(state: State, old: Mention, new: Name) -> None:
     for text in texts_naming(state, old):
         text.store(replace_mention(text.sql, old, new))
-        routine = text.holder
-        if isinstance(routine, SchemaObject) and routine.kind in traits.ROUTINE_KINDS:
-            _rekey(state, routine, routine.name, replace_mention(routine.detail, old, new))
+        item = text.holder
+        if isinstance(item, SchemaObject) and item.kind == traits.CAST:
+            _rekey(state, item, Name("", replace_mention(item.name.name, old, new)), "")
+        elif isinstance(item, SchemaObject) and item.detail and not item.table:
+            _rekey(state, item, item.name, replace_mention(item.detail, old, new))
     if old.name in state.mentioned:
         state.mentioned.add(new)
 
@@ -218,22 +220,24 @@ class _ColumnRenamer(Walker):
     def __init__(self, state: State, relation: Name, old: str, new: str) -> None:
         super().__init__(state)
         self.relation, self.old, self.new = relation, old, new
-        self.is_merged = False
+        self.is_uncertain = False
 
     def on_column(self, reference: Node, source: Source, column: str | None, scope: Scope) -> None:
         if (source.relation, column) == (self.relation, self.old):
             reference["fields"] = [*reference["fields"][:-1], *string_nodes(self.new)]
 
+    def on_unknown_column(self, reference: Node) -> None:
+        self.is_uncertain |= reference["fields"] == string_nodes(self.old)
+
     def on_merge(self, columns: list[str], sources: list[Source]) -> None:
-        self.is_merged |= self.old in columns and any(s.relation == self.relation for s in sources)
+        self.is_uncertain |= self.old in columns and any(
+            s.relation == self.relation for s in sources
+        )
 
 
 def _rename_column(state: State, table: Name, old: str, new: str) -> None:
     if composite := state.objects.get(ObjectKey(traits.COMPOSITE, table)):
-        attributes = list(user_types.attributes_of(composite).values())
-        for attribute in attributes:
-            attribute.name = new if attribute.name == old else attribute.name
-        user_types.set_attributes(composite, attributes)
+        _rename_attribute(state, composite, old, new)
         return
     relation = state.relation(table)
     relation.column(old)
@@ -248,12 +252,23 @@ def _rename_column(state: State, table: Name, old: str, new: str) -> None:
         member.table.columns = {column.name: column for column in member.table.columns.values()}
 
 
+def _rename_attribute(state: State, composite: SchemaObject, old: str, new: str) -> None:
+    attributes = list(user_types.attributes_of(composite).values())
+    for attribute in attributes:
+        attribute.name = new if attribute.name == old else attribute.name
+    user_types.set_attributes(composite, attributes)
+    selection = re.compile(rf"\)\.{re.escape(quote(old))}(?![\w$])")
+    for text in all_texts(state):
+        if selection.search(text.sql):
+            state.doubt("whether it selects the renamed attribute is unknown", text.owner)
+
+
 def _rename_in_texts(state: State, relation: Relation, old: str, new: str) -> None:
     for text in texts_over(state, relation):
         if old in words_in(text.sql):
             renamer = _ColumnRenamer(state, relation.name, old, new)
             visit_text(renamer, text)
-            if renamer.is_merged or text.role in ("statement", "SQL body"):
+            if renamer.is_uncertain or text.role in ("statement", "SQL body"):
                 state.doubt("how the server rewrites it after the rename is unknown", text.owner)
 
 

@@ -1,4 +1,4 @@
-"""ALTER COLUMN TYPE. The constants beside the column keep the types that they were given."""
+"""ALTER COLUMN TYPE. The strings beside the column keep the types that they were given."""
 
 import re
 
@@ -20,7 +20,6 @@ from smrt_diag_postgres.syntax import Node, string_constant
 _BARE_STRING = re.compile(r"'(?:[^']|'')*'")
 # The type that a constant takes beside a column, where that is not the column's own.
 _OPERAND_TYPES = {"character varying": "text", "character": "bpchar", "bit": '"bit"'}
-_FLOATS = ("real", "double precision")
 
 
 def change_type(state: State, relation: Relation, name: str, definition: Node) -> None:
@@ -30,6 +29,7 @@ def change_type(state: State, relation: Relation, name: str, definition: Node) -
         column = member.column(name)
         if _operand_type(column.type) != _operand_type(new_type):
             _pin_constants(state, member, column)
+            member.retyped.append(column)
         column.type, column.collation = new_type, collation
         for sequence in sequences.owned_by(state, member, name) if column.numbering else ():
             sequences.change_type(state.sequences[sequence], new_type)
@@ -56,8 +56,6 @@ class _Pinner(Walker):
 
     def on_node(self, kind: str, fields: Node, scope: Scope) -> None:
         for column, constant in compared_constants(kind, fields, scope):
-            is_string = string_constant(constant) is not None
-            if column is self.column and (is_string or column.type in _FLOATS):
-                old_type = _operand_type(column.type) if is_string else "double precision"
-                model = syntax.parse_expression(f"NULL::{old_type}")
+            if column is self.column and string_constant(constant) is not None:
+                model = syntax.parse_expression(f"NULL::{_operand_type(column.type)}")
                 cast_in_place(constant, model["TypeCast"]["typeName"])

@@ -10,8 +10,8 @@ from smrt_diag_postgres.boot.state import RefusedError, State, set_trait, unknow
 from smrt_diag_postgres.boot.type_names import format_argument_type
 from smrt_diag_postgres.boot.user_types import add_new
 from smrt_diag_postgres.clauses import NAME_LIST_SETTINGS, present, when, words
-from smrt_diag_postgres.names import literal, qualified, quote
-from smrt_diag_postgres.syntax import Node, deparse_sql_body, options, scalar, strings
+from smrt_diag_postgres.names import literal, qualified, quote, split_list
+from smrt_diag_postgres.syntax import Node, deparse_sql_body, option_name, options, scalar, strings
 
 _MODE_WORDS = {
     "FUNC_PARAM_OUT": "OUT",
@@ -147,20 +147,30 @@ def create_aggregate(state: State, statement: Node) -> None:
     }
     for option, label in traits.AGGREGATE_FUNCTIONS.items():
         if function := given.get(option):
-            parts = strings(function.get("TypeName", {}).get("names")) or [scalar(function)]
-            values[label] = f"{qualified(resolve(state, 'function', parts))}()"
+            values[label] = f"{qualified(resolve(state, 'function', option_name(function)))}()"
     add_new(state, SchemaObject(traits.AGGREGATE, name, detail, present(values)), statement)
 
 
 def find_routine(state: State, reference: Node) -> SchemaObject | None:
     """Return the routine that an ObjectWithArgs names."""
     *schema, name = strings(reference["objname"])
-    _, detail = _signature(state, reference.get("objfuncargs", []))
+    parameters, detail = _signature(state, reference.get("objfuncargs", []))
+    listed = [parameter["type"] for parameter in parameters]
     for home in schema[-1:] or state.path:
         for routine in state.routines.get(Name(home, name), ()):
             if reference.get("args_unspecified") or routine.detail == detail:
                 return routine
+            if routine.kind == traits.PROCEDURE and _takes(routine, listed):
+                return routine
     return None
+
+
+def _takes(procedure: SchemaObject, types: list[str]) -> bool:
+    """A procedure may be named by the types of all its arguments, the OUT ones included."""
+    arguments = split_list(procedure.traits.get(traits.ARGUMENTS, ""))
+    return len(arguments) == len(types) and all(
+        f" {argument}".endswith(f" {text}") for argument, text in zip(arguments, types, strict=True)
+    )
 
 
 def require_routine(state: State, reference: Node) -> SchemaObject:

@@ -11,12 +11,14 @@ from smrt_diag_postgres.boot import (
     drops,
     effects,
     enums,
+    hooks,
     indexes,
     renames,
     routines,
     sequences,
     table_parts,
     tables,
+    text_search,
     user_types,
     views,
 )
@@ -24,7 +26,16 @@ from smrt_diag_postgres.boot.blocks import Block
 from smrt_diag_postgres.boot.state import TEMPORARY, AlreadyGoneError, RefusedError, State, unknown
 from smrt_diag_postgres.boot.statements import TOO_DEEP, Statement, read_statements
 from smrt_diag_postgres.names import split_path, truncate
-from smrt_diag_postgres.syntax import Node, ParseError, first_select, scalar, strings, unwrap, walk
+from smrt_diag_postgres.syntax import (
+    Node,
+    ParseError,
+    first_select,
+    scalar,
+    string_constant,
+    strings,
+    unwrap,
+    walk,
+)
 
 _HANDLERS: dict[str, Callable[[State, Node], object]] = {
     "CreateStmt": tables.create_table,
@@ -52,6 +63,14 @@ _HANDLERS: dict[str, Callable[[State, Node], object]] = {
     "RenameStmt": renames.rename,
     "AlterObjectSchemaStmt": renames.set_schema,
     "DropStmt": drops.drop,
+    "CreateCastStmt": hooks.create_cast,
+    "CreateEventTrigStmt": hooks.create_event_trigger,
+    "AlterEventTrigStmt": hooks.alter_event_trigger,
+    "AlterTSConfigurationStmt": text_search.alter_configuration,
+    "AlterTSDictionaryStmt": text_search.alter_dictionary,
+    "OBJECT_TSCONFIGURATION": text_search.create_configuration,
+    "OBJECT_TSDICTIONARY": text_search.create_dictionary,
+    "OBJECT_OPERATOR": hooks.create_operator,
     "OBJECT_AGGREGATE": routines.create_aggregate,
     "OBJECT_COLLATION": user_types.create_collation,
 }
@@ -78,6 +97,7 @@ class Runner:
         state = self.state
         self.savepoints.clear()
         self._set_path(state.base_path)
+        state.time_zone = ""
         for statement in read_statements(script):
             self.number += 1
             if self.number in self.undone:
@@ -137,7 +157,7 @@ class Runner:
         elif kind in ("SelectStmt", "CallStmt"):
             effects.doubt_text(state, "it calls a routine that may change the schema", text)
         else:
-            raise unknown(f"{' '.join(text.upper().split()[:2])} is not compared")
+            raise unknown(f"{' '.join(text.split()[:3])}... is not compared")
 
     def _create_schema(self, statement: Node, text: str) -> None:
         state = self.state
@@ -178,7 +198,11 @@ class Runner:
             self.session_path = path
 
     def _set(self, statement: Node) -> None:
-        if statement.get("name", "search_path").lower() != "search_path":
+        name = statement.get("name", "search_path").lower()
+        if name == "timezone":
+            zone = next(map(string_constant, statement.get("args", ())), None)
+            self.state.time_zone = zone if zone and zone[0].isalpha() else ""
+        if name != "search_path":
             self.state.ignored["session setting"] += 1
         elif statement["kind"] != "VAR_SET_CURRENT":
             path = tuple(truncate(scalar(value)) for value in statement.get("args", ()))

@@ -80,6 +80,9 @@ class Walker:
     def on_column(self, reference: Node, source: Source, column: str | None, scope: Scope) -> None:
         pass
 
+    def on_unknown_column(self, reference: Node) -> None:
+        pass
+
     def on_relation(self, relation: Node, name: Name) -> None:
         pass
 
@@ -100,6 +103,8 @@ class Walker:
             elif kind == "ColumnRef":
                 if found := scope.find(fields):
                     self.on_column(fields, *found, scope)
+                else:
+                    self.on_unknown_column(fields)
             elif kind in ("InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt"):
                 self._write(fields, scope)
             elif isinstance(fields, list):

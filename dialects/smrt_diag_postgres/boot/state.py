@@ -61,6 +61,7 @@ class Relation:
     attached: list[tuple[Index, Index]] = field(default_factory=list)  # own, and the parent's
     not_null_names: dict[str, str] = field(default_factory=dict)  # column by constraint name
     sequences: list[Name] = field(default_factory=list)  # owned by its columns
+    retyped: list[Column] = field(default_factory=list)
 
     @property
     def name(self) -> Name:
@@ -125,6 +126,7 @@ class State:
         self.live = live
         self.base_path = base_path
         self.path = base_path
+        self.time_zone = ""  # if a script has set one
         self.relations: dict[Name, Relation] = {}
         self.sequences: dict[Name, Sequence] = {}
         self.objects: dict[ObjectKey, SchemaObject] = {}
@@ -238,7 +240,7 @@ class State:
             return name in self.relations or self.user_type(name) is not None
         if kind == "function":
             return bool(self.routines.get(name))
-        return kind == "collation" and ObjectKey(traits.COLLATION, name) in self.objects
+        return ObjectKey(kind, name) in self.objects
 
     def creation_schema(self) -> str:
         """Return the first schema of the search path that exists."""
@@ -277,6 +279,9 @@ class State:
         homes = self.live().homes.get((kind, name), ())
         if home := next((schema for schema in (CATALOG, *path) if schema in homes), None):
             return Name(home, name)
+        # The login that runs the scripts may have an extension's schema on its own path.
+        if kind != "relation" and len(homes) == 1:
+            return Name(min(homes), name)
         is_users = kind == "relation" and not name.startswith("pg_")
         return Name(self.creation_schema() if is_users else CATALOG, name)
 

@@ -73,6 +73,11 @@ def object_texts(item: SchemaObject) -> Iterator[Text]:
         yield Text(sql, traits.form_of(label) or "name", item, None, store)
 
 
+def all_texts(state: State) -> Iterator[Text]:
+    yield from (text for item in state.objects.values() for text in object_texts(item))
+    yield from (text for relation in state.relations.values() for text in table_texts(relation))
+
+
 def texts_naming(state: State, mention: Mention) -> list[Text]:
     """Return the texts that name a relation, type, collation or routine."""
     needle = qualified(mention.name)

@@ -28,14 +28,25 @@ _TRIGGER_CONDITION = re.compile(
 
 
 def read_objects(reader: Reader) -> list[SchemaObject]:
-    parts = (_namespaces, _types, _routines, _views, _triggers, _policies, _rules)
+    parts = (
+        _namespaces,
+        _types,
+        _routines,
+        _views,
+        _triggers,
+        _policies,
+        _rules,
+        _hooks,
+        _text_search,
+    )
     return [item for read in parts for item in read(reader)]
 
 
 def _namespaces(reader: Reader) -> Iterator[SchemaObject]:
     for (name,) in reader.fetch(queries.SCHEMAS):
         yield SchemaObject(traits.SCHEMA, Name("", name))
-    for name, schema, version in reader.fetch(queries.EXTENSIONS):
+    for name, schema, version, required in reader.fetch(queries.EXTENSIONS):
+        reader.schema.requirements[name] = required
         values = {traits.IN_SCHEMA: quote(schema), traits.VERSION: version}
         yield SchemaObject(traits.EXTENSION, Name("", name), traits=values)
     for schema, name, *options in reader.fetch(queries.collations(reader.major)):
@@ -187,3 +198,32 @@ def _rules(reader: Reader) -> Iterator[SchemaObject]:
             traits.STATE: clauses.FIRING_STATES[state],
         }
         yield table_part(traits.RULE, name, table, values)
+
+
+def _hooks(reader: Reader) -> Iterator[SchemaObject]:
+    for types, schema, function, inputs, is_inout, context in reader.fetch(queries.CASTS):
+        call = function and f"{qualified(Name(schema, function))}({inputs})"
+        yield clauses.cast(Name("", types), call, is_inout, context)
+    for schema, name, operands, *function in reader.fetch(queries.OPERATORS):
+        yield clauses.operator(Name(schema, name), operands, Name(*function))
+    for name, event, tags, *function, state in reader.fetch(queries.EVENT_TRIGGERS):
+        trigger = clauses.event_trigger(name, event, tags or (), Name(*function))
+        trigger.traits |= present({traits.STATE: clauses.FIRING_STATES[state]})
+        yield trigger
+
+
+def _text_search(reader: Reader) -> Iterator[SchemaObject]:
+    for schema, name, *template, options in reader.fetch(queries.DICTIONARIES):
+        values = {
+            traits.TEMPLATE: qualified(Name(*template)),
+            traits.OPTIONS: clauses.dictionary_options(clauses.parse_dictionary_options(options)),
+        }
+        yield SchemaObject(traits.DICTIONARY, Name(schema, name), traits=present(values))
+    for schema, name, is_own, entries in reader.fetch(queries.CONFIGURATIONS):
+        dictionaries: dict[str, list[str]] = {}
+        for token, dictionary in entries:
+            dictionaries.setdefault(token, []).append(dictionary)
+        mapping = reader.schema.mappings[Name(schema, name)] = clauses.mapping(dictionaries)
+        if is_own:
+            values = present({traits.MAPPING: mapping})
+            yield SchemaObject(traits.CONFIGURATION, Name(schema, name), traits=values)

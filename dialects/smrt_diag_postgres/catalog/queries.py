@@ -37,8 +37,11 @@ SELECT found.kind, found.name, n.nspname FROM (
     UNION ALL SELECT 'function', proname, pronamespace FROM pg_proc
         WHERE oid < {FIRST_USER_OID} AND proname IN (SELECT proname FROM routines)
     UNION ALL SELECT 'operator class', opcname, opcnamespace FROM pg_opclass
+    UNION ALL SELECT 'text search configuration', cfgname, cfgnamespace FROM pg_ts_config
+    UNION ALL SELECT 'text search dictionary', dictname, dictnamespace FROM pg_ts_dict
+    UNION ALL SELECT 'text search template', tmplname, tmplnamespace FROM pg_ts_template
     UNION ALL SELECT 'collation', collname, collnamespace FROM pg_collation
-        WHERE collnamespace <> 'pg_catalog'::regnamespace
+        WHERE collname IN (SELECT collname FROM pg_collation WHERE oid >= {FIRST_USER_OID})
 ) found (kind, name, schema) JOIN pg_namespace n ON n.oid = found.schema"""
 
 ROLES = "SELECT rolname FROM pg_roles"
@@ -61,6 +64,10 @@ WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = ANY (%s::oid[])
 
 COLLATION_NAMES = "SELECT oid::text, oid::regcollation::text FROM unnest(%s::oid[]) oid"
 
+TYPE_COLLATIONS = """
+SELECT format_type(oid, NULL), typcollation::regcollation::text FROM pg_type
+WHERE typcollation NOT IN (0, 100)"""
+
 # Without a table, pg_get_expr opens none, which is much faster; only generated columns need one.
 COLUMNS = f"""
 SELECT a.attrelid, a.attnum::text, a.attname, format_type(a.atttypid, a.atttypmod), a.attnotnull,
@@ -68,7 +75,7 @@ SELECT a.attrelid, a.attnum::text, a.attname, format_type(a.atttypid, a.atttypmo
         SELECT coalesce(pg_get_expr(adbin, CASE a.attgenerated WHEN '' THEN 0 ELSE adrelid END), '')
         FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum) END,
     CASE WHEN a.attidentity <> '' OR a.attgenerated <> '' OR a.attcollation NOT IN (0, 100)
-        OR a.atttypid >= {FIRST_USER_OID}
+        OR a.atttypid >= {FIRST_USER_OID} OR a.atttypid = 'name'::regtype
     THEN ARRAY[a.attidentity::text, a.attgenerated::text,
         (SELECT nullif(a.attcollation, typcollation)::regcollation::text
             FROM pg_type WHERE oid = a.atttypid)] END
@@ -154,7 +161,9 @@ SELECT nspname FROM pg_namespace n WHERE {_USER_SCHEMA} AND {_own("pg_namespace"
 ORDER BY oid"""
 
 EXTENSIONS = """
-SELECT e.extname, n.nspname, e.extversion
+SELECT e.extname, n.nspname, e.extversion, ARRAY(
+    SELECT needed.extname::text FROM pg_depend d JOIN pg_extension needed ON needed.oid = d.refobjid
+    WHERE d.classid = e.tableoid AND d.objid = e.oid AND d.refclassid = e.tableoid)
 FROM pg_extension e JOIN pg_namespace n ON n.oid = e.extnamespace
 WHERE e.extname <> 'plpgsql' ORDER BY e.oid"""
 
@@ -229,6 +238,41 @@ FROM pg_policy ORDER BY oid"""
 RULES = (
     "SELECT oid, ev_class, rulename, ev_enabled FROM pg_rewrite WHERE ev_type <> '1' ORDER BY oid"
 )
+
+EVENT_TRIGGERS = f"""
+SELECT t.evtname, t.evtevent, t.evttags, n.nspname, p.proname, t.evtenabled
+FROM pg_event_trigger t JOIN pg_proc p ON p.oid = t.evtfoid
+JOIN pg_namespace n ON n.oid = p.pronamespace
+WHERE {_own("pg_event_trigger", "t.oid")} ORDER BY t.oid"""
+
+CASTS = f"""
+SELECT format('(%s AS %s)', c.castsource::regtype, c.casttarget::regtype), n.nspname, p.proname,
+    oidvectortypes(p.proargtypes), c.castmethod = 'i', c.castcontext
+FROM pg_cast c LEFT JOIN pg_proc p ON p.oid = c.castfunc
+LEFT JOIN pg_namespace n ON n.oid = p.pronamespace
+WHERE c.oid >= {FIRST_USER_OID} AND {_own("pg_cast", "c.oid", "'e', 'i'")} ORDER BY c.oid"""
+
+OPERATORS = f"""
+SELECT n.nspname, o.oprname, concat_ws(', ', nullif(o.oprleft, 0)::regtype, o.oprright::regtype),
+    home.nspname, p.proname
+FROM pg_operator o JOIN pg_namespace n ON n.oid = o.oprnamespace
+JOIN pg_proc p ON p.oid = o.oprcode JOIN pg_namespace home ON home.oid = p.pronamespace
+WHERE o.oid >= {FIRST_USER_OID} AND {_own("pg_operator", "o.oid")} ORDER BY o.oid"""
+
+DICTIONARIES = f"""
+SELECT n.nspname, s.dictname, home.nspname, t.tmplname, coalesce(s.dictinitoption, '')
+FROM pg_ts_dict s JOIN pg_namespace n ON n.oid = s.dictnamespace
+JOIN pg_ts_template t ON t.oid = s.dicttemplate JOIN pg_namespace home ON home.oid = t.tmplnamespace
+WHERE {_USER_SCHEMA} AND {_own("pg_ts_dict", "s.oid")} ORDER BY s.oid"""
+
+# Naming another parser's tokens would run that parser's code.
+CONFIGURATIONS = f"""
+SELECT n.nspname, c.cfgname, {_USER_SCHEMA} AND {_own("pg_ts_config", "c.oid")}, ARRAY(
+    SELECT ARRAY[token.alias, m.mapdict::regdictionary::text]
+    FROM pg_ts_config_map m JOIN ts_token_type('default') token ON token.tokid = m.maptokentype
+    WHERE m.mapcfg = c.oid ORDER BY m.mapseqno)
+FROM pg_ts_config c JOIN pg_namespace n ON n.oid = c.cfgnamespace
+WHERE c.cfgparser = (SELECT min(oid::int8) FROM pg_ts_parser) ORDER BY c.oid"""
 
 # Printing these locks the relations that they read, until the statement's savepoint ends.
 VIEW_TEXTS = "SELECT oid, pg_get_viewdef(oid) FROM unnest(%s::oid[]) oid"

@@ -80,6 +80,7 @@ class _TableReader:
             self.classes[str(oid)] = _OperatorClass(method, qualified(Name(schema, name)))
             if default_for:
                 reader.schema.default_classes[self.classes[str(oid)]] = default_for
+        reader.schema.type_collations = dict(reader.fetch(queries.TYPE_COLLATIONS))
         self.collations: dict[str, str] = {}
         self.class_parameters: dict[tuple[int, int], list[str]] = {}
         self.key_options: dict[tuple[object, ...], str] = {}
@@ -247,8 +248,14 @@ class _TableReader:
         column = columns.get(key.column or "")
         defaults = self.reader.schema.default_classes
         implied = not parameters and clauses.is_implied_class(defaults, method, class_name, column)
+        collation_clause = clauses.key_collation(
+            self.collations.get(collation, clauses.DEFAULT_COLLATION),
+            key,
+            columns,
+            self.reader.schema.type_collations.get,
+        )
         return clauses.KeyOptions(
-            clauses.key_collation(self.collations.get(collation), key, columns),
+            collation_clause,
             when(not implied, class_name),
             clauses.parameters(clauses.parse_parameters(parameters)),
             bool(int(flags) & _DESCENDING),

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from smrt_diag.codes import postgres as codes
 from smrt_diag.dialect import EngineFinding
 from smrt_diag.errors import ReadError
-from smrt_diag.model import Unchecked
+from smrt_diag.model import Name, Unchecked
+from smrt_diag_postgres.names import split_name
 
 if TYPE_CHECKING:
     from smrt_diag_postgres.session import PostgresSession
@@ -116,6 +117,8 @@ class _Reader:
             elif use.is_filtered:
                 reason = "row-level security hides rows of their tables; use a role with BYPASSRLS"
                 self.skipped[reason].add(use.sequence)
+            elif refusal := self._session.scan_refusal(Name(*split_name(use.table or ""))):
+                self.skipped[refusal].add(use.sequence)
             else:
                 (quick if use.is_quick else slow)[use] = (
                     f"{'max' if use.increment > 0 else 'min'}({use.column}) FROM {use.table} "

@@ -38,7 +38,7 @@ def settle(
         if aspect not in TABLE_ASPECTS or not isinstance(owner, Name):
             return question
         names = (part,) if aspect == "default" else words(ours) + words(theirs)
-        if aspect != "default" and owner.name in names:
+        if owner in declared.retyped or (aspect != "default" and owner.name in names):
             return question
         sides = [schema.columns_of(owner) or {} for schema in (declared, live)]
         types = (name in columns and columns[name].type for columns in sides for name in names)

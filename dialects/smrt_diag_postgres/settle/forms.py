@@ -8,7 +8,7 @@ from functools import partial
 from smrt_diag.dialect import Question
 from smrt_diag.model import Name, ObjectKey, SchemaObject
 from smrt_diag_postgres import traits
-from smrt_diag_postgres.analysis.casts import CAST, by_value, cast, condition, typed
+from smrt_diag_postgres.analysis.casts import CAST, by_value, cast, condition, typed, without_casts
 from smrt_diag_postgres.analysis.expressions import outermost_scope
 from smrt_diag_postgres.analysis.overloads import Resolver, Routine
 from smrt_diag_postgres.analysis.queries import optional_condition
@@ -17,10 +17,10 @@ from smrt_diag_postgres.analysis.sources import subquery
 from smrt_diag_postgres.analysis.terms import Term, Type, UnresolvedError, group
 from smrt_diag_postgres.analysis.types import Typed
 from smrt_diag_postgres.model import PostgresSchema
-from smrt_diag_postgres.names import split_list, unquote
+from smrt_diag_postgres.names import split_list, unquote, words_in
 from smrt_diag_postgres.settle import keys
 from smrt_diag_postgres.settle.matching import Pair
-from smrt_diag_postgres.syntax import Node, parse, parse_expression, parse_sql_body, unwrap
+from smrt_diag_postgres.syntax import parse, parse_expression, parse_sql_body, unwrap
 
 TABLE_ASPECTS = ("default", "generated", "check", "predicate", "key")
 
@@ -50,7 +50,16 @@ class Reader:
             with suppress(UnresolvedError):
                 ours = self._term(read, place, question.declared, path, self.declared)
                 pairs.append((ours, theirs))
+        if self._outlived_a_type(question):
+            pairs += [(without_casts(ours), without_casts(theirs)) for ours, theirs in pairs]
         return pairs
+
+    def _outlived_a_type(self, question: Question) -> bool:
+        """After ALTER TYPE the server keeps the casts that the column's former type called for."""
+        if question.aspect == "default" or not isinstance(question.owner, Name):
+            return False
+        retyped = self.declared.retyped.get(question.owner)
+        return bool(retyped and not retyped.isdisjoint(words_in(question.declared)))
 
     def _term(
         self, read: Read, place: Hashable, text: str, path: tuple[str, ...], own: PostgresSchema
@@ -176,7 +185,7 @@ def _sql_body(routine: Routine, text: str, scope: Scope) -> Term:
     statements = (
         [body] if "List" not in body else body["List"]["items"][0].get("List", {}).get("items")
     )
-    return _statements(statements, scope)
+    return group("statements", (subquery(node, scope).term for node in statements or ()))
 
 
 def _rule(text: str, scope: Scope) -> Term:
@@ -187,10 +196,9 @@ def _rule(text: str, scope: Scope) -> Term:
         f"{rule['event']} {rule.get('instead')}",
         [
             optional_condition(rule.get("whereClause"), scope.seeing(usable)),
-            _statements(rule.get("actions"), qualified_only),
+            *(
+                subquery(node, qualified_only, is_rule_action=True).term
+                for node in rule.get("actions", ())
+            ),
         ],
     )
-
-
-def _statements(statements: list[Node] | None, scope: Scope) -> Term:
-    return group("statements", (subquery(node, scope).term for node in statements or ()))

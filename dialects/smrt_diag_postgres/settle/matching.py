@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from smrt_diag.dialect import Undecided, Verdict
 from smrt_diag_postgres.analysis.casts import is_widened_time
 from smrt_diag_postgres.analysis.terms import Term
+from smrt_diag_postgres.analysis.values import extension_value
 from smrt_diag_postgres.settle.planner import (
     Outline,
     Planner,
@@ -65,7 +66,7 @@ class _Matcher:
             if ours.type.verbatim:
                 return ours.head == theirs.head
             if not is_sendable(ours):
-                return Undecided(f"only an extension can read a value of {ours.type}; {REMEDY}")
+                return _same_extension_value(ours, theirs)
         for widened, plain in ((ours, theirs), (theirs, ours)):
             if plain.role == "literal" and is_widened_time(widened):
                 return self._same_time(widened.args[0], plain)
@@ -132,6 +133,13 @@ class _Matcher:
             return Undecided(f"{refusals[0].reason}; {REMEDY}")
         # A part that the planner folded away must be the same too.
         return first.text == second.text and self._in_order(first.parts, second.parts)
+
+
+def _same_extension_value(ours: Term, theirs: Term) -> Verdict:
+    first, second = (extension_value(term.head, term.type) for term in (ours, theirs))
+    if first is None or second is None:
+        return Undecided(f"reading a value of {ours.type} would run its own code; {REMEDY}")
+    return first == second
 
 
 def _all(verdicts: Iterable[Verdict]) -> Verdict:

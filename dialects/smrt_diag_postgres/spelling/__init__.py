@@ -22,7 +22,16 @@ from smrt_diag_postgres import clauses, traits
 from smrt_diag_postgres.assembly import mention_of
 from smrt_diag_postgres.clauses import when, words
 from smrt_diag_postgres.model import PostgresSchema, postgres_schema
-from smrt_diag_postgres.names import Mention, mentions_in, qualified, split_list, words_in
+from smrt_diag_postgres.names import (
+    CATALOG,
+    Mention,
+    literal,
+    mentions_in,
+    qualified,
+    split_list,
+    unquote,
+    words_in,
+)
 from smrt_diag_postgres.sequences import LARGEST, SERIAL, next_value
 from smrt_diag_postgres.spelling import widening
 from smrt_diag_postgres.spelling.objects import create_statements, set_firing
@@ -39,6 +48,7 @@ _OBJECT_LOCKS = {
     traits.VIEW_INDEX: _SHARE,
 }
 _BODY_CHECK = "check_function_bodies"
+_EXTEND_PATH = "SELECT set_config('search_path', current_setting('search_path') || {}, false)"
 _SERIAL_TYPES = {"smallint": "smallserial", "integer": "serial", "bigint": "bigserial"}
 _SWITCHES = {
     traits.ROW_SECURITY: "{} ROW LEVEL SECURITY",
@@ -290,6 +300,11 @@ class PostgresSpeller(Speller):
             and declared.name in self.live.numbering_sequences.values()
         ):
             return Manual("It exists, but is owned by the column that it numbers.")
+        if declared.kind == traits.OPERATOR:
+            return Manual("Create the operator by hand, with its hints for the planner.")
+        namesakes = (ObjectKey(k, declared.name, declared.detail) for k in traits.ROUTINE_KINDS)
+        if declared.kind in traits.ROUTINE_KINDS and any(k in self.live.objects for k in namesakes):
+            return Manual("A routine of another kind has its name and arguments.")
         roles = set(words_in(declared.traits.get(traits.ROLES, "")))
         if absent := sorted(roles - self.live.roles):
             return Manual(f"It needs the role {absent[0]} first.")
@@ -298,6 +313,10 @@ class PostgresSpeller(Speller):
         # The server would look up what such a body names, and that may not exist yet.
         if body and (language == "sql" or (language == "plpgsql" and "declare" in words_in(body))):
             statements = [f"SET {_BODY_CHECK} = off", *statements, f"RESET {_BODY_CHECK}"]
+        home = declared.traits.get(traits.IN_SCHEMA)
+        if home and unquote(home) not in (CATALOG, *self.live.search_path):
+            # Until it is installed, the bare names that mean its members cannot be qualified.
+            statements.append(_EXTEND_PATH.format(literal(f", {home}")))
         return Repair(tuple(statements), _OBJECT_LOCKS.get(declared.kind, _NO_LOCK))
 
     def alter_object(self, declared: SchemaObject, live: SchemaObject, trait: str) -> Fix:
@@ -307,7 +326,7 @@ class PostgresSpeller(Speller):
                 name, split_list(value or ""), split_list(live.traits.get(trait, ""))
             )
         if trait == traits.STATE and live.traits.get(trait) == "DISABLE":
-            return Repair((set_firing(declared),), _OBJECT_LOCKS[declared.kind])
+            return Repair((set_firing(declared),), _OBJECT_LOCKS.get(declared.kind, _NO_LOCK))
         if trait == traits.DOMAIN_DEFAULT and value:
             return Repair((f"ALTER DOMAIN {name} SET DEFAULT {value}",), _NO_LOCK)
         return super().alter_object(declared, live, trait)

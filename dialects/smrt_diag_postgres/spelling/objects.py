@@ -34,6 +34,8 @@ def create_statements(item: SchemaObject) -> list[str]:
     statements = [_CREATORS[item.kind](subject)]
     for check in split_list(subject(traits.UNVALIDATED_CHECKS)):
         statements.append(f"ALTER DOMAIN {subject.name} ADD CHECK ({check}) NOT VALID")
+    for entry in subject(traits.MAPPING).splitlines():
+        statements.append(f"ALTER {item.kind.upper()} {subject.name} ADD MAPPING FOR {entry}")
     if traits.STATE in item.traits:
         statements.append(set_firing(item))
     return statements
@@ -42,6 +44,8 @@ def create_statements(item: SchemaObject) -> list[str]:
 def set_firing(item: SchemaObject) -> str:
     subject = _Object(item)
     state = subject(traits.STATE) or "ENABLE"
+    if item.kind == traits.EVENT_TRIGGER:
+        return f"ALTER EVENT TRIGGER {subject.name} {state}"
     return f"ALTER TABLE {subject.table} {state} {item.kind.upper()} {subject.name}"
 
 
@@ -157,5 +161,14 @@ _CREATORS: dict[str, Callable[[_Object], str]] = {
     traits.VIEW_INDEX: _view_index,
     traits.TRIGGER: _trigger,
     traits.POLICY: _policy,
+    traits.EVENT_TRIGGER: lambda o: (
+        f"CREATE EVENT TRIGGER {o.name} ON {o(traits.EVENTS)} EXECUTE FUNCTION {o(traits.CALLS)}"
+    ),
+    traits.CAST: lambda o: f"CREATE CAST {o(traits.CONVERSION)}",
+    traits.DICTIONARY: lambda o: (
+        f"CREATE TEXT SEARCH DICTIONARY {o.name} "
+        f"(TEMPLATE = {o(traits.TEMPLATE)}{o(traits.OPTIONS, ', {}')})"
+    ),
+    traits.CONFIGURATION: lambda o: f"CREATE TEXT SEARCH CONFIGURATION {o.name} (PARSER = default)",
     traits.RULE: lambda o: o(traits.RULE_DEFINITION),
 }

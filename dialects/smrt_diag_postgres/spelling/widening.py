@@ -48,7 +48,9 @@ def _modifiers(type_text: str) -> list[int]:
 
 
 def _to_numeric(old: list[int], new: list[int], old_base: str) -> Widening | None:
-    if new and not (old and new[1] >= old[1] and new[0] - new[1] >= old[0] - old[1]):
+    if new and not (
+        len(old) == len(new) == 2 and new[1] >= old[1] and new[0] - new[1] >= old[0] - old[1]
+    ):
         return None
     is_numeric = old_base == "numeric"
     return Widening(not is_numeric or (bool(new) and new[1] != old[1]), is_numeric)

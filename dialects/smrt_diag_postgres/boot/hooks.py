@@ -1,0 +1,58 @@
+"""Casts, operators and event triggers, through which the server calls a function by itself."""
+
+from smrt_diag.model import Name, ObjectKey
+from smrt_diag_postgres import clauses, traits
+from smrt_diag_postgres.boot.binding import resolve
+from smrt_diag_postgres.boot.routines import argument_type
+from smrt_diag_postgres.boot.state import RefusedError, State, set_trait
+from smrt_diag_postgres.boot.user_types import add_new
+from smrt_diag_postgres.names import qualified
+from smrt_diag_postgres.syntax import Node, option_name, options, strings
+
+_CONTEXTS = {"COERCION_IMPLICIT": "i", "COERCION_ASSIGNMENT": "a"}
+
+
+def cast_name(state: State, source: Node, target: Node) -> Name:
+    return Name("", f"({argument_type(state, source)} AS {argument_type(state, target)})")
+
+
+def create_cast(state: State, statement: Node) -> None:
+    name = cast_name(state, statement["sourcetype"], statement["targettype"])
+    function = None
+    if written := statement.get("func"):
+        called = qualified(resolve(state, "function", strings(written["objname"])))
+        inputs = (argument_type(state, node["TypeName"]) for node in written.get("objargs", ()))
+        function = f"{called}({', '.join(inputs) or clauses.cast_source(name)})"
+    context = _CONTEXTS.get(statement["context"], "e")
+    add_new(state, clauses.cast(name, function, "inout" in statement, context), statement)
+
+
+def operands(state: State, types: list[Node | None]) -> str:
+    return ", ".join(argument_type(state, node["TypeName"]) for node in types if node)
+
+
+def create_operator(state: State, statement: Node) -> None:
+    given = options(statement["definition"])
+    parts = option_name(given.get("function") or given["procedure"])
+    detail = operands(state, [given.get("leftarg"), given.get("rightarg")])
+    name = state.new_name(strings(statement["defnames"]))
+    add_new(state, clauses.operator(name, detail, resolve(state, "function", parts)), statement)
+
+
+def create_event_trigger(state: State, statement: Node) -> None:
+    tags = options(statement.get("whenclause")).get("tag")
+    trigger = clauses.event_trigger(
+        statement["trigname"],
+        statement["eventname"],
+        strings(tags["List"]["items"]) if tags else [],
+        resolve(state, "function", strings(statement["funcname"])),
+    )
+    add_new(state, trigger, statement)
+
+
+def alter_event_trigger(state: State, statement: Node) -> None:
+    name = statement["trigname"]
+    trigger = state.objects.get(ObjectKey(traits.EVENT_TRIGGER, Name("", name)))
+    if trigger is None:
+        raise RefusedError("undefined_object", f"no script creates the event trigger {name}")
+    set_trait(trigger, traits.STATE, clauses.FIRING_STATES[statement["tgenabled"]])

@@ -1,0 +1,71 @@
+"""Text search dictionaries and configurations."""
+
+from smrt_diag.model import ObjectKey, SchemaObject
+from smrt_diag_postgres import clauses, traits
+from smrt_diag_postgres.boot.state import RefusedError, State, set_trait, unknown
+from smrt_diag_postgres.boot.user_types import add_new
+from smrt_diag_postgres.model import NameKind
+from smrt_diag_postgres.names import qualified
+from smrt_diag_postgres.syntax import Node, option_name, options, scalar, strings
+
+
+def create_dictionary(state: State, statement: Node) -> None:
+    given = options(statement["definition"])
+    template = state.resolve("text search template", option_name(given.pop("template")))
+    name = state.new_name(strings(statement["defnames"]))
+    dictionary = SchemaObject(traits.DICTIONARY, name, "", {traits.TEMPLATE: qualified(template)})
+    _set_options(dictionary, given)
+    add_new(state, dictionary, statement)
+
+
+def alter_dictionary(state: State, statement: Node) -> None:
+    dictionary = _find(state, traits.DICTIONARY, statement["dictname"])
+    _set_options(dictionary, options(statement["options"]))
+
+
+def _set_options(dictionary: SchemaObject, given: dict[str, Node | None]) -> None:
+    """An option without a value is removed."""
+    values = clauses.parse_dictionary_options(dictionary.traits.get(traits.OPTIONS, ""))
+    values |= {name: scalar(value) if value else "" for name, value in given.items()}
+    set_trait(dictionary, traits.OPTIONS, clauses.dictionary_options(values))
+
+
+def create_configuration(state: State, statement: Node) -> None:
+    given = options(statement["definition"])
+    item = SchemaObject(traits.CONFIGURATION, state.new_name(strings(statement["defnames"])))
+    key = ObjectKey(item.kind, item.name)
+    if "copy" in given:
+        source = state.resolve(traits.CONFIGURATION, option_name(given["copy"]))
+        if declared := state.objects.get(key._replace(name=source)):
+            item.traits = dict(declared.traits)
+        elif source in state.live().mappings:
+            set_trait(item, traits.MAPPING, state.live().mappings[source])
+        else:
+            state.doubt(f"what {qualified(source)} holds is unknown", key)
+    elif option_name(given["parser"])[-1] != "default":
+        raise unknown("only the default parser's configurations are compared", key)
+    add_new(state, item, statement)
+
+
+def alter_configuration(state: State, statement: Node) -> None:
+    item = _find(state, traits.CONFIGURATION, statement["cfgname"])
+    mapping = clauses.parse_mapping(item.traits.get(traits.MAPPING, ""))
+    tokens = strings(statement.get("tokentype"))
+    named = [
+        qualified(state.resolve(traits.DICTIONARY, strings(node["List"]["items"])))
+        for node in statement.get("dicts", ())
+    ]
+    if statement.get("replace"):
+        old, new = named
+        for token in mapping.keys() & (tokens or mapping):
+            mapping[token] = [new if name == old else name for name in mapping[token]]
+    else:
+        mapping |= dict.fromkeys(tokens, named)
+    set_trait(item, traits.MAPPING, clauses.mapping(mapping))
+
+
+def _find(state: State, kind: NameKind, names: list[Node]) -> SchemaObject:
+    name = state.locate(kind, strings(names))
+    if item := state.objects.get(ObjectKey(kind, name)):
+        return item
+    raise RefusedError("undefined_object", f"no script creates the {kind} {qualified(name)}")
