@@ -2,12 +2,15 @@
 
 from typing import Any
 
+from smrt_diag.redact import scrub
 from smrt_diag.redact.rules import MASK, compiled
+from smrt_diag.redact.shapes import looks_generated
 
 _SECRET_WORDS = (
     r"(?:pass(?:word|wd|phrase)s?|secrets?|apikeys?|credentials?)|\b(?:pass|pwd|private|auth"
-    r"|authorization|cookie|dsn|salt|headers|connection string)\b|token\b"
-    r"|(?<!primary)(?<!foreign)(?<!sort)(?<!cache)(?<!partition) keys?$"
+    r"|authorization|cookies?|dsn|salt|pepper|hmac|jwt|bearer|mnemonic|headers|connection string"
+    r"|session id|webhook url)\b|token\b"
+    r"|(?<!primary)(?<!foreign)(?<!sort)(?<!cache)(?<!partition)(?: |access)keys?$"
 )
 
 
@@ -16,7 +19,10 @@ def mask_secret_keys(value: Any) -> Any:
     if isinstance(value, list):
         return [mask_secret_keys(item) for item in value]
     if isinstance(value, dict):
-        return {k: MASK if _is_secret(k, v) else mask_secret_keys(v) for k, v in value.items()}
+        return {
+            scrub(key): MASK if _is_secret(key, part) else mask_secret_keys(part)
+            for key, part in value.items()
+        }
     return value
 
 
@@ -24,5 +30,7 @@ def _is_secret(key: str, value: object) -> bool:
     if value is None or isinstance(value, bool):
         return False
     words = compiled(r"(?<=[a-z])(?=[A-Z])|[\W_]+").sub(" ", key).lower()
+    if words == "key":  # as often a name as a secret
+        return isinstance(value, str) and looks_generated(value)
     ending = "$" if isinstance(value, int | float) else ""
     return bool(compiled(f"(?:{_SECRET_WORDS}){ending}").search(words))

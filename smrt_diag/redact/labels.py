@@ -4,7 +4,7 @@ import re
 from binascii import a2b_base64
 from contextlib import suppress
 
-from smrt_diag.redact.rules import MASK, Rule, compiled, mask_if, mask_value
+from smrt_diag.redact.rules import MASK, Rule, compiled, mask_if, mask_value, text_before
 from smrt_diag.redact.shapes import is_placeholder, looks_generated
 
 # What follows a sure label is a secret; what follows a vague one may be a name or a state.
@@ -27,19 +27,25 @@ _BARE = (
     r"(?P<value>\{[^{}\n]{1,200}\}|(?![\"'`=>]|\\+[\"'])"
     r"(?:(?![&;,][\w ]{1,40}=|[\"'],|[,;.)\]}\"'`\\]{1,8}(?:\s|$))\S)+)"
 )
+_BEFORE_NAME = r"(?:\w\.|column |table )\w*$|\b(?:Invalid|Expired|Missing|Bad|No)$"
+_VARIABLE = (
+    r"[A-Z]+(?:_[A-Z]+)*_(?:KEY|SECRET|TOKEN|PASSWORD|URL)"  # the name of one, not its value
+)
 _PROSE = frozenset(
     """a an and are at bad be blank can cannot cant check column connection could declared default
     denied did does empty error expected expired extra failed false field for from give has if in
     incorrect input invalid is it its may mismatch missing must needs never no none not null of on
     only optional or pass please required revoked see set should string table text that the this
     timeout to too true type unable unauthorized undefined unknown unset use value was with wrong
-    authentication authorization boolean changed number token tokens""".split()  # noqa: SIM905
+    authentication authorization boolean changed number token tokens
+    always hidden private public pending argon2 argon2id base64 md5 sha1 sha256 sha512""".split()  # noqa: SIM905
 )
 
 
 def is_prose(value: str) -> bool:
-    """Say whether a value is a placeholder, or a word with which a sentence goes on."""
-    return is_placeholder(value) or value.lower().rstrip(":") in _PROSE
+    """Say whether a value is a placeholder, a state, or a word with which a sentence goes on."""
+    words = value.lower().rstrip(":").split("_")
+    return is_placeholder(value) or _PROSE.issuperset(words) or not any(map(str.isalnum, value))
 
 
 def _is_assigned_secret(found: re.Match[str]) -> bool:
@@ -48,15 +54,19 @@ def _is_assigned_secret(found: re.Match[str]) -> bool:
         return False
     if sign.strip() != ":":
         return not compiled(r"(?i)(?:new|old|excluded|process\.env)\.\w+").fullmatch(value)
-    if is_prose(value) or (len(value) < 4 and value.isdigit()) or not any(map(str.isalnum, value)):
+    if (
+        is_prose(value)
+        or (len(value) < 4 and value.isdigit())
+        or compiled(_VARIABLE).fullmatch(value)
+    ):
         return False
     if looks_generated(value) or not compiled(r"[A-Za-z_.:-]+").fullmatch(value):
         return True
-    before = found.string[max(found.start() - 80, 0) : found.start()]
+    before = text_before(found)
     if sign == ":":  # `@shop/auth:Session` and `token:refresh` are names
         return bool(found["sure"]) and not compiled(r"/[\w.-]*$").search(before)
     goes_on = compiled(r" [a-z]").match(found.string, found.end())
-    return not (goes_on and compiled(r"(?:\w\.|column |table )\w*$").search(before))
+    return not (goes_on and compiled(_BEFORE_NAME).search(before))
 
 
 def _mask_quoted(found: re.Match[str]) -> str:
@@ -127,7 +137,8 @@ LABEL_RULES = (
     ),
     Rule(
         LABEL_HINTS,
-        rf"(?i)(?<![\w-])--[a-z-]{{0,20}}(?:password|pass|secret|token|key) (?!-){_BARE}",
+        rf"(?i)(?<![\w-])--[a-z-]{{0,20}}(?:password|pass|secret|token|key)"
+        rf"(?: |[\"'], ?[\"'])(?!-){_BARE}",
         mask_if(lambda found: not is_prose(found["value"])),
     ),
     Rule(
@@ -142,11 +153,16 @@ LABEL_RULES = (
         rf"(?i)(?<![a-z])(?:key|session)=(?![\da-f]{{8}}-){_BARE}",
         mask_if(lambda found: found["value"].isalnum() and _is_mixed(found)),
     ),
+    Rule(
+        ("key", "appid"), r"(?i)(?:key|appid)[\"']?[:=] ?[\"']?(?P<value>[\da-f]{32,})", mask_value
+    ),
+    Rule(("auth ",), r"\bAUTH (?:PLAIN|LOGIN|XOAUTH2) (?P<value>[\w+/]{12,}=*)", mask_value),
     Rule(("key=", "code="), r"(?i)[?&](?:key|code)=(?P<value>[\w%.~+/-]{8,})", mask_value),
     Rule(("-u ", "--user "), r"(?<!\S)(-u|--user) ([\"']?[^\s:]{1,64}:)[^\s\"']+", rf"\1 \2{MASK}"),
     Rule(
-        ("mysql", "sshpass", "redis-cli"),
-        r"(?:(?:mysql|sshpass)\b[^\n]{0,120}? -p ?|redis-cli [^\n]{0,120}?-a )(?P<value>[^\s-]\S*)",
+        ("mysql", "sshpass", "docker login", "redis-cli"),
+        r"(?:(?:mysql|sshpass|docker login)\b[^\n]{0,120}? -p ?|redis-cli [^\n]{0,120}?-a )"
+        r"(?P<value>[^\s-]\S*)",
         mask_value,
     ),
 )

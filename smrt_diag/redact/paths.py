@@ -2,7 +2,7 @@
 
 import re
 
-from smrt_diag.redact.rules import Rule, compiled
+from smrt_diag.redact.rules import Rule, compiled, text_before
 
 _SYSTEM_FOLDERS = frozenset(
     """home Users root tmp var usr opt srv mnt etc private Volumes Library Applications nix snap
@@ -10,7 +10,8 @@ _SYSTEM_FOLDERS = frozenset(
 )
 _FILE_ENDING = (
     r"(?i)(?:\.(?:[cm]?[jt]sx?|svelte|vue|py[ci]?|sql|db3?|sqlite3?|d(?:uck)?db|wal|log|env|toml|ini"
-    r"|ya?ml|json|csv|parquet|pem|key|crt|conf|sock|sh|so|go|rb|rs|md|txt|tmp|bak)(?:-\w+)?"
+    r"|ya?ml|json|csv|parquet|pem|key|crt|conf|sock|sh|so|go|rb|rs|md|txt|tmp|bak"
+    r"|dump|gz|tar|xlsx)(?:-\w+)?"
     r"|/\.\w+|PGSQL\.\d+)(?::\d+){0,2}[.:]?$|/(?:node_modules|site-packages)/"
 )
 _ROUTE = r"/(?:api|v\d+|\.well-known|_\w*|static|assets)/(?!.*:\d+$)"
@@ -43,7 +44,7 @@ def _shorten(found: re.Match[str]) -> str:
 def _shorten_if_local(found: re.Match[str]) -> str:
     path = found[0]
     first, _, rest = path.lstrip("/").partition("/")
-    before = found.string[max(found.start() - 16, 0) : found.start()]
+    before = text_before(found)
     if not rest or compiled(_BEFORE_ROUTE).search(before):
         return path
     is_local = (

@@ -2,24 +2,30 @@
 
 import re
 
-from smrt_diag.redact.rules import MASK, Rule, compiled, mask_if, mask_value
-
-_BEFORE_SQL_NAME = (
-    r"(?i)\b(?:column|table|relation|constraint|index|schema|view|sequence|trigger|policy)"
-    r"(?:\\?\")?:? ?$"
+from smrt_diag.redact.rules import (
+    BEFORE_SQL_NAME,
+    MASK,
+    Rule,
+    compiled,
+    mask_if,
+    mask_value,
+    text_before,
 )
+
 _BEFORE_OTHER_NAME = (
     r"(?i)(?:\b(?:function|type|database|role|user|module|package|class|method|property|attribute"
-    r"|field|named?|bindings|tables|queue|handler|migration|failed)|KeyError):? ?$"
-    r"|\b(?:code|severity|routine)\\?\"?: ?$"
+    r"|field|bindings|tables|queue|handler|migration|failed)|KeyError):? ?$|\b(?:named?|for key) $"
+    r"|\b(?:code|type|severity|routine)\\?[\"']?: ?$"
 )
-_BEFORE_MESSAGE = (
-    r"(?i)(?:(?<!key)error|exception|message|msg|detail|hint|cause|reason|stack)\\?\"?[:=(] ?$"
+_BEFORE_MESSAGE = (  # also a driver's (1062, "message")
+    r"(?i)(?:(?<!key)error|exception|message|msg|detail|hint|cause|reason|stack)\\?[\"']?[:=(] ?$"
+    r"|\(\d{4}, $"
 )
 _BEFORE_VALUE = (
-    r"(?i)(?:[:=]|\b(?:values?|string|text|entry|key|token|input|literal|received|got|id|slug"
+    r"(?i)(?:[:=]|\b(?:values?|string|text|entry|key|token|input|literal|received|got|id|uuid|slug"
     r"|zone|parse|convert|cast|element|number)(?: \(|:)?) ?$"
 )
+_NO_VALUE = r"\W{0,2}|\w+: \*+|\w+(?:Error|Exception)"
 _KEYWORD_OR_NAME = (  # or a SQLSTATE, or an IP address
     r"(?:[A-Za-z_…@.]|\d{1,17}_)[\w$./:…-]{0,127}|\d[\dA-Z]{4}|\d{1,3}(?:\.\d{1,3}){3}"
 )
@@ -32,10 +38,19 @@ _STATEMENT = (
 _LITERAL = r"\"[^\"\n]{0,200}\"|'(?P<text>(?:[^']|'')*+)'?|(?<![\w$.?:])(?<!LINE )\d[\d.]*+(?!\w)"
 # The closing quote is the one before a blank or punctuation, since drivers do not escape.
 _QUOTED = (
-    r"(?<![\w\\])(?P<quote>\\?[\"'])(?P<value>(?:(?!(?P=quote)(?:[\s,.:;)\]}]|$))(?:\\.|[^\n]))*+)"
+    r"(?<![\w\\\]])(?P<quote>\\?[\"'])(?!\[')"
+    r"(?P<value>(?:(?!(?P=quote)(?:[\s,.:;)\]}]|$))(?:\\.|[^\n]))*+)"
     r"(?P=quote)?"
 )
-_NEXT_FIELD = r"(?=\n(?:[A-Z]{4,9}:|\[SQL|\(Background| {2,}at )|,? (?:originalError|cause)[:=]|\Z)"
+_NEXT_FIELD = (
+    r"(?=\n(?:[A-Z]{4,9}:|\[SQL|\(Background| {2,}at )|[, ] ?\"?(?:originalError|cause)\"?[:=]|\Z)"
+)
+_TYPE_NAME = r"(?:undefined|null|string|number|object|str|int|float|bool|list|dict|NoneType|an?)\b"
+# An account, card or phone number, but not a migration's time stamp.
+_LONG_NUMBER = (
+    r"(?<![\w.-])(?!20\d\d[01]\d[0-3]\d{3,7}\b)"
+    r"(?:\+?\d{9,19}|\d{4}(?:[ -]\d{4}){3}|\d{3}-\d\d-\d{4})(?![\w-])"
+)
 
 
 def _mask_literal(found: re.Match[str]) -> str:
@@ -45,7 +60,7 @@ def _mask_literal(found: re.Match[str]) -> str:
 
 
 def _mask_quoted(found: re.Match[str]) -> str:
-    before, value = found.string[max(found.start() - 40, 0) : found.start()], found["value"]
+    before, value = text_before(found), found["value"]
     if compiled(_BEFORE_MESSAGE).search(before):  # an error inside JSON or a repr
         inner = compiled(_QUOTED).sub(mask_if(_is_row_value), value)
         return found[0].replace(value, inner, 1)
@@ -53,10 +68,10 @@ def _mask_quoted(found: re.Match[str]) -> str:
 
 
 def _is_row_value(found: re.Match[str]) -> bool:
-    before, value = found.string[max(found.start() - 40, 0) : found.start()], found["value"]
+    before, value = text_before(found), found["value"]
     if compiled(r"COPY .*: $|, column [\w\"]+: $").search(before):
         return True
-    if compiled(r"\W{0,2}").fullmatch(value) or compiled(_BEFORE_SQL_NAME).search(before):
+    if compiled(_NO_VALUE).fullmatch(value) or compiled(BEFORE_SQL_NAME).search(before):
         return False
     if not compiled(_KEYWORD_OR_NAME).fullmatch(value):
         return True
@@ -79,10 +94,14 @@ ROW_RULES = (
         mask_value,
     ),
     Rule(
-        ("row contains",),
-        rf"(?s)Failing row contains \((?P<value>.*?)(?:\)\.?)?{_NEXT_FIELD}",
+        (" (",),  # PostgreSQL's DETAIL is in the server's language
+        r"(?s)(?:Failing row contains|key value is"
+        r"|DETAIL ?: [^\n()\"]{1,60}?(?= \([^\n=]{0,999}\)\.))"
+        rf" \((?P<value>.*?)(?:\)\.?)?{_NEXT_FIELD}",
         mask_value,
     ),
+    Rule(("«",), r"(?s): (?:»|« )(?P<value>[^«»]*?) ?[«»]", mask_value),
+    Rule(("original line",), r"Original Line: (?P<value>.*)", mask_value),
     Rule(
         ("param", "values", "bindings", "args", "json data", "input"),
         r"(?s)(?:\b(?:[Pp]arameters|[Pp]arams|values|args)\\?[\"']?[:=] ?|JSON data, line \d{1,9}: "
@@ -125,9 +144,10 @@ ROW_RULES = (
     ),
     Rule(
         ("violation", ", got"),
-        r"(?:violation: [\w.]{1,128} = |, got (?!(?:undefined|null|string|number|object|an?)\b))"
+        rf"(?:violation: [\w.]{{1,128}} = |, got (?!{_TYPE_NAME}))"
         r"(?P<value>[^\s\"']+)",
         mask_value,
     ),
+    Rule(tuple("0123456789"), _LONG_NUMBER, MASK),
     Rule(("@",), r"(?<![\w.+%/-])[\w.+%-]{1,64}@(?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,24}\b", MASK),
 )

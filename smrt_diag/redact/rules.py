@@ -7,7 +7,13 @@ from typing import NamedTuple
 
 MASK = "***"
 
+BEFORE_SQL_NAME = (
+    r"(?i)\b(?:column|table|relation|constraint|index|schema|view|sequence|trigger|policy)"
+    r"(?:\\?[\"'])?:? ?\"?$"
+)
+
 _MAX_PASSES = 8
+_CONTEXT = 80
 
 compiled: Callable[[str], re.Pattern[str]] = cache(re.compile)
 
@@ -37,6 +43,10 @@ def until_stable(rewrite: Callable[[str], str], text: str) -> str:
         if text == before:
             break
     return text
+
+
+def text_before(found: re.Match[str]) -> str:
+    return found.string[max(found.start() - _CONTEXT, 0) : found.start()]
 
 
 def mask_value(found: re.Match[str]) -> str:

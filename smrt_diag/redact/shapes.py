@@ -3,7 +3,15 @@
 import re
 from itertools import groupby
 
-from smrt_diag.redact.rules import MASK, Rule, compiled, mask_if, mask_value
+from smrt_diag.redact.rules import (
+    BEFORE_SQL_NAME,
+    MASK,
+    Rule,
+    compiled,
+    mask_if,
+    mask_value,
+    text_before,
+)
 
 # Stands where a secret would: a parameter, a format field, or a mask.
 PLACEHOLDER = r"(?:\$\d+|\$?\{[\w.{} ]*\}|\$[A-Z_]+|%[sLI]|%\(\w+\)s|<[\w -]+>|\?|\*+|…|\.{3})"
@@ -43,7 +51,7 @@ def _mask_login(found: re.Match[str]) -> str:
     end = compiled(r"[\"'<>]|$").search(rest, first + 1)
     at = rest.rfind("@", 0, end.start() if end else None)
     user, colon, password = rest[:at].partition(":")
-    is_web = found.string[max(found.start() - 5, 0) : found.start()].lower().endswith(_WEB_SCHEMES)
+    is_web = text_before(found).lower().endswith(_WEB_SCHEMES)
     after_port = compiled(r"\d{1,5}[/?#\"',]" if is_web else r"\d{1,5}(?:/[\w-]*)?[\"',]")
     if first < 0 or compiled(r"[/?\"\[]").search(user) or after_port.match(password):
         return found[0]
@@ -54,6 +62,8 @@ def _mask_login(found: re.Match[str]) -> str:
 
 
 def _is_random(found: re.Match[str]) -> bool:
+    if compiled(BEFORE_SQL_NAME).search(text_before(found)):
+        return False
     kinds = [(c.isupper(), c.isdigit()) for c in found[0][:200] if c.isalnum()]
     runs = sum(1 for _ in groupby(kinds))
     return len(set(kinds)) == 3 and runs > _RANDOM_CHANGES * len(found[0][:200])

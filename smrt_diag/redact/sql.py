@@ -12,31 +12,57 @@ _TEXT = (
 )
 # Doubled quotes open a literal inside a quoted body, unless they are just the empty string.
 _LITERAL = r"E?(?P<quote>'(?![\s|,)'])|''(?=\w[^\s']{0,4096}''))(?P<value>[^']{1,4096})(?P=quote)"
-_DECLARED_TYPE = (
-    r"(?:\s{1,8}(?:constant|text|varchar|character|varying|not|null|unique|\(\d{1,9}\))){1,6}"
+# From a column's or variable's name to its value: a declaration, an assignment or a comparison.
+_GIVEN = (
+    r"(?:[_-]?hash)?[\"`\]']?\)?(?:::\w{1,16})?"
+    r"(?:(?:\s{1,8}[\w\"]{1,32}+|\s?\(\d{1,9}\)){0,8}?\s{0,8}(?::=|\bdefault)|\s{0,8}(?:=>?|\bto))"
+    r"\s{0,8}\(?(?:crypt\()?"
 )
 _SHORTEST_PASSWORD = 6
 _SHORTEST_TOKEN = 12
-_NOT_SECRET = r"[0-]+|[{\[].*[}\]]|.*[%^].*[%$]|\W+"  # a nil UUID, JSON, or a pattern
+_HOLDS_ONLY_SECRETS = r"(?i)pass\w|pwd|secret|connection|api|private|signing|encryption"
+# A nil UUID, JSON, a pattern, a wallet's address, or a state such as `disabled`.
+_NOT_SECRET = (
+    r"[0-]+|[{\[].*[}\]]|.*[%^].*[%$]|0x[\da-fA-F]{40}|(?i:\W?[a-z]{3,10}(?:ed|able))|Password"
+)
+_NAME = r"(?i)[a-z]{1,16}\d{0,3}(?:[_-](?:[a-z]{1,16}\d{0,3}|\d{1,3}))*"  # such as oauth2_code
 
 
-def _is_secret(found: re.Match[str], sure: bool) -> bool:
-    value = found["value"]
-    if is_prose(value) or compiled(_NOT_SECRET).fullmatch(value[:256]):
+def _is_generated(value: str) -> bool:
+    return looks_generated(value) and not compiled(_NAME).fullmatch(value)
+
+
+def _is_secret(found: re.Match[str], label: str | None = None) -> bool:
+    """Under a label such as `password` a plain word is a secret, and under any other it is not."""
+    value = found["value"][:256]
+    if is_prose(value) or compiled(_NOT_SECRET).fullmatch(value):
         return False
-    if sure:
-        return len(value) >= _SHORTEST_PASSWORD
-    return len(value) >= _SHORTEST_TOKEN and " " not in value and looks_generated(value)
+    if compiled(_HOLDS_ONLY_SECRETS).match(label or ""):
+        is_prefix = value.endswith(("_", "-")) and len(value) < _SHORTEST_TOKEN
+        return len(value) >= _SHORTEST_PASSWORD and not is_prefix
+    shortest = _SHORTEST_PASSWORD if label else _SHORTEST_TOKEN
+    return len(value) >= shortest and " " not in value and _is_generated(value)
 
 
-_secret_by_label = mask_if(lambda found: _is_secret(found, bool(found["sure"])))
+def _is_parameter_secret(found: re.Match[str]) -> bool:
+    value = found["value"]
+    is_word = value.isalpha() and len(value) < _SHORTEST_TOKEN
+    return not is_prose(value) and bool(found["sure"] or not is_word)
+
+
+def _is_noted_secret(found: re.Match[str]) -> bool:
+    value = found["value"]
+    return (looks_generated(value) or value[-1].isdigit()) and not is_prose(value)
+
+
+_secret_by_label = mask_if(lambda found: _is_secret(found, found["sure"]))
 
 _IN_NAME = (
     *SHAPE_RULES,
     Rule(
         ("bearer", "basic"),
         r"(?i)\b(?:bearer|basic) (?P<value>[\w.~+/-]{8,}=*)",
-        mask_if(lambda found: looks_generated(found["value"])),
+        mask_if(lambda found: _is_generated(found["value"])),
     ),
 )
 _IN_TEXT = (
@@ -44,7 +70,7 @@ _IN_TEXT = (
     Rule(
         LABEL_HINTS,
         rf"(?i)(?:^'|[?&;])\w{{0,20}}{LABEL}=(?P<value>[^\s&;'\"]+)",
-        mask_if(lambda found: not is_prose(found["value"])),
+        mask_if(_is_parameter_secret),
     ),
     Rule(
         LABEL_HINTS,
@@ -54,7 +80,7 @@ _IN_TEXT = (
     Rule(
         LABEL_HINTS,
         rf"(?i){LABEL}(?:: ?|=)(?P<value>[\w+/=!@#-]++)(?![.(])",
-        mask_if(lambda found: looks_generated(found["value"]) or found["value"][-1].isdigit()),
+        mask_if(_is_noted_secret),
     ),
 )
 _CONNECTION_KEY = r"(?:host|hostaddr|port|dbname|user|sslmode)"
@@ -71,27 +97,24 @@ _ANYWHERE = (
         rf"(?i)\b(?:password|secret|session_token|identified by)\s{{1,8}}{_LITERAL}",
         mask_if(lambda found: not is_prose(found["value"])),
     ),
-    Rule(
-        LABEL_HINTS,
-        rf"(?i){LABEL}\"?(?:(?:{_DECLARED_TYPE})?(?:\(\d{{1,9}}\))?(?:\s{{1,8}}not null)?"
-        rf"\s{{0,8}}(?::=|=>?|default|to))\s{{0,8}}{_LITERAL}",
-        _secret_by_label,
-    ),
+    Rule(LABEL_HINTS, rf"(?i){LABEL}{_GIVEN}{_LITERAL}", _secret_by_label),
     Rule(
         (*LABEL_HINTS, "authorization"),
         rf"(?i)(?:{LABEL}|authorization)'{{1,2}}\s{{0,8}}[,:]\s{{0,8}}{_LITERAL}",
-        mask_if(lambda found: _is_secret(found, sure=False)),
+        mask_if(_is_secret),
     ),
-    Rule(("pgp_sym_",), rf"(?i)pgp_sym_\w{{7,13}}\([^,']{{1,200}},\s{{0,8}}{_LITERAL}", mask_value),
+    Rule(
+        ("pgp_sym_", "hmac"),
+        rf"(?i)(?:pgp_sym_\w{{7,13}}|hmac)\([^,']{{1,200}},\s{{0,8}}{_LITERAL}",
+        mask_value,
+    ),
     # An apostrophe in a body of another language hides where its literals start.
     *SHAPE_RULES[:2],
 )
 
 
 def remove_credentials(sql: str) -> str:
-    if "'" in sql or "--" in sql or "/*" in sql or "$" in sql or '"' in sql:
-        sql = compiled(_TEXT).sub(_clean_text, sql)
-    return apply(_ANYWHERE, sql)
+    return apply(_ANYWHERE, compiled(_TEXT).sub(_clean_text, sql))
 
 
 def _clean_text(found: re.Match[str]) -> str:

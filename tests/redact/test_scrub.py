@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from smrt_diag.redact import holds_credential, scrub, scrub_data, scrub_error, scrub_sql
+from smrt_diag.redact.keys import mask_secret_keys
 
 SECRET = "Zq7xW2pLm9Kd"
 LONG = SECRET + "4fT8vB1nC6yH3jR5sG0aE2uI"
@@ -66,6 +67,9 @@ SECRET_SHAPES = [
     f"https://hooks.slack.com/services/T0/B0/{SECRET}",
     f"$2b$12${LONG}",
     f"signed with {LONG}",
+    f"Command '['psql', '--password', '{SECRET}']' returned 1",
+    f"docker login -u app -p {SECRET} registry.example.com",
+    f"535 refused: AUTH PLAIN {SECRET}",
     *(
         f"refused {prefix}{SECRET}{SECRET} today"
         for prefix in ("sk-", "sk_live_", "ghp_", "github_pat_", "glpat-", "xoxb-", "AIza", "npm_")
@@ -79,6 +83,8 @@ HARMLESS = [
     "NOT NULL constraint failed: users.password",
     "sessions.token: nullable in the database",
     "invalid token: expired",
+    "InvalidToken: Signature mismatch",
+    "Missing required secret: STRIPE_WEBHOOK_SECRET",
     "the bearer token is missing",
     "Unexpected token '<'",
     "token = NEW.token",
@@ -136,6 +142,7 @@ def test_harmless_text_stays(text):
         ("Error: postgres://u:pw@h/db failed", "Error: postgres://u:***@h/db failed"),
         ('{"a":"redis://u:p@h","b":"x@y"}', '{"a":"redis://u:***@h","b":"x@y"}'),
         ("?password=swordfish&ssl=1", "?password=***&ssl=1"),
+        (f"X-Auth-Key: {'0a' * 16}", "X-Auth-Key: ***"),
         ("(password: swordfish)", "(password: ***)"),
         ("at run (/home/ann/shop/src/job.ts:12:3)", "at run (…/job.ts:12:3)"),
         ("at file:///app/dist/job.js:1:2", "at file://…/job.js:1:2"),
@@ -176,6 +183,12 @@ def test_only_the_secret_or_the_folder_goes(text, expected):
         f"pgp_sym_encrypt(NEW.card, '{SECRET}')",
         f"SELECT 1 -- password: {SECRET}",
         f"SET app.jwt_secret TO '{SECRET}'",
+        f"ALTER TABLE t ALTER COLUMN \"api_key\" SET DEFAULT '{SECRET}'::text",
+        f"`api_key` nvarchar(40) COLLATE \"C\" DEFAULT('{SECRET}')",
+        f"password_hash text DEFAULT crypt('{SECRET}', gen_salt('bf'))",
+        f"CHECK ((api_key)::text = '{SECRET}'::text)",
+        f"hmac(NEW.body, '{SECRET}', 'sha256')",
+        f"app_key text DEFAULT '{SECRET}'",
     ],
 )
 def test_a_credential_in_sql_is_found(sql):
@@ -191,6 +204,17 @@ def test_a_credential_in_sql_is_found(sql):
         "UPDATE s SET token = NEW.token, password=new_password WHERE user=u AND password=p",
         "api_key text NOT NULL DEFAULT ''::text, spend real, model text DEFAULT ''::text",
         "NEW.password := '';NEW.secret:='';",
+        "password text DEFAULT NULL::text, role text DEFAULT 'customer'",
+        "password text DEFAULT 'disabled', secret text DEFAULT 'NOT_SET', pwd text DEFAULT '!'",
+        "season_pass text DEFAULT 'monthly', subscription_key text DEFAULT 'free_tier'",
+        "secret text DEFAULT 'whsec_' || encode(gen_random_bytes(24), 'hex')",
+        "CHECK (password LIKE '$2b$%' AND api_key ~ '^sk-[A-Za-z0-9]{48}$')",
+        "CREATE TYPE g AS ENUM ('refresh_token', 'oauth2_device_code', 'jwt', 'x509_certificate')",
+        "auth text DEFAULT 'scram-sha-256', signature text DEFAULT 'hmac-sha256-v1'",
+        "UPDATE users SET password = 'redacted', api_key = 'deleted'",
+        "EXECUTE FUNCTION audit('password', 'totp_secret_base32')",
+        "COMMENT ON COLUMN t.token IS 'Reset token: sha256 of the value'",
+        "SELECT '/login?auth=google'",
         "folder text DEFAULT '/var/data'",
         "CHECK (password <> '' AND kind IN ('password', 'magic_link', 'token', 'oauth2'))",
         "CREATE TYPE login AS ENUM ('password', 'api_key', 'saml2_single_sign_on')",
@@ -217,10 +241,21 @@ def test_ordinary_sql_is_left_alone(sql):
     assert scrub_sql(sql) == sql
 
 
+def test_a_plain_word_is_a_credential_only_under_a_sure_label():
+    assert holds_credential("password text DEFAULT 'swordfish'")
+    assert not holds_credential("boarding_pass text DEFAULT 'swordfish'")
+
+
 def test_data_is_scrubbed_except_under_verbatim_keys():
     data = {"a": [{"note": "token=abc", "sql": "token=abc"}, 1, None], "b": ("pwd=x",)}
     expected = {"a": [{"note": "token=***", "sql": "token=abc"}, 1, None], "b": ["pwd=***"]}
     assert scrub_data(data, ["sql"]) == expected
+
+
+def test_a_value_is_masked_by_its_key():
+    secret = {"key": "0a" * 16, "jwt": "a", "accesskey": "a", "webhookUrl": "a", "pepper": "a"}
+    harmless = {"key": "orders", "primaryKey": "id", "maxTokens": 5, "license": "MIT"}
+    assert mask_secret_keys([secret, harmless]) == [dict.fromkeys(secret, "***"), harmless]
 
 
 PIECES = [
