@@ -2,7 +2,7 @@
 
 import os
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from io import StringIO
 from pathlib import Path
 
@@ -37,9 +37,11 @@ class Environment:
             return f"{name} in {self.label}"
         return f"{name} (the environment overrides {self.label})"
 
-    def unread_setting(self, names: list[str]) -> tuple[str, str] | None:
-        """Return a usual .env file that was not read, and which of the unset names it sets."""
-        for file_name in _USUAL_FILES if names and not self.label else ():
+    def unread_setting(
+        self, names: list[str], other_files: Sequence[str] = ()
+    ) -> tuple[str, str] | None:
+        """Return a .env file that was not read, and which of the unset names it sets."""
+        for file_name in (*other_files, *_USUAL_FILES) if names and not self.label else ():
             try:
                 variables = _read_variables(self.root / file_name, file_name)
             except DiagError:

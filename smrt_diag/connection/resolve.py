@@ -87,8 +87,8 @@ def resolve_database(
             f"{file_name} sets {name}, but is read only with --env-file {file_name}"
         )
     return _not_configured(
-        f"pass --db-url (dbUrl), or set {DEV_URL}, {APP_URL}, cli.database in smrt.config, "
-        f"or db-url in {PYPROJECT}"
+        f"pass --db-url (dbUrl), or set {DEV_URL}, {APP_URL}, packages.cli.database.url "
+        f"in smrt.config, or db-url in {PYPROJECT}"
     )
 
 

@@ -10,14 +10,13 @@ from smrt_diag.connection.environment import Environment
 from smrt_diag.connection.settings import ConfigError
 from smrt_diag.javascript.evaluator import Function, Script
 from smrt_diag.javascript.outside import Host
-from smrt_diag.javascript.syntax import first_error, line_of, parse
+from smrt_diag.javascript.syntax import fault_of, first_error, line_of, parse
 from smrt_diag.javascript.values import UnknownValueError, Value, is_nullish, is_truthy, member
 
 Sections = Sequence[Sequence[str]]
 
-MAX_SCRIPT_LENGTH = 2**18  # parsing can take a kilobyte of memory for each character
-
 _LOADS_DOTENV = re.compile(r"""['"](?:@dotenvx/)?dotenv[\w/.-]*['"]|\bloadEnv(?:File)?\(""")
+_ENV_FILE = re.compile(r"""['"`]([\w./-]{0,200}\.env(?:\.[\w.-]{1,40})?)['"`]""")
 
 
 def read_script(
@@ -48,11 +47,9 @@ def read_value(text: str, path: Path, keys: Sequence[str], stand_in: str | None)
 
 
 def _parse(text: str, label: str, host: Host | None) -> Script:
-    if len(text) > MAX_SCRIPT_LENGTH:
-        raise ConfigError(f"{label} is longer than the limit of {MAX_SCRIPT_LENGTH} characters")
     root = parse(text.encode())
     if error := first_error(root):
-        raise ConfigError(f"{label}:{line_of(error)} has a syntax error")
+        raise ConfigError(f"{label}:{line_of(error)} {fault_of(root)}")
     return Script(root, host)
 
 
@@ -74,7 +71,7 @@ def _setting(script: Script, sections: Sections, key: str) -> Value:
 
 
 def _origin(label: str, text: str, url: Value, host: Host, environment: Environment) -> str:
-    unread = environment.unread_setting(host.consulted)
+    unread = environment.unread_setting(host.consulted, _ENV_FILE.findall(text))
     if unread and _LOADS_DOTENV.search(text):
         file_name, name = unread
         raise ConfigError(f"{label} takes {name} from {file_name}; pass --env-file {file_name}")

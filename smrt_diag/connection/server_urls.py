@@ -25,7 +25,8 @@ _SSL_MODES = {"true": "require", "1": "require", "false": "disable", "0": "disab
 # Settings of other clients' pools and drivers, which have no bearing on which database is read.
 _OF_OTHER_CLIENTS = re.compile(
     r"pgbouncer|supa|workaround|uselibpqcompat|binary_parameters|async_fallback|sslaccept|charset"
-    r"|max|prepare\w*|pool\w*|connection_limit|\w*cache\w*|\w*timeout|\w*timezone|\w*_exec_mode",
+    r"|max|prepare\w*|pool\w*|connection_limit|\w*cache\w*|\w*timeout|\w*timezone|\w*_exec_mode"
+    r"|serverVersion|encoding|conn_\w+|x-[\w-]+|reWriteBatchedInserts|stringtype|tcpKeepAlive",
     re.I,
 )
 

@@ -1,74 +1,101 @@
 """SQLAlchemy's URL and engine objects as names of a database."""
 
 import inspect
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Engine, StaticPool
+from sqlalchemy import URL, Engine, StaticPool, create_engine
 
 from smrt_diag.connection import file_urls, server_urls, urls
 from smrt_diag.dialect import Target
 from smrt_diag.errors import ArgumentError, ConnectError
 
-_DRIVER_KEYWORDS = ("host", "port", "user", "password", "dbname", "database", "options", "service")
+# The connect_args that decide which database is reached, and those that only let us in.
+_PLACING = ("host", "hostaddr", "port", "user", "dbname", "database", "options", "service")
+_ADMITTING = ("password", "passfile", "ssl", "target_session_attrs")
+_WHOLE_ADDRESSES = ("dsn", "conninfo", "unix_sock", "sock")
 
 
 def sqlalchemy_target(value: object, root: Path) -> Target:
     engine = getattr(value, "sync_engine", value)
     if isinstance(engine, URL):
-        return _url_target(engine, root, {})
+        return _url_target(engine, root)
     if not isinstance(engine, Engine):
         raise ArgumentError(
             f"dbUrl: expected a URL, a path or a SQLAlchemy engine, not {type(value).__name__}"
         )
-    arguments, keywords = _driver_arguments(engine)
     url = engine.url
-    if url.get_backend_name() == "duckdb":
+    name = urls.engine_name(url.get_backend_name())
+    if engine.get_execution_options().get("schema_translate_map"):
+        raise _cannot_follow("a schema_translate_map")
+    if name == "duckdb":
         # Any other pool would hand this thread a new, empty in-memory database.
         shared = urls.is_unset(url.database) and isinstance(engine.pool, StaticPool)
-        target = Target("duckdb", ":memory:") if shared else _url_target(url, Path.cwd(), {})
+        target = Target("duckdb", ":memory:") if shared else _url_target(url, Path.cwd())
         return replace(target, borrow=partial(_borrow, engine))
-    if url.get_backend_name() == "sqlite" and arguments:
-        url = url.set(database=arguments[0])  # absolute since the engine was made
-    return _url_target(url, Path.cwd(), keywords)
+    arguments, keywords = _driver_arguments(engine)
+    if name == "sqlite":
+        # The driver's path is absolute since the engine was made.
+        return _url_target(url.set(database=arguments[0]), Path.cwd())
+    if _sets_search_path(engine):
+        raise _cannot_follow("an event listener that sets the search path")
+    from_url = engine.dialect.create_connect_args(url)[1]
+    connect_args = {key: value for key, value in keywords.items() if value != from_url.get(key)}
+    return _url_target(url, Path.cwd(), _overrides(connect_args))
 
 
-def _url_target(url: URL, root: Path, driver_keywords: Mapping[str, Any]) -> Target:
+def _url_target(url: URL, root: Path, overrides: Iterable[tuple[str, str]] = ()) -> Target:
     engine = urls.engine_name(url.get_backend_name())
     if engine in ("sqlite", "duckdb"):
         if urls.is_unset(url.database):
             raise urls.InMemoryError
         return file_urls.url_target(engine, f"///{url.database}", root, has_driver=True)
-    parts = {
-        "user": url.username,
-        "password": url.password,
-        "host": url.host,
-        "port": url.port,
-        "dbname": url.database,
-    }
-    keywords = {key: str(value) for key, value in parts.items() if value is not None}
-    query = [(key, value) for key, values in url.normalized_query.items() for value in values]
-    query += _overrides(driver_keywords, skip=url.query.keys())
+    parts = url.translate_connect_args(username="user", database="dbname")
+    keywords = {key: str(value) for key, value in parts.items()}
+    settings = dict(url.normalized_query) | {key: (value,) for key, value in overrides}
+    query = [(key, value) for key, values in settings.items() for value in values]
     return server_urls.server_target(engine, url.get_backend_name(), keywords, query, root)
 
 
+def _cannot_follow(what: str) -> ConnectError:
+    return ConnectError(
+        f"the engine has {what}, so its URL may not name the app's database; "
+        "pass a URL in its place, with ?schema=NAME if the app needs one"
+    )
+
+
 def _driver_arguments(engine: Engine) -> tuple[list[Any], Mapping[str, Any]]:
-    """Return what the engine passes to its driver, which `connect_args` may have changed."""
+    """Return what the engine passes to its driver. SQLAlchemy keeps that only in a closure."""
     creator = getattr(engine.pool, "_creator", None)
-    held = inspect.getclosurevars(creator).nonlocals if inspect.isfunction(creator) else {}
-    return list(held.get("cargs_tup", held.get("cargs", ()))), held.get("cparams", {})
+    is_usual = inspect.isfunction(creator) and creator.__module__ == create_engine.__module__
+    held = inspect.getclosurevars(creator).nonlocals if creator and is_usual else {}
+    if "cparams" not in held:
+        raise _cannot_follow("a creator or a pool of its own")
+    if engine.dialect.dispatch.do_connect:
+        raise _cannot_follow("a do_connect listener")
+    return list(held.get("cargs_tup") or held.get("cargs", ())), held["cparams"]
 
 
-def _overrides(keywords: Mapping[str, Any], skip: Container[str]) -> Iterator[tuple[str, str]]:
-    for key, value in keywords.items():
-        wanted = key in _DRIVER_KEYWORDS or key.startswith("ssl")
-        if wanted and isinstance(value, str | int) and (key == "options" or key not in skip):
+def _sets_search_path(engine: Engine) -> bool:
+    """Most listeners are harmless, so only one whose code names the search path counts."""
+    pool, own = engine.pool.dispatch, engine.dispatch
+    listeners = (*pool.connect, *pool.checkout, *own.engine_connect, *own.begin)
+    codes = (getattr(inspect.unwrap(listener), "__code__", None) for listener in listeners)
+    return any("search_path" in str(code.co_consts).lower() for code in codes if code)
+
+
+def _overrides(connect_args: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for key, value in connect_args.items():
+        is_plain = isinstance(value, str | int | Path)
+        if key in _WHOLE_ADDRESSES or (key in _PLACING and not is_plain):
+            raise _cannot_follow(f"{key} in its connect_args")
+        if is_plain and (key in _PLACING or key.startswith(_ADMITTING)):
             yield key, str(value)
-    if search_path := keywords.get("server_settings", {}).get("search_path"):  # asyncpg
+    if search_path := connect_args.get("server_settings", {}).get("search_path"):  # asyncpg
         yield "search_path", search_path
 
 

@@ -19,7 +19,9 @@ _IN_MEMORY = re.compile(
     r"(?:(?:file:)?:memory:.*|file:[^?]*\?(?:.*&)?mode=memory(?:&.*)?|)",
     re.I,
 )
-_ALIASES = {"postgresql": "postgres", "sqlite3": "sqlite"}
+_ALIASES = {"sqlite3": "sqlite"} | dict.fromkeys(
+    ("postgresql", "postgis", "pgsql", "pg", "timescaledb"), "postgres"
+)
 _FILE_SCHEMES = ("sqlite", "duckdb", "file")
 
 

@@ -23,6 +23,7 @@ _IDENTITY = re.compile(r"(?:.*\.)?define\w*Config|Object\.(?:freeze|seal)|struct
 _TEXT_FUNCTIONS: dict[str, Callable[..., Value]] = {
     "String": lambda text: text,
     "Number": lambda text: to_number(text.strip()),
+    "parseInt": lambda text, base="10": int(text, int(base)),
     "encodeURIComponent": lambda text: quote(text, safe="!*'()"),
     "path.join": lambda *parts: os.path.normpath("/".join(filter(None, parts))),
     "path.dirname": os.path.dirname,

@@ -2,9 +2,16 @@
 
 import re
 from functools import cache
+from itertools import count
 
 import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser
+
+# The parser reports progress every 100 operations, for which it may take 33 KB of memory.
+_MAX_PROGRESS_REPORTS = 10_000  # about 1 MB of ordinary TypeScript
+_SURELY_WITHIN_LIMIT = 2**17  # bytes
+_CHUNK = 2**12
+_TOO_LARGE = b"#too large"
 
 _ESCAPE = re.compile(
     r"\\(?:u\{([0-9a-fA-F]{1,6})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(\r\n|.))", re.S
@@ -29,8 +36,30 @@ def language(jsx: bool = False) -> Language:
 
 
 def parse(source: bytes, *, jsx: bool = False) -> Node:
-    """Return the root of the syntax tree. TypeScript's grammar reads JavaScript too."""
-    return Parser(language(jsx)).parse(source).root_node
+    """Return the root of the syntax tree. TypeScript's grammar reads JavaScript too.
+
+    A source that takes too much work gives a tree that holds only an error.
+    """
+    fits = len(source) <= _SURELY_WITHIN_LIMIT or _is_within_limit(source, jsx)
+    return Parser(language(jsx)).parse(source if fits else _TOO_LARGE).root_node
+
+
+def _is_within_limit(source: bytes, jsx: bool) -> bool:
+    """Make a trial, since only a parse from a callback can be stopped, and its tree is slow."""
+    reports = count()
+    try:
+        Parser(language(jsx)).parse(
+            lambda offset, _: source[offset : offset + _CHUNK],
+            progress_callback=lambda *_: next(reports) > _MAX_PROGRESS_REPORTS,
+        )
+    except ValueError:
+        return False
+    return True
+
+
+def fault_of(root: Node) -> str:
+    """Say what is wrong with a file whose tree has an error."""
+    return "is too large to parse" if root.text == _TOO_LARGE else "has a syntax error"
 
 
 def first_error(root: Node) -> Node | None:

@@ -151,6 +151,35 @@ def test_an_engines_connect_args_count(tmp_path):
     assert target.search_path == ("sales",)
 
 
+def test_connect_args_override_the_urls_query(tmp_path):
+    url = "postgresql+psycopg://app@/shop?host=first&application_name=app"
+    engine = sqlalchemy.create_engine(url, connect_args={"host": "second"})
+    assert resolve_database(tmp_path, db_url=engine).target.parameters["host"] == "second"
+
+
+def test_an_engine_that_chooses_its_database_in_code_is_refused(tmp_path):
+    def listening(event, listener):
+        engine = sqlalchemy.create_engine(url)
+        sqlalchemy.event.listen(engine, event, listener)
+        return engine
+
+    url = "postgresql+psycopg://app@db/shop"
+    translated = {"schema_translate_map": {None: "sales"}}
+    for engine in [
+        sqlalchemy.create_engine(url, creator=lambda: None),
+        sqlalchemy.create_engine("sqlite://", creator=lambda: None),
+        create_async_engine(url, async_creator=lambda: None),
+        sqlalchemy.create_engine(url, execution_options=translated),
+        listening("do_connect", lambda *_: None),
+        listening("connect", lambda driver, _: driver.execute("SET search_path TO sales")),
+        listening("begin", lambda app: app.exec_driver_sql("SET LOCAL search_path TO sales")),
+    ]:
+        with pytest.raises(ConnectError, match="may not name the app's database"):
+            resolve_database(tmp_path, db_url=engine)
+    harmless = listening("connect", lambda driver, _: driver.execute("SET TIME ZONE 'UTC'"))
+    assert resolve_database(tmp_path, db_url=harmless).target.parameters["dbname"] == "shop"
+
+
 def test_objects_that_name_no_database(tmp_path, monkeypatch):
     monkeypatch.setenv("DATABASE_URL", "postgres:///other")
     found = resolve_database(tmp_path, db_url=sqlalchemy.create_engine("sqlite://"))

@@ -128,9 +128,16 @@ def test_a_doubling_value_is_refused(read, step):
         read(exporting("a28.url", ";".join(lines)))
 
 
-def test_a_huge_script_is_refused_unparsed(read):
-    with pytest.raises(ConfigError, match="longer than the limit"):
+def test_a_script_that_takes_too_much_work_to_parse_is_refused(read):
+    with pytest.raises(ConfigError, match="too large to parse"):
         read("a<" * 500_000)
+
+
+def test_an_env_file_that_the_script_loads_by_name_is_not_passed_over(read, tmp_path):
+    (tmp_path / ".env.dev").write_text("UNSET=b.db")
+    loading = "require('dotenv').config({ path: '.env.dev' })"
+    with pytest.raises(ConfigError, match=r"pass --env-file \.env\.dev"):
+        read(exporting("process.env.UNSET || 'a.db'", loading))
 
 
 def test_a_variable_of_an_unread_env_file_is_pointed_out(read, tmp_path):
