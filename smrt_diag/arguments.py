@@ -23,7 +23,7 @@ from typing_extensions import TypedDict
 
 from smrt_diag.codes import Diagnostic, calls
 from smrt_diag.errors import ArgumentError
-from smrt_diag.json_schemas import compact
+from smrt_diag.json_schemas import ArgumentSchemas
 
 MAX_LIMIT = 500
 
@@ -107,12 +107,13 @@ class Signature:
 
     def json_schema(self) -> dict[str, Any]:
         """Return the schema of what a remote caller may send."""
-        schema = self._adapter.json_schema()
+        schema = self._adapter.json_schema(schema_generator=ArgumentSchemas)
         schema["properties"] = {name: schema["properties"][name] for name in self.remote}
         for name, parameter in self.remote.items():
             if isinstance(parameter.default, str | int | float):
                 schema["properties"][name]["default"] = parameter.default
-        return dict(compact(schema))
+        schema.pop("title", None)
+        return schema
 
     def check(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Validate arguments given by their Python names."""

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 ENTRY_POINT_GROUP = "smrt_diag.tools"
 
-OwnTool = Callable[..., Any]
+OwnFunction = Callable[..., Any]
 """A project's own tool: a typed function, plain or decorated with `read_only`."""
 
 
@@ -20,7 +20,7 @@ class Entry(NamedTuple):
     package: str  # empty for a project's own tool
     summary: str
     function: str = ""  # in the package's `tools` module; default: the name in snake case
-    load_own: Callable[[], OwnTool] | None = None
+    load_own: Callable[[], OwnFunction] | None = None
 
     @property
     def function_name(self) -> str:
@@ -28,10 +28,10 @@ class Entry(NamedTuple):
 
     def load(self) -> "Tool[..., Any]":
         if self.load_own:
-            from smrt_diag.tool import Tool
+            from smrt_diag.tool import OwnTool, Tool
 
             own = self.load_own()
-            return own if isinstance(own, Tool) else Tool(own)
+            return own if isinstance(own, Tool) else OwnTool(own)
         module = import_module(f"smrt_diag.{self.package}.tools")
         built_in: Tool[..., Any] = getattr(module, self.function_name)
         return built_in
@@ -74,7 +74,7 @@ def find(name: str) -> Entry | None:
     return BUILT_IN.get(name) or _installed().get(name)
 
 
-def entries(own: Iterable[OwnTool] = ()) -> list[Entry]:
+def entries(own: Iterable[OwnFunction] = ()) -> list[Entry]:
     """Return the built-in tools, the installed ones, and those given here."""
     found = BUILT_IN | {name: entry for name, entry in _installed().items() if name not in BUILT_IN}
     for entry in map(entry_of, own):
@@ -84,7 +84,7 @@ def entries(own: Iterable[OwnTool] = ()) -> list[Entry]:
     return list(found.values())
 
 
-def entry_of(function: OwnTool) -> Entry:
+def entry_of(function: OwnFunction) -> Entry:
     """Name a function's tool after it: `open_orders` is `open-orders`."""
     summary = (function.__doc__ or "").strip().partition("\n")[0]
     return Entry(function.__name__.replace("_", "-"), "", summary, load_own=lambda: function)

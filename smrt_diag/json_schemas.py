@@ -1,9 +1,14 @@
-"""JSON Schemas small enough to send with every tool listing."""
+"""JSON Schemas small enough to send with every tool listing.
+
+They use `anyOf` and never a list of types or an empty schema, which some clients reject.
+"""
 
 from collections.abc import Mapping
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import core_schema
 from typing_extensions import is_typeddict
 
 Schema = dict[str, Any]
@@ -17,7 +22,6 @@ _JSON_TYPES: dict[object, str] = {
     list: "array",
     dict: "object",
 }
-_ANY_VALUE = ("object", "array", "string", "number", "boolean", "null")
 _TEXT = {"type": "string"}
 _DIAGNOSTIC = {
     "type": "object",
@@ -25,39 +29,28 @@ _DIAGNOSTIC = {
 }
 
 
-def compact(schema: Any) -> Any:
-    """Drop titles, and the null that every optional argument would otherwise repeat."""
-    if isinstance(schema, list):
-        return [compact(part) for part in schema]
-    if not isinstance(schema, dict):
-        return schema
-    kept = {
-        key: value if key in ("default", "const", "enum") else compact(value)
-        for key, value in schema.items()
-        if not (key == "title" and isinstance(value, str))
-    }
-    if isinstance(kept.get("anyOf"), list):
-        variants = [variant for variant in kept.pop("anyOf") if variant != {"type": "null"}]
-        kept = (variants[0] if len(variants) == 1 else {"anyOf": variants}) | kept
-    return kept
+class ArgumentSchemas(GenerateJsonSchema):
+    """Leaves out titles, and the null that every optional argument would otherwise repeat."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+    def nullable_schema(self, schema: core_schema.NullableSchema) -> Schema:
+        return self.generate_inner(schema["schema"])
+
+    def any_schema(self, schema: core_schema.AnySchema) -> Schema:
+        return _describe(Any)
 
 
-def envelope_schema(returned: object) -> Schema:
-    """Describe an envelope down to the keys of its data, none of which a failure must have."""
-    generic = getattr(returned, "__pydantic_generic_metadata__", {})
-    data = next(iter(generic.get("args", ())), Any)
-    if is_typeddict(data):
-        properties = {key: _of(_types(hint)) for key, hint in get_type_hints(data).items()}
-        described = {"type": "object", "properties": properties}
-    else:
-        described = _of([*_types(data), "object"])
+def envelope_schema(data: object) -> Schema:
+    """Describe an envelope with data of this type. No key is required, since a failure has few."""
     return {
         "type": "object",
         "properties": {
-            "ok": {"type": "boolean"},
-            "coverage": _of(["object", "null"]),
+            "ok": _describe(bool),
+            "coverage": _describe(dict | None),
             "diagnostics": {"type": "array", "items": _DIAGNOSTIC},
-            "data": described,
+            "data": _describe(data if is_typeddict(data) else Union[data, dict]),  # noqa: UP007
         },
         "required": ["ok", "coverage", "diagnostics", "data"],
         "additionalProperties": False,
@@ -83,16 +76,17 @@ def _typed(value: object, wanted: str | None) -> object:
     return {"true": True, "false": False}.get(value, value) if wanted == "boolean" else value
 
 
-def _types(hint: object) -> list[str]:
-    origin = get_origin(hint)
-    if origin in (Union, UnionType):
-        return [name for part in get_args(hint) for name in _types(part)]
+def _describe(hint: object) -> Schema:
+    """Describe a result type. pydantic's schemas of them are twice as long, and take 80 ms."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if is_typeddict(hint):
+        properties = {key: _describe(part) for key, part in get_type_hints(hint).items()}
+        return {"type": "object", "properties": properties}
+    if origin is list and arguments != (Any,):
+        return {"type": "array", "items": _describe(arguments[0])}
     if origin is Literal:
-        return [name for value in get_args(hint) for name in _types(type(value))]
-    known = "object" if is_typeddict(hint) else _JSON_TYPES.get(origin or hint)
-    return [known] if known else list(_ANY_VALUE)
-
-
-def _of(types: list[str]) -> Schema:
-    variants = [{"type": name} for name in dict.fromkeys(types)]
-    return variants[0] if len(variants) == 1 else {"anyOf": variants}
+        return _describe(type(arguments[0])) | {"enum": list(arguments)}
+    if name := _JSON_TYPES.get(origin or hint):
+        return {"type": name}
+    is_union = origin in (Union, UnionType) and Any not in arguments
+    return {"anyOf": [_describe(part) for part in (arguments if is_union else _JSON_TYPES)]}

@@ -5,18 +5,14 @@ from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, update_wrapper
 from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
 
-from pydantic_core import to_jsonable_python
-
 from smrt_diag.arguments import Signature
 from smrt_diag.codes import Diagnostic
 from smrt_diag.envelope import Envelope
-from smrt_diag.errors import ArgumentError, as_diag_error
+from smrt_diag.errors import ArgumentError, DiagError, as_diag_error
 from smrt_diag.json_schemas import envelope_schema
+from smrt_diag.own_results import enveloped
 from smrt_diag.provenance import STATIC, not_connected
 from smrt_diag.redact import scrub_data
-from smrt_diag.redact.keys import mask_secret_keys
-
-OWN_TOOL = "custom (own tool)"
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -29,12 +25,11 @@ class Tool(Generic[P, T]):
     identifiers, generated source or SQL. The key "data" exempts the whole of `data`.
     """
 
-    def __init__(
-        self, function: Callable[P, object], verbatim: Collection[str] = (), read_only: bool = False
-    ) -> None:
-        self.function: Callable[..., object] = function
+    read_only = True
+
+    def __init__(self, function: Callable[P, object], verbatim: Collection[str] = ()) -> None:
+        self.function: Callable[..., Any] = function
         self.verbatim = frozenset(verbatim)
-        self.read_only = read_only
         update_wrapper(self, function)
 
     @cached_property
@@ -47,7 +42,8 @@ class Tool(Generic[P, T]):
 
     def output_schema(self) -> dict[str, Any]:
         """Return the schema of the envelope, which admits a failure's too."""
-        return envelope_schema(get_type_hints(self.function).get("return"))
+        returned = get_type_hints(self.function)["return"]
+        return envelope_schema(returned.model_fields["data"].annotation)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Envelope[T]:
         positional = inspect.signature(self.function).bind_partial(*args).arguments
@@ -69,10 +65,14 @@ class Tool(Generic[P, T]):
 
     def _answer(self, arguments: Mapping[str, Any], warnings: list[Diagnostic]) -> Envelope[T]:
         try:
-            answer = _enveloped(self.function(**self.signature.check(arguments)))
+            answer = self._run(self.signature.check(arguments))
         except Exception as error:
             answer = self.failure(error)
         return self._scrubbed(answer, warnings)
+
+    def _run(self, arguments: Mapping[str, Any]) -> Envelope[T]:
+        answer: Envelope[T] = self.function(**arguments)
+        return answer
 
     def _scrubbed(self, answer: Envelope[T], warnings: list[Diagnostic]) -> Envelope[T]:
         body = {"coverage": answer.coverage, "data": answer.data}
@@ -80,24 +80,28 @@ class Tool(Generic[P, T]):
         return Envelope(ok=answer.ok, diagnostics=diagnostics, **scrub_data(body, self.verbatim))
 
 
+class OwnTool(Tool[P, Any]):
+    """A project's own function, which may be async and may return plain data."""
+
+    def __init__(self, function: Callable[P, object], *, read_only: bool = False) -> None:
+        super().__init__(function)
+        self.read_only = read_only
+
+    def output_schema(self) -> dict[str, Any]:
+        return envelope_schema(Any)  # a masked secret no longer has its declared type
+
+    def _run(self, arguments: Mapping[str, Any]) -> Envelope[Any]:
+        try:
+            return enveloped(self.function(**arguments))
+        except SystemExit:  # it would end the server
+            raise DiagError("the tool called exit") from None
+
+
 def tool(*, verbatim: Collection[str] = ()) -> Callable[[Callable[P, Envelope[T]]], Tool[P, T]]:
-    """Decorate a function whose docstring tells an agent when to call it."""
+    """Decorate a built-in tool's function, whose docstring tells an agent when to call it."""
     return lambda function: Tool(function, verbatim)
 
 
 def read_only(function: Callable[P, object]) -> Tool[P, Any]:
-    """Declare that a project's own tool changes nothing. It may return plain data."""
-    if isinstance(function, Tool):
-        return Tool(function.function, function.verbatim, read_only=True)
-    return Tool(function, read_only=True)
-
-
-def _enveloped(result: object) -> Envelope[Any]:
-    if inspect.iscoroutine(result):
-        import asyncio
-
-        result = asyncio.run(result)
-    if isinstance(result, Envelope):
-        return result
-    data = mask_secret_keys(to_jsonable_python(result, inf_nan_mode="null"))
-    return Envelope(data=data, coverage={"provenance": OWN_TOOL})
+    """Declare that a project's own tool changes nothing."""
+    return OwnTool(function, read_only=True)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,9 @@ def _init(given: dict[str, Any]) -> int:
     arguments = []
     for name, value in sorted((given | {"project": given["project"] and root}).items()):
         flag = f"--{name.replace('_', '-')}"
-        if isinstance(value, str) and holds_credential(f"'{value}'"):
+        if isinstance(value, str) and (
+            re.search(r"password\s*=", value) or holds_credential(value)
+        ):
             raise ArgumentError(f"{flag}: a password must not go into {FILE_NAME}; use --env-file")
         if value:
             arguments += [flag] if value is True else [flag, str(value)]

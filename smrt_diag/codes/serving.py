@@ -23,13 +23,13 @@ PAGE_SHORTENED = Code(
 ANSWER_CUT = Code(
     "answer_cut",
     "warning",
-    "The answer was over the size budget and could not be paged, so its longest lists were cut.",
+    "The answer was over the size budget in a way that paging cannot mend, so parts were left out.",
     "Ask a narrower question, or use the command line, which has no budget.",
 )
 ANSWER_TOO_LARGE = Code(
     "answer_too_large",
     "error",
-    "The answer was over the size budget, and has no list to cut.",
+    "The answer was over the size budget, and has no list or text to leave out.",
     "Ask a narrower question, or use the command line, which has no budget.",
 )
 MCP_TOOL_ACCESS_DENIED = Code(

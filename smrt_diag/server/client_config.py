@@ -18,6 +18,7 @@ SERVER_NAME = "smrt-diag"
 
 # -P keeps the project's folder off the import path, where a file of its own could be run.
 _ARGUMENTS = ("-P", "-m", "smrt_diag", "mcp")
+_REMOTE_KEYS = ("type", "url", "headers")
 
 
 def add_server(root: Path, options: Sequence[str]) -> bool:
@@ -28,21 +29,34 @@ def add_server(root: Path, options: Sequence[str]) -> bool:
     path = Path(os.path.realpath(root / FILE_NAME))
     text = read_text(path, FILE_NAME) if path.exists() else ""
     config = _parse(text)
-    entry = _object_at(_object_at(config, "mcpServers"), SERVER_NAME)
-    wanted: dict[str, Any] = {"command": sys.executable, "args": [*_ARGUMENTS, *options]}
+    # A plug-in's file lists its servers at the top level, where `mcpServers` would hide them.
+    is_flat = "mcpServers" not in config and any(map(_is_server, config.values()))
+    entry = _object_at(config if is_flat else _object_at(config, "mcpServers"), SERVER_NAME)
     if entry and not options:
-        program = Path(str(entry.get("command", "")))
-        if not program.is_absolute() or os.access(program, os.X_OK):
+        if not _is_gone(str(entry.get("command", "")), root):
             return False
         earlier = entry.get("args")
         if isinstance(earlier, list) and "mcp" in earlier:
-            wanted["args"] += earlier[earlier.index("mcp") + 1 :]
+            options = earlier[earlier.index("mcp") + 1 :]
+    wanted = {"command": sys.executable, "args": [*_ARGUMENTS, *options]}
     if entry | wanted == entry:
         return False
+    for key in _REMOTE_KEYS if "url" in entry else ():
+        entry.pop(key, None)
     entry |= wanted
     indent = re.search(r"^[ \t]+", text, re.MULTILINE)
     _replace(path, json.dumps(config, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n")
     return True
+
+
+def _is_server(value: object) -> bool:
+    return isinstance(value, dict) and ("command" in value or "url" in value)
+
+
+def _is_gone(command: str, root: Path) -> bool:
+    """A bare name or a variable is the client's to resolve, so only a plain path can be judged."""
+    is_path = Path(command).name != command and "$" not in command
+    return is_path and not os.access(root / command, os.X_OK)
 
 
 def _parse(text: str) -> dict[str, Any]:

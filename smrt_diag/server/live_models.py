@@ -62,7 +62,7 @@ def live_registry_tool(models: object) -> Tool[..., LiveRegistry]:
         )
 
     # The data is only names: no default, comment or row.
-    return Tool(registry_live, verbatim=["data"], read_only=True)
+    return Tool(registry_live, verbatim=["data"])
 
 
 def _names(record: Record) -> set[str]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import uvicorn
 
-from smrt_diag.catalog import OwnTool
+from smrt_diag.catalog import OwnFunction
 from smrt_diag.errors import ArgumentError
 from smrt_diag.server.asgi import HttpApp
 from smrt_diag.server.guard import TOKEN_VARIABLE, Guard
@@ -23,7 +23,7 @@ _MAX_CONNECTIONS = 512
 _KEEP_ALIVE_SECONDS = 75
 
 
-def serve_http(host: Host, only: Collection[str], own: Iterable[OwnTool], port: int) -> None:
+def serve_http(host: Host, only: Collection[str], own: Iterable[OwnFunction], port: int) -> None:
     """Serve until interrupted. Port 0 is any free one."""
     supplied = os.environ.get(TOKEN_VARIABLE)
     if supplied is not None and not supplied.strip():

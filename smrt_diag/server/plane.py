@@ -6,7 +6,7 @@ from os import PathLike
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp
 
-from smrt_diag.catalog import OwnTool
+from smrt_diag.catalog import OwnFunction
 from smrt_diag.connection.settings import project_root
 from smrt_diag.server.guard import Guard
 from smrt_diag.server.policy import Policy
@@ -20,7 +20,7 @@ def dev_plane(
     schema: object = None,
     project: str | PathLike[str] | None = None,
     timeout: float | None = None,
-    tools: Iterable[OwnTool] = (),
+    tools: Iterable[OwnFunction] = (),
     token: str | None = None,
     policy: Policy | None = None,
     allowed_hosts: Collection[str] = (),

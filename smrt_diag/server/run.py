@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 
-from smrt_diag.catalog import OwnTool
+from smrt_diag.catalog import OwnFunction
 from smrt_diag.connection.settings import project_root
 
 
@@ -13,7 +13,7 @@ def serve(
     *,
     http: bool = False,
     port: int = 0,
-    tools: Iterable[OwnTool] = (),
+    tools: Iterable[OwnFunction] = (),
     only: Collection[str] = (),
     project: str | PathLike[str] | None = None,
     db_url: object = None,

@@ -48,7 +48,7 @@ class ServedTool:
     def __init__(self, entry: catalog.Entry, host: Host) -> None:
         self.name, self._host, self._tool = entry.name, host, entry.load()
         self.description = self._tool.description or entry.summary
-        self.read_only = bool(entry.package) or self._tool.read_only
+        self.read_only = self._tool.read_only
         self.is_static = entry.package == "project"  # these keep to a budget of their own
         self._parameters = self._tool.signature.parameters
         # In a project's own tool, `schema` may mean anything.
@@ -142,7 +142,7 @@ class Service:
         return answer
 
 
-def runtime_entries(own: Iterable[catalog.OwnTool]) -> list[catalog.Entry]:
+def runtime_entries(own: Iterable[catalog.OwnFunction]) -> list[catalog.Entry]:
     """Return what an HTTP host serves: the runtime tools and the project's own."""
     return [e for e in catalog.entries(own) if e.name in RUNTIME_TOOLS or not e.package]
 

@@ -19,13 +19,13 @@ from smrt_diag.server.protocol import Context, build_server
 from smrt_diag.server.service import Host, Service
 
 
-def serve_stdio(host: Host, only: Collection[str], own: Iterable[catalog.OwnTool]) -> None:
+def serve_stdio(host: Host, only: Collection[str], own: Iterable[catalog.OwnFunction]) -> None:
     """Serve until the client closes stdin. A caller's relative paths start at the project."""
     with chdir(host.project):
         asyncio.run(_serve(host, only, own))
 
 
-async def _serve(host: Host, only: Collection[str], own: Iterable[catalog.OwnTool]) -> None:
+async def _serve(host: Host, only: Collection[str], own: Iterable[catalog.OwnFunction]) -> None:
     # Tools load inside this block, where a plug-in that prints cannot disturb the protocol.
     async with stdio_server() as (reader, writer):
         service = Service(catalog.entries(own), host, only)

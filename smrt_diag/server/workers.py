@@ -10,6 +10,7 @@ from typing import TypeVar
 from smrt_diag.cancel import Cancellation
 from smrt_diag.codes import serving
 from smrt_diag.errors import DiagError
+from smrt_diag.own_results import serving_loop
 
 MAX_RUNNING = 16
 MAX_PENDING = 128  # running or waiting
@@ -31,7 +32,9 @@ class Workers:
             raise BusyError(f"{MAX_PENDING} calls are already running or waiting")
         cancellation = Cancellation()
         self._pending.add(cancellation)
-        future = self._threads.submit(contextvars.copy_context().run, cancellation.run, call)
+        context = contextvars.copy_context()
+        context.run(serving_loop.set, asyncio.get_running_loop())
+        future = self._threads.submit(context.run, cancellation.run, call)
         future.add_done_callback(lambda _: self._pending.discard(cancellation))
         try:
             return await asyncio.wrap_future(future)

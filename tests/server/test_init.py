@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -54,6 +55,26 @@ def test_only_an_entry_whose_program_is_gone_is_repaired(config):
     assert (repaired["args"][-2:], repaired["env"]) == (["mcp", "--allow-import"], {"A": "b"})
 
 
+def test_servers_at_the_top_level_are_joined_there(config):
+    config.write_text(json.dumps(OTHERS["mcpServers"]))
+    assert run(["mcp", "--init"]) == 0
+    assert list(json.loads(config.read_bytes())) == ["other", "smrt-diag"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "options"),
+    [
+        ({"type": "http", "url": "http://127.0.0.1:7333/mcp"}, ["--allow-import"]),
+        ({"command": ".venv/bin/gone"}, []),
+    ],
+)
+def test_a_replaced_entry_is_one_that_starts(config, entry, options):
+    config.write_text(json.dumps({"mcpServers": {"smrt-diag": entry}}))
+    assert run(["mcp", "--init", *options]) == 0
+    assert our_entry(config).keys() == {"command", "args"}
+    assert our_entry(config)["command"] == sys.executable
+
+
 @pytest.mark.parametrize(
     "content",
     [b"{ // note\n}", b"[]", b'{"mcpServers": []}', b'{"a": 1, "a": 2}', b"\xff\xfe{\0}\0"],
@@ -65,7 +86,7 @@ def test_a_file_that_cannot_be_read_is_left_alone(config, capsys, content):
     assert config.read_bytes() == content
 
 
-@pytest.mark.parametrize("url", ["postgres://app:hunter2@db/shop", "host=db password=swordfish"])
+@pytest.mark.parametrize("url", ["postgres://app:hunter2@db/shop", "host=db password=default"])
 def test_a_password_is_not_written(config, url):
     assert run(["mcp", "--init", "--db-url", url]) == 2
     assert not config.exists()

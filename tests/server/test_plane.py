@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from starlette.testclient import TestClient
 
 from smrt_diag.cli import run
+from smrt_diag.envelope import Envelope
 from smrt_diag.server import workers
 from smrt_diag.server.plane import dev_plane
 from smrt_diag.server.service import RUNTIME_TOOLS
@@ -126,6 +127,40 @@ def test_own_tools_get_typed_arguments_the_envelope_and_the_scrubber(plane):
     failed = request("POST", f"{plane}/explode")
     assert codes_of(failed.json()) == ["internal_error"]
     assert "hunter2" not in failed.text
+
+
+def test_an_async_tool_runs_on_the_apps_loop():
+    async def loop_id():
+        return id(asyncio.get_running_loop())
+
+    app = mounted(tools=[loop_id])
+    app.get("/loop")(loop_id)
+    with running_app(app) as url:
+        answer = request("POST", f"{url}/api/_dev/loop-id").json()
+        assert answer["data"] == request("GET", f"{url}/loop").json()
+
+
+def test_whatever_an_own_tool_returns_is_scrubbed_or_refused():
+    def rows():
+        with sa.create_engine("sqlite://", poolclass=sa.NullPool).connect() as connection:
+            return connection.execute(sa.text("SELECT 1 AS id, 'abc' AS password")).all()
+
+    def wrapped():
+        return Envelope(data={"redis://:abc@cache": Account(date(2026, 3, 1), "abc")})
+
+    def unending():
+        return {str(number): number for number in range(10_000)}
+
+    def leave():
+        raise SystemExit
+
+    client = local_client(mounted(tools=[rows, wrapped, unending, leave]))
+    assert client.post("rows").json()["data"] == [{"id": 1, "password": "***"}]
+    assert client.post("wrapped").json()["data"] == {
+        "redis://:***@cache": {"since": "2026-03-01", "api_key": "***"}
+    }
+    assert codes_of(client.post("unending").json()) == ["answer_too_large"]
+    assert codes_of(client.post("leave").json()) == ["internal_error"]
 
 
 def test_refusals(plane):

@@ -43,10 +43,19 @@ async def test_every_tool_is_listed_and_answers(demo, era):
             jsonschema.Draft202012Validator.check_schema(tool.input_schema)
             assert tool.annotations.read_only_hint
             assert tool.description
+            jsonschema.Draft202012Validator.check_schema(tool.output_schema)
             assert all("description" in p for p in tool.input_schema["properties"].values())
             answer = await call(client, tool.name, **REQUIRED_ARGUMENTS.get(tool.name, {}))
             assert answer["ok"], (tool.name, answer["diagnostics"])
             assert str(demo) not in json.dumps(answer)
+
+
+def test_output_schemas_describe_rows():
+    schema = catalog.BUILT_IN["job-health"].load().output_schema()
+    jobs = schema["properties"]["data"]["properties"]["jobs"]
+    assert jobs["items"]["properties"]["attempts"] == {
+        "anyOf": [{"type": "integer"}, {"type": "null"}]
+    }
 
 
 @in_event_loop
@@ -92,6 +101,24 @@ async def test_a_large_answer_pages_without_losing_a_row(demo, demo_on_postgres)
     listed = [job["id"] for page in pages for job in page["data"]["jobs"]]
     stored = demo_on_postgres.rows("SELECT id::text FROM _smrt_jobs")
     assert sorted(listed) == sorted(row[0] for row in stored)
+
+
+@in_event_loop
+async def test_entries_of_very_different_sizes_are_each_listed_once(tmp_path):
+    widths = [150] * 12 + [1200] + [1] * 250
+    columns = [f"column_number_{n} text NOT NULL DEFAULT 'x'" for n in range(max(widths))]
+    tables = {f"t{place:03}": ", ".join(columns[:width]) for place, width in enumerate(widths)}
+    script = "".join(f"CREATE TABLE {name} ({body});" for name, body in tables.items())
+    write_files(tmp_path, {"app.db": "", "schema.sql": script})
+    async with stdio_client(tmp_path, "--db-url", "app.db", "--schema", "schema.sql") as client:
+        pages = [await call(client, "runtime-schema-diff")]
+        while cursor := pages[-1]["data"]["nextCursor"]:
+            pages.append(await call(client, "runtime-schema-diff", cursor=cursor))
+    changes = [change for page in pages for change in page["data"]["tableChanges"]]
+    assert [change["name"] for change in changes] == list(tables)
+    assert [change["name"] for change in changes if "left out" in change["sql"]] == ["t012"]
+    assert sum("answer_cut" in codes_of(page) for page in pages) == 1
+    assert all(len(json.dumps(page, separators=",:")) <= MAX_ANSWER_CHARS for page in pages)
 
 
 @in_event_loop
@@ -157,7 +184,8 @@ async def test_an_installed_tool_is_on_every_interface(demo, plug_in):
         assert (greet.description, greet.input_schema["required"]) == ("Say hello.", ["firstName"])
         assert (await call(client, "greet", firstName="Ann"))["data"] == ["Ann token=***"]
         assert "answer_cut" in codes_of(await call(client, "greet", firstName="Ann", times=10**4))
-        assert codes_of(await call(client, "greet", firstName="a " * 10**5)) == ["answer_too_large"]
+        too_long = await call(client, "greet", firstName="a " * 10**5)
+        assert (codes_of(too_long), too_long["data"]) == (["answer_cut"], ["(left out: too long)"])
     printed = subprocess.check_output(
         [*COMMAND, "greet", "--first-name", "Ann", "--json"], env=plug_in
     )
