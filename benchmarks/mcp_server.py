@@ -1,12 +1,8 @@
-"""Time the MCP server: its start beside a trivial server's, and a warm call beside the library's.
-
-python benchmarks/mcp_server.py [--soak]
-"""
+"""The MCP server's start, its cost for each call, and its resources under many clients."""
 
 import asyncio
 import json
 import os
-import re
 import statistics
 import subprocess
 import sys
@@ -15,8 +11,9 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-MAX_START_RATIO = 1.3
-MAX_CALL_OVERHEAD_SECONDS = 0.010
+import smrt_diag
+from smrt_diag.demo.build import build_demo
+from tests.support.servers import http_client, http_server
 
 _OURS = [sys.executable, "-m", "smrt_diag", "mcp"]
 _TRIVIAL = """
@@ -43,7 +40,7 @@ _HELLO = {
 
 
 @contextmanager
-def _spawned(command, folder):
+def spawned_server(folder, command=_OURS):
     """Yield a function that sends one request. A bare pipe adds no client's time."""
     with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as p:
 
@@ -62,7 +59,7 @@ def _spawned(command, folder):
 
 def _seconds_to_listing(command, folder):
     started = time.perf_counter()
-    with _spawned(command, folder) as ask:
+    with spawned_server(folder, command) as ask:
         assert ask("tools/list", {})["tools"]
         return time.perf_counter() - started
 
@@ -75,14 +72,12 @@ def _seconds(call):
 
 def measure(project, starts=7, calls=40):
     """Return median seconds for a project that has jobs, such as the demo. Runs are interleaved."""
-    import smrt_diag
-
     trivial = [sys.executable, "-c", _TRIVIAL]
     samples = {"start": [], "trivial start": [], "call": [], "library call": []}
     for _ in range(starts):
         samples["start"].append(_seconds_to_listing(_OURS, project))
         samples["trivial start"].append(_seconds_to_listing(trivial, project))
-    with _spawned(_OURS, project) as ask:
+    with spawned_server(project) as ask:
         for _ in range(calls):
             samples["call"].append(
                 _seconds(lambda: not ask("tools/call", {"name": "job-health"})["isError"])
@@ -95,36 +90,22 @@ def measure(project, starts=7, calls=40):
 
 def soak(project, clients=32, calls=2_000, rounds=4):
     """Return the HTTP server's open handles and MiB after each round of calls. Needs Linux."""
-    env = os.environ | {"SMRT_DEV_MCP_TOKEN": "soak"}
-    command = [*_OURS, "--http"]
-    with subprocess.Popen(command, cwd=project, env=env, stderr=subprocess.PIPE, text=True) as p:
-        try:
-            url = re.search(r"http://\S+", p.stderr.readline())[0]
-            levels = []
-            for _ in range(rounds):
-                asyncio.run(_crowd(url, clients, -(-calls // (clients * rounds))))
-                time.sleep(0.5)
-                resident = int(Path(f"/proc/{p.pid}/statm").read_text().split()[1])
-                handles = len(list(Path(f"/proc/{p.pid}/fd").iterdir()))
-                levels.append((handles, resident * os.sysconf("SC_PAGE_SIZE") // 2**20))
-            return levels
-        finally:
-            p.terminate()
+    levels = []
+    with http_server(project) as server:
+        process = Path(f"/proc/{server.process.pid}")
+        for _ in range(rounds):
+            asyncio.run(_crowd(server.url, clients, -(-calls // (clients * rounds))))
+            time.sleep(0.5)
+            resident = int((process / "statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+            levels.append((len(list((process / "fd").iterdir())), resident // 2**20))
+    return levels
 
 
 async def _crowd(url, clients, calls_each):
-    import httpx2
-    from mcp import Client
-    from mcp.client.streamable_http import streamable_http_client
-
     tools = ("job-health", "migration-status", "runtime-schema-diff", "dispatch-health", "doctor")
-    options = {"headers": {"Authorization": "Bearer soak"}, "trust_env": False, "timeout": 120}
 
     async def work():
-        async with (
-            httpx2.AsyncClient(**options) as http,
-            Client(streamable_http_client(url, http_client=http)) as client,
-        ):
+        async with http_client(url) as client:
             for number in range(calls_each):
                 result = await client.call_tool(tools[number % len(tools)], {})
                 assert not result.is_error, result.structured_content["diagnostics"]
@@ -132,23 +113,22 @@ async def _crowd(url, clients, calls_each):
     await asyncio.gather(*(work() for _ in range(clients)))
 
 
-def main():
-    from smrt_diag.demo.build import build_demo
-
+def table():
     with tempfile.TemporaryDirectory() as folder:
         build_demo(Path(folder))
-        if "--soak" in sys.argv:
-            for handles, mebibytes in soak(folder):
-                print(f"{handles} handles, {mebibytes} MiB")
-            return
-        medians = measure(folder)
-    for name, seconds in medians.items():
-        print(f"{name:14} {seconds * 1000:6.1f} ms")
-    ratio = medians["start"] / medians["trivial start"]
-    overhead = medians["call"] - medians["library call"]
-    print(f"start: {ratio:.2f}x (target {MAX_START_RATIO}x)")
-    print(f"call: {overhead * 1000:+.1f} ms (target {MAX_CALL_OVERHEAD_SECONDS * 1000:.0f} ms)")
-
-
-if __name__ == "__main__":
-    main()
+        ms = {name: seconds * 1000 for name, seconds in measure(folder).items()}
+        handles, mebibytes = (", ".join(map(str, row)) for row in zip(*soak(folder), strict=True))
+    print("| MCP server | Ours | Beside | Result | Target |")
+    print("|---|--:|---|--:|--:|")
+    print(
+        f"| Spawn to `tools/list` | {ms['start']:.0f} ms | a trivial server, "
+        f"{ms['trivial start']:.0f} ms | {ms['start'] / ms['trivial start']:.2f}x | 1.3x |"
+    )
+    print(
+        f"| Warm `job-health` | {ms['call']:.1f} ms | the library, {ms['library call']:.1f} ms "
+        f"| {ms['call'] - ms['library call']:+.1f} ms | +10 ms |"
+    )
+    print(
+        f"| 32 HTTP clients, after each 512 calls | {mebibytes} MiB; {handles} handles | "
+        "| no errors | level |"
+    )
