@@ -15,6 +15,7 @@ DEFERRED = "DEFERRABLE INITIALLY DEFERRED"
 CLOCK_WORDS = ("current_date", "current_time", "current_timestamp")
 
 _WORD = compile_pattern(WORD)
+_TYPE = compile_pattern(r"(?i)double precision|[a-z]\w*\(\d+(?:,\d+)?\)")  # some tools quote these
 _TABLE_CONSTRAINTS = frozenset({"constraint", "primary", "unique", "check", "foreign"})
 _AFTER_TYPE = _TABLE_CONSTRAINTS | {
     *("", "(", "not", "null", "default", "collate", "references", "as", "deferrable")
@@ -66,7 +67,8 @@ def read_index_body(text: str) -> tuple[tuple[IndexKey, ...], str | None]:
 def _type(cursor: Cursor) -> str:
     words = []
     while cursor.peek() not in _AFTER_TYPE and not cursor.take("generated", "always"):
-        words.append(_bare(cursor.token()))
+        token = cursor.token()
+        words.append(unquote(token) if _TYPE.fullmatch(unquote(token)) else _bare(token))
     sizes = ",".join("".join(cursor.words[start:end]) for start, end in cursor.items())
     return upper_ascii(" ".join(words) + (f"({sizes})" if sizes else ""))
 

@@ -1,11 +1,12 @@
 """Bringing expression trees into one spelling for each meaning."""
 
+import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from smrt_diag.sql_tokens import fold_ascii, quote_string, unquote
 from smrt_diag_sqlite.expression_tree import Node, is_number, parse
-
-Branch = tuple[Node, ...]
+from smrt_diag_sqlite.tables import affinity
 
 _TRUTH = {"true": "1", "false": "0"}
 _MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -20,13 +21,21 @@ _FUNCTION_ALIASES = {
 _CLOCK = {"datetime": "current_timestamp", "date": "current_date", "time": "current_time"}
 _ROWID_NAMES = ("rowid", "oid", "_rowid_")
 _NUMERIC = ("INTEGER", "REAL", "NUMERIC")
-_EXACT_FLOATS = 2**53
+_WHOLE = re.compile(r"('?)(-?[0-9]{1,15})(?:\.0)?\1")  # a float holds 15 digits exactly
+_TIME_FUNCTIONS = (*_CLOCK, "unixepoch", "julianday")
 
 
-def meaning(sql: str, columns: Mapping[str, str] | None = None) -> Node:
+class Comparing(NamedTuple):
+    """What decides how a column's values compare."""
+
+    affinity: str
+    collation: str | None
+
+
+def meaning(sql: str, columns: Mapping[str, Comparing] | None = None) -> Node:
     """Return a tree that is equal only for texts that mean the same.
 
-    `columns` holds the affinity of each column of the one table in scope. A query has none.
+    `columns` are those of the one table in scope. A query has none.
     """
     return _value(_Simplifier(columns).simplify(parse(sql)))
 
@@ -44,7 +53,7 @@ def _head(node: Node) -> Node:
 
 
 class _Simplifier:
-    def __init__(self, columns: Mapping[str, str] | None) -> None:
+    def __init__(self, columns: Mapping[str, Comparing] | None) -> None:
         self.columns = columns
 
     def simplify(self, node: Node) -> Node:
@@ -75,12 +84,18 @@ class _Simplifier:
                 return (head, *sorted(terms, key=repr))
             case "not", [operand]:
                 return self._negation(operand)
-            case "between", [subject, low, high] if _head(subject) == "name":
+            case "between", [subject, low, high] if _is_flat(subject):
                 bounds = self._comparison(">=", subject, low), self._comparison("<=", subject, high)
                 return self._branch("and", list(bounds))
-            case "in", [subject, ("list", *items)] if all(i == "," or is_literal(i) for i in items):
-                values = sorted({self._beside(subject, i) for i in items if i != ","}, key=repr)
-                return ("=", subject, *values) if len(values) == 1 else (head, subject, *values, "")
+            case "in", [subject, ("list", _, *_) as items] if _is_flat(subject) and all(
+                item == "," or is_literal(item) for item in items[1:]
+            ):
+                tests = list({self._comparison("=", subject, i) for i in items[1:] if i != ","})
+                return tests[0] if len(tests) == 1 else self._branch("or", tests)
+            case "+" | "*", [_, _] if not self._has_collation(tuple(parts)):
+                return (head, *sorted(parts, key=repr))
+            case "case", [*branches, "else", "null"]:
+                return (head, *branches)
             case "+" | "-", [str(number)] if is_number(number):
                 return number if head == "+" else f"-{number}"
             case _, [left, right] if head in _MIRRORED:
@@ -97,22 +112,41 @@ class _Simplifier:
                 return (_OPPOSITE[operator], left, right)
             case ("not", ("is", *_) as test):
                 return test
+            case ("and" | "or" as operator, *terms):
+                dual = "or" if operator == "and" else "and"
+                return self._branch(dual, list(map(self._negation, terms)))
         return ("not", operand)
 
     def _comparison(self, operator: str, left: Node, right: Node) -> Node:
-        # Two columns cannot swap sides: the left one's collation decides.
-        if is_literal(left) and not is_literal(right):
+        if is_literal(left) != is_literal(right):
+            swaps = is_literal(left)
+        else:  # where there are collations, the left one decides
+            swaps = repr(left) > repr(right) and not self._has_collation((left, right))
+        if swaps:
             operator, left, right = _MIRRORED[operator], right, left
         return (operator, left, self._beside(left, right))
 
+    def _has_collation(self, node: Node) -> bool:
+        if self.columns is None or _head(node) == "collate":
+            return True
+        if column := self._column(node):
+            return column.collation is not None
+        return isinstance(node, tuple) and any(map(self._has_collation, node))
+
+    def _column(self, node: Node) -> Comparing | None:
+        return self.columns.get(str(node[1])) if self.columns and _head(node) == "name" else None
+
     def _beside(self, subject: Node, value: Node) -> Node:
-        """Beside a numeric column, 1.0 is 1."""
-        is_column = self.columns and _head(subject) == "name"
-        if is_column and (self.columns or {}).get(str(subject[1])) in _NUMERIC:
-            text = value if isinstance(value, str) else ""
-            if text.endswith(".0") and abs(float(text)) < _EXACT_FLOATS:
-                return text.removesuffix(".0")
+        """Beside a numeric column, 1.0 and '1' are 1."""
+        column = self._column(subject)
+        if column and column.affinity in _NUMERIC and (whole := _WHOLE.fullmatch(str(value))):
+            return whole[2]
         return value
+
+
+def _is_flat(node: Node) -> bool:
+    """Say whether a node can be repeated without the tree growing out of bounds."""
+    return isinstance(node, str) or (node[0] not in ("and", "or") and all(map(_is_flat, node)))
 
 
 def _number(text: str) -> str:
@@ -127,10 +161,15 @@ def _number(text: str) -> str:
 
 
 def _call(function: str, arguments: list[Node]) -> Node:
-    if function in _CLOCK and [str(argument).lower() for argument in arguments] in ([], ["'now'"]):
-        return _CLOCK[function]
-    if function == "count" and not arguments:
-        arguments = ["*"]
+    match function, arguments:
+        case _, [] | ["'now'" | "'NOW'"] if function in _TIME_FUNCTIONS:
+            return _CLOCK.get(function) or ("call", function)
+        case "count", []:
+            arguments = ["*"]
+        case "iif", [test, ",", value, ",", other]:
+            return ("case", "when", test, "then", value, "else", other)
+        case "cast", [value, "as", ("name" | "call", str(type_name), *_)]:
+            arguments = [value, affinity(type_name.upper())]
     return ("call", _FUNCTION_ALIASES.get(function, function), *_without_optional_words(arguments))
 
 

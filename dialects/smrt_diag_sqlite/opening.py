@@ -150,7 +150,7 @@ def _count_without_parsing(connection: sqlite3.Connection, seconds: float) -> in
 
 
 def _load_in_pieces(rows: Rows, pages: int) -> None:
-    """Raise what SQLite would on loading these catalog rows, by giving it a few tables at a time."""
+    """Raise what SQLite would on loading these catalog rows, giving it a few tables at a time."""
     tables: dict[str, int] = {}
     pieces: defaultdict[int, Rows] = defaultdict(list)
     for row in rows:

@@ -3,6 +3,7 @@
 That sees through aliases, qualified names, `*` and strings in double quotes. Nothing is run.
 """
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from smrt_diag.model import Name, ObjectKey, Schema, SchemaObject
 from smrt_diag.sql_tokens import fold_ascii, unquote
 from smrt_diag_sqlite.catalog import EVENT, StoredSchema
 from smrt_diag_sqlite.expression_tree import is_number
+from smrt_diag_sqlite.expressions import meaning
 from smrt_diag_sqlite.history import History, creation_sql, names_in
 from smrt_diag_sqlite.sandbox import Outcome
 from smrt_diag_sqlite.syntax import LEXER, MAIN, Cursor, quote_name
@@ -23,6 +25,8 @@ _UNLISTED = frozenset({
     "collate", "cast", "abort", "fail", "ignore", "replace", "rollback", "indexed",
     "distinct", "order", "desc", "group", "limit", "left",
 })  # fmt: skip
+# A listing shows these only by their address in memory.
+_TABLE_FUNCTION = re.compile(r"\W?(jsonb?_each|jsonb?_tree|pragma_\w+|generate_series|dbstat)\W?")
 
 
 class Program(NamedTuple):
@@ -84,9 +88,10 @@ class Compiler:
 
 def _unlisted_words(words: list[str]) -> Iterator[str]:
     for previous, word in zip(["", *words], words, strict=False):
-        is_float = is_number(word) and not word.isdigit()
-        if word in _UNLISTED or is_float or word.startswith("x'"):
+        if word in _UNLISTED or word.startswith("x'") or _TABLE_FUNCTION.fullmatch(word):
             yield word
+        elif is_number(word) and not word.isdigit():
+            yield str(meaning(word))
         elif previous == "collate" or word == "+":
             yield unquote(word)
 
@@ -96,5 +101,9 @@ def program(outcomes: list[Outcome]) -> Program | None:
     creation, listing, columns = outcomes[-3:]
     if isinstance(creation, str) or isinstance(listing, str) or isinstance(columns, str):
         return None
-    steps = [row[1:7] for row in listing if row[1] not in _BOOKKEEPING]
+    steps = [
+        row[1:5] if str(row[5]).startswith("vtab:") else row[1:7]
+        for row in listing
+        if row[1] not in _BOOKKEEPING
+    ]
     return Program(steps, [(fold_ascii(row[1]), row[2]) for row in columns])

@@ -8,12 +8,14 @@ from functools import cache
 from smrt_diag.child_process import ChildError
 from smrt_diag.dialect import Limits, Question, Undecided, Verdict
 from smrt_diag.model import Name, ObjectKey, Schema
+from smrt_diag.sql_tokens import unquote
 from smrt_diag_sqlite.catalog import ACTION, DEFINITION
 from smrt_diag_sqlite.engine import connect
-from smrt_diag_sqlite.expressions import is_literal, meaning
+from smrt_diag_sqlite.expressions import Comparing, is_literal, meaning
 from smrt_diag_sqlite.programs import Compiler, program
 from smrt_diag_sqlite.sandbox import Sandbox
-from smrt_diag_sqlite.tables import MODULE, affinity
+from smrt_diag_sqlite.syntax import LEXER
+from smrt_diag_sqlite.tables import MODULE, STRICT, affinity
 from smrt_diag_sqlite.virtual import Module
 
 _EXPRESSIONS = ("generated", "check", "predicate", "key")
@@ -49,7 +51,7 @@ def _with_like_line_ends(question: Question) -> Question:
 class _TextJudge:
     def __init__(self, declared: Schema, live: Schema) -> None:
         self._schemas = declared, live
-        self._columns = cache(self._affinities)
+        self._columns = cache(self._comparing)
         self._same_when_stored = cache(_same_when_stored)
 
     def verdict(self, question: Question) -> Verdict:
@@ -66,7 +68,8 @@ class _TextJudge:
         if aspect == "default" and isinstance(owner, Name):
             a, b = meaning(ours, {}), meaning(theirs, {})
             if a != b and is_literal(a) and is_literal(b):
-                return self._same_when_stored(str(a), str(b), self._columns(owner)[part])
+                column = self._columns(owner)[part]
+                return self._same_when_stored(str(a), str(b), column.affinity)
             return a == b
         if aspect in (DEFINITION, ACTION):
             return meaning(ours) == meaning(theirs)
@@ -74,9 +77,12 @@ class _TextJudge:
             return Module(ours).meaning() == Module(theirs).meaning()
         return False  # types, collations, key options and events are read into one spelling
 
-    def _affinities(self, key: Name) -> dict[str, str]:
-        tables = [schema.tables[key] for schema in self._schemas]
-        return {name: affinity(c, table) for table in tables for name, c in table.columns.items()}
+    def _comparing(self, key: Name) -> dict[str, Comparing]:
+        return {
+            name: Comparing(affinity(c.type, strict=STRICT in table.traits), c.collation)
+            for table in (schema.tables[key] for schema in self._schemas)
+            for name, c in table.columns.items()
+        }
 
 
 def _same_when_stored(first: str, second: str, column_affinity: str) -> bool:
@@ -113,6 +119,11 @@ def _by_program(
             compiler.unlisted(question.declared) == compiler.unlisted(question.live)
         ):
             verdicts[question] = True
-        elif ours.strings != theirs.strings:
+        elif (ours.strings ^ theirs.strings) & _double_quoted(question):
             verdicts[question] = False
     return verdicts
+
+
+def _double_quoted(question: Question) -> set[str]:
+    tokens = (*LEXER.tokens(question.declared), *LEXER.tokens(question.live))
+    return {unquote(token) for token in tokens if token.startswith('"')}

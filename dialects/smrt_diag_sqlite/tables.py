@@ -39,6 +39,8 @@ class TableReader:
                 table.columns[fold_ascii(item.column.name)] = item.column
             table.checks += item.checks
             table.foreign_keys += item.foreign_keys
+        # Rebuilding a table from its reflection, as Alembic does, can state a constraint twice.
+        table.checks = list({check.expression: check for check in table.checks}.values())
         for item in items:
             for index in item.indexes:
                 _add_key(table, index, item)
@@ -53,14 +55,13 @@ def primary_key(table: Table) -> Index | None:
     return next((index for index in table.indexes if index.constraint == "PRIMARY KEY"), None)
 
 
-def affinity(column: Column, table: Table) -> str:
-    """Return the affinity that SQLite derives from the type's name."""
-    name = column.type
+def affinity(name: str, *, strict: bool = False) -> str:
+    """Return the affinity that SQLite derives from a type's name, in upper case."""
     if "INT" in name:
         return "INTEGER"
     if any(part in name for part in ("CHAR", "CLOB", "TEXT")):
         return "TEXT"
-    if not name or "BLOB" in name or (name == "ANY" and STRICT in table.traits):
+    if not name or "BLOB" in name or (name == "ANY" and strict):
         return "BLOB"
     return "REAL" if any(part in name for part in ("REAL", "FLOA", "DOUB")) else "NUMERIC"
 

@@ -1,7 +1,7 @@
 """Virtual tables: their arguments, and the shadow tables in which they keep their data."""
 
 from smrt_diag.sql_tokens import compile_pattern, fold_ascii, unquote
-from smrt_diag_sqlite.syntax import Cursor, Entry
+from smrt_diag_sqlite.syntax import LEXER, Cursor, Entry
 
 _FTS3 = "content|segments|segdir|docsize|stat"
 _RTREE = "node|parent|rowid"
@@ -43,9 +43,11 @@ class Module:
 
     def meaning(self) -> object:
         """Return a value that is equal for equal tables. An unknown module gets no leeway."""
-        if self.name not in _SHADOW_SUFFIXES:
+        if self.name not in (*_SHADOW_SUFFIXES, "fts5vocab", "fts4aux"):
             return self.name, self.columns, self.options
         columns = [[fold_ascii(unquote(token)) for token in tokens] for tokens in self.columns]
+        if self.name in ("fts3", "fts4"):  # these ignore all that follows a column's name
+            columns = [words[:1] if words[0] != "tokenize" else words for words in columns if words]
         options = dict(self.options)
         if self.name in _FULL_TEXT:
             options = {key: _option_words(key, value) for key, value in options.items()}
@@ -71,7 +73,8 @@ def _option_words(key: str, value: str) -> str:
     if key == "prefix":
         return " ".join(sorted(value.replace(",", " ").split()))
     if key == "tokenize":  # its arguments can be characters, whose case matters
-        return " ".join(token for _, token in Cursor(value).pairs)
+        name, *arguments = map(unquote, LEXER.tokens(value) or [""])
+        return " ".join((fold_ascii(name), *(a if a.isalnum() else repr(a) for a in arguments)))
     return fold_ascii(value)
 
 

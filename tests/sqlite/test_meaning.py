@@ -91,6 +91,18 @@ SAME = [
     ("action", "SELECT RAISE(ABORT, 'no; END')", 'SELECT raise(abort, "no; END")'),
     ("virtual", "fts5(a, b UNINDEXED, tokenize = 'porter')", 'FTS5("A", b unindexed, tokenize=porter)'),
     ("virtual", "fts5(a, prefix='2 3', detail=full)", "fts5(a, prefix=3, prefix=2)"),
+    ("columns", "a VARCHAR(10), b DOUBLE PRECISION", 'a "varchar(10)", b "double precision"'),
+    ("columns", "a CHECK (a > 0)", "a CHECK (a > 0), CONSTRAINT again CHECK (a > 0)"),
+    ("columns", "a DEFAULT (CAST(unixepoch() AS INT))", "a DEFAULT (CAST(unixepoch('now') AS INTEGER))"),
+    ("check", "a IN (1, 2) AND b NOT IN (3, 4)", "(a = '1' OR a = 2) AND b <> 3 AND b <> 4"),
+    ("check", "length(s) NOT BETWEEN 1 AND 9", "length(s) < 1 OR length(s) > 9"),
+    ("check", "a * 2 > b AND s <> r", "b < 2 * a AND r <> s"),
+    ("check", "a NOTNULL OR b NOTNULL", "NOT (a IS NULL AND b IS NULL)"),
+    ("check", "iif(a, 1, 0) + CASE WHEN b THEN 1 END", "CASE WHEN a THEN 1 ELSE 0 END + CASE WHEN b THEN 1 ELSE NULL END"),
+    ("view", "AS SELECT a * 1.5 x, j.value FROM t, json_each(s) j", "AS SELECT t.a * 1.50 x, e.value FROM t, json_each(t.s) e"),
+    ("action", "UPDATE t SET s = CURRENT_TIMESTAMP", """UPDATE "t" SET "s" = datetime('now')"""),
+    ("virtual", "fts5(a, tokenize = 'porter ascii')", """fts5(a, tokenize = "'Porter' 'ascii'")"""),
+    ("virtual", "fts4(a TEXT)", "fts4(a)"),
     ("virtual", "rtree(id, x0, x1)", "rtree( id,x0,x1 )"),
 ]  # fmt: skip
 
@@ -184,6 +196,11 @@ DIFFERENT = [
     ("virtual", "fts5(a, b)", "fts5(b, a)"),
     ("virtual", "fts5(a)", "fts5(a, tokenize = porter)"),
     ("virtual", "fts5(a)", "fts4(a)"),
+    ("virtual", "fts4(a, tokenize porter)", "fts4(a, tokenize simple)"),
+    ("columns", "a TEXT, b TEXT COLLATE NOCASE, CHECK (a = b)", "a TEXT, b TEXT COLLATE NOCASE, CHECK (b = a)"),
+    ("check", "CAST(s AS REAL) > 0.5", "CAST(s AS INT) > 0.5"),
+    ("check", "s = 1.0", "s = '1'"),
+    ("view", "AS SELECT value FROM t, json_each(s)", "AS SELECT value FROM t, json_tree(s)"),
 ]  # fmt: skip
 
 

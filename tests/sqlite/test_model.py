@@ -7,7 +7,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from smrt_diag_sqlite.catalog import build_schema
-from smrt_diag_sqlite.expressions import meaning
+from smrt_diag_sqlite.expressions import Comparing, meaning
 from smrt_diag_sqlite.syntax import ENTRIES, Entry
 
 TYPES = ["", "INTEGER", "integer", "INT", "TEXT", "varchar (10, -2)", "[INTEGER]", "ANY", "a b"]
@@ -34,6 +34,8 @@ tables = st.builds(
     st.sampled_from(CONSTRAINTS),
     st.sampled_from(["", "", "", "WITHOUT ROWID", "STRICT"]),
 )
+
+COLUMNS = {"a": Comparing("INTEGER", None), "s": Comparing("TEXT", None)}
 
 
 @settings(max_examples=200)
@@ -92,4 +94,4 @@ def test_texts_of_equal_meaning_give_equal_values(operands, operators):
         engine.executescript(SAMPLES)
         for text in texts:
             rows = engine.execute(f"SELECT quote({text}) FROM t").fetchall()
-            assert values.setdefault(meaning(text, {"a": "INTEGER", "s": "TEXT"}), rows) == rows
+            assert values.setdefault(meaning(text, COLUMNS), rows) == rows

@@ -208,7 +208,8 @@ def test_a_schema_over_the_parse_limit_reads_the_same(make_database, monkeypatch
     script += """
         CREATE TABLE k (a PRIMARY KEY, b UNIQUE) WITHOUT ROWID; CREATE INDEX i ON k (b);
         CREATE TABLE n (a INTEGER PRIMARY KEY AUTOINCREMENT); CREATE VIRTUAL TABLE f USING fts5(a);
-        CREATE VIEW v AS SELECT a FROM t; CREATE TRIGGER g INSTEAD OF DELETE ON V BEGIN SELECT 1; END;
+        CREATE VIEW v AS SELECT a FROM t;
+        CREATE TRIGGER g INSTEAD OF DELETE ON V BEGIN SELECT 1; END;
         ANALYZE
     """
     monkeypatch.setattr("smrt_diag_sqlite.opening._PIECE", 1)
