@@ -13,7 +13,7 @@ from smrt_diag.errors import SourceError
 from smrt_diag.model import Name, Schema, Script, Unchecked
 from smrt_diag.sql_tokens import fold_ascii
 from smrt_diag.textfiles import MIB
-from smrt_diag_duckdb.catalog import DuckDBSchema, build_schema
+from smrt_diag_duckdb.catalog import OR_EARLIER, DuckDBSchema, build_schema
 from smrt_diag_duckdb.names import object_key, table_key
 
 _START_SECONDS = 30
@@ -36,7 +36,7 @@ def boot(scripts: Sequence[Script], live: Callable[[], Schema], limits: Limits) 
     schema.unchecked += [_unchecked(schema, *unknown) for unknown in answer["unknown"]]
     for name in answer["exported_sequences"]:
         if sequence := schema.objects.get(object_key("sequence", Name(*name))):
-            sequence.traits.pop("start", None)
+            sequence.traits["start"] = sequence.traits["start"].split()[0] + OR_EARLIER
     return schema
 
 

@@ -1,8 +1,11 @@
 """Building the schema model from catalog rows."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from operator import itemgetter
 from typing import Any
 
 from smrt_diag.model import (
@@ -23,6 +26,7 @@ from smrt_diag_duckdb.names import (
     LEXER,
     dotted_name,
     is_identifier,
+    mentioned_names,
     object_key,
     quote,
     table_key,
@@ -30,6 +34,8 @@ from smrt_diag_duckdb.names import (
 )
 
 CatalogRows = dict[str, list[Any]]
+
+OR_EARLIER = " or earlier"  # follows a sequence's position where its start is unknown
 
 _NULL = re.compile(r"NULL|CAST\(NULL AS .*\)", re.DOTALL)
 _PLAIN_INDEX = re.compile(r"CREATE (?:UNIQUE )?INDEX \w+ ON [\w.]+\(([\w, ]+)\);")
@@ -119,7 +125,11 @@ def _add_constraints(tables: dict[int, Table], rows: list[Any]) -> None:
             table.foreign_keys.append(key)
         else:
             index = Index(name, tuple(map(IndexKey, columns)), True, kind, named=False)
-            table.indexes.insert(0 if kind == "PRIMARY KEY" else len(table.indexes), index)
+            twins = [other for other in table.indexes if other.keys == index.keys]
+            if kind == "PRIMARY KEY":  # which makes UNIQUE on the same columns needless
+                table.indexes = [index, *(i for i in table.indexes if i not in twins)]
+            elif not twins:
+                table.indexes.append(index)
 
 
 def _index(name: str, unique: bool, sql: str) -> Index:
@@ -139,10 +149,31 @@ def _index_key(text: str) -> IndexKey:
     return IndexKey(unquote(text)) if is_identifier(text) else IndexKey(None, text)
 
 
+def _in_order_of_use(routines: list[SchemaObject]) -> list[SchemaObject]:
+    """A view or macro that was replaced or renamed can be younger than those that use it."""
+    named = defaultdict(list)
+    for position, routine in enumerate(routines):
+        named[fold_ascii(routine.name.name)].append(position)
+    needs = {
+        position: [
+            other
+            for name in sorted(mentioned_names(" ".join(routine.traits.values())) & named.keys())
+            for other in named[name]
+            if name != fold_ascii(routine.name.name)
+        ]
+        for position, routine in enumerate(routines)
+    }
+    try:
+        return [routines[position] for position in TopologicalSorter(needs).static_order()]
+    except CycleError:  # a column shares a view's name
+        return routines
+
+
 class _ObjectReader:
     def __init__(self, rows: CatalogRows, paths: dict[int, list[str]]) -> None:
         self.rows = rows
         self.paths = paths
+        self.has_rows = any(has_rows for *_, has_rows in rows["tables"])
 
     def objects(self) -> Iterator[SchemaObject]:
         """Yield everything but tables, in an order in which it can be created."""
@@ -155,7 +186,7 @@ class _ObjectReader:
         yield from (self._sequence(*row) for row in self.rows["sequences"])
         routines = [(row[0], self._macro(*row[1:])) for row in self.rows["macros"]]
         routines += [(row[0], self._view(*row[1:])) for row in self.rows["views"]]
-        yield from (found for _, found in sorted(routines, key=lambda pair: pair[0]))
+        yield from _in_order_of_use([found for _, found in sorted(routines, key=itemgetter(0))])
         yield from (self._trigger(*row) for row in self.rows["triggers"])
 
     def _object(
@@ -181,8 +212,7 @@ class _ObjectReader:
         if cycles:
             traits["cycle"] = "yes"
         # Use, and restoring an export, overwrite the start with the current position.
-        if not (used or any(has_rows for *_, has_rows in self.rows["tables"])):
-            traits["start"] = str(start)
+        traits["start"] = str(start) + OR_EARLIER * (used or self.has_rows)
         body = f" INCREMENT BY {step} MINVALUE {low} MAXVALUE {high}"
         body += f" START {start}" if low <= start <= high else ""
         return self._object("sequence", owner, name, traits, body + " CYCLE" * cycles)

@@ -1,6 +1,7 @@
 """Reducing an expression's parse tree to one spelling of its meaning."""
 
 import re
+from array import array
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
@@ -25,7 +26,10 @@ _SYNONYMS = {
     "localtimestamp": "current_localtimestamp",
     "gen_random_uuid": "uuid",
     "uuidv4": "uuid",
+    "datetrunc": "date_trunc",
+    "datepart": "date_part",
 }
+_COMMUTATIVE = ("+", "*", "add", "multiply")
 _CLOCK_WORDS = ("current_timestamp", "current_date", "current_time", "localtime", "localtimestamp")
 _NAMES_FIRST_ARGUMENT = ("nextval", "currval", "date_part", "date_trunc")
 _NEGATED_OPERATORS = {"!~~": "~~", "!~~*": "~~*"}
@@ -45,7 +49,9 @@ Resolver = Callable[[list[str]], tuple[Any, str | None]]
 class ExpressionReducer:
     """Equal results mean the same. A result is made of tuples, strings and `Value`s."""
 
-    def __init__(self, parser: Parser, schema: Schema, resolve: Resolver) -> None:
+    def __init__(self, parser: Parser, schema: Schema, home: str, resolve: Resolver) -> None:
+        """`home` is the schema of the table or view, where unqualified names are sought first."""
+        self.home = home
         self.parser = parser
         self.schema = schema
         self.resolve = resolve
@@ -129,16 +135,24 @@ class ExpressionReducer:
         return self._call(path, arguments, options)
 
     def _call(self, path: list[str], arguments: tuple[Any, ...], options: Any = ()) -> Any:
+        if macro := self._find(path, "macro", "table macro"):
+            return ("call", macro, arguments, options)
         name = ".".join(path[-1:] if _BUILT_IN_SCHEMAS.issuperset(path[:-1]) else path)
-        if object_key("macro", Name(DEFAULT_SCHEMA, name)) not in self.schema.objects:
-            built_in = self.parser.functions.get(name)
-            name = built_in.main_name if built_in else name
-            name = _SYNONYMS.get(name, name)
+        name = built_in.main_name if (built_in := self.parser.functions.get(name)) else name
+        name = _SYNONYMS.get(name, name)
         if name in _NAMES_FIRST_ARGUMENT and arguments and isinstance(arguments[0][1], Value):
             parts, _ = dotted_name(LEXER.tokens(fold_ascii(arguments[0][1].text or "")))
-            named = parts[-1:] if parts[-2:-1] == [DEFAULT_SCHEMA] else parts
-            arguments = (tuple(named), *arguments[1:])
+            arguments = (self._find(parts, "sequence") or tuple(parts), *arguments[1:])
+        if name in _COMMUTATIVE:
+            arguments = tuple(sorted(arguments, key=repr))
         return ("call", name, arguments, options)
+
+    def _find(self, path: list[str], *kinds: str) -> Name | None:
+        """Return the folded name of the object that a path, with or without catalog, leads to."""
+        homes = [".".join(path[:-1]), ".".join(path[1:-1]) or DEFAULT_SCHEMA]
+        names = (Name(home or self.home, name) for home in homes for name in path[-1:])
+        keys = (object_key(kind, name) for name in names for kind in kinds)
+        return next((key.name for key in keys if key in self.schema.objects), None)
 
     def _conjunction(self, node: Node) -> Any:
         return _joined(node["type"], list(map(self.reduce, node["children"])))
@@ -184,7 +198,7 @@ class ExpressionReducer:
         if type_ and node.get("literal", {}).get("kind") == "STRING":
             reduced = self.constant(node, type_) or reduced
         if _NUMBER_TYPE.fullmatch(reduced.type) and reduced.text:
-            return ("number", _number(reduced.text))
+            return ("number", _number(reduced.text, reduced.type))
         return reduced
 
     def _type_of(self, node: Node) -> str | None:
@@ -199,8 +213,8 @@ def _is_constant_part(node: Node) -> bool:
     return "class" not in node or node["type"] in _CONSTANT_TYPES
 
 
-def _number(text: str) -> object:
-    number = Decimal(text)
+def _number(text: str, type_: str) -> object:
+    number = Decimal(array("f", [float(text)])[0] if type_ == "FLOAT" else text)
     return number.as_integer_ratio() if number.is_finite() else text
 
 

@@ -23,13 +23,12 @@ class _Source(NamedTuple):
 class _Scope(NamedTuple):
     sources: list[_Source]
     own_names: set[str]  # of output columns or a lambda's parameters
+    merges: bool = False  # by USING or NATURAL, so that a bare name can stand for two columns
 
 
 class QueryReducer(ExpressionReducer):
     def __init__(self, parser: Parser, schema: Schema, home: str, query: Node) -> None:
-        """`home` is the schema of the view or macro, where its unqualified names are sought."""
-        super().__init__(parser, schema, self._resolve)
-        self.home = home
+        super().__init__(parser, schema, home, self._resolve)
         self.scopes: list[_Scope] = []
         self.common_tables = {
             fold_ascii(entry["key"])
@@ -54,17 +53,30 @@ class QueryReducer(ExpressionReducer):
 
     def select(self, node: Node, names: Sequence[str] = ()) -> Any:
         """`names` are those that a view gives to the first columns."""
+        while inner := self._only_wrapped(node):
+            node = inner
         aliases = {fold_ascii(item["alias"]) for item in node["select_list"]}
-        self.scopes.append(_Scope(list(self._sources(node["from_table"])), aliases))
-        items = [each for item in node["select_list"] for each in self._expanded(item, node)]
+        sources = list(self._sources(node["from_table"]))
+        self.scopes.append(_Scope(sources, aliases, _merges_columns(node["from_table"])))
+        items = [each for item in node["select_list"] for each in self._expanded(item)]
         outputs = [(_output_name(item), self.reduce({**item, "alias": ""})) for item in items]
         if len(names) <= len(items) and not any(item["class"] == "STAR" for item in items):
             renamed = zip(map(fold_ascii, names), outputs, strict=False)
             outputs[: len(names)] = [(name, value) for name, (_, value) in renamed]
             names = ()
-        rest = self.reduce_fields(_with_outputs_spelled_out(node, items))
+        rest = self.reduce_fields(_with_outputs_spelled_out(node, items, sources))
         self.scopes.pop()
         return ("select", tuple(map(fold_ascii, names)), tuple(outputs), rest)
+
+    def _only_wrapped(self, node: Node) -> Node | None:
+        """Return the query in `SELECT * FROM (query)`. Each export wraps VALUES in one more."""
+        [bare] = self.parser.queries("SELECT * FROM t") or [{}]
+        source = node["from_table"]
+        if source["type"] != "SUBQUERY" or source["column_name_alias"] or source["sample"]:
+            return None
+        inner: Node = source["subquery"]["node"]
+        is_bare = {**node, "from_table": None} == {**bare, "from_table": None}
+        return inner if is_bare and inner["type"] == "SELECT_NODE" else None
 
     def _lambda(self, node: Node) -> Any:
         references = (each for each in walk(node["lhs"]) if "column_names" in each)
@@ -95,17 +107,14 @@ class QueryReducer(ExpressionReducer):
         elif node["type"] != "EMPTY":
             yield _Source(fold_ascii(node["alias"]), None)
 
-    def _expanded(self, item: Node, select: Node) -> list[Node]:
+    def _expanded(self, item: Node) -> list[Node]:
         """Spell a plain star out, where the columns are known."""
         if item["class"] != "STAR":
             return [item]
         qualifier = fold_ascii(item["relation_name"])
         sources = [s for s in self.scopes[-1].sources if qualifier in ("", s.alias)]
         is_plain = not any(item[key] for key in item.keys() - {"class", "type", "relation_name"})
-        merges = any(
-            join.get("using_columns") or join.get("ref_type") == "NATURAL"
-            for join in walk(select["from_table"])
-        )
+        merges = self.scopes[-1].merges
         if merges or not (is_plain and sources and all(source.columns for source in sources)):
             return [item]
         return [
@@ -129,6 +138,8 @@ class QueryReducer(ExpressionReducer):
                 for position, source in enumerate(scope.sources)
                 if source.columns is None or parts[0] in source.columns
             ]
+            if not scope.merges:  # a name that two sources had would be refused as ambiguous
+                owners = [owner for owner in owners if owner[1].columns] or owners
             if len(owners) == 1:
                 position, source = owners[0]
                 is_only_choice = not depth and parts[0] not in scope.own_names
@@ -144,11 +155,15 @@ def _column(depth: int, position: int, source: _Source, parts: list[str]) -> tup
     return ("column", depth, position, *parts), column.type if column else None
 
 
+def _merges_columns(source: Node) -> bool:
+    return any(n.get("using_columns") or n.get("ref_type") == "NATURAL" for n in walk(source))
+
+
 def _output_name(item: Node) -> str:
     return fold_ascii(item["alias"] or item.get("column_names", [""])[-1])
 
 
-def _with_outputs_spelled_out(select: Node, items: list[Node]) -> Node:
+def _with_outputs_spelled_out(select: Node, items: list[Node], sources: list[_Source]) -> Node:
     """Leave out the select list, and put its items where ORDER BY and GROUP BY point at them."""
     has_star = any(item["class"] == "STAR" for item in items)
 
@@ -161,6 +176,10 @@ def _with_outputs_spelled_out(select: Node, items: list[Node]) -> Node:
                 return {**item, "alias": ""}
         return node
 
+    def grouped(node: Node) -> Node:  # here a column wins over an output of the same name
+        name = fold_ascii(node.get("column_names", [""])[0])
+        return meant(node, all(s.columns and name not in s.columns for s in sources))
+
     def ordered(modifier: Node) -> Node:
         orders = modifier.get("orders", ())
         spelled = [{**each, "expression": meant(each["expression"], True)} for each in orders]
@@ -170,5 +189,5 @@ def _with_outputs_spelled_out(select: Node, items: list[Node]) -> Node:
         **select,
         "select_list": [],
         "modifiers": list(map(ordered, select["modifiers"])),
-        "group_expressions": [meant(each, False) for each in select["group_expressions"]],
+        "group_expressions": list(map(grouped, select["group_expressions"])),
     }

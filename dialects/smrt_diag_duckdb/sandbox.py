@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
@@ -14,8 +15,9 @@ from smrt_diag.child_process import answer_parent, read_request
 from smrt_diag.model import Name, Script
 from smrt_diag.sql_tokens import fold_ascii, unquote
 from smrt_diag_duckdb.catalog_rows import read_rows
-from smrt_diag_duckdb.engine import complaint, new_instance, seal
+from smrt_diag_duckdb.engine import Rows, complaint, new_instance, seal
 from smrt_diag_duckdb.names import DEFAULT_SCHEMA, LEXER, catalog_of_file, quote, table_key
+from smrt_diag_duckdb.plain_indexes import PlainIndexes
 from smrt_diag_duckdb.statements import (
     Step,
     Subject,
@@ -30,6 +32,7 @@ _CATALOG = "smrt_diag_declared"
 _OPTIMIZE = "SET enable_optimizer = true"
 _HOLDS_AS = re.compile(r"\bas\b", re.IGNORECASE)
 _HOLDS_DDL = re.compile(r"^\s*(create|alter|drop)\s", re.IGNORECASE | re.MULTILINE)
+_ENUM_OF_ROWS = re.compile(r"\benum\s*\(\s*(select|from)\b", re.IGNORECASE)
 _NEEDS_MORE = re.compile(r"\bextension\b|^Unknown index type|Function with name .* does not exist")
 _MISSING = (duckdb.CatalogException, duckdb.BinderException)
 _BY_HAND = "compare it by hand, or exclude it"
@@ -45,6 +48,7 @@ class Sandbox:
         self.ignored: Counter[str] = Counter()
         self.unknown: dict[tuple[str, Name], tuple[Name, str]] = {}  # by kind and folded name
         self.exported_sequences: list[Name] = []
+        self.needs_rows = False  # for the labels of an enum
         self.left_out_rows = False
         self.left_out_objects = False  # so a missing object need not be the script's fault
         self.names_catalog = False
@@ -61,17 +65,20 @@ class Sandbox:
         seal(self.connection)
 
     def build(self, scripts: Sequence[Script]) -> dict[str, Any]:
+        self.needs_rows = any(_ENUM_OF_ROWS.search(script.sql) for script in scripts)
+        indexes = PlainIndexes()
         try:
             for step in steps(scripts):
-                self.running = step, time.monotonic()
-                self._take(step)
-                self.statements_run += 1
+                if due := indexes.steps_due(step):
+                    self._run(due)
+                else:
+                    self._parse(step)
+            while not indexes.add_to(rows := self._catalog_rows()):
+                self._run(indexes.release())
         except ScriptError as error:
             return self.failure(str(error))
-        self.running = None
-        self.connection.execute(f"USE {quote(self.catalog)}; {_OPTIMIZE}")
         return {
-            "rows": read_rows(lambda sql: self.connection.execute(sql).fetchall()),
+            "rows": rows,
             "ignored": self.ignored,
             "unknown": [(kind, *entry) for (kind, _), entry in self.unknown.items()],
             "exported_sequences": self.exported_sequences,
@@ -84,6 +91,17 @@ class Sandbox:
             "statements_run": self.statements_run,
             "names_catalog": self.names_catalog,
         }
+
+    def _run(self, due: list[Step]) -> None:
+        for step in due:
+            self.running = step, time.monotonic()
+            self._take(step)
+            self.statements_run += 1
+        self.running = None
+
+    def _catalog_rows(self) -> dict[str, Rows]:
+        self.connection.execute(f"USE {quote(self.catalog)}; {_OPTIMIZE}")
+        return read_rows(lambda sql: self.connection.execute(sql).fetchall())
 
     def _take(self, step: Step) -> None:
         if step.is_opaque:
@@ -99,8 +117,12 @@ class Sandbox:
         if step.verb != "." and _HOLDS_DDL.search(step.text, 1):  # as after a forgotten ";"
             self._parse(step)
         self.ignored[kind] += 1
-        self.left_out_rows |= kind == "data"
         self.left_out_objects |= step.verb == "load"
+        if self.needs_rows and step.verb == "insert":
+            with suppress(duckdb.Error):
+                self.connection.execute(step.text)
+                return
+        self.left_out_rows |= kind == "data"
 
     def _leave_out(self, step: Step, reason: str) -> None:
         self.left_out_objects = True

@@ -7,6 +7,7 @@ from typing import Any
 from smrt_diag.dialect import Limits, Question, Undecided, Verdict
 from smrt_diag.model import Name, ObjectKey, Schema, Table
 from smrt_diag.sql_tokens import fold_ascii, unquote
+from smrt_diag_duckdb.catalog import OR_EARLIER
 from smrt_diag_duckdb.expressions import ExpressionReducer
 from smrt_diag_duckdb.names import DEFAULT_SCHEMA, LEXER
 from smrt_diag_duckdb.parser import Parser
@@ -34,8 +35,8 @@ def settle(
 
 def _verdict(parser: Parser, question: Question, declared: Schema, live: Schema) -> Verdict:
     aspect, ours, theirs, owner, _ = question
-    if aspect == "start":
-        return not (ours and theirs)  # absent where it cannot be told from the current position
+    if aspect == "start" and isinstance(owner, ObjectKey):
+        return _may_start_alike(ours, theirs, declared.objects[owner].traits)
     if aspect == "collation":
         return set(ours.split(".")) == set(theirs.split("."))
     if _words(parser, ours) == _words(parser, theirs):
@@ -55,6 +56,14 @@ def _verdict(parser: Parser, question: Question, declared: Schema, live: Schema)
     except RecursionError:
         return Undecided("the texts differ, and are nested too deeply; compare them by hand")
     return False
+
+
+def _may_start_alike(declared: str, live: str, traits: dict[str, str]) -> bool:
+    """A sequence in use keeps only its position, which cannot lie before its start."""
+    if declared.endswith(OR_EARLIER) or not live.endswith(OR_EARLIER):
+        return declared.endswith(OR_EARLIER)
+    distance = int(live.removesuffix(OR_EARLIER)) - int(declared)
+    return "cycle" in traits or distance * int(traits["increment"]) >= 0
 
 
 def _words(parser: Parser, sql: str) -> list[str]:
@@ -88,7 +97,7 @@ def _expression(parser: Parser, schema: Schema, table: Table, question: Question
 
     if (tree := parser.expression(sql)) is None:
         raise _UnparsedError
-    reducer = ExpressionReducer(parser, schema, resolve)
+    reducer = ExpressionReducer(parser, schema, table.name.schema, resolve)
     if question.aspect in ("default", "generated"):
         return reducer.stored_as(tree, table.columns[question.part].type)
     return reducer.reduce(tree)

@@ -15,6 +15,10 @@ _REBUILD = "Copy the rows into a new table, and swap the two by hand."
 _HAS_DEPENDANTS = Manual(
     f"DuckDB cannot do this to a table that an index, foreign key or trigger depends on. {_REBUILD}"
 )
+_NOT_NULL_LATER = Manual(
+    "DuckDB cannot make a column NOT NULL while an index, foreign key or trigger depends on its "
+    "table. Add it as nullable, and SET NOT NULL while those are removed."
+)
 _LITERAL = re.compile(r"-?[\d.]+|true|false|(?:'[^']*')+")
 _CREATED_NAME = re.compile(r'(?:"[^"]*"\.?)+')
 _DECIMAL = re.compile(r"DECIMAL\((\d+),(\d+)\)")
@@ -78,7 +82,7 @@ class DuckDBSpeller(Speller):
         if not column.not_null:
             return super().add_column(table, column)
         if table_key(table.name) in self._depended_on:
-            return _HAS_DEPENDANTS
+            return _NOT_NULL_LATER
         if _LITERAL.fullmatch(column.default or ""):
             return super().add_column(table, column)
         # Filling a column with anything but a literal has to be committed before it is checked.

@@ -72,6 +72,33 @@ def test_a_history_gives_its_final_state():
 
 
 @pytest.mark.parametrize(
+    "ending",
+    [
+        "",
+        "DROP INDEX i",
+        "CREATE INDEX IF NOT EXISTS i ON t (b)",
+        "CREATE OR REPLACE TABLE t (a INT); CREATE INDEX k ON t (a)",
+        "CREATE TEMP TABLE t (a INT); CREATE INDEX k ON t (a)",
+        "CREATE SCHEMA s; USE s; CREATE TABLE t (a INT); CREATE INDEX k ON t (a)",
+        "CREATE SCHEMA s; SET schema = 's'; CREATE TABLE t (a INT); CREATE INDEX k ON t (a)",
+    ],
+)
+def test_indexes_that_are_not_built_end_as_the_engine_has_them(make_database, ending):
+    script = f"""CREATE TABLE t (a INT, b TEXT);
+        CREATE UNIQUE INDEX j ON "T" (B, "a"); CREATE INDEX i ON t(a); {ending}"""
+    report = diff_sql(make_database("duckdb", script), script, strict=True)
+    assert (report.changes, report.unchecked) == ([], [])
+
+
+def test_an_enum_can_take_its_labels_from_inserted_rows():
+    schema = boot("""
+        CREATE TABLE s (a TEXT); INSERT INTO s VALUES ('y'), ('x');
+        CREATE TYPE e AS ENUM (SELECT a FROM s ORDER BY a)
+    """)
+    assert [found.traits for found in schema.objects.values()] == [{"definition": "ENUM('x', 'y')"}]
+
+
+@pytest.mark.parametrize(
     ("sql", "message"),
     [
         (
@@ -83,6 +110,13 @@ def test_a_history_gives_its_final_state():
         ("CRAETE TABLE t (a INT)", "schema.sql:1:1: syntax error"),
         ("CREATE TABLE t (a TEXT DEFAULT 'open", "schema.sql:1:32: unterminated string"),
         ("\nCREATE VIEW v AS FROM absent", "schema.sql:2:23: Table with name absent"),
+        ("CREATE TABLE t (a INT);\nCREATE INDEX i ON t (b)", "schema.sql:2:"),
+        ("CREATE TABLE t (a INT[]);\nCREATE INDEX i ON t (a)", "schema.sql:2:"),
+        (
+            "CREATE TABLE t (a INT);\nCREATE INDEX i ON t (a);CREATE INDEX I ON t (a)",
+            "schema.sql:2:25",
+        ),
+        ('CREATE TABLE t ("order" INT);\nCREATE INDEX i ON t (order)', "schema.sql:2:"),
         ("CREATE", "schema.sql:1:"),
     ],
 )

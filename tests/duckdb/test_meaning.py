@@ -11,11 +11,13 @@ COMMON = """
 CREATE SCHEMA other;
 CREATE SEQUENCE ids;
 CREATE SEQUENCE other.ids;
+CREATE MACRO other.twice(x) AS x * 2;
 CREATE TYPE mood AS ENUM ('sad', 'ok');
 CREATE TYPE amount AS DECIMAL(12, 2);
 CREATE TABLE t (id INT PRIMARY KEY, a INT, s TEXT, d DATE, UNIQUE (id, a));
 CREATE TABLE u (id INT PRIMARY KEY, b INT);
 CREATE TABLE other.t (id INT, a INT);
+CREATE VIEW all_t AS FROM t;
 """
 COLUMN = "CREATE TABLE {name} (a INT, b INT, s TEXT, d DATE, m mood, x {sql})"
 RULE = "CREATE TABLE {name} (a INT, b INT, s TEXT, d DATE, m mood, {sql})"
@@ -71,6 +73,7 @@ SAME = {
         ("CHECK (EXTRACT(YEAR FROM d) > 1)", "CHECK (main.date_part('year', d) > 1)"),
         ("CONSTRAINT one CHECK (a > 0), CHECK (a < 9)", "CHECK (a < 9), CHECK (a > 0)"),
         ("UNIQUE (a), UNIQUE (a), CHECK (a > 0), CHECK (a > 0)", "UNIQUE (a), CHECK (a > 0)"),
+        ("UNIQUE (a), PRIMARY KEY (a), CHECK (a * 2 > b)", "PRIMARY KEY (a), CHECK (2 * a > b)"),
         ("FOREIGN KEY (a) REFERENCES T", "FOREIGN KEY (A) REFERENCES main.t (ID)"),
     ],
     INDEX: [
@@ -80,6 +83,10 @@ SAME = {
     VIEW: [
         ("AS SELECT id, a FROM t WHERE a > 0", "AS FROM main.T x SELECT x.id, A AS a WHERE 0 < a"),
         ("AS SELECT * FROM u", "AS SELECT id, b FROM u"),
+        ("AS SELECT a, b FROM all_t, u", "AS SELECT all_t.a, u.b FROM all_t, u"),
+        ("AS SELECT -a k FROM t GROUP BY k", "AS SELECT -a k FROM t GROUP BY 1"),
+        # As an export writes it.
+        ("AS VALUES (1)", "AS SELECT * FROM (VALUES (1)) AS valueslist"),
         ("(n) AS SELECT id FROM t", "AS SELECT id AS n FROM t"),
         (
             "AS SELECT a, b FROM t JOIN u ON t.id = u.id",
@@ -137,6 +144,7 @@ DIFFERENT = {
     ],
     RULE: [
         ("CHECK (a > 0)", "CHECK (a >= 0)"),
+        ("CHECK (a / b < 0.1)", "CHECK (a / b < 0.1::FLOAT)"),
         ("CHECK (a > b)", "CHECK (b > a)"),
         ("CHECK (s IN ('x', 'y'))", "CHECK (s IN ('x', 'Y'))"),
         ("CHECK (s LIKE 'a%')", "CHECK (s ILIKE 'a%')"),
@@ -156,6 +164,8 @@ DIFFERENT = {
         ("(m) AS SELECT id FROM t", "(n) AS SELECT id FROM t"),
         ("AS SELECT id, a FROM t", "AS SELECT a, id FROM t"),
         ("AS SELECT a FROM t", "AS SELECT DISTINCT a FROM t"),
+        ("AS FROM (FROM t) LIMIT 1", "AS FROM t"),
+        ("AS SELECT a % 2 a FROM t GROUP BY a", "AS SELECT a % 2 a FROM t GROUP BY 1"),
         ("AS FROM t LIMIT 10", "AS FROM t LIMIT 100"),
         ("AS FROM t ORDER BY a", "AS FROM t ORDER BY a NULLS FIRST"),
         ("AS SELECT -a AS a FROM t ORDER BY a", "AS SELECT -a AS a FROM t ORDER BY t.a"),
@@ -240,6 +250,21 @@ def test_a_sequence_that_was_used_is_no_drift(make_database):
     database = make_database("duckdb", f"{declared}; SELECT nextval('ids') FROM range(9)")
     assert diff_sql(database, declared).changes == []
     assert database.rows("SELECT nextval('ids')") == [(14,)]
+
+
+def test_a_sequence_in_use_cannot_stand_before_its_start(make_database):
+    database = make_database("duckdb", "CREATE SEQUENCE ids; SELECT nextval('ids') FROM range(9)")
+    [change] = diff_sql(database, "CREATE SEQUENCE ids START 1000").drift
+    assert (change.aspect, change.expected, change.actual) == ("start", "1000", "10 or earlier")
+
+
+def test_a_bare_name_is_sought_in_the_objects_own_schema(make_database):
+    script = """
+        CREATE TABLE {0}n (a INT DEFAULT nextval('{0}ids'));
+        CREATE VIEW {0}v AS SELECT {0}twice(a) AS b FROM {0}n;
+    """
+    database = make_database("duckdb", f"{COMMON} USE other; {script.format('')}")
+    assert diff_sql(database, COMMON + script.format("other.")).changes == []
 
 
 def test_nested_schemas_keep_namesakes_apart(make_database):

@@ -58,6 +58,14 @@ def test_sql_is_proposed_exactly_where_it_can_run(make_database, dependant):
     assert manual == (blocked if dependant else set())
 
 
+def test_views_are_created_in_the_order_of_their_use(make_database):
+    declared = """
+        CREATE TABLE t (a INT); CREATE VIEW middle AS FROM t; CREATE VIEW top AS FROM middle;
+        CREATE VIEW base AS FROM t; CREATE OR REPLACE VIEW middle AS FROM base;
+    """
+    assert repair(make_database("duckdb", "CREATE TABLE t (a INT)"), declared) == []
+
+
 def test_repairs_do_not_block_each_other(make_database):
     database = make_database("duckdb", TABLE.format("INT") + ROWS)
     declared = "CREATE TABLE t (id INT UNIQUE, a INT UNIQUE, b BIGINT PRIMARY KEY);" + DEPENDANTS[0]
