@@ -14,7 +14,6 @@ from smrt_diag.schema.declared import DeclaredSource
 from smrt_diag.schema.options import DiffOptions
 from smrt_diag.textfiles import display_path
 
-MODELS_PROVENANCE = "declared (models)"
 _MODELS_SPEC = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 
 SourceKind = Literal["manifest", "sql", "models", "database"]
@@ -81,10 +80,10 @@ def load_source(
         from smrt_diag.schema.manifest_source import load_manifests
 
         return load_manifests(root, choice.value)
-    from smrt_diag.schema.models.source import ModelsSource, import_models, render_models
+    from smrt_diag.schema.models.source import import_models, render_models
 
     if not isinstance(choice.value, str):
-        return ModelsSource(choice.label, MODELS_PROVENANCE, render_models(choice.value, engine))
+        return render_models(choice.value, engine)
     configured = options.allow_import == "configured" and choice.origin == "config"
     if options.allow_import != "named" and not configured:
         raise SourceError(
@@ -92,5 +91,4 @@ def load_source(
             "models in its own [tool.smrt-diag], and only with --allow-import",
             codes.IMPORT_NOT_ALLOWED,
         )
-    scripts = import_models(choice.value, root, engine, options.python or settings.python)
-    return ModelsSource(choice.label, MODELS_PROVENANCE, scripts)
+    return import_models(choice.value, root, engine, options.python or settings.python)

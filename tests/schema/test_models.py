@@ -1,5 +1,7 @@
 """SQLAlchemy models render as `create_all` would build them."""
 
+from contextlib import suppress
+
 import pytest
 import sqlalchemy as sa
 from sqlalchemy import orm
@@ -43,7 +45,7 @@ def shop(schema=None):
 
 
 def ddl(models, engine):
-    return "\n".join(script.sql for script in render_models(models, engine))
+    return "\n".join(script.sql for script in render_models(models, engine).ddl)
 
 
 @pytest.mark.filterwarnings("ignore:Computed column")
@@ -112,6 +114,38 @@ def test_a_listener_that_seeds_rows_never_reaches_the_apps_database(make_databas
     assert len(table.dispatch.after_create) == 3
 
 
+def test_seeding_is_no_obstacle_but_a_failing_listener_is_unchecked(make_database, tmp_path):
+    database = make_database("sqlite", "CREATE TABLE t (a INTEGER); CREATE VIEW v AS SELECT 1")
+    engine = sa.create_engine(f"sqlite:///{database.url}", poolclass=sa.NullPool)
+    metadata = sa.MetaData()
+    table = sa.Table("t", metadata, sa.Column("a", sa.Integer))
+
+    @sa.event.listens_for(metadata, "after_create")
+    def through_the_apps_engine(target, connection, **options):
+        if connection.dialect.name == "sqlite":
+            with suppress(Exception), engine.begin() as own:
+                own.execute(table.insert().values(a=1))
+
+    @sa.event.listens_for(table, "after_create")
+    def wanting_the_new_key(target, connection, **options):
+        assert connection.execute(target.insert()).inserted_primary_key
+
+    @sa.event.listens_for(table, "after_create")
+    def rows_and_then_a_view(target, connection, **options):
+        if not connection.execute(sa.text("SELECT count(*) FROM t")).scalar():
+            connection.execute(sa.text("INSERT INTO t VALUES (:a)"), [{"a": 1}])
+        connection.exec_driver_sql("CREATE VIEW v AS SELECT 1")
+
+    options = DiffOptions(tmp_path, database.url, schema=metadata)
+    report = diff_schema(options)
+    assert (report.changes, report.unchecked, report.ignored["seeding listener"]) == ([], [], 2)
+    assert database.rows("SELECT * FROM t") == []
+
+    sa.event.listen(table, "before_create", lambda _, connection, **__: sa.inspect(connection))
+    [gap] = diff_schema(options).unchecked
+    assert "test_models.py" in gap.reason
+
+
 def test_any_holder_of_metadata_will_do():
     class Base(orm.DeclarativeBase):
         pass
@@ -121,7 +155,7 @@ def test_any_holder_of_metadata_will_do():
         id: orm.Mapped[int] = orm.mapped_column(primary_key=True)
 
     expected = render_models(Base.metadata, "sqlite")
-    assert [script.label for script in expected] == ["models (table notes)"]
+    assert [script.label for script in expected.ddl] == ["models (table notes)"]
     for holder in (Base, Base.registry, Note, [Base, Note]):
         assert render_models(holder, "sqlite") == expected
 

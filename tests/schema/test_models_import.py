@@ -31,7 +31,7 @@ time.sleep(60)
 
 
 def load(root, spec="models:db", python=None):
-    return import_models(spec, root, "sqlite", python)
+    return import_models(spec, root, "sqlite", python).ddl
 
 
 def test_a_noisy_src_layout_is_imported_and_left_clean(tmp_path):
@@ -62,6 +62,17 @@ class Hero(SQLModel, table=True):
         "(table hero)",
         "(index ix_hero_name)",
     ]
+
+
+def test_a_listener_may_import_a_driver(tmp_path):
+    listener = """
+@sa.event.listens_for(db.metadata, "after_create")
+def add_view(target, connection, **options):
+    import sqlite3
+    connection.execute(sa.text("CREATE VIEW v AS SELECT 1"))
+"""
+    scripts = load(write_files(tmp_path, {"models.py": MODELS + listener}))
+    assert scripts[-1].sql == "CREATE VIEW v AS SELECT 1"
 
 
 @pytest.mark.parametrize(

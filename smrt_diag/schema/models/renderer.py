@@ -6,21 +6,20 @@ ours, and keeps to Python 3.8 and SQLAlchemy 1.4.
 
 from __future__ import annotations
 
-import dis
 import gc
-import inspect
 import json
 import os
 import re
 import sys
 import threading
 import traceback
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial, reduce
 from importlib import import_module
+from itertools import takewhile
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 # SQLAlchemy 2.1 leaves a computed column's storage to PostgreSQL 18, and says STORED to the rest.
@@ -30,6 +29,12 @@ _DEFAULT_SCHEMAS = {"postgres": "public", "sqlite": "main", "duckdb": "main"}
 _ASSUMED_VERSIONS = {"postgres": (17,), "sqlite": (3, 40), "duckdb": (2, 0)}
 _SERIALS = {"SERIAL": "INTEGER", "SMALLSERIAL": "SMALLINT", "BIGSERIAL": "BIGINT"}
 _CREATE_SCHEMA = re.compile(r'CREATE\s+SCHEMA\s+(?:IF\s+NOT\s+EXISTS\s+)?(\w+|"[^"]+")', re.I)
+# The ways to a real database: sessions, engines and drivers.
+_REACHES_DATABASE = re.compile(
+    r"sqlalchemy\.(orm\.(session|scoping)|engine\.(base|create)|pool)"
+    r"|_?(sqlite3|duckdb|psycopg\w*|asyncpg|pg8000|socket)\b"
+)
+_ABOUT_ROWS = re.compile(r"\s*(select|insert|update|delete|replace|with)\b", re.I)
 _LONGEST_TEXT = 240
 _rendering = threading.Lock()
 
@@ -38,8 +43,12 @@ class ModelsError(Exception):
     """What was named is not usable as models."""
 
 
-def render(models: object, engine: str) -> list[tuple[str, str]]:
-    """Return the DDL in order, each part with a label such as "table users"."""
+class _ReachesDatabase(BaseException):
+    """Stops a listener, whatever errors it catches."""
+
+
+def render(models: object, engine: str) -> dict[str, Any]:
+    """Return the DDL in order, each part with a label such as "table users", and what is left."""
     collections = list(dict.fromkeys(_metadata_of(models)))
     if not any(metadata.tables for metadata in collections):
         raise ModelsError("it has no tables; name a module that imports all of the models")
@@ -47,11 +56,14 @@ def render(models: object, engine: str) -> list[tuple[str, str]]:
     for metadata in collections:
         # Flask-SQLAlchemy 2 marks the tables that live in other databases.
         tables = [t for t in metadata.tables.values() if not t.info.get("bind_key")]
-        with _rendering, _restoring_foreign_keys(tables), _not_seeding([metadata, *tables]):
+        with _rendering, _restoring_foreign_keys(tables), recorder.guarding([metadata, *tables]):
             metadata.create_all(recorder, tables=tables, checkfirst=False)
-    if engine == "sqlite":
-        return recorder.parts
-    return recorder.missing_schemas() + recorder.parts
+    schemas = [] if engine == "sqlite" else recorder.missing_schemas()
+    return {
+        "parts": schemas + recorder.parts,
+        "stopped": recorder.stopped,
+        "failed": recorder.failed,
+    }
 
 
 def _metadata_of(models: object) -> Iterator[Any]:
@@ -81,35 +93,18 @@ def _restoring_foreign_keys(tables: list[Any]) -> Iterator[None]:
             key._create_rule = rule
 
 
-@contextmanager
-def _not_seeding(targets: list[Any]) -> Iterator[None]:
-    """Hold back the listeners that fill a new table: they would write to the app's database."""
-    events = [target.dispatch.after_create for target in targets]
-    seeding = [(e, e.listeners) for e in events if any(map(_seeds_rows, e.listeners))]
-    for event, listeners in seeding:
-        event.listeners = deque(each for each in listeners if not _seeds_rows(each))
-    try:
-        yield
-    finally:
-        for event, listeners in seeding:
-            event.listeners = listeners
-
-
-def _seeds_rows(listener: Any) -> bool:
-    """Say whether a function ignores the connection that it is given, or only adds objects."""
-    code = getattr(inspect.unwrap(listener), "__code__", None)
-    if code is None or str(listener.__module__).startswith("sqlalchemy."):
-        return False
-    named = code.co_varnames[inspect.ismethod(listener) : code.co_argcount]
-    connection = named[1] if len(named) > 1 else inspect.getargs(code).varargs
-    read = {
-        name
-        for step in dis.get_instructions(code)
-        if "LOAD" in step.opname
-        for name in (step.argval if isinstance(step.argval, tuple) else [step.argval])
-    }
-    only_adds = bool(read & {"add", "add_all"}) and "execute" not in read
-    return only_adds or connection not in read
+def _stop_at_database(frame: FrameType, event: str, called: Any) -> None:
+    """A profile function: it sees each call that its own thread is about to make."""
+    if event == "call":
+        module = frame.f_globals.get("__name__")
+    elif event == "c_call":
+        module = called.__module__ or type(called.__self__).__module__
+    else:
+        return
+    if _REACHES_DATABASE.match(str(module)):
+        callers = (caller.f_code.co_name for caller, _ in traceback.walk_stack(frame))
+        if "<module>" not in takewhile("_call_listeners".__ne__, callers):  # not just an import
+            raise _ReachesDatabase
 
 
 def _dialect(engine: str) -> Any:
@@ -178,6 +173,46 @@ class _Recorder:
         self.parts: list[tuple[str, str]] = []
         self.schemas: dict[str, None] = {}
         self.created: set[str] = set()
+        self.stopped = 0  # listeners that went for a real database
+        self.failed: list[dict[str, Any]] = []
+        self.touched_rows = False
+
+    @contextmanager
+    def guarding(self, targets: list[Any]) -> Iterator[None]:
+        """Have the DDL events of tables and collections go through `_call_listeners`."""
+        events = [
+            (target.dispatch, name, getattr(target.dispatch, name))
+            for target in targets
+            for name in ("before_create", "after_create")
+            if getattr(target.dispatch, name)
+        ]
+        for dispatch, name, listeners in events:
+            setattr(dispatch, name, partial(self._call_listeners, listeners))
+        try:
+            yield
+        finally:
+            for dispatch, name, listeners in events:
+                setattr(dispatch, name, listeners)
+
+    def _call_listeners(self, listeners: Any, *arguments: Any, **options: Any) -> None:
+        """A listener may send us DDL. One that seeds rows must neither write nor be in the way."""
+        for listener in listeners:
+            if getattr(listener, "func", listener).__module__.startswith("sqlalchemy.sql."):
+                listener(*arguments, **options)  # such as DDL(), or what creates an enum
+                continue
+            profiler, self.touched_rows = sys.getprofile(), False
+            try:
+                sys.setprofile(_stop_at_database)
+                listener(*arguments, **options)
+            except _ReachesDatabase:
+                self.stopped += 1
+            except Exception as error:
+                if self.touched_rows:  # it wanted rows or new keys, and got none
+                    self.stopped += 1
+                else:
+                    self.failed.append(_failure(error))
+            finally:
+                sys.setprofile(profiler)
 
     def schema_for_object(self, element: Any) -> Any:
         return element.schema
@@ -192,14 +227,27 @@ class _Recorder:
         options["checkfirst"] = False
         visitor(dialect=self.dialect, connection=self, **options).traverse_single(element)
 
-    def exec_driver_sql(self, sql: str, *parameters: Any, **options: Any) -> None:
-        self.parts.append(("DDL event", sql))
+    def exec_driver_sql(self, sql: str, parameters: Any = None, **options: Any) -> Any:
+        from sqlalchemy.engine.result import null_result
 
-    def execute(self, statement: Any, *parameters: Any, **options: Any) -> None:
+        self.touched_rows |= bool(_ABOUT_ROWS.match(sql))
+        if not parameters:  # which no DDL has
+            self.parts.append(("DDL event", sql))
+        return null_result()
+
+    def execute(self, statement: Any, parameters: Any = None, **options: Any) -> Any:
+        from sqlalchemy.engine.result import null_result
+
         if isinstance(statement, str):
-            self.exec_driver_sql(statement)
-        elif not (statement.is_dml or statement.is_selectable):
+            return self.exec_driver_sql(statement, parameters)
+        if statement.is_dml or statement.is_selectable or getattr(statement, "_bindparams", None):
+            self.touched_rows = True
+        else:
             self._record(statement)
+        return null_result()
+
+    def scalar(self, statement: Any, parameters: Any = None, **options: Any) -> None:
+        self.execute(statement, parameters)
 
     def _record(self, statement: Any) -> None:
         element = getattr(statement, "element", None)
@@ -227,14 +275,18 @@ class _Recorder:
         ]
 
 
-def attempt(work: Callable[[], object]) -> dict[str, Any]:
-    """Return the rendered parts, or the error and the place in the user's code that raised it."""
+def attempt(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """Return what was rendered, or the error and the place in the user's code that raised it."""
     try:
-        return {"parts": work()}
+        return work()
     except ModelsError as error:
         return {"error": str(error), "place": None}
     except (Exception, SystemExit) as error:
-        return {"error": _describe(error), "place": _place(error)}
+        return _failure(error)
+
+
+def _failure(error: BaseException) -> dict[str, Any]:
+    return {"error": _describe(error), "place": _place(error)}
 
 
 def _describe(error: BaseException) -> str:
