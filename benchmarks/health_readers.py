@@ -15,7 +15,7 @@ from tests.support.health import system_tables
 # The status of the nth job, the newest being last. No worker is alive, so running jobs are stuck.
 MIXES = {
     "all completed": "'completed'",
-    "5% failed, 5% pending": "CASE WHEN n > {rows} - 20 THEN 'running' WHEN n % 20 = 0"
+    "5% failed, 5% pending, 20 stuck": "CASE WHEN n > {rows} - 20 THEN 'running' WHEN n % 20 = 0"
     " THEN 'failed' WHEN n % 20 = 1 THEN 'pending' ELSE 'completed' END",
     "10% stuck, 50% pending": "CASE WHEN n > {rows} / 2 THEN 'pending' WHEN n % 5 = 0"
     " THEN 'running' ELSE 'completed' END",

@@ -244,6 +244,18 @@ def test_errors_that_name_what_is_missing_become_one_finding_each(make_app, engi
     assert others == ["jobs_failing", "jobs_failing"]
 
 
+def test_the_same_column_of_another_table_is_no_cause(make_app):
+    declare(DECLARED)
+    errors = ("no such column: users.gift_note", "no such column: o.gift_note")
+    rows = (failed(n, error) for n, error in enumerate(errors))
+    database = make_app("sqlite", LIVE, migration("0008_users_gift_note", "failed"), *rows)
+    diagnosis = ask(smrt_diag.doctor, database)
+    (finding,) = found(diagnosis, "drift_breaks_work")
+    assert finding["details"][0] == f"error: {errors[1]}"
+    assert finding["details"][-1].startswith("likely cause:")
+    assert found(diagnosis, "jobs_failing") and found(diagnosis, "migration_failed")
+
+
 def test_a_shared_first_line_does_not_join_different_causes(make_app):
     declare(DECLARED)
     causes = ("no such column: gift_note", "database is locked")

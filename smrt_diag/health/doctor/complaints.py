@@ -30,13 +30,15 @@ class Complaint(NamedTuple):
 
     table: str | None
     column: str | None
+    qualifier: str | None  # before the column's dot: a table or an alias
 
 
 def complaint_in(error: str) -> Complaint | None:
     for pattern in _COMPLAINTS if _HINT.search(error) else ():
         if found := pattern.search(error):
             table, column = (found.groupdict().get(part) for part in ("table", "column"))
-            return Complaint(table and bare_name(table), column and bare_name(column))
+            qualifier = (column or "").rpartition(".")[0] or None
+            return Complaint(*(name and bare_name(name) for name in (table, column, qualifier)))
     return None
 
 

@@ -1,7 +1,7 @@
 """Running every check: first on one snapshot of the rows, then the diff."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,16 @@ from smrt_diag.codes import schema as schema_codes
 from smrt_diag.connection.resolve import NotConfigured, limits_for
 from smrt_diag.dialect import EngineFinding
 from smrt_diag.envelope import Envelope
-from smrt_diag.errors import DiagError
+from smrt_diag.errors import DiagError, ReadError
 from smrt_diag.health import tables
 from smrt_diag.health.answers import locate
 from smrt_diag.health.changes import feed_bounds
 from smrt_diag.health.dispatches import survey_dispatches
 from smrt_diag.health.doctor import failures, history, work
 from smrt_diag.health.doctor.activity import job_activity
-from smrt_diag.health.doctor.causes import tie_failures_to_drift
+from smrt_diag.health.doctor.causes import Suspects, tie_failures_to_drift
 from smrt_diag.health.doctor.checkup import SEVERITIES, Checkup, with_rest
+from smrt_diag.health.doctor.complaints import complaint_in
 from smrt_diag.health.doctor.queues import check_queues
 from smrt_diag.health.doctor.results import Activity, Drift, Queue, Verdict
 from smrt_diag.health.jobs import survey_jobs
@@ -83,6 +84,7 @@ class _Doctor:
         self.checkup = Checkup(reader.now)
         self.failures: list[failures.FailureGroup] = []
         self.unapplied: list[history.Unapplied] = []
+        self.live_tables: set[str] = set()
         self.queues: list[Queue] | None = None
         self.activity: Activity | None = None
         self.drift: Drift | None = None
@@ -104,6 +106,10 @@ class _Doctor:
             feed_bounds(reader.table(tables.CHANGES))
         with self._check("stored classes"):
             work.check_stored_classes(checkup, reader, self.root)
+        if any(complaint_in(group.text) for group in self.failures):
+            with suppress(ReadError):  # the diff reads the catalog too, and will say what is wrong
+                catalog = reader.session.read_schema()
+                self.live_tables = {table.name.lower() for table in catalog.tables}
         for behind in reader.schema_behind:
             message = f"{behind['tableName']} lacks {', '.join(behind['missingColumns'])}"
             checkup.find(readers.SCHEMA_BEHIND, message, [], dict(behind))
@@ -184,9 +190,8 @@ class _Doctor:
                 d["message"] for d in report.diagnostics if d["code"] not in _TOLD_ELSEWHERE
             ],
         }
-        self.failures, rest = tie_failures_to_drift(
-            checkup, self.failures, drift, self.unapplied, provenance
-        )
+        suspects = Suspects(drift, self.unapplied, self.live_tables, provenance)
+        self.failures, rest = tie_failures_to_drift(checkup, self.failures, suspects)
         if rest:
             noun = "difference" if len(rest) == len(drift) else "other difference"
             examples = [change.headline for change in rest[:_DRIFT_EXAMPLES]]
