@@ -2,19 +2,17 @@
 
 import json
 import re
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import duckdb
 
-from smrt_diag.cancel import interruptible
+from smrt_diag.time_limit import run_within
 
 Connection = duckdb.DuckDBPyConnection
 Rows = list[tuple[Any, ...]]
 
-_INTERRUPT_EVERY = 0.02
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -40,32 +38,13 @@ def seal(connection: Connection) -> None:
 def run(connection: Connection, sql: str, parameters: Sequence[object], seconds: float) -> Rows:
     """Fetch a statement's rows; raise `duckdb.InterruptException` when its time is up.
 
-    The statement gets a thread of its own, since one that works inside DuckDB can miss Ctrl-C.
     `max_execution_time` would not do for the limit: on a borrowed connection it is the app's.
     """
-    wake, done = threading.Event(), threading.Event()
-    outcome: list[Rows | Exception] = []
 
-    def work() -> None:
-        try:
-            outcome.append(connection.execute(sql, parameters or None).fetchall())
-        except Exception as error:
-            outcome.append(error)
-        finally:
-            done.set()
-            wake.set()
+    def fetch() -> Rows:
+        return connection.execute(sql, parameters or None).fetchall()
 
-    with interruptible(wake.set):
-        threading.Thread(target=work, daemon=True).start()
-        try:
-            wake.wait(seconds)
-        finally:
-            while not done.is_set():  # an interrupt is forgotten unless a statement is running
-                connection.interrupt()
-                done.wait(_INTERRUPT_EVERY)
-    if isinstance(result := outcome.pop(), Exception):
-        raise result
-    return result
+    return run_within(seconds, fetch, connection.interrupt)
 
 
 class Complaint(NamedTuple):

@@ -1,19 +1,14 @@
 """Guarded connections, statements under a time limit, and the engine's errors in our words."""
 
 import sqlite3
-import threading
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from smrt_diag.cancel import interruptible
 from smrt_diag.errors import ReadError
 from smrt_diag.redact import scrub_error
+from smrt_diag.time_limit import run_within
 
 Rows = list[tuple[Any, ...]]
-
-_WATCH_SECONDS = 0.5
-_REPEAT_INTERRUPT_SECONDS = 0.005
 
 
 def connect(uri: str, lock_seconds: float = 0) -> sqlite3.Connection:
@@ -34,38 +29,17 @@ def run_limited(
     seconds: float,
     watch: Callable[[], None] = lambda: None,
 ) -> Rows:
-    """Return a statement's rows, or stop it on Ctrl-C, on cancellation or after `seconds`.
+    """Return a statement's rows. A progress handler would never fire in a bare `count(*)`."""
 
-    `watch` is called now and then while it runs, and may raise to stop it. The statement runs in
-    a thread, since a progress handler swallows Ctrl-C and never fires in a bare `count(*)`.
-    """
-    outcome: list[Rows | Exception] = []
-    wake = threading.Event()
+    def fetch() -> Rows:
+        return connection.execute(sql, parameters).fetchall()
 
-    def work() -> None:
-        try:
-            outcome.append(connection.execute(sql, parameters).fetchall())
-        except Exception as error:
-            outcome.append(error)
-        wake.set()
-
-    deadline = time.monotonic() + seconds
-    worker = threading.Thread(target=work, daemon=True)
     try:
-        with interruptible(wake.set):
-            worker.start()
-            while not wake.wait(min(_WATCH_SECONDS, deadline - time.monotonic())):
-                if time.monotonic() >= deadline:
-                    raise ReadError(f"stopped at the time limit of {seconds:.3g} s", "timeout")
-                watch()
-    finally:
-        # An interrupt is forgotten if it comes before the statement has started.
-        while worker.is_alive() and not outcome:
-            connection.interrupt()
-            worker.join(_REPEAT_INTERRUPT_SECONDS)
-    if isinstance(outcome[0], Exception):
-        raise outcome[0]
-    return outcome[0]
+        return run_within(seconds, fetch, connection.interrupt, watch)
+    except sqlite3.OperationalError as error:
+        if error_name(error) != "INTERRUPT":
+            raise
+    raise ReadError(f"stopped at the time limit of {seconds:.3g} s", "timeout")
 
 
 def error_name(error: Exception) -> str:

@@ -10,25 +10,20 @@
 
 import sqlite3
 import time
-from collections import defaultdict
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 from smrt_diag import file_process
 from smrt_diag.database_files import FileState, file_state, in_child, private_copy, sidecar
 from smrt_diag.dialect import Limits
 from smrt_diag.errors import ConnectError, ReadError
-from smrt_diag.sql_tokens import fold_ascii
-from smrt_diag_sqlite.engine import Rows, connect, error_name, locked_error, read_error, run_limited
+from smrt_diag_sqlite.engine import connect, error_name, locked_error, read_error, run_limited
+from smrt_diag_sqlite.large_schemas import COUNT_OBJECTS, count_without_parsing, load_in_pieces
 
 _MAGIC = b"SQLite format 3\0"
 _WAL_FORMAT = b"\2"  # byte 19 of the header
 _SIDECAR_SECONDS = 0.05  # an app that is opening the file makes -wal first and -shm next
 _START_SECONDS = 5
-_COUNT_OBJECTS = "SELECT count(*) FROM sqlite_master"
-_STORED_ROWS = "SELECT type, name, tbl_name, rootpage, sql FROM sqlite_master"
-_PIECE = 500
-_CATALOG_DEFINITION_LENGTH = 100  # SQLite has to be able to parse that of `sqlite_master`
 # SQLite loads a schema in quadratic time. Past this many objects it loads the catalog in pieces,
 # and the whole only when a table is read.
 PARSE_LIMIT = 20_000
@@ -120,51 +115,11 @@ class Handle:
         connection.execute("PRAGMA query_only = ON")
         if not self.catalog_only:
             # Nothing is read, and so nothing fails, before a statement needs the schema.
-            run_limited(connection, _COUNT_OBJECTS, (), max(self._limits))
-        elif _count_without_parsing(connection, max(self._limits)) <= PARSE_LIMIT:
+            run_limited(connection, COUNT_OBJECTS, (), max(self._limits))
+        elif count_without_parsing(connection, max(self._limits)) <= PARSE_LIMIT:
             self.catalog_only = False
             connection.close()
             return self._connect(path, options)
         else:
-            [(pages,)] = connection.execute("PRAGMA page_count")
-            _load_in_pieces(run_limited(connection, _STORED_ROWS, (), max(self._limits)), pages)
+            load_in_pieces(connection, max(self._limits))
         return connection
-
-
-def _count_without_parsing(connection: sqlite3.Connection, seconds: float) -> int:
-    """Count the schema's objects, and leave the connection knowing hardly any of them.
-
-    SQLite passes over the definitions that are too long for it while `writable_schema` is on.
-    """
-    length = connection.setlimit(sqlite3.SQLITE_LIMIT_SQL_LENGTH, _CATALOG_DEFINITION_LENGTH)
-    connection.execute("PRAGMA writable_schema = ON")
-    try:
-        return int(run_limited(connection, _COUNT_OBJECTS, (), seconds)[0][0])
-    except sqlite3.OperationalError:
-        raise
-    except sqlite3.DatabaseError:  # the ordinary way will tell whether it is really corrupt
-        return 0
-    finally:
-        connection.setlimit(sqlite3.SQLITE_LIMIT_SQL_LENGTH, length)
-        connection.execute("PRAGMA writable_schema = OFF")
-
-
-def _load_in_pieces(rows: Rows, pages: int) -> None:
-    """Raise what SQLite would on loading these catalog rows, giving it a few tables at a time."""
-    tables: dict[str, int] = {}
-    pieces: defaultdict[int, Rows] = defaultdict(list)
-    for row in rows:
-        pieces[tables.setdefault(fold_ascii(str(row[2])), len(tables)) // _PIECE].append(row)
-    for piece in pieces.values():
-        with closing(connect(":memory:")) as scratch:
-            # Each root page that lies inside the file has to lie inside this one too.
-            scratch.executescript(f"""
-                PRAGMA page_size = 512;
-                CREATE TABLE padding AS SELECT zeroblob({512 * len(piece)});
-                DROP TABLE padding; PRAGMA writable_schema = ON; BEGIN;
-            """)
-            roots = {root: 0 for *_, root, _ in piece if isinstance(root, int) and root > 1}
-            moved = {root: at if root <= pages else -1 for at, root in enumerate(roots, 2)}
-            stored = ((*row[:3], moved.get(row[3], row[3]), row[4]) for row in piece)
-            scratch.executemany("INSERT INTO sqlite_master VALUES (?, ?, ?, ?, ?)", stored)
-            scratch.executescript(f"PRAGMA writable_schema = RESET; {_COUNT_OBJECTS}")

@@ -15,54 +15,71 @@ from smrt_diag.schema.options import DiffOptions
 from smrt_diag.textfiles import display_path
 
 _MODELS_SPEC = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
+_MODELS_FILE = re.compile(r"(?:\./)?([\w/]+)\.py:([\w.]+)")
+_NOT_SOURCES = {
+    ".py": "name SQLAlchemy models as module:attribute, such as app.models:Base",
+    ".prisma": "name Prisma's migrations folder",
+    **dict.fromkeys((".gz", ".zip", ".zst", ".xz", ".bz2"), "unpack it first"),
+    **dict.fromkeys((".rb", ".ts", ".js"), "name the SQL migrations, or a dump of the schema"),
+}
 
-SourceKind = Literal["manifest", "sql", "models", "database"]
+Origin = Literal["argument", "config", "default"]
 
 
 class SourceChoice(NamedTuple):
-    kind: SourceKind
-    origin: Literal["argument", "config", "default"]
+    kind: Literal["manifest", "sql", "models", "database"]
+    origin: Origin
     label: str  # safe to show
     value: Any  # a path (None: discover manifests), a Target, `module:attribute` or models
 
 
 def choose_source(root: Path, settings: Settings, schema: object = None) -> SourceChoice:
     """Say which source wins, without loading it."""
-    if schema is not None and schema != "":
-        return SourceChoice(origin="argument", **_classify(root, schema))
+    if schema is not None and not (isinstance(schema, str) and not schema.strip()):
+        return _classify(root, schema, "argument")
     if settings.schema:
-        return SourceChoice(origin="config", **_classify(root, settings.schema))
+        return _classify(root, settings.schema, "config")
     return SourceChoice("manifest", "default", "the s-m-r-t manifests", None)
 
 
-def _classify(root: Path, value: object) -> dict[str, Any]:
-    def found(kind: SourceKind, label: str, source: object) -> dict[str, Any]:
-        return {"kind": kind, "label": label, "value": source}
+def _classify(root: Path, value: object, origin: Origin) -> SourceChoice:
+    if isinstance(value, str | os.PathLike):
+        return _classify_text(root, os.fspath(value).strip(), origin)
+    if type(value).__module__.startswith(("sqlalchemy.engine", "sqlalchemy.ext.asyncio")):
+        return _database(root, value, origin)
+    return SourceChoice("models", origin, "the SQLAlchemy models", value)
 
-    if not isinstance(value, str | os.PathLike):
-        if type(value).__module__.startswith(("sqlalchemy.engine", "sqlalchemy.ext.asyncio")):
-            target = parse_target(value, root)
-            return found("database", target.display_url, target)
-        return found("models", "the SQLAlchemy models", value)
-    text = os.fspath(value).strip()
+
+def _classify_text(root: Path, text: str, origin: Origin) -> SourceChoice:
     path = Path(os.path.normpath(root / os.path.expanduser(text)))  # noqa: PTH111 (never raises)
+    label, suffix = display_path(path, root), path.suffix.lower()
     exists = os.path.exists(path)  # noqa: PTH110 (False for a URL too long to be a file name)
-    if exists and (path.is_dir() or path.suffix.lower() == ".sql"):
-        return found("sql", display_path(path, root), path)
-    if exists and path.suffix.lower() == ".json":
-        return found("manifest", display_path(path, root), path)
+    if text == "-" or (exists and not (path.is_dir() or path.is_file())):
+        raise SourceError("the schema source cannot be a pipe or a device; save it as a file")
+    if exists and suffix == ".json" and not path.is_dir():
+        return SourceChoice("manifest", origin, label, path)
+    if exists and (path.is_dir() or suffix == ".sql"):
+        return SourceChoice("sql", origin, label, path)
     if names_database(text, root):
-        target = parse_target(text, root)
-        return found("database", target.display_url, target)
+        return _database(root, text, origin)
+    if exists and suffix in _NOT_SOURCES:
+        raise SourceError(f"{label} cannot be the schema source; {_NOT_SOURCES[suffix]}")
     if exists:
-        return found("sql", display_path(path, root), path)
+        return SourceChoice("sql", origin, label, path)
+    if models := _MODELS_FILE.fullmatch(text):
+        text = f"{models[1].replace('/', '.')}:{models[2]}"
     if _MODELS_SPEC.fullmatch(text):
-        return found("models", text, text)
+        return SourceChoice("models", origin, text, text)
     # Not echoed unless it is plainly a file name: it may be a mistyped URL with a password.
-    shown = f" {display_path(path, root)}" if re.fullmatch(r"[^:@=]*", text) else ""
+    shown = f" {label}" if re.fullmatch(r"[^:@=]*", text) else ""
     raise SourceError(
         f"the schema source{shown} is no file or folder, database URL or module:attribute"
     )
+
+
+def _database(root: Path, value: object, origin: Origin) -> SourceChoice:
+    target = parse_target(value, root)
+    return SourceChoice("database", origin, target.display_url, target)
 
 
 def load_source(

@@ -26,7 +26,7 @@ def mutated(script, chance):
     pieces = re.findall(r"\w+|\s+|.", script)
     for _ in range(chance.randint(1, 2)):
         at = chance.randrange(len(pieces))
-        other = chance.choice([*STRAYS, *chance.sample(pieces, len(STRAYS))])
+        other = chance.choice([*STRAYS, *chance.choices(pieces, k=len(STRAYS))])
         pieces[at] = chance.choice(["", other, f"{pieces[at]} {other}", pieces[at].swapcase()])
     return "".join(pieces)
 

@@ -212,7 +212,7 @@ def test_a_schema_over_the_parse_limit_reads_the_same(make_database, monkeypatch
         CREATE TRIGGER g INSTEAD OF DELETE ON V BEGIN SELECT 1; END;
         ANALYZE
     """
-    monkeypatch.setattr("smrt_diag_sqlite.opening._PIECE", 1)
+    monkeypatch.setattr("smrt_diag_sqlite.large_schemas._PIECE", 1)
     database = make_database("sqlite", script)
     with database.session() as session:
         expected = session.read_schema()
