@@ -19,6 +19,9 @@ from smrt_diag.model import (
 if TYPE_CHECKING:
     from smrt_diag.dialect import Dialect
 
+# Any other default schema comes from our URL or role, which whoever runs the SQL may not share.
+_USUAL_SCHEMAS = ("main", "public")
+
 
 class Repair(NamedTuple):
     """Statements, without ";", that remove a difference in place and drop nothing.
@@ -30,6 +33,7 @@ class Repair(NamedTuple):
     lock: str  # what they take, and what that blocks
     rewrites: bool = False
     commits: bool = False  # must be committed before later statements can rely on it
+    fills: bool = False  # gives existing rows a value of their own
 
 
 class Manual(NamedTuple):
@@ -57,9 +61,14 @@ class Speller(ABC):
         """Wrap statements that take the lock of an ordinary ALTER TABLE."""
 
     def qualified(self, name: Name) -> str:
-        if name.schema == self.live.default_schema:
+        if name.schema == self.live.default_schema and name.schema in _USUAL_SCHEMAS:
             return self.quote(name.name)
         return f"{self.quote(name.schema)}.{self.quote(name.name)}"
+
+    def stored_rows(self, table: Table, *, inherited: bool) -> str:
+        """Name a live table in FROM, with or without the tables that inherit from it."""
+        # Always with its schema: the session's search path is not the app's.
+        return ".".join(map(self.quote, table.name))
 
     def name_list(self, names: Iterable[str]) -> str:
         return f"({', '.join(map(self.quote, names))})"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from textwrap import wrap
+from unicodedata import east_asian_width
 
 from smrt_diag.escaping import printable
 
@@ -22,7 +23,14 @@ def coloured(text: str, style: str) -> str:
 def wrapped(prefix: str, text: str, width: int, indent: str | None = None) -> list[str]:
     """Return printable lines, the first after `prefix` and the rest aligned with it or indented."""
     line = printable(text)
+    if not line.isascii():  # a filler stands for the second cell of each wide character
+        line = "".join(f"{c}\0" if east_asian_width(c) in ("W", "F") else c for c in line)
     if len(prefix) + len(line) <= width:
-        return [prefix + line] if line.strip() else []
-    rest = " " * len(prefix) if indent is None else indent
-    return wrap(line, width, initial_indent=prefix, subsequent_indent=rest, break_on_hyphens=False)
+        lines = [prefix + line] if line.strip() else []
+    else:
+        rest = " " * len(prefix) if indent is None else indent
+        room = width - ("\0" in line)  # a break may fall before a filler
+        lines = wrap(
+            line, room, initial_indent=prefix, subsequent_indent=rest, break_on_hyphens=False
+        )
+    return [line.replace("\0", "") for line in lines]

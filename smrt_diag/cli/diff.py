@@ -19,8 +19,6 @@ from smrt_diag.schema.sources import choose_source
 FORMATS = ("text", "json", "sql", "alembic", "markdown")
 # s-m-r-t's fixed values of `error`.
 _NO_DATABASE, _NO_MANIFESTS = "Database not configured", "No manifests found"
-
-
 # s-m-r-t's flags that ask for a drop or a relaxation.
 _REFUSED = ("--drop-indexes", "--drop-columns", "--drop-legacy-natural-key", "--relax-columns")
 
@@ -59,13 +57,13 @@ def command(
         raise ArgumentError(f"--json and --format {form} contradict each other")
     form = "json" if as_json else form or "text"
     diff_options = DiffOptions(**arguments)
-    _protect_source(diff_options, output)
     try:
+        _protect_source(diff_options, output)
         with out.progress("Comparing"):
             report = diff_schema(diff_options)
     except Exception as error:
         if form == "json":
-            out.emit_json(_failure_json(as_diag_error(error)), output)
+            out.emit_json(_failure_json(as_diag_error(error)))
         raise
     _present(report, form, diff_options, output)
     if report.has_drift:
@@ -77,7 +75,10 @@ def _protect_source(diff_options: DiffOptions, output: Path | None) -> None:
     if output and output.exists():
         root = project_root(diff_options.project)
         source = choose_source(root, load_settings(root), diff_options.schema).value
-        if isinstance(source, Path) and output.resolve().is_relative_to(source.resolve()):
+        if not isinstance(source, Path):
+            return
+        is_inside = output.resolve().is_relative_to(source.resolve())
+        if is_inside and (source.is_file() or output.name.lower().endswith("sql")):
             raise ArgumentError(f"--output: {output.name} is part of the declared schema")
 
 

@@ -12,9 +12,17 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _checked_output(context: click.Context, option: click.Parameter, path: Path | None) -> object:
-    if path:
-        refuse_precious_file(path)
+    if path is None or str(path) in ("-", "/dev/stdout"):
+        return None
+    refuse_precious_file(path)
     return path
+
+
+def _one_source(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> object:
+    """Taking the last of several, as click does, would pass the others unchecked."""
+    if len(texts) > 1:
+        raise click.BadParameter("name one source; a folder can hold several SQL files.")
+    return _beside_the_shell(context, option, texts[0]) if texts else None
 
 
 def _beside_the_shell(context: click.Context, option: click.Parameter, text: str | None) -> object:
@@ -48,7 +56,8 @@ OPTIONS = {
     "schema": click.option(
         "--schema",
         metavar="SOURCE",
-        callback=_beside_the_shell,
+        multiple=True,
+        callback=_one_source,
         help="A manifest, .sql file, folder of migrations, module:attribute, or another database.",
     ),
     "python": click.option(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import threading
 import time
@@ -21,13 +22,31 @@ _PROGRESS_AFTER_SECONDS = 1
 
 
 def emit(text: str, output: Path | None = None) -> None:
-    if output is None:
-        sys.stdout.write(text)
-        return
     try:
-        output.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+        if output is None:
+            sys.stdout.write(text)
+            sys.stdout.flush()
+        elif output.exists() and not output.is_file():  # a pipe or a device
+            output.write_bytes(text.encode(errors="backslashreplace"))
+        else:
+            _replace(output.resolve(), text.encode(errors="backslashreplace"))
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        raise FileError(f"cannot write {output.name}: {error.strerror}") from None
+        name = output.name if output else "the output"
+        raise FileError(f"cannot write {name}: {error.strerror}") from None
+
+
+def _replace(file: Path, content: bytes) -> None:
+    """Write beside the file first, so that a full disk leaves the earlier one whole."""
+    draft = file.with_name(f".smrt-diag-{os.urandom(8).hex()}")
+    try:
+        draft.write_bytes(content)
+        if file.exists():
+            shutil.copymode(file, draft)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def emit_json(value: object, output: Path | None = None) -> None:
@@ -50,6 +69,8 @@ def refuse_precious_file(output: Path) -> None:
         raise FileError(f"cannot write {output.name}: {error.strerror}") from None
     if is_binary or output.name.endswith(("-wal", "-shm", "-journal", ".wal")):
         raise ArgumentError(f"--output: {output.name} is not a text file, so it is not overwritten")
+    if not os.access(output, os.W_OK):
+        raise FileError(f"cannot write {output.name}: it is read-only")
 
 
 def is_terminal(output: Path | None) -> bool:

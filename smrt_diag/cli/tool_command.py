@@ -12,6 +12,7 @@ from smrt_diag.cli import output as out
 from smrt_diag.cli.answer_text import render_answer
 from smrt_diag.cli.options import OPTIONS, options
 from smrt_diag.envelope import Envelope
+from smrt_diag.errors import ArgumentError
 from smrt_diag.provenance import STATIC, not_connected
 
 _SCALARS = {"string": click.STRING, "integer": click.INT, "number": click.FLOAT}
@@ -30,6 +31,8 @@ def tool_command(entry: Entry) -> click.Command:
 
     def run(as_json: bool, output: Path | None, word: str | None = None, **given: Any) -> int:
         if first and word is not None:
+            if given[first] is not None:
+                raise ArgumentError(f"the {first} is given twice")
             given[first] = word
         arguments = {name: value for name, value in given.items() if value not in (None, ())}
         with out.progress(entry.name):
@@ -54,6 +57,7 @@ def tool_command(entry: Entry) -> click.Command:
 
 def present(answer: Envelope[Any], as_json: bool, output: Path | None) -> int:
     """Print an envelope, and return the exit status of a plain tool command."""
+    output = output if answer.ok else None  # a failure leaves the earlier file
     if as_json:
         out.emit_json(answer.model_dump(), output)
     else:

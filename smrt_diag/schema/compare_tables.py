@@ -1,5 +1,6 @@
 """Comparing one table's columns, indexes and constraints."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -14,6 +15,7 @@ from smrt_diag.spelling import Speller
 Rule = Index | Check | ForeignKey
 R = TypeVar("R", Index, Check, ForeignKey)
 
+_NUMBERED_NAME = re.compile(r"(.*_(?:idx|key|check|fkey|excl))\d+")
 _CONSTRAINT_KINDS = {
     None: "index",
     "PRIMARY KEY": "primary key",
@@ -112,10 +114,15 @@ class TableComparison(PairComparison):
     def _compare_rules(
         self, declared: list[R], live: list[R], same: Callable[[R, R], Verdict]
     ) -> None:
-        """Pair by structure before name, since generated names depend on the order of creation."""
+        """Pair by a name that somebody chose, then by structure, then by a generated name."""
         if declared == live:
             return
         missing, extra = list(declared), list(live)
+        # Which of t_a_idx and t_a_idx1 is which depends on the order of creation.
+        numbered = {m[1] for rule in declared + live if (m := _NUMBERED_NAME.fullmatch(rule.name))}
+
+        def has_chosen_name(rule: R) -> bool:
+            return rule.named and rule.name.rstrip("0123456789") not in numbered
 
         def pair_up(matches: Callable[[R, R], bool]) -> None:
             for ours in list(missing):
@@ -126,6 +133,7 @@ class TableComparison(PairComparison):
                     self._compare_rule(ours, theirs, same(ours, theirs), live)
 
         pair_up(lambda a, b: self._same_name(a, b) and same(a, b) is True)
+        pair_up(lambda a, b: self._same_name(a, b) and has_chosen_name(a))
         pair_up(lambda a, b: not a.named and same(a, b) is True)
         pair_up(lambda a, b: same(a, b) is True)
         pair_up(lambda a, b: self._same_name(a, b) and a.named)
@@ -161,7 +169,16 @@ class TableComparison(PairComparison):
             return ours.constraint == theirs.constraint and (
                 ours.constraint == "PRIMARY KEY" or self._same_key_columns(ours, theirs)
             )
+        if (
+            isinstance(ours, Check)
+            and isinstance(theirs, Check)
+            and not (ours.named or theirs.named)
+        ):
+            return self._columns_in(ours) == self._columns_in(theirs)
         return False
+
+    def _columns_in(self, check: Check) -> set[str]:
+        return self.live.columns.keys() & re.findall(r"\w+", self.fold(check.expression))
 
     def _same_key_columns(self, ours: Index, theirs: Index) -> bool:
         return self._same_names(

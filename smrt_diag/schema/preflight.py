@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from smrt_diag.dialect import Session
 from smrt_diag.errors import ReadError
 from smrt_diag.model import Check, Column, ForeignKey, Index, Table
-from smrt_diag.schema.changes import BlockingRows, Change, Problem
+from smrt_diag.schema.changes import BlockingRows, Change, Part, Problem
 from smrt_diag.schema.compare_tables import is_required
-from smrt_diag.spelling import Speller
+from smrt_diag.spelling import Repair, Speller
 
 _COLLATE = re.compile(r'COLLATE\s+(?:"(?:[^"]|"")*"|[\w.])+', re.IGNORECASE)
 
@@ -29,11 +29,6 @@ def preflight(changes: Sequence[Change], session: Session, speller: Speller) -> 
 class _RowCounter:
     def __init__(self, session: Session, speller: Speller, table: Table) -> None:
         self.session, self.speller, self.table = session, speller, table
-        self.rows = f"{self._qualified(table)} AS t"
-
-    def _qualified(self, table: Table) -> str:
-        # Always with its schema: the session's search path is not the app's.
-        return ".".join(map(self.speller.quote, table.name))
 
     def count(self, change: Change) -> Iterator[BlockingRows]:
         for problem in _problems(change):
@@ -47,18 +42,21 @@ class _RowCounter:
         """Return the counting query, or None where no row can be in the way."""
         part, declared = change.declared, change.declared_table
         assert declared is not None
+        # Keys hold for a table's own rows; NOT NULL and most CHECKs for its heirs' too.
+        inherited = problem not in ("duplicates", "orphans") and not _is_local_check(part)
+        rows = f"{self.speller.stored_rows(self.table, inherited=inherited)} AS t"
         if isinstance(part, Column):
             nulls = f" WHERE {self._column(part.name, declared)} IS NULL" if change.live else ""
-            return f"SELECT count(*) FROM {self.rows}{nulls}"
+            return f"SELECT count(*) FROM {rows}{nulls}"
         if isinstance(part, Check):
-            return f"SELECT count(*) FROM {self.rows} WHERE NOT ({self._safe(part.expression)})"
+            return f"SELECT count(*) FROM {rows} WHERE NOT ({self._safe(part.expression)})"
         if isinstance(part, ForeignKey):
-            return self._orphans(part, declared)
+            return self._orphans(rows, part, declared)
         assert isinstance(part, Index)
         if problem == "duplicates":
-            return self._duplicates(part, declared)
+            return self._duplicates(rows, part, declared)
         tests = (f"{self._column(key.column or '', declared)} IS NULL" for key in part.keys)
-        return f"SELECT count(*) FROM {self.rows} WHERE {' OR '.join(tests)}"
+        return f"SELECT count(*) FROM {rows} WHERE {' OR '.join(tests)}"
 
     def _column(self, name: str, declared: Table) -> str:
         """Spell a column's value, which is NULL for one that would be added empty."""
@@ -78,7 +76,7 @@ class _RowCounter:
             )
         return safe
 
-    def _duplicates(self, index: Index, declared: Table) -> str | None:
+    def _duplicates(self, rows: str, index: Index, declared: Table) -> str | None:
         if index.constraint == "EXCLUDE":
             raise _NotCountableError("conflicts of an exclusion constraint are not counted")
         values = []
@@ -96,27 +94,32 @@ class _RowCounter:
         tests += [f"({self._safe(index.where)})"] if index.where else []
         where = f" WHERE {' AND '.join(tests)}" if tests else ""
         group = f" GROUP BY {', '.join(values)}" if values else ""
-        groups = f"SELECT count(*) AS n FROM {self.rows}{where}{group} HAVING count(*) > 1"
+        groups = f"SELECT count(*) AS n FROM {rows}{where}{group} HAVING count(*) > 1"
         return f"SELECT coalesce(sum(g.n), 0) FROM ({groups}) AS g"
 
-    def _orphans(self, key: ForeignKey, declared: Table) -> str | None:
+    def _orphans(self, rows: str, key: ForeignKey, declared: Table) -> str | None:
         values = [self._column(name, declared) for name in key.columns]
         match_full = "FULL" in key.match
         if "NULL" in values and not match_full:
             return None
         filled = (" OR " if match_full else " AND ").join(f"{v} IS NOT NULL" for v in values)
-        select = f"SELECT count(*) FROM {self.rows} WHERE ({filled})"
+        select = f"SELECT count(*) FROM {rows} WHERE ({filled})"
         parent = self.speller.live.tables.get(self.session.dialect.key(key.target))
         if parent is None:  # it would be created empty
             return select
         pairs = zip(key.target_columns, values, strict=False)
         join = " AND ".join(f"p.{self.speller.quote(name)} = {value}" for name, value in pairs)
-        return (
-            f"{select} AND NOT EXISTS (SELECT 1 FROM {self._qualified(parent)} AS p WHERE {join})"
-        )
+        parents = self.speller.stored_rows(parent, inherited=False)
+        return f"{select} AND NOT EXISTS (SELECT 1 FROM {parents} AS p WHERE {join})"
+
+
+def _is_local_check(part: Part | None) -> bool:
+    return isinstance(part, Check) and "NO INHERIT" in part.extra
 
 
 def _problems(change: Change) -> list[Problem]:
+    if isinstance(change.fix, Repair) and change.fix.fills:
+        return []
     match change.declared:
         case Column() as column if change.live is None:
             return ["rows"] if is_required(column) else []

@@ -1,6 +1,6 @@
 """Choosing each change's SQL or the reason for none, and the order in which it can run."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
@@ -13,7 +13,8 @@ from smrt_diag.schema.obstacles import Obstacles
 from smrt_diag.schema.report import Step
 from smrt_diag.spelling import Fix, Manual, Repair, Speller
 
-_EARLY_OBJECTS, _TABLES, _COLUMNS, _INDEXES, _CHECKS, _FOREIGN_KEYS, _LATE_OBJECTS = range(7)
+# Columns precede new tables, which may inherit them.
+_EARLY_OBJECTS, _COLUMNS, _TABLES, _INDEXES, _CHECKS, _FOREIGN_KEYS, _LATE_OBJECTS = range(7)
 
 _NO_DROP = Manual("Declare it, or remove it by hand once nothing needs it.")
 _NO_RELAXATION = Manual("That would relax the database. Declare it as it is, or relax it by hand.")
@@ -25,46 +26,48 @@ _CREDENTIAL = Manual("Its SQL would hold a credential. Take it from the declared
 
 
 class Planner:
-    def __init__(self, speller: Speller, source: DeclaredSource | None) -> None:
+    def __init__(self, speller: Speller, source: DeclaredSource) -> None:
         self.speller = speller
         self.source = source
         self.key = speller.dialect.key
 
     def plan(self, changes: list[Change]) -> list[Step]:
         """Sort `changes` into dependency order, give each drift its fix, and return the SQL."""
-        self._sort(changes)
-        obstacles = Obstacles(self.speller, changes)
-        steps: list[Step] = []
-        table_keys: list[tuple[Change, Change]] = []
-        for change in changes:
-            if not change.drift:
+        order = self._order(changes)
+        changes.sort(key=order)
+        drift = [change for change in changes if change.drift]
+        late_keys = [(key, change) for change in drift for key in self._late_keys(change)]
+        work = [*zip(drift, drift, strict=True), *late_keys]
+        obstacles = Obstacles(self.speller, drift)
+        steps = []
+        for change, owner in sorted(work, key=lambda pair: order(pair[0])):
+            if isinstance(owner.fix, Manual):
                 continue
             change.fix = self._vetted(change, obstacles)
             obstacles.record(change)
             if isinstance(change.fix, Repair):
-                steps.append(Step(change, change.fix))
+                steps.append(Step(owner, change.fix))
                 if not change.fix.statements:
                     change.note = "The SQL that adds its column adds it too."
-                table_keys += self._foreign_keys_of_new_table(change)
-        for table_change, key_change in table_keys:
-            fix = self._vetted(key_change, obstacles)
-            if isinstance(fix, Repair):
-                steps.insert(_position_of_foreign_keys(steps), Step(table_change, fix))
-            else:
-                key_change.fix = fix
-                changes.append(key_change)
+            elif change is not owner:
+                changes.append(change)
         return steps
 
-    def _sort(self, changes: list[Change]) -> None:
+    def _order(self, changes: list[Change]) -> Callable[[Change], tuple[int, int, str]]:
         tables = self._creation_order(changes)
         objects = {id(found): at for at, found in enumerate(self.speller.declared.objects.values())}
 
         def position(change: Change) -> tuple[int, int, str]:
-            if isinstance(change.declared, Table):
-                return _TABLES, tables.get(self.key(change.declared.name), -1), change.table
-            return _phase(change), objects.get(id(change.declared), 0), change.table
+            match change.declared:
+                case Table(name=name):
+                    place = tables.get(self.key(name), -1)
+                case Column(generated=generated):  # after the columns that it is made from
+                    place = bool(generated)
+                case other:
+                    place = objects.get(id(other), 0)
+            return _phase(change), place, change.table
 
-        changes.sort(key=position)
+        return position
 
     def _creation_order(self, changes: list[Change]) -> dict[Name, int]:
         needs = {}
@@ -79,17 +82,15 @@ class Planner:
             order = list(needs)
         return {name: position for position, name in enumerate(order)}
 
-    def _foreign_keys_of_new_table(self, change: Change) -> Iterator[tuple[Change, Change]]:
-        table = change.declared
-        if isinstance(table, Table) and change.live is None and self.speller.adds_constraints:
-            for key in table.foreign_keys:
-                expected = self.speller.definition(key)
-                yield (
-                    change,
-                    Change(
-                        "foreign key", change.table, key.name, key, None, table, None, "", expected
-                    ),
-                )
+    def _late_keys(self, change: Change) -> list[Change]:
+        """Return a new table's foreign keys, if they can wait until all tables exist."""
+        table, spell = change.declared, self.speller.definition
+        if not isinstance(table, Table) or change.live or not self.speller.adds_constraints:
+            return []
+        return [
+            Change("foreign key", change.table, k.name, k, None, table, expected=spell(k))
+            for k in table.foreign_keys
+        ]
 
     def _vetted(self, change: Change, obstacles: Obstacles) -> Fix:
         fix = self._fix(change)
@@ -148,8 +149,7 @@ class Planner:
         return Manual("Changing this affects the stored values. Write the migration by hand.")
 
     def _backfill(self, table: Table, column: Column) -> str | None:
-        engine = self.speller.dialect.name
-        return self.source.backfill(table.name.name, column.name, engine) if self.source else None
+        return self.source.backfill(table.name.name, column.name, self.speller.dialect.name)
 
     def _set_not_null(self, table: Table, column: Column) -> Fix:
         fix = self.speller.set_not_null(table, column)
@@ -157,7 +157,7 @@ class Planner:
             return fix
         name, target = self.speller.quote(column.name), self.speller.qualified(table.name)
         fill = f"UPDATE {target} SET {name} = {value} WHERE {name} IS NULL"
-        return _in_sequence(self.speller.repair(fill), fix)
+        return _in_sequence(self.speller.repair(fill)._replace(fills=True), fix)
 
 
 def _phase(change: Change) -> int:
@@ -175,15 +175,11 @@ def _phase(change: Change) -> int:
     return _TABLES
 
 
-def _position_of_foreign_keys(steps: list[Step]) -> int:
-    position = len(steps)
-    while position and _phase(steps[position - 1].change) == _LATE_OBJECTS:
-        position -= 1
-    return position
-
-
 def _in_sequence(first: Fix, second: Fix) -> Fix:
     if isinstance(first, Manual) or isinstance(second, Manual):
         return first if isinstance(first, Manual) else second
-    statements = first.statements + second.statements
-    return second._replace(statements=statements, rewrites=first.rewrites or second.rewrites)
+    return second._replace(
+        statements=first.statements + second.statements,
+        rewrites=first.rewrites or second.rewrites,
+        fills=first.fills or second.fills,
+    )

@@ -46,8 +46,10 @@ class Report:
     def has_drift(self) -> bool:
         return any(change.drift for change in self.changes)
 
-    def changes_with_sql(self) -> list[tuple[Change, list[str]]]:
-        statements: defaultdict[int, list[str]] = defaultdict(list)
-        for change, repair in self.steps:
-            statements[id(change)] += repair.statements
+    def changes_with_sql(self) -> list[tuple[Change, dict[int, str]]]:
+        """Pair each change with its statements, keyed by their places in the whole script."""
+        statements: defaultdict[int, dict[int, str]] = defaultdict(dict)
+        script = ((change, sql) for change, repair in self.steps for sql in repair.statements)
+        for place, (change, sql) in enumerate(script):
+            statements[id(change)][place] = sql
         return [(change, statements[id(change)]) for change in self.changes]

@@ -45,6 +45,7 @@ class ChangeRecord(TypedDict):
     foreignKey: NotRequired[dict[str, Any]]
     sql: NotRequired[str]
     sqlStatements: NotRequired[list[str]]
+    sqlOrder: NotRequired[list[int]]
     advisory: NotRequired[Advisory]
     note: NotRequired[str]
     renamedFrom: NotRequired[str]
@@ -104,7 +105,7 @@ def coverage(report: Report) -> dict[str, Any]:
     }
 
 
-def _record(change: Change, statements: list[str]) -> ChangeRecord:
+def _record(change: Change, statements: dict[int, str]) -> ChangeRecord:
     record: ChangeRecord = {
         "type": _type(change),
         "table": change.table,
@@ -121,8 +122,9 @@ def _record(change: Change, statements: list[str]) -> ChangeRecord:
         record["aspect"] = change.aspect
     _add_subject(record, change)
     if statements:
-        record["sql"] = ";\n".join(statements)
-        record["sqlStatements"] = statements
+        record["sql"] = ";\n".join(statements.values())
+        record["sqlStatements"] = list(statements.values())
+        record["sqlOrder"] = list(statements)
     elif isinstance(change.fix, Manual):
         record["advisory"] = {"severity": "warning", "message": change.fix.reason}
     elif not change.drift:

@@ -64,7 +64,8 @@ class Scope:
     def is_wanted(self, name: Name) -> bool:
         if not (self._include or self._exclude):
             return True
-        spellings = (self._display(name), ".".join(name))
+        # A schema has no schema of its own, and "shop.*" means it along with its contents.
+        spellings = (self._display(name), ".".join(name) if name.schema else f"{name.name}.")
         if self._exclude and any(map(self._exclude.match, spellings)):
             return False
         return not self._include or any(map(self._include.match, spellings))

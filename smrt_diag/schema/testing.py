@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from os import PathLike
+from typing import Any
 
 from smrt_diag.errors import as_diag_error
 from smrt_diag.schema.diff import diff_schema
 from smrt_diag.schema.formats.text import render_text
 from smrt_diag.schema.options import DiffOptions
+from smrt_diag.schema.tools import schema_diff
 
 
 def assert_no_drift(
@@ -25,16 +27,16 @@ def assert_no_drift(
 ) -> None:
     """Raise `AssertionError`, holding the text report, unless the database is shown to match."""
     __tracebackhide__ = True  # pytest would print this frame's arguments, and so the URL
-    options = DiffOptions(
-        project, db_url, db_type, env_file, timeout, schema, include, exclude, strict, python=python
-    )
-    if failure := _failure(options, allow_unchecked):
+    database = {"db_url": db_url, "db_type": db_type, "env_file": env_file, "timeout": timeout}
+    source = {"project": project, "schema": schema, "python": python}
+    filters = {"include": include, "exclude": exclude, "strict": strict}
+    if failure := _failure({**database, **source, **filters}, allow_unchecked):
         raise AssertionError(failure)
 
 
-def _failure(options: DiffOptions, allow_unchecked: bool) -> str | None:
+def _failure(arguments: dict[str, Any], allow_unchecked: bool) -> str | None:
     try:
-        report = diff_schema(options)
+        report = diff_schema(DiffOptions(**schema_diff.signature.check(arguments)))
     except Exception as error:
         return f"the schema could not be compared: {as_diag_error(error)}"
     if report.has_drift or (report.unchecked and not allow_unchecked):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Unpack, cast
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from smrt_diag.arguments import AS_STRING, HOST_ONLY, Cursor, DatabaseArguments, Limit
 from smrt_diag.envelope import Envelope
@@ -20,6 +20,9 @@ SchemaSource = Annotated[
         "Default: the project's own schema."
     ),
 ]
+Globs = Annotated[
+    Sequence[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+]
 
 # SQL texts have passed `scrub_sql`; all else under these keys is a name.
 _VERBATIM = (
@@ -32,8 +35,8 @@ _VERBATIM = (
 def schema_diff(
     *,
     schema: SchemaSource = None,
-    include: Annotated[Sequence[str], Field(description="Only these tables (globs).")] = (),
-    exclude: Annotated[Sequence[str], Field(description="Not these tables (globs).")] = (),
+    include: Annotated[Globs, Field(description="Only these tables (globs).")] = (),
+    exclude: Annotated[Globs, Field(description="Not these tables (globs).")] = (),
     strict: Annotated[bool | None, Field(description="Undeclared objects are drift.")] = None,
     preflight: Annotated[
         bool, Field(description="Count the rows that would make each change fail. Reads data.")

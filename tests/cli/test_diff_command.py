@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -72,6 +73,7 @@ def test_nothing_to_compare_cannot_pass(make_database, tmp_path):
         ([f"postgres://u:{SECRET}@127.0.0.1/db"], "unexpected extra argument"),
         (["--json", "--format", "sql"], "contradict"),
         (["--drop-indexes"], "never proposed"),
+        (["--schema", "other.sql"], "one source"),
     ],
 )
 def test_failures_are_one_line(arguments, cause, tmp_path):
@@ -112,6 +114,41 @@ def test_output_never_overwrites_an_input(make_database, tmp_path):
     assert_one_line_failure(db_diff(tmp_path, *arguments, "s.sql"), "declared schema")
     assert db_diff(tmp_path, *arguments, "fix.sql").stdout == ""
     assert "No drift" in (tmp_path / "fix.sql").read_text()
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("-", "pipe"),
+        ("/dev/null", "pipe"),
+        (" ", "no manifests"),
+        ("app/models.py", "module:attribute"),
+        ("app/models.py:Base", "cannot load app.models:base"),
+        ("s.sql.gz", "unpack"),
+        (f"u:{SECRET}@host/db", "no file or folder"),
+    ],
+)
+def test_what_is_no_source_says_why(source, cause, make_database, tmp_path):
+    write_files(tmp_path, {"app/models.py": "", "s.sql.gz": "", "s.sql": TABLE})
+    url = make_database("sqlite", TABLE).url
+    assert_one_line_failure(db_diff(tmp_path, "--db-url", url, "--schema", source), cause)
+
+
+@pytest.mark.parametrize("command", ["db:diff", "runtime-schema-diff"])
+def test_a_failed_run_leaves_the_earlier_output(command, make_database, tmp_path):
+    url = make_database("sqlite", TABLE).url
+    before = contents(write_files(tmp_path / "out", {"diff.json": "earlier"}))
+    arguments = [command, "--db-url", url, "--json", "--output", "out/diff.json", "--schema"]
+    done = run_command(*arguments, "gone.sql", cwd=tmp_path)
+    assert (done.returncode, "gone.sql" in done.stdout) == (2, True)
+
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20, 20))
+
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    done = run_command(*arguments, url, cwd=tmp_path, env=environment, preexec_fn=fill_the_disk)
+    assert_one_line_failure(done, "cannot write diff.json")
+    assert contents(tmp_path / "out") == before
 
 
 def test_no_revision_is_rendered_on_top_of_pending_ones(make_database, tmp_path):

@@ -111,6 +111,27 @@ def test_one_of_two_equal_indexes_is_missed(engine, make_database, tmp_path):
     assert headlines(report.changes) == ["index i of t is missing"]
 
 
+def test_a_chosen_name_is_held_to_its_own_definition(engine, make_database, tmp_path):
+    indexes = "CREATE INDEX {} ON t (a); CREATE INDEX {} ON t (id);"
+    live = make_database(engine, TABLE + indexes.format("i", "j"))
+    assert headlines(diff(tmp_path, live, TABLE + indexes.format("j", "i")).drift) == [
+        "index i of t differs in definition",
+        "index j of t differs in definition",
+    ]
+
+
+def test_postgres_generated_names_may_be_swapped(make_database, tmp_path):
+    table = "CREATE TABLE t (a int, CHECK ({}), CHECK ({}));"
+    one = make_database("postgres", table.format("a > 0", "a < 9"))
+    assert_clean(diff(tmp_path, one, make_database("postgres", table.format("a < 9", "a > 0"))))
+
+
+def test_a_changed_unnamed_check_is_one_change(engine, make_database, tmp_path):
+    table = "CREATE TABLE t (a INTEGER CHECK (a > {}));"
+    (change,) = diff(tmp_path, make_database(engine, table.format(0)), table.format(1)).changes
+    assert (change.kind, change.aspect, change.drift) == ("check", "definition", True)
+
+
 def test_filters(engine, make_database, tmp_path):
     live = make_database(engine, TABLE)
     declared = f"{TABLE} CREATE TABLE log_1 (a INTEGER); CREATE TABLE other (a INTEGER);"

@@ -10,6 +10,7 @@ from smrt_diag.schema.formats.alembic import render_alembic
 from smrt_diag.schema.formats.markdown import render_markdown
 from smrt_diag.schema.formats.sql import render_sql
 from smrt_diag.schema.formats.text import render_text
+from smrt_diag.terminal import wrapped
 from tests.support.diffs import assert_clean, diff
 from tests.support.files import write_files
 
@@ -49,6 +50,18 @@ def test_text(report):
         "Next: --format sql prints the SQL in order, --preflight tests it on the rows.",
         "",
     ]
+
+
+def test_many_like_notes_are_one_entry(make_database, tmp_path):
+    live = make_database("sqlite", "".join(f"CREATE TABLE {name} (x);" for name in "abcdefg"))
+    text = render_text(diff(tmp_path, live, "CREATE TABLE a (x);"))
+    assert "\n  - 6 tables are not declared: b, c, d, e, f, g\n" in text
+
+
+def test_wide_characters_take_two_cells():
+    lines = wrapped("> ", "顧客の名前" * 3, 12)
+    assert "".join(line[2:] for line in lines) == "顧客の名前" * 3
+    assert max(map(len, lines)) == len("> ") + 5
 
 
 def test_names_stay_text_in_a_terminal(hostile):

@@ -19,6 +19,10 @@ def load(tmp_path, files):
         (["V1__a.sql", "V1.1__b.sql", "V1_2__c.sql", "V10__d.sql", "R__v.sql"], ["U1__a.sql"]),
         (["20240101120000_a/migration.sql", "20240102_b/migration.sql"], ["migration_lock.toml"]),
         (["1_init.sql", "2_server.down_time.sql", "3_undo_rename.sql"], []),
+        (["1_a.sql", "1.1_b.psql", "2_c.ddl"], ["1_a_down.sql", "1_a_rollback.sql"]),
+        (["20160815133237_a/up.sql", "2017-08-31-230457_b/up.sql"], []),
+        (["z/V1__a.sql", "a/V2__b.sql", "z/V3__c.sql", "a/R__v.sql"], []),
+        (["B5__start.sql", "V6__b.sql"], ["B2__old.sql", "V1__a.sql", "V5__a.sql"]),
     ],
 )
 def test_order_and_down_files(tmp_path, applied, skipped):
@@ -35,11 +39,31 @@ def test_order_and_down_files(tmp_path, applied, skipped):
         ("-- +migrate Up", "-- +migrate Down"),
         ("-- Up Migration", "-- Down Migration"),
         ("", "---- create above / drop below ----"),
+        ("-- // Add a table", "-- //@UNDO"),
     ],
 )
 def test_down_sections_are_left_out(tmp_path, up, down):
     (script,) = load(tmp_path, {"1.sql": f"{up}\nKEPT;\n{down}\nGONE;\n"}).ddl
     assert script.sql == f"{up}\nKEPT;\n"
+
+
+@pytest.mark.parametrize("source", ["m", "m/deploy"])
+def test_sqitch_changes_apply_in_the_order_of_the_plan(tmp_path, source):
+    entries = ("users", "flips [users]", "@v1", "acl", "flips [flips@v1]")
+    plan = "%project=p\n\n" + "".join(
+        f"{e} 2024-01-01T00:00:00Z A <a@b.c> # Why\n" for e in entries
+    )
+    scripts = [f"deploy/{name}.sql" for name in ("users", "flips@v1", "acl", "flips")]
+    write_files(tmp_path / "m", {"sqitch.plan": plan, **dict.fromkeys(scripts, "")})
+    labels = [script.label for script in load_sql(tmp_path / source, tmp_path).ddl]
+    assert labels == [f"m/{name}" for name in scripts]
+
+
+def test_a_linked_folder_is_read_once(tmp_path):
+    write_files(tmp_path, {"m/1.sql": "", "shared/2.sql": ""})
+    (tmp_path / "m/more").symlink_to("../shared")
+    (tmp_path / "shared/back").symlink_to("../m")
+    assert [script.label for script in load(tmp_path, {}).ddl] == ["m/1.sql", "m/more/2.sql"]
 
 
 def test_lines_keep_their_numbers_after_a_down_section(tmp_path):

@@ -77,3 +77,14 @@ def test_assert_no_drift(drifted, tmp_path):
         smrt_diag.assert_no_drift(schema="s.sql", project=tmp_path)
     write_files(tmp_path, {"s.sql": TABLE})
     assert smrt_diag.assert_no_drift(**drifted) is None
+
+
+def test_one_glob_is_not_taken_for_its_letters(make_database, tmp_path):
+    live = make_database("sqlite", "CREATE TABLE t (a INT);")
+    (tmp_path / "s.sql").write_text("CREATE TABLE t (a INT); CREATE TABLE users (a INT);")
+    arguments = {"db_url": live.url, "schema": "s.sql", "project": tmp_path}
+    assert smrt_diag.schema_diff(include="users", **arguments).data["addedTables"] == ["users"]
+    with pytest.raises(AssertionError, match="users is missing"):
+        smrt_diag.assert_no_drift(exclude="zz*", **arguments)
+    with pytest.raises(AssertionError, match="timeout: "):
+        smrt_diag.assert_no_drift(timeout=-1, **arguments)

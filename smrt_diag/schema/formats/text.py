@@ -1,5 +1,6 @@
 """The report for people: grouped by table, readable at 80 columns and without colour."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby, takewhile
 
@@ -9,9 +10,11 @@ from smrt_diag.schema.formats import phrases
 from smrt_diag.schema.report import Report
 from smrt_diag.spelling import Manual
 from smrt_diag.terminal import Paint, plain, wrapped
+from smrt_diag.wording import count
 
 _MARKS = {"missing": ("+", "green"), "differs": ("~", "yellow"), "extra": ("!", "red")}
 _MOST_LINES = 12  # of one value; the JSON and SQL formats hold it whole
+_MOST_LIKE_NOTES = 5
 
 
 def render_text(report: Report, width: int = 80, paint: Paint = plain) -> str:
@@ -30,8 +33,8 @@ class _TextReport:
         for table, pairs in groupby(drift, key=lambda pair: pair[0].table):
             yield from self._heading(table)
             for change, statements in pairs:
-                yield from self._change(change, statements)
-        yield from self._list("Notes (not drift)", [_note(change) for change in report.notes])
+                yield from self._change(change, list(statements.values()))
+        yield from self._list("Notes (not drift)", _notes(report.notes))
         yield from self._list("Not checked", [f"{g.object}: {g.reason}" for g in report.unchecked])
         remarks = [d["message"] for d in report.diagnostics if d["code"] != DIFF_INCOMPLETE.name]
         yield from self._list("Be aware", remarks)
@@ -91,6 +94,24 @@ def _focus(expected: str | None, actual: str | None) -> tuple[str | None, str | 
         return expected, actual
     lead = f"... {skipped:,} equal lines"
     return "\n".join([lead, *ours[skipped:]]), "\n".join([lead, *theirs[skipped:]])
+
+
+def _notes(changes: list[Change]) -> list[str]:
+    """Fold many undeclared things of a kind into one entry, or they push the drift off screen."""
+    extras: defaultdict[str, list[Change]] = defaultdict(list)
+    entries = []
+    for change in changes:
+        if change.status == "extra" and not change.note:
+            extras[change.kind].append(change)
+        else:
+            entries.append(_note(change))
+    for kind, alike in extras.items():
+        if len(alike) <= _MOST_LIKE_NOTES:
+            entries += map(_note, alike)
+        else:
+            names = (c.name if c.stands_alone else f"{c.table}.{c.name}" for c in alike)
+            entries.append(f"{count(len(alike), kind)} are not declared: {', '.join(names)}")
+    return entries
 
 
 def _note(change: Change) -> str:
