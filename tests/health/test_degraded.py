@@ -164,7 +164,7 @@ def test_a_locked_file(make_app):
     with closing(database.connect()) as app:
         app.execute("BEGIN EXCLUSIVE")
         answer = smrt_diag.job_health(db_url=database.url)
-    assert (answer.ok, "summary" in answer.data) == (False, False)
+    assert (answer.ok, answer.data["reason"], "summary" in answer.data) == (False, "locked", False)
     assert "locked" in answer.diagnostics[0]["message"]
 
 
@@ -185,7 +185,7 @@ def test_a_file_that_was_cut_short(make_app, engine):
     database = make_app(engine, job(1))
     database.path.write_bytes(database.path.read_bytes()[:13_000])
     answer = smrt_diag.job_health(db_url=database.url)
-    assert (answer.ok, "summary" in answer.data) == (False, False)
+    assert (answer.ok, answer.data["reason"], "summary" in answer.data) == (False, "corrupt", False)
     assert re.search("corrupt|damaged", answer.diagnostics[0]["message"])
 
 

@@ -86,7 +86,10 @@ def test_a_plain_database(make_database, engine):
     declare(LIVE)
     assert ask(smrt_diag.doctor, database)["verdict"] == "healthy"
     declare(DECLARED)
-    (finding,) = ask(smrt_diag.doctor, database)["findings"]
+    diagnosis = ask(smrt_diag.doctor, database)
+    statements = [sql for entry in diagnosis["drift"]["differences"] for sql in entry["sql"]]
+    assert sorted(sql.split()[0] for sql in statements) == ["ALTER", "CREATE"]
+    (finding,) = diagnosis["findings"]
     assert (finding["code"], finding["evidence"]["count"]) == ("schema_drift", 2)
 
 

@@ -182,7 +182,7 @@ class _Doctor:
             "provenance": report.source_provenance,
             "count": len(drift),
             "differences": [
-                {"description": change.headline, "sql": list(statements)}
+                {"description": change.headline, "sql": list(statements.values())}
                 for change, statements in with_sql[:_MOST_DIFFERENCES]
             ],
             "uncheckedCount": len(report.unchecked),
