@@ -153,7 +153,8 @@ class Attachment:
                 "if it is a newer one, upgrade the duckdb package"
             )
         if is_corruption(error):
-            return ConnectError(f"{name} is corrupt or cut short; restore it from a backup")
+            message = f"{name} is corrupt or cut short; restore it from a backup"
+            return ConnectError(message, reason="corrupt")
         return ConnectError(f"cannot open {name}: {said.first_line}")
 
 

@@ -53,10 +53,12 @@ class Handle:
         try:
             return self._open()
         except (sqlite3.Error, UnicodeError) as error:
-            cause = str(read_error(error, name))
+            failure = read_error(error, name)
         except ReadError as error:
-            cause = str(error)
-        raise ConnectError(cause if cause.startswith(name) else f"cannot open {name}: {cause}")
+            failure = error
+        cause = str(failure) if str(failure).startswith(name) else f"cannot open {name}: {failure}"
+        known = failure.reason in ("locked", "corrupt")
+        raise ConnectError(cause, reason=failure.reason if known else None)
 
     def _open(self) -> sqlite3.Connection:
         path, header = self._path, self._hold()

@@ -1,13 +1,16 @@
 """Putting a table together from its stored text, with what SQLite implies filled in."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
+from typing import TypeVar
 
-from smrt_diag.model import Column, Index, IndexKey, Name, Table
+from smrt_diag.model import Check, Column, ForeignKey, Index, IndexKey, Name, Table
 from smrt_diag.sql_tokens import fold_ascii
 from smrt_diag_sqlite.clauses import BINARY, Item, read_index_body, read_item
 from smrt_diag_sqlite.syntax import LEXER, MAIN, Cursor, Entry
+
+Rule = TypeVar("Rule", Check, ForeignKey)
 
 MODULE = "virtual table module"
 STRICT = "STRICT"
@@ -39,8 +42,8 @@ class TableReader:
                 table.columns[fold_ascii(item.column.name)] = item.column
             table.checks += item.checks
             table.foreign_keys += item.foreign_keys
-        # Rebuilding a table from its reflection, as Alembic does, can state a constraint twice.
-        table.checks = list({check.expression: check for check in table.checks}.values())
+        table.checks = _distinct(table.checks, lambda check: check.expression)
+        table.foreign_keys = _distinct(table.foreign_keys, _key_parts)
         for item in items:
             for index in item.indexes:
                 _add_key(table, index, item)
@@ -49,6 +52,15 @@ class TableReader:
             unique = stored.sql.startswith("CREATE UNIQUE")
             table.indexes.append(Index(stored.name, _resolved(keys, table), unique, where=where))
         return table
+
+
+def _distinct(rules: list[Rule], identity: Callable[[Rule], object]) -> list[Rule]:
+    """Rebuilding a table from its reflection, as Alembic does, can state a constraint twice."""
+    return list({identity(rule): rule for rule in rules}.values()) if len(rules) > 1 else rules
+
+
+def _key_parts(key: ForeignKey) -> object:
+    return key.columns, key.target, key.target_columns, key.on_delete, key.on_update, key.extra
 
 
 def primary_key(table: Table) -> Index | None:

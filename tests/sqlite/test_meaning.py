@@ -92,6 +92,7 @@ SAME = [
     ("virtual", "fts5(a, b UNINDEXED, tokenize = 'porter')", 'FTS5("A", b unindexed, tokenize=porter)'),
     ("virtual", "fts5(a, prefix='2 3', detail=full)", "fts5(a, prefix=3, prefix=2)"),
     ("columns", "a VARCHAR(10), b DOUBLE PRECISION", 'a "varchar(10)", b "double precision"'),
+    ("columns", "a REFERENCES p (id)", "a REFERENCES p (id), CONSTRAINT again FOREIGN KEY (a) REFERENCES p (id)"),
     ("columns", "a CHECK (a > 0)", "a CHECK (a > 0), CONSTRAINT again CHECK (a > 0)"),
     ("columns", "a DEFAULT (CAST(unixepoch() AS INT))", "a DEFAULT (CAST(unixepoch('now') AS INTEGER))"),
     ("check", "a IN (1, 2) AND b NOT IN (3, 4)", "(a = '1' OR a = 2) AND b <> 3 AND b <> 4"),

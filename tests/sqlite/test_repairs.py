@@ -89,7 +89,7 @@ def test_no_sql_that_the_live_table_would_refuse(make_database, live, declared):
 def test_a_missing_parent_is_the_only_difference(make_database):
     declared = f"{PARENT} CREATE TABLE t (a REFERENCES p, b)"
     before, after = repaired(make_database, declared, "CREATE TABLE t (a REFERENCES p)")
-    assert differences(before) == ["table p is missing", "column b of t is missing"]
+    assert differences(before) == ["column b of t is missing", "table p is missing"]
     assert differences(after) == []
 
 

@@ -44,7 +44,9 @@ def failure_to_open(path):
     with pytest.raises(ConnectError) as caught, Database("sqlite", str(path)).session(limits=QUICK):
         pass
     assert caught.value.__context__ is None or caught.value.__suppress_context__
-    return str(caught.value)
+    message = str(caught.value)
+    assert caught.value.reason == next((r for r in ("locked", "corrupt") if r in message), None)
+    return message
 
 
 @pytest.mark.parametrize("script", [ONE_ROW, WAL, f"PRAGMA journal_mode = PERSIST; {ONE_ROW}"])
