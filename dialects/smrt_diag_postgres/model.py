@@ -40,6 +40,7 @@ class PostgresSchema(Schema):
     mappings: dict[Name, str] = field(default_factory=dict)
     # The extensions that each one requires.
     requirements: dict[str, list[str]] = field(default_factory=dict)
+    _type_users: dict[str, Name] = field(default_factory=dict, init=False, compare=False)
 
     def columns_of(self, relation: Name) -> dict[str, Column] | None:
         """Return a table's or view's columns in order, inherited ones included."""
@@ -51,6 +52,14 @@ class PostgresSchema(Schema):
         """Return a table and its descendants."""
         children = (table for table in self.tables.values() if name in table.parents)
         return [self.tables[name], *(t for child in children for t in self.family(child.name))]
+
+    def type_users(self) -> dict[str, Name]:
+        """Return, for each type in use, a table with a column of it or of an array of it."""
+        if not self._type_users:
+            for name, table in self.tables.items():
+                for column in table.columns.values():
+                    self._type_users[column.type.removesuffix("[]")] = name
+        return self._type_users
 
     def describe(self, key: Name | ObjectKey) -> str:
         if isinstance(key, Name):

@@ -68,6 +68,7 @@ IN_PLACE = [
 BY_HAND = [
     'ALTER TABLE t ALTER name TYPE varchar(2) COLLATE "C"',
     "ALTER TABLE t ALTER price TYPE numeric(5, 3)",
+    "ALTER TABLE t ALTER price TYPE numeric(x, 3)",
     "ALTER TABLE t ALTER n TYPE smallint",
     "ALTER TABLE t ALTER at TYPE timestamptz(0)",
     "ALTER TABLE t ALTER parent TYPE numeric",
@@ -181,3 +182,40 @@ def test_a_type_is_found_in_a_schema_that_only_the_migrating_role_searches(build
     table = "CREATE TABLE t (a citext); CREATE INDEX ON t (a citext_pattern_ops);"
     database = build(f"{extension} SET search_path = public, extensions; {table}")
     assert findings(diff(tmp_path, database, extension + table)) == []
+
+
+@pytest.mark.parametrize(
+    ("column", "declared", "live"),
+    [
+        ("uuid DEFAULT {}", "public.gen_random_uuid()", "gen_random_uuid()"),
+        ("date DEFAULT {}", "now()", "CURRENT_DATE"),
+        ("timestamp DEFAULT {}", "LOCALTIMESTAMP", "now()"),
+        ("text CHECK ({})", "0 < char_length(x)", "length(x) > 0"),
+    ],
+)
+def test_synonyms_are_no_drift(column, declared, live, database, tmp_path):
+    template = f"CREATE EXTENSION pgcrypto; ALTER TABLE t ADD x {column}; SELECT gen_salt('bf')"
+    database.run(template.format(live))
+    assert findings(diff(tmp_path, database, BASE + template.format(declared))) == []
+
+
+def test_new_tables_may_share_a_serial_sequence(database, tmp_path):
+    tables = "CREATE TABLE a (id serial); CREATE TABLE b (LIKE a INCLUDING ALL)"
+    assert_repaired(tmp_path, database, BASE + tables)
+
+
+def test_a_column_is_not_filled_while_the_row_type_is_stored(database, tmp_path):
+    archive = "CREATE TABLE archive (old t[]);"
+    script = f"{BASE} ALTER TABLE t ADD x int DEFAULT 1; {archive}"
+    report = diff(tmp_path, database.run(archive), script)
+    assert (len(report.changes), report.steps) == (1, [])
+
+
+def test_preflight_leaves_out_rows_that_a_key_does_not_cover(database, tmp_path):
+    child = "CREATE TABLE child () INHERITS (t);"
+    database.run(f"{child} INSERT INTO child (n, ident) VALUES (1, 1)")
+    database.run("GRANT USAGE ON SCHEMA public TO PUBLIC; GRANT SELECT ON t, child TO PUBLIC")
+    report = diff(
+        tmp_path, database, f"{BASE} {child} ALTER TABLE t ADD UNIQUE (n)", preflight=True
+    )
+    assert [count.rows for change in report.changes for count in change.blocking_rows] == [0]

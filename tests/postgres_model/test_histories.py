@@ -1,8 +1,13 @@
 """A history of migrations means to us what it means to the server."""
 
+import random
+import re
+from contextlib import suppress
+
 import pytest
 
 from smrt_diag.dialect import Limits
+from smrt_diag.errors import SourceError
 from smrt_diag.model import Script
 from tests.support.files import FIXTURES, outside_fixture
 from tests.support.postgres_model import diff, dump, findings, psql, repair, server_version
@@ -46,6 +51,18 @@ def test_a_dump_matches_and_the_repairs_rebuild_it(steps, build, postgres_binari
         empty = build()
         repair(empty, diff(tmp_path, empty, source))
         assert findings(diff(tmp_path, empty, source)) == []
+
+
+def test_a_scrambled_history_gives_a_report_or_a_source_error(steps, build, tmp_path):
+    script, generator, reports = STEP.join(steps), random.Random(1), []
+    database, tokens = build(script), re.split(r"\b([a-z_]+)\b", script)
+    for _ in range(10):
+        changed = list(tokens)
+        for place in generator.sample(range(1, len(tokens), 2), 3):
+            changed[place] = generator.choice(tokens[1::2])
+        with suppress(SourceError):
+            reports.append(diff(tmp_path, database, "".join(changed)))
+    assert any(map(findings, reports))
 
 
 @pytest.mark.parametrize("name", ["pagila", "chinook"])

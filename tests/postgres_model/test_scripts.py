@@ -1,16 +1,11 @@
 """Reading scripts: syntax errors, what is ignored, and statements of unknown effect."""
 
-import random
-import re
-from contextlib import suppress
-
 import pytest
 
 from smrt_diag.dialect import Limits
 from smrt_diag.errors import SourceError
 from smrt_diag.model import Name, Schema, Script
 from smrt_diag_postgres import dialect, syntax
-from tests.support.files import FIXTURES
 
 TABLE = "CREATE TABLE t (a int);\n"
 T = Name("public", "t")
@@ -131,16 +126,3 @@ def test_printing_keeps_the_parentheses_that_matter(expression):
     tree = syntax.parse_expression(expression)
     printed = syntax.parse_expression(syntax.deparse_expression(tree))
     assert syntax.fingerprint(printed) == syntax.fingerprint(tree)
-
-
-def test_scrambled_histories_give_a_schema_or_a_source_error():
-    generator, booted = random.Random(1), 0
-    for path in sorted((FIXTURES / "postgres-histories").glob("*.sql")):
-        tokens = re.split(r"\b([a-z_]+)\b", path.read_text(encoding="utf-8"))
-        for _ in range(12):
-            changed = list(tokens)
-            for place in generator.sample(range(1, len(tokens), 2), 4):
-                changed[place] = generator.choice(tokens[1::2])
-            with suppress(SourceError):
-                booted += bool(boot("".join(changed)).tables)
-    assert booted > 20

@@ -15,7 +15,7 @@ from smrt_diag_postgres.analysis.terms import (
     slots,
 )
 from smrt_diag_postgres.labels import function_names, keyword_of
-from smrt_diag_postgres.names import quote
+from smrt_diag_postgres.names import CATALOG, quote
 from smrt_diag_postgres.syntax import Node, strings
 
 # Functions that are also keywords, by the keyword.
@@ -36,6 +36,7 @@ _KEYWORD_TYPES = {
     "localtime": "time",
     "localtimestamp": "timestamp",
 }
+_SYNONYMS = {"char_length": "length", "character_length": "length", "ceiling": "ceil"}
 # Functions that take a word in any case, with its position.
 _WORD_ARGUMENTS = {
     "extract": 0,
@@ -135,7 +136,12 @@ def _applied(match: Match, arguments: Sequence[Term], scope: Scope, *, is_packed
         args[fixed:] = [array(args[fixed:], scope.types.array_of(match.parameters[-1]), scope)]
         is_packed = True
     listed = f"{'{}, ' * (len(args) - 1)}VARIADIC {{}}" if is_packed else slots(len(args))
-    head = f"{quote(routine.name.schema)}.{quote(routine.name.name)}({listed})"
+    schema, name = routine.name
+    if routine.built_in:
+        name = _SYNONYMS.get(name, name)
+    elif name == "gen_random_uuid" and not args:
+        schema = CATALOG  # pgcrypto's only calls the built-in one
+    head = f"{quote(schema)}.{quote(name)}({listed})"
     return construct(head, args, routine.result, "pure" if routine.pure else "opaque")
 
 

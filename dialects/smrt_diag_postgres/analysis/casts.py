@@ -17,6 +17,7 @@ ROW = "ROW"
 
 _NUMBERS = ("int2", "int4", "int8", "numeric", "float4", "float8")
 _WIDER_TIMES = {("date", "timestamp"), ("date", "timestamptz"), ("timestamp", "timestamptz")}
+_PARTS_OF_NOW = {"pg_catalog.date": "current_date", 'pg_catalog."timestamp"': "localtimestamp"}
 _CHEAP_MODIFIER = re.compile(r"\d{1,5}(,-?\d{1,4})?")  # a longer char(n) is costly to pad
 _SCHEMA_OF_OPERATOR = re.compile(r"(?<=OPERATOR\()[^.]+\.")
 _PLAIN_DECIMAL = re.compile(r"-?\d+\.\d*")
@@ -121,6 +122,8 @@ def _convert(term: Term, target: Type, scope: Scope) -> Term:
         return _literal(term.head, target, scope)
     if term.head == ROW and source is types.record and target.kind == "c":
         return _composite(term, target, scope)
+    if term == Term("current_timestamp", (), source) and target.sql in _PARTS_OF_NOW:
+        return Term(_PARTS_OF_NOW[target.sql], (), target)
     if not types.is_pure(source, target):
         return Term(CAST, (term,), target)
     return Term(CAST, (term,), target, "cheap" if source.harmless and target.harmless else "pure")

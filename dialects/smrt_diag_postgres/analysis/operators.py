@@ -21,11 +21,12 @@ from smrt_diag_postgres.analysis.terms import (
     construct,
     slots,
 )
-from smrt_diag_postgres.names import quote
+from smrt_diag_postgres.names import CATALOG, quote
 from smrt_diag_postgres.syntax import Node, strings
 
 _SYMMETRIC = ("=", "<>")
 _COMPARISONS = (*_SYMMETRIC, "<", "<=", ">", ">=")
+_MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
 # On constants these take time in proportion to the text; a power or a pattern match need not.
 _CHEAP = (*_COMPARISONS, "+", "-", "*", "/", "%", "||")
 
@@ -58,6 +59,9 @@ def operation(names: Sequence[str], operands: Sequence[Term], scope: Scope) -> T
         left, right = operands
         operands = [_widened(left, right, scope), _widened(right, left, scope)]
     routine, args = _applied(names, operands, scope)
+    is_constant_first = [arg.role == "literal" for arg in args] == [True, False]
+    if routine.built_in and names[-1] in _MIRRORED and is_constant_first:
+        return operation([CATALOG, _MIRRORED[names[-1]]], args[::-1], scope)
     if routine.built_in and is_comparison:
         args = [by_value(arg) for arg in args]
     head = "{} " * (len(args) - 1) + _spelled(routine) + " {}"

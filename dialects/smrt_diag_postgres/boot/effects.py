@@ -28,6 +28,8 @@ _IGNORED_KINDS = {
 }
 _IGNORED = {f"{k}Stmt": label for label, kinds in _IGNORED_KINDS.items() for k in kinds.split()}
 _DEFINES = re.compile(r"\b(?:CREATE|ALTER|DROP|EXECUTE|CALL|PERFORM)\b", re.IGNORECASE)
+# What seed data commonly calls from pgcrypto, uuid-ossp and unaccent.
+_COMPUTES_ONLY = re.compile(r"crypt|digest|gen_salt|gen_random_bytes|uuid_generate_\w+|unaccent")
 _CHANGES_ROUTINE = re.compile(
     r"\b(?:CREATE|REPLACE|ALTER|DROP)\s+(?:FUNCTION|PROCEDURE)", re.IGNORECASE
 )
@@ -60,7 +62,7 @@ def _may_define(state: State, call: Node) -> bool:
         return False
     if routines := state.routines.get(name):
         return any(_DEFINES.search(routine.traits.get(traits.BODY, "")) for routine in routines)
-    return True
+    return not _COMPUTES_ONLY.fullmatch(name.name)
 
 
 def doubt_text(state: State, cause: str, text: str, subject: Key | None = None) -> None:

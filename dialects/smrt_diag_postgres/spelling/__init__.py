@@ -66,9 +66,14 @@ class PostgresSpeller(Speller):
 
     def __init__(self, dialect: Dialect, declared: Schema, live: Schema) -> None:
         super().__init__(dialect, postgres_schema(declared), postgres_schema(live))
+        self._created: set[Name] = set()  # by the repairs so far, which are asked for in order
 
     def repair(self, *statements: str) -> Repair:
         return Repair(statements, ACCESS_EXCLUSIVE)
+
+    def stored_rows(self, table: Table, *, inherited: bool) -> str:
+        only = not inherited and traits.PARTITION_KEY not in table.traits
+        return words(when(only, "ONLY"), super().stored_rows(table, inherited=inherited))
 
     def column_definition(self, column: Column) -> str:
         if _is_plain_serial(column):
@@ -169,7 +174,10 @@ class PostgresSpeller(Speller):
         statements = (*self.table_statements(table), *indexes, *switches)
         existing = [parent for parent in table.parents if parent in self.live.tables]
         lock = _SHARE_UPDATE_EXCLUSIVE if traits.INHERITS in table.traits else ACCESS_EXCLUSIVE
-        return self._in_time(table, Repair(statements, lock if existing else _NO_LOCK))
+        fix = self._in_time(table, Repair(statements, lock if existing else _NO_LOCK))
+        if isinstance(fix, Repair):
+            self._created.add(table.name)
+        return fix
 
     def _switch(self, table: Table, label: str) -> str:
         return self.alter(table, _SWITCHES[label].format(table.traits[label]))
@@ -193,7 +201,7 @@ class PostgresSpeller(Speller):
         """Withhold SQL that needs something which the plan creates later, if at all."""
         own = {table.name, *table.parents}
         for mention in mentions_in(" ".join(repair.statements)):
-            if mention in self._missing and self._missing[mention] not in own:
+            if mention in self._missing and self._missing[mention] not in own | self._created:
                 return Manual(f"It needs {self.live.display(mention.name)} first.")
         return repair
 
@@ -210,6 +218,8 @@ class PostgresSpeller(Speller):
         rules = domain.traits.keys() if domain else set()
         if traits.NULLABILITY in rules and not (has_value or traits.DOMAIN_DEFAULT in rules):
             return Manual("Existing rows need a value, as the column's domain is NOT NULL.")
+        if has_value and (user := widening.row_type_user(self.live, table.name)):
+            return Manual(f"PostgreSQL cannot fill it while {user} has this table's row type.")
         before, definition, after = self._column(table, column)
         rewrites = bool(
             column.numbering

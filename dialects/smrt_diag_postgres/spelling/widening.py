@@ -81,11 +81,15 @@ def _table_obstacle(
     for other in table.columns.values():
         if column in words_in(other.generated or ""):
             return f"the generated column {other.name}"
-    row_type = qualified(table.name)
-    for user in live.tables.values():
-        if any(other.type.removesuffix("[]") == row_type for other in user.columns.values()):
-            return f"a column of {live.display(user.name)}"
+    if user := row_type_user(live, table.name):
+        return user
     return None if change.keeps_operators else _rule_obstacle(live, table, column)
+
+
+def row_type_user(live: PostgresSchema, table: Name) -> str | None:
+    """Name a column that stores a table's rows, which keeps the table from being rewritten."""
+    user = live.type_users().get(qualified(table))
+    return user and f"a column of {live.display(user)}"
 
 
 def _rule_obstacle(live: PostgresSchema, table: Table, column: str) -> str | None:
