@@ -102,6 +102,10 @@ class Session(ABC):
     def safe_expression(self, expression: str, table: Table) -> str | None:
         """Return a declared expression as SQL for the live table, if it runs no user code."""
 
+    def scan_refusal(self, table: Name) -> str | None:
+        """Say why a table's rows must not be read, if so."""
+        return None
+
     @abstractmethod
     def run_checks(self) -> Iterator[EngineFinding | Unchecked]:
         """Run the engine's health checks. One that fails is `Unchecked`, and the rest go on."""
