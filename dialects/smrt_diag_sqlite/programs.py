@@ -68,7 +68,7 @@ class Compiler:
         """Return what must be alike in two texts before equal programs prove anything."""
         words = LEXER.tokens(fold_ascii(text))
         relations = {name for name in map(unquote, words) if self._history.named(name)}
-        return [relations, *_unlisted_words(words)]
+        return [relations, _assigned(words), *_unlisted_words(words)]
 
     def _event(self, trigger: SchemaObject, owner: Name) -> tuple[str, str]:
         """Return an event like the trigger's, and a statement that causes it."""
@@ -84,6 +84,15 @@ class Compiler:
             "delete": f"DELETE FROM {target}",
         }
         return f"{timing} {verb} ON {target}", firing[verb]
+
+
+def _assigned(words: list[str]) -> set[str]:
+    """Return the columns after SET. Even `a = a` fires the triggers on that column."""
+    rest = words[words.index("set") :] if "set" in words else []
+    triples = zip(rest, rest[1:], rest[2:], strict=False)
+    return {
+        unquote(name) for before, name, after in triples if before in ("set", ",") and after == "="
+    }
 
 
 def _unlisted_words(words: list[str]) -> Iterator[str]:

@@ -191,6 +191,7 @@ DIFFERENT = [
     ("trigger", "DELETE ON t WHEN OLD.a BEGIN SELECT 1; END", "DELETE ON t BEGIN SELECT 1; END"),
     ("action", "INSERT INTO log (t_id) VALUES (NEW.a)", "INSERT INTO log (t_id) VALUES (OLD.a)"),
     ("action", "INSERT INTO log (note) VALUES (1)", "INSERT OR IGNORE INTO log (note) VALUES (1)"),
+    ("action", "UPDATE t SET a = 1", "UPDATE t SET a = 1, b = b"),
     ("action", "SELECT RAISE(ABORT, 'no')", "SELECT RAISE(ABORT, 'No')"),
     ("action", 'SELECT RAISE(ABORT, "no")', 'SELECT RAISE(ABORT, "No")'),
     ("virtual", "fts5(a, b)", "fts5(a, b UNINDEXED)"),
