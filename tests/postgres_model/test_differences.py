@@ -219,3 +219,10 @@ def test_preflight_leaves_out_rows_that_a_key_does_not_cover(database, tmp_path)
         tmp_path, database, f"{BASE} {child} ALTER TABLE t ADD UNIQUE (n)", preflight=True
     )
     assert [count.rows for change in report.changes for count in change.blocking_rows] == [0]
+
+
+def test_what_uses_a_missing_operator_gets_no_sql(database, tmp_path):
+    script = """CREATE OPERATOR === (FUNCTION = int4eq, LEFTARG = int, RIGHTARG = int);
+        CREATE VIEW same AS SELECT 1 === 1 AS x; ALTER TABLE t ADD CHECK (n === n)"""
+    report = diff(tmp_path, database, BASE + script)
+    assert (len(report.changes), report.steps) == (3, [])

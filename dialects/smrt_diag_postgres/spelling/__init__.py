@@ -57,6 +57,7 @@ _SWITCHES = {
 }
 # A default that calls any other function may be volatile, and so be computed for each row.
 _STEADY_CALL = re.compile(r"'(?:[^']|'')*'|::[\w ]+\(|\b(?:now|timezone|\w*json\w*)\(")
+_SYMBOL = re.compile(r"[-+*/<>=~!@#%^&|`?]+")
 _CALL = re.compile(r'[\w"]\(')
 
 
@@ -203,7 +204,18 @@ class PostgresSpeller(Speller):
         for mention in mentions_in(" ".join(repair.statements)):
             if mention in self._missing and self._missing[mention] not in own | self._created:
                 return Manual(f"It needs {self.live.display(mention.name)} first.")
-        return repair
+        return self._needs_operator(repair) or repair
+
+    @cached_property
+    def _missing_operators(self) -> set[str]:
+        missing = self.declared.objects.keys() - self.live.objects.keys()
+        return {key.name.name for key in missing if key.kind == traits.OPERATOR}
+
+    def _needs_operator(self, repair: Repair) -> Manual | None:
+        """Operators get no SQL, so neither does what may use a missing one."""
+        symbols = _SYMBOL.findall(" ".join(repair.statements)) if self._missing_operators else ()
+        needed = min(self._missing_operators.intersection(symbols), default=None)
+        return Manual(f"It needs the operator {needed} first.") if needed else None
 
     def add_column(self, table: Table, column: Column) -> Fix:
         if column.name in (self.live.columns_of(table.name) or ()):
@@ -327,7 +339,8 @@ class PostgresSpeller(Speller):
         if home and unquote(home) not in (CATALOG, *self.live.search_path):
             # Until it is installed, the bare names that mean its members cannot be qualified.
             statements.append(_EXTEND_PATH.format(literal(f", {home}")))
-        return Repair(tuple(statements), _OBJECT_LOCKS.get(declared.kind, _NO_LOCK))
+        repair = Repair(tuple(statements), _OBJECT_LOCKS.get(declared.kind, _NO_LOCK))
+        return repair if body else self._needs_operator(repair) or repair
 
     def alter_object(self, declared: SchemaObject, live: SchemaObject, trait: str) -> Fix:
         value, name = declared.traits.get(trait), qualified(declared.name)
