@@ -44,14 +44,13 @@ def compare(scope: Scope, speller: Speller, judge: Judge) -> Comparison:
 
 
 def _unequal_pairs(declared: Side, live: Side) -> list[Name | ObjectKey]:
-    return [
-        *(
-            k
-            for k, t in declared.tables.items()
-            if (o := live.tables.get(k, t)) is not t and o != t
-        ),
-        *(k for k, o in declared.objects.items() if live.objects.get(k, o).traits != o.traits),
-    ]
+    tables = (key for key, ours in declared.tables.items() if _differs(ours, live.tables.get(key)))
+    objects = (k for k, o in declared.objects.items() if live.objects.get(k, o).traits != o.traits)
+    return [*tables, *objects]
+
+
+def _differs(ours: Table, theirs: Table | None) -> bool:
+    return theirs is not None and theirs is not ours and theirs != ours
 
 
 def _table_change(speller: Speller, table: Table, *, missing: bool) -> Change:

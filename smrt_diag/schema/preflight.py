@@ -44,7 +44,7 @@ class _RowCounter:
         assert declared is not None
         # Keys hold for a table's own rows; NOT NULL and most CHECKs for its heirs' too.
         inherited = problem not in ("duplicates", "orphans") and not _is_local_check(part)
-        rows = f"{self.speller.stored_rows(self.table, inherited=inherited)} AS t"
+        rows = f"{self._rows(self.table, inherited=inherited)} AS t"
         if isinstance(part, Column):
             nulls = f" WHERE {self._column(part.name, declared)} IS NULL" if change.live else ""
             return f"SELECT count(*) FROM {rows}{nulls}"
@@ -57,6 +57,11 @@ class _RowCounter:
             return self._duplicates(rows, part, declared)
         tests = (f"{self._column(key.column or '', declared)} IS NULL" for key in part.keys)
         return f"SELECT count(*) FROM {rows} WHERE {' OR '.join(tests)}"
+
+    def _rows(self, table: Table, *, inherited: bool) -> str:
+        if refusal := self.session.scan_refusal(table.name):
+            raise _NotCountableError(refusal)
+        return self.speller.stored_rows(table, inherited=inherited)
 
     def _column(self, name: str, declared: Table) -> str:
         """Spell a column's value, which is NULL for one that would be added empty."""
@@ -109,7 +114,7 @@ class _RowCounter:
             return select
         pairs = zip(key.target_columns, values, strict=False)
         join = " AND ".join(f"p.{self.speller.quote(name)} = {value}" for name, value in pairs)
-        parents = self.speller.stored_rows(parent, inherited=False)
+        parents = self._rows(parent, inherited=False)
         return f"{select} AND NOT EXISTS (SELECT 1 FROM {parents} AS p WHERE {join})"
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from smrt_diag.codes import Diagnostic
+from smrt_diag.codes.schema import DIFF_INCOMPLETE
 from smrt_diag.model import Unchecked
 from smrt_diag.provenance import DatabaseHeader
 from smrt_diag.schema.changes import Change
@@ -45,6 +46,12 @@ class Report:
     @property
     def has_drift(self) -> bool:
         return any(change.drift for change in self.changes)
+
+    @property
+    def cautions(self) -> list[str]:
+        """Return the diagnostics' messages, less what the unchecked entries say already."""
+        messages = (d["message"] for d in self.diagnostics if d["code"] != DIFF_INCOMPLETE.name)
+        return [m for m in messages if not any(m in gap.reason for gap in self.unchecked)]
 
     def changes_with_sql(self) -> list[tuple[Change, dict[int, str]]]:
         """Pair each change with its statements, keyed by their places in the whole script."""

@@ -71,6 +71,28 @@ def test_postgres_reports_locks_and_rewrites(make_database, tmp_path):
     assert "ACCESS EXCLUSIVE" in facts["b"]["lock"]
 
 
+def test_postgres_keys_leave_out_heirs_but_not_partitions(make_database, tmp_path):
+    tables = """CREATE TABLE t (a int); CREATE TABLE heir () INHERITS (t);
+        CREATE TABLE p (a int) PARTITION BY LIST (a); CREATE TABLE part PARTITION OF p DEFAULT;"""
+    rows = "INSERT INTO t VALUES (1); INSERT INTO heir VALUES (1); INSERT INTO p VALUES (1), (1);"
+    rules = "ALTER TABLE p ADD UNIQUE (a); ALTER TABLE t ADD UNIQUE (a), ADD CHECK (a > 1);"
+    live = make_database("postgres", tables + rows)
+    report = diff(tmp_path, live, tables + rules, url=live.url, preflight=True)
+    assert counts(report) == [("duplicates", 2), ("duplicates", 0), ("violations", 2)]
+
+
+def test_postgres_scans_no_table_whose_planning_runs_a_function(make_database, tmp_path):
+    function = (
+        "CREATE FUNCTION f() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 1; END';"
+    )
+    schema = function + declared(more="CREATE INDEX i ON t (id) WHERE id > f();")
+    live = make_database("postgres", schema)
+    report = diff(
+        tmp_path, live, f"{schema} ALTER TABLE t ADD UNIQUE (code);", url=live.url, preflight=True
+    )
+    assert counts(report) == [("duplicates", None)]
+
+
 def test_postgres_says_what_it_cannot_count(make_database, tmp_path):
     function = """CREATE FUNCTION f(int) RETURNS bool IMMUTABLE LANGUAGE plpgsql
                   AS $$ BEGIN RAISE 'must not run'; END $$;"""

@@ -20,7 +20,7 @@ def render_markdown(report: Report) -> str:
         blocks += ["#### Notes (not drift)", _table(report.notes)]
     for heading, entries in (
         ("Not checked", [f"{gap.object}: {gap.reason}" for gap in report.unchecked]),
-        ("Be aware", [diagnostic["message"] for diagnostic in report.diagnostics]),
+        ("Be aware", report.cautions),
     ):
         if entries:
             blocks += [f"#### {heading}", "\n".join(f"- {markdown_text(e)}" for e in entries)]

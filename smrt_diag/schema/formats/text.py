@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby, takewhile
 
-from smrt_diag.codes.schema import DIFF_INCOMPLETE
 from smrt_diag.schema.changes import Change
 from smrt_diag.schema.formats import phrases
 from smrt_diag.schema.report import Report
@@ -36,8 +35,7 @@ class _TextReport:
                 yield from self._change(change, list(statements.values()))
         yield from self._list("Notes (not drift)", _notes(report.notes))
         yield from self._list("Not checked", [f"{g.object}: {g.reason}" for g in report.unchecked])
-        remarks = [d["message"] for d in report.diagnostics if d["code"] != DIFF_INCOMPLETE.name]
-        yield from self._list("Be aware", remarks)
+        yield from self._list("Be aware", report.cautions)
         colour = "red" if report.has_drift else "yellow" if report.unchecked else "green"
         yield ""
         yield from (self.paint(line, colour) for line in self._wrapped("", phrases.verdict(report)))
