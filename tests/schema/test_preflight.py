@@ -1,8 +1,11 @@
 import pytest
 
+from smrt_diag.schema.diff import diff_schema
 from smrt_diag.schema.formats.text import render_text
+from smrt_diag.schema.options import DiffOptions
 from smrt_diag.schema.results import diff_data
-from tests.support.diffs import diff
+from tests.support.diffs import apply_steps, diff
+from tests.support.registry import entry, project
 
 LIVE = """
 CREATE TABLE parents (id INTEGER PRIMARY KEY);
@@ -106,3 +109,15 @@ def test_postgres_says_what_it_cannot_count(make_database, tmp_path):
 
     schema = function + declared(more="CREATE UNIQUE INDEX i ON t (code);")
     assert counts(diff(tmp_path, live, schema, preflight=True)) == [("duplicates", None)]
+
+
+def test_postgres_rows_that_the_sql_fills_are_not_in_the_way(make_database, tmp_path):
+    live = make_database("postgres")
+    options = DiffOptions(project=tmp_path, db_url=live.url, preflight=True)
+    project(tmp_path, entry("Note"))
+    apply_steps(live, diff_schema(options))
+    live.run("INSERT INTO notes (id, slug) VALUES (gen_random_uuid(), 'first')")
+    title = {"type": "text", "required": True, "_meta": {"backfill": "upper(slug)"}}
+    project(tmp_path, entry("Note", {"title": title}))
+    (change,) = diff_schema(options).drift
+    assert (bool(change.statements), change.blocking_rows) == (True, [])
