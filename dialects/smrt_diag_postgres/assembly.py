@@ -1,10 +1,10 @@
 """The last step for the catalog and for scripts: from what the server stores to the model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from smrt_diag.model import Column, Name, ObjectKey, SchemaObject, Table
 from smrt_diag_postgres import traits
-from smrt_diag_postgres.clauses import index_body, table_part, when
+from smrt_diag_postgres.clauses import NULL, column_path, index_body, present, table_part, when
 from smrt_diag_postgres.model import PostgresSchema
 from smrt_diag_postgres.names import Mention, mentions_in, qualified, quote_all
 from smrt_diag_postgres.sequences import SERIAL, Sequence, next_value
@@ -37,8 +37,10 @@ def assemble(
     objects: list[SchemaObject],
     views: list[Table],
     sequences: Mapping[Name, Sequence],
+    undeclared: Iterable[SchemaObject] = (),
 ) -> None:
     """Complete a schema whose tables still hold their inherited columns and nextval defaults."""
+    _drop_idle_nulls(schema, [*objects, *undeclared])
     _fold_inherited_columns(schema)
     objects = [*objects, *_fold_sequences(schema, sequences)]
     for view in views:
@@ -49,6 +51,15 @@ def assemble(
     for item in _in_creation_order(objects, schema.tables):
         if key_of(item) not in given:
             schema.objects[key_of(item)] = item
+
+
+def _drop_idle_nulls(schema: PostgresSchema, objects: list[SchemaObject]) -> None:
+    """DEFAULT NULL means something only where it overrides a domain's default."""
+    domains = {qualified(item.name) for item in objects if traits.DOMAIN_DEFAULT in item.traits}
+    for table in schema.tables.values():
+        for column in table.columns.values():
+            if column.default == NULL and column.type not in domains:
+                column.default = None
 
 
 def _fold_inherited_columns(schema: PostgresSchema) -> None:
@@ -67,7 +78,7 @@ def _fold_inherited_columns(schema: PostgresSchema) -> None:
             if column.not_null and not any(origin.not_null for origin in origins):
                 required.append(name)
             if column.default != next((o.default for o in origins if o.default), None):
-                child.traits[traits.INHERITED_DEFAULT + name] = column.default or "NULL"
+                child.traits[traits.INHERITED_DEFAULT + name] = column.default or NULL
         if required:
             child.traits[traits.INHERITED_NOT_NULL] = quote_all(sorted(required))
         child.columns = own
@@ -85,10 +96,9 @@ def _fold_sequences(
             column.default = None
             schema.numbering_sequences[sequence.owner] = name
         else:
-            options = sequence.options()
-            yield SchemaObject(
-                traits.SEQUENCE, name, traits={traits.OPTIONS: options} if options else {}
-            )
+            owner = column_path(*sequence.owner) if sequence.owner else None
+            values = {traits.OPTIONS: sequence.options(), traits.OWNED_BY: owner}
+            yield SchemaObject(traits.SEQUENCE, name, traits=present(values))
 
 
 def _owning_column(schema: PostgresSchema, sequence: Sequence) -> Column | None:

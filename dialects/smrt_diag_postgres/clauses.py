@@ -22,6 +22,7 @@ GENERATED_KINDS = {"s": "STORED", "v": "VIRTUAL"}
 FIRING_STATES = {"O": "", "D": "DISABLE", "R": "ENABLE REPLICA", "A": "ENABLE ALWAYS"}
 # The server quotes each item of these settings as an identifier.
 NAME_LIST_SETTINGS = ("search_path", "temp_tablespaces")
+NULL = "NULL"
 DEFAULT_COLLATION = '"default"'
 WITHOUT_OVERLAPS = "WITHOUT OVERLAPS"
 TRIGGER_ROW, TRIGGER_BEFORE, TRIGGER_INSTEAD = 1, 2, 64
@@ -213,6 +214,10 @@ def routine_settings(values: Mapping[str, str]) -> str:
 
 def assignments(values: Mapping[str, str | None]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in values.items() if value)
+
+
+def column_path(table: Name, column: str) -> str:
+    return f"{qualified(table)}.{quote(column)}"
 
 
 def collation_options(provider: str, locale: str, ctype: str, deterministic: bool) -> str:

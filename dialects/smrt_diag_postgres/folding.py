@@ -1,10 +1,10 @@
-"""Tables on which even a plain SELECT would run a function of the user's.
+"""Tables on which even a plain SELECT could run a function of the user's.
 
 To plan a query, the server simplifies the table's index expressions and predicates, partition key
-and extended statistics. It thereby runs each IMMUTABLE call in them that names no column.
+and extended statistics. It inlines SQL functions, and runs each IMMUTABLE call whose arguments
+come out constant. That cannot be told from outside, so any call of a function not in C counts.
 """
 
-import re
 from typing import TYPE_CHECKING
 
 from smrt_diag.model import Name
@@ -14,44 +14,34 @@ if TYPE_CHECKING:
     from smrt_diag_postgres.session import PostgresSession
 
 REASON = (
-    "planning any query of the table would run a function of yours, which one of its indexes, "
-    "statistics or partition keys calls with constants"
+    "planning any query of the table could run a function of yours, which one of its indexes, "
+    "statistics or partition keys calls"
 )
-
-_TOKEN = re.compile(r"\{VAR |[{}]|:(?:op)?funcid (\d+)")
 
 
 def tables_that_fold_calls(session: "PostgresSession") -> set[Name]:
     statistics = "stxexprs" if session.version >= (14,) else "NULL"
-    rows = session.fetch(_TREES.format(statistics=statistics))
-    return {Name(schema, table) for schema, table, tree in rows if _has_constant_call(tree)}
+    select = _TABLES.format(statistics=statistics, first_user_oid=FIRST_USER_OID)
+    return {Name(*row) for row in session.fetch(select)}
 
 
-def _has_constant_call(tree: str) -> bool:
-    """Scan a stored node tree, which unlike its SQL can be read without a lock."""
-    awaits_column: list[bool] = []  # for each open node
-    for token in _TOKEN.finditer(tree):
-        if token[1]:
-            awaits_column[-1] = int(token[1]) >= FIRST_USER_OID
-        elif token[0] == "{":
-            awaits_column.append(False)
-        elif token[0] != "}":
-            awaits_column = [False] * (len(awaits_column) + 1)
-        elif awaits_column.pop():
-            return True
-    return False
-
-
-# A query of a table is planned for its descendants too.
-_TREES = r"""
-WITH RECURSIVE trees (relation, tree) AS (
-    SELECT * FROM (
+# Stored node trees, unlike their SQL, can be read without a lock. A query of a table is planned
+# for its descendants too, and that of a partitioned partition with its ancestors' keys.
+_TABLES = r"""
+WITH RECURSIVE callers (relation) AS (
+    SELECT relation FROM (
         SELECT indrelid, concat(indexprs, indpred) FROM pg_index
         UNION ALL SELECT partrelid, partexprs::text FROM pg_partitioned_table
         UNION ALL SELECT stxrelid, {statistics}::text FROM pg_statistic_ext
-    ) own (relation, tree) WHERE tree ~ 'funcid \d\d\d\d\d'
-    UNION SELECT inhparent, tree FROM trees JOIN pg_inherits ON inhrelid = relation
+    ) own (relation, tree), regexp_matches(tree, 'funcid (\d+)', 'g') called
+    JOIN pg_proc p ON p.oid = called[1]::oid JOIN pg_language l ON l.oid = p.prolang
+    WHERE p.oid >= {first_user_oid} AND l.lanname NOT IN ('c', 'internal')
+    UNION SELECT relative FROM callers JOIN (
+        SELECT inhrelid, inhparent FROM pg_inherits
+        UNION ALL SELECT inhparent, inhrelid FROM pg_inherits
+        JOIN pg_partitioned_table ON partrelid = inhrelid
+    ) links (relation, relative) USING (relation)
 )
-SELECT n.nspname, c.relname, tree
-FROM trees JOIN pg_class c ON c.oid = relation JOIN pg_namespace n ON n.oid = c.relnamespace
+SELECT n.nspname, c.relname
+FROM callers JOIN pg_class c ON c.oid = relation JOIN pg_namespace n ON n.oid = c.relnamespace
 """

@@ -28,6 +28,7 @@ class PostgresSchema(Schema):
     retyped: dict[Name, set[str]] = field(default_factory=dict)
 
     # The rest is known of a live database only.
+    typed_tables: set[Name] = field(default_factory=set)  # made with OF
     roles: set[str] = field(default_factory=set)
     # The schemas that hold a name, extensions' objects included. pg_catalog is listed only
     # for types, and for names that another schema holds too.

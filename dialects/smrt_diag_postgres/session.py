@@ -27,7 +27,7 @@ from smrt_diag.model import Name, Schema, Table, Unchecked
 from smrt_diag_postgres import folding
 from smrt_diag_postgres.failures import connect_error, connection_lost, statement_error
 from smrt_diag_postgres.model import postgres_schema
-from smrt_diag_postgres.names import split_path
+from smrt_diag_postgres.names import mentions_in, split_path
 from smrt_diag_postgres.watchdog import Watchdog
 
 if TYPE_CHECKING:
@@ -77,6 +77,7 @@ class PostgresSession(Session):
         self._connection = connection
         self._turn = threading.RLock()
         self._watchdog = Watchdog(connection)
+        self._refused: set[Name] = set()  # found by name, but not to be read
 
     def begin(self, target: Target) -> None:
         if self.version[0] < _OLDEST_VERSION:
@@ -113,6 +114,8 @@ class PostgresSession(Session):
         self, select: str, parameters: Sequence[object] = (), *, seconds: float | None = None
     ) -> Rows:
         """Run one SELECT and release its locks. `seconds` replaces the time limit."""
+        if self._refused and any(found.name in self._refused for found in mentions_in(select)):
+            raise ReadError(folding.REASON)
         try:
             return self._probe(select, parameters, {}, seconds)
         except ReadError as error:
@@ -136,6 +139,8 @@ class PostgresSession(Session):
                 Name(schema, table), dict(zip(columns, types, strict=True)), frozenset(denied or ())
             )
             found.setdefault(table, stored)
+            if self.scan_refusal(stored.name):
+                self._refused.add(stored.name)
         return found
 
     @cached_property

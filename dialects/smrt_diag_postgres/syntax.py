@@ -78,12 +78,12 @@ def check_syntax(sql: str) -> None:
 
 
 def parse_block(do_statement: str) -> Node:
-    """Return the PL/pgSQL tree of a DO statement."""
+    """Return the PL/pgSQL tree of a DO statement: its `action` and its variables, `datums`."""
     library = _library()
     result = library.pg_query_parse_plpgsql(do_statement.encode())
     try:
         _raise_for(result)
-        block: Node = _decode(result.plpgsql_funcs.decode())[0]["PLpgSQL_function"]["action"]
+        block: Node = _decode(result.plpgsql_funcs.decode())[0]["PLpgSQL_function"]
         return block
     finally:
         library.pg_query_free_plpgsql_parse_result(result)

@@ -62,6 +62,7 @@ VERSION = "version"
 TEMPLATE = "template"
 MAPPING = "mapping"
 CONVERSION = "conversion"
+OWNED_BY = "owned by"
 
 # Routines
 ARGUMENTS = "arguments"
@@ -104,8 +105,8 @@ USING = "using"
 WITH_CHECK = "with check"
 RULE_DEFINITION = "rule definition"
 
-# Traits whose text stays as it is when something that it names is renamed or dropped.
-OPAQUE = (BODY, LIBRARY, SETTINGS, LABELS, VERSION)
+# Traits that need not wait for what they name, and are not rewritten when that is renamed.
+OPAQUE = (BODY, LIBRARY, SETTINGS, LABELS, VERSION, OWNED_BY)
 
 Form = Literal[
     "query",  # a SELECT

@@ -226,3 +226,127 @@ def test_what_uses_a_missing_operator_gets_no_sql(database, tmp_path):
         CREATE VIEW same AS SELECT 1 === 1 AS x; ALTER TABLE t ADD CHECK (n === n)"""
     report = diff(tmp_path, database, BASE + script)
     assert (len(report.changes), report.steps) == (3, [])
+
+
+DEFAULTED = "CREATE DOMAIN one AS int DEFAULT 1; CREATE DOMAIN derived AS one;"
+
+
+@pytest.mark.parametrize("null", ["NULL", "NULL::int", "NULL::one"])
+@pytest.mark.parametrize("domain", ["one", "derived"])
+def test_default_null_overrides_a_domains_default(domain, null, database, tmp_path):
+    column = f"{DEFAULTED} ALTER TABLE t ADD x {domain}"
+    assert_repaired(tmp_path, database.run(column), f"{BASE} {column} DEFAULT {null}")
+    database.run(f"ALTER TABLE t ALTER x SET DEFAULT {null}")
+    assert findings(diff(tmp_path, database, f"{BASE} {column} DEFAULT NULL")) == []
+    assert diff(tmp_path, database, BASE + column).has_drift
+
+
+def test_default_null_is_otherwise_no_default(database, tmp_path):
+    columns = "ALTER TABLE t ADD x amount {0}, ADD y varchar(3) {0}, ADD z size {0}"
+    database.run(columns.format("DEFAULT NULL"))
+    for default in ("", "DEFAULT NULL"):
+        assert findings(diff(tmp_path, database, BASE + columns.format(default))) == []
+
+
+def test_a_sequences_owner_is_compared(database, tmp_path):
+    report = diff(tmp_path, database, BASE + "ALTER SEQUENCE numbers OWNED BY t.n")
+    assert findings(report) == [("sequence numbers", "owned by", "public.t.n", "(none)")]
+
+
+@pytest.mark.parametrize(
+    "owner",
+    [
+        "ALTER SEQUENCE s OWNED BY t.n",
+        'ALTER TABLE t ADD "X.y" int; ALTER SEQUENCE s OWNED BY t."X.y"',
+        "CREATE TABLE u (a int DEFAULT nextval('s') + 1); ALTER SEQUENCE s OWNED BY u.a",
+    ],
+)
+def test_a_new_sequence_gets_its_owner(owner, database, tmp_path):
+    assert_repaired(tmp_path, database, f"{BASE} CREATE SEQUENCE s; {owner}")
+
+
+@pytest.mark.parametrize(
+    ("declared", "live"),
+    [
+        ("CREATE TABLE u (a int, b int)", "CREATE TABLE u OF pair"),
+        ("CREATE TABLE u (a bigint)", "CREATE TABLE u OF pair"),
+        ("ALTER TABLE part1 ADD PRIMARY KEY (a)", "ALTER TABLE parts ADD PRIMARY KEY (a)"),
+        ("ALTER TABLE parts ADD PRIMARY KEY (a)", "ALTER TABLE part1 ADD PRIMARY KEY (b)"),
+        (
+            "CREATE TABLE part2 PARTITION OF parts (PRIMARY KEY (b)) FOR VALUES IN (2)",
+            "ALTER TABLE parts ADD PRIMARY KEY (a)",
+        ),
+    ],
+)
+def test_sql_that_the_server_would_refuse_is_withheld(declared, live, database, tmp_path):
+    report = diff(tmp_path, database.run(live), BASE + declared)
+    assert report.has_drift
+    repair(database, report)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "check", "outcome"),
+    [
+        ("float8", "numeric(9, 2)", "x >= 0", "same"),
+        ("float8", "int", "x BETWEEN -1 AND 2.5", "same"),
+        ("numeric", "bigint", "x IN (1, 2) OR x > n", "same"),
+        ("numeric", "float8", "x > 0.5", "same"),
+        ("numeric", "int", "x * 2 > n", "unchecked"),
+        ("real", "numeric", "x > 0", "same"),
+        ("text", "citext", "x <> ''", "same"),
+        ("varchar(9)", "citext", "x IN ('a', 'b')", "drift"),
+        ("text", "citext", "x ~ '^[a-z]+$'", "same"),
+        ("text", "citext", "x > 'a'", "unchecked"),
+        ("numeric", "int", "x / 2 > 0", "drift"),
+    ],
+)
+def test_a_check_on_a_converted_column(old, new, check, outcome, database, tmp_path):
+    column = "CREATE EXTENSION citext; ALTER TABLE t ADD x {} CHECK ({});"
+    database.run(f"{column.format(old, check)} ALTER TABLE t ALTER x TYPE {new}")
+    report = diff(tmp_path, database, BASE + column.format(new, check))
+    assert (report.has_drift, bool(report.unchecked)) == (
+        outcome == "drift",
+        outcome == "unchecked",
+    )
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "SET datestyle = dmy",
+        "SET datestyle = German; SET datestyle = iso",
+        "SELECT set_config('DateStyle', 'SQL, European', false)",
+        "SET datestyle = dmy; RESET datestyle",
+    ],
+)
+def test_dates_are_read_in_the_scripts_order(setting, build, tmp_path):
+    script = f"""{setting}; SET timezone = 'Asia/Tokyo';
+        CREATE TABLE d (a date DEFAULT '01/02/2024' CHECK (a > '3.4.99' AND a <> '2024-05-06'),
+          b timestamptz DEFAULT '01-02-2024 10:00', c text DEFAULT '01/02/2024',
+          e timestamp DEFAULT timestamp '05/06/07') PARTITION BY RANGE (a);
+        CREATE TABLE d1 PARTITION OF d FOR VALUES FROM ('01/02/2024') TO ('01/03/2024')"""
+    assert findings(diff(tmp_path, build(script), script)) == []
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "FOREACH n IN ARRAY ARRAY['a', 'B c']",
+        "FOREACH n IN ARRAY names",
+        "FOR n IN SELECT unnest(ARRAY['a', 'B c']::text[])",
+        "FOR n IN VALUES ('a'), ('B c')",
+    ],
+)
+def test_a_loop_over_literals_is_followed(loop, build, tmp_path):
+    script = f"""CREATE TABLE a (id int);
+    DO $$ DECLARE n text; c varchar; names text[] := ARRAY['a', 'B c']; BEGIN {loop} LOOP
+      IF NOT EXISTS (SELECT FROM pg_tables WHERE tablename = n) THEN
+        EXECUTE 'CREATE TABLE ' || quote_ident(n) || ' ()';
+      END IF;
+      FOREACH c IN ARRAY ARRAY['x', 'y'] LOOP
+        EXECUTE format('ALTER TABLE %I ADD %s text DEFAULT %1$L CHECK (%s LIKE ''%%'')', n, c);
+      END LOOP;
+      RAISE NOTICE 'done: %', n;
+      EXECUTE format('CREATE INDEX %I ON %I (x)', n || '_x', n);
+    END LOOP; END $$"""
+    assert findings(diff(tmp_path, build(script), script)) == []

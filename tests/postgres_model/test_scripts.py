@@ -7,6 +7,8 @@ from smrt_diag.errors import SourceError
 from smrt_diag.model import Name, Schema, Script
 from smrt_diag_postgres import dialect, syntax
 
+LOOP = """DO $$ DECLARE n text; BEGIN FOREACH n IN ARRAY ARRAY['b', 'c'] LOOP
+    {} EXECUTE format('ALTER TABLE t ADD %I int', n); END LOOP; END $$"""
 TABLE = "CREATE TABLE t (a int);\n"
 T = Name("public", "t")
 
@@ -73,6 +75,9 @@ def test_statements_that_are_not_schema_are_counted():
         ("DO $$ BEGIN IF EXISTS (SELECT FROM t) THEN ALTER TABLE t ADD b int; END IF; END $$", T),
         ("DO $$ BEGIN IF random() > 0.5 THEN RETURN; END IF; DROP TABLE t; END $$", T),
         ("DO $$ BEGIN FOR i IN 1..2 LOOP CREATE INDEX ON t (a); END LOOP; END $$", T),
+        (LOOP.format("n := n || 'x';"), T),
+        (LOOP.format("IF random() > 0.5 THEN SELECT 'x' INTO n; END IF;"), T),
+        (LOOP.format("CONTINUE WHEN n = 'b';"), T),
         ("DO LANGUAGE plperl $$ spi_exec_query('DROP TABLE t') $$", T),
         ("ALTER TABLE t ADD b int, ADD a int", T),
         ("ALTER TABLE t DROP CONSTRAINT unheard_of", T),
@@ -126,3 +131,35 @@ def test_printing_keeps_the_parentheses_that_matter(expression):
     tree = syntax.parse_expression(expression)
     printed = syntax.parse_expression(syntax.deparse_expression(tree))
     assert syntax.fingerprint(printed) == syntax.fingerprint(tree)
+
+
+def test_psql_variables_leave_ignored_statements_ignored():
+    schema = boot(
+        TABLE
+        + """ALTER TABLE t OWNER TO :owner; GRANT ALL ON :"s".t TO :"app"; SET ROLE :owner;
+        CREATE ROLE :app PASSWORD :'secret'; COMMENT ON TABLE t IS :note;
+        INSERT INTO t VALUES (:a::int, :'b'); CREATE SCHEMA s AUTHORIZATION :owner;"""
+    )
+    assert (schema.unchecked, schema.ignored.total(), len(schema.objects)) == ([], 6, 1)
+
+
+@pytest.mark.parametrize(
+    ("statement", "skipped"),
+    [
+        ("ALTER TABLE t ALTER a SET DEFAULT :'start'", Name("public", "t")),
+        ("ALTER TABLE t ADD b int :rules :more", Name("public", "t")),
+        ("CREATE TABLE u (a numeric(:size))", Name("public", "u")),
+        ('CREATE TABLE :"schema".u ()', Name(":schema", "u")),
+        ("CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT :a; SELECT 2; END", None),
+    ],
+)
+def test_other_statements_with_psql_variables_are_unchecked(statement, skipped):
+    schema = boot(f"{TABLE}{statement}; CREATE TABLE later ()")
+    (gap,) = schema.unchecked
+    assert "1.sql:2" in gap.object + gap.reason
+    assert (gap.skip, [name.name for name in schema.tables]) == (skipped, ["t", "later"])
+
+
+def test_nothing_is_declared_on_a_search_path_from_a_psql_variable():
+    schema = boot(f"SET search_path = :s; CREATE TABLE u (); RESET search_path; {TABLE}")
+    assert (list(schema.tables), len(schema.unchecked)) == ([Name("public", "t")], 2)

@@ -216,7 +216,17 @@ def test_a_server_killed_in_mid_call_is_a_lost_connection(postgres_binaries):
         ("CREATE INDEX ON t (a) WHERE a > boom(1)", True),
         ("CREATE INDEX ON child ((a + boom(abs(1))))", True),
         ("CREATE STATISTICS s ON (a + boom(1)), a FROM t", True),
-        ("CREATE INDEX ON t (boom(a + 1)) WHERE a > abs(1)", False),
+        ("CREATE INDEX ON t (inlined(a))", True),
+        ("CREATE STATISTICS s ON inlined(a), a FROM t", True),
+        ("CREATE INDEX ON t (boom(coalesce(1, a)))", True),
+        (
+            """DROP TABLE t CASCADE; CREATE TABLE top (a int) PARTITION BY LIST (inlined(a));
+            CREATE TABLE t PARTITION OF top FOR VALUES IN (1) PARTITION BY LIST (a);
+            CREATE TABLE rest PARTITION OF t DEFAULT""",
+            True,
+        ),
+        ("CREATE EXTENSION citext; CREATE INDEX ON t (a) WHERE a::text::citext = 'a'", False),
+        ("CREATE INDEX ON t (abs(a + 1)) WHERE a > abs(1)", False),
         ("ALTER TABLE t ADD CHECK (a > boom(1))", False),
     ],
 )
@@ -227,6 +237,8 @@ def test_a_table_is_not_read_if_the_planner_would_call_a_function(
     database = make_database(
         "postgres",
         f"""{boom} 'BEGIN RETURN 1; END';
+        CREATE FUNCTION inlined(int) RETURNS int IMMUTABLE LANGUAGE sql
+            AS 'SELECT $1 + public.boom(1)';
         CREATE TABLE t (a int); CREATE TABLE child () INHERITS (t); {definition};
         {boom} 'BEGIN RAISE division_by_zero; END'""",
     )
@@ -234,3 +246,6 @@ def test_a_table_is_not_read_if_the_planner_would_call_a_function(
         assert bool(session.scan_refusal(Name("public", "t"))) is is_refused
         with pytest.raises(ReadError, match="division") if is_refused else nullcontext():
             session.fetch("SELECT count(*) FROM public.t WHERE a IS NULL")
+        session.find_tables(["t"])
+        with pytest.raises(ReadError, match="planning") if is_refused else nullcontext():
+            session.fetch('SELECT count(*) FROM "public"."t"')

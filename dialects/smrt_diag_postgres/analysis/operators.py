@@ -64,6 +64,8 @@ def operation(names: Sequence[str], operands: Sequence[Term], scope: Scope) -> T
         return operation([CATALOG, _MIRRORED[names[-1]]], args[::-1], scope)
     if routine.built_in and is_comparison:
         args = [by_value(arg) for arg in args]
+    if [arg.type.name.name for arg in args] == ["citext", "text"] and args[1].role == "literal":
+        args = [args[0], args[1]._replace(type=args[0].type)]  # its overloads are the same
     head = "{} " * (len(args) - 1) + _spelled(routine) + " {}"
     built = construct(head, args, routine.result, _role(routine))
     return built._replace(unordered=routine.built_in and names[-1] in _SYMMETRIC)

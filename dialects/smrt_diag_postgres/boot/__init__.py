@@ -52,7 +52,8 @@ def _finish(state: State) -> PostgresSchema:
             views.append(table)
     objects = [item for item in state.objects.values() if item.name.schema != TEMPORARY]
     objects += _complete_extensions(state)
-    assemble(schema, objects, views, state.sequences)
+    undeclared = (item for key, item in state.live().objects.items() if key not in state.objects)
+    assemble(schema, objects, views, state.sequences, undeclared)
     schema.unchecked = [_unchecked(schema, doubt) for doubt in dict.fromkeys(state.doubts)]
     return schema
 

@@ -15,7 +15,7 @@ from smrt_diag_postgres.boot import (
     sequences,
     tables,
 )
-from smrt_diag_postgres.boot.binding import default_text, row_expression
+from smrt_diag_postgres.boot.binding import column_default, row_expression
 from smrt_diag_postgres.boot.state import (
     TABLE,
     AlreadyGoneError,
@@ -177,7 +177,7 @@ def _drop_column(action: Action) -> None:
 
 def _set_default(action: Action) -> None:
     columns = action.columns()
-    default = default_text(action.state, action.command.get("def"), columns[0].type)
+    default = column_default(action.state, action.command.get("def"), columns[0].type)
     for column in columns:
         column.default = default
     if action.relation.kind != TABLE:

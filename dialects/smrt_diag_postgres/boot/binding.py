@@ -9,7 +9,7 @@ from smrt_diag_postgres.boot.printing import print_expression
 from smrt_diag_postgres.boot.scopes import Scope, Source, Walker, row_scope
 from smrt_diag_postgres.boot.state import State
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES, format_type
-from smrt_diag_postgres.clauses import DEFAULT_COLLATION, without_modifier
+from smrt_diag_postgres.clauses import DEFAULT_COLLATION, NULL, without_modifier
 from smrt_diag_postgres.model import NameKind
 from smrt_diag_postgres.names import CATALOG, literal, mentions_in, qualified, split_name
 from smrt_diag_postgres.syntax import Node, string_constant, string_nodes, strings
@@ -20,6 +20,7 @@ _NAMED_FIELDS: dict[str, tuple[NameKind, str]] = {
     "CollateClause": ("collation", "collname"),
 }
 _LOCAL_TIME = re.compile(r"[\d-]+([ T][\d:.]+)?")
+_LOCAL_DATE = re.compile(r"(?<![\w:./-])(\d\d?)[-/.](\d\d?)[-/.](\d{1,4})(?!\d)")
 _SEQUENCE_FUNCTIONS = ("nextval", "currval", "setval")
 _COMPARISONS = ("=", "<>", "<", "<=", ">", ">=")
 # The types whose constants the server prints with a cast, by their own printed name.
@@ -140,10 +141,10 @@ class Binder(Walker):
             element_type = format_type(fields["typeName"]).removesuffix("[]")
             for element in fields["arg"]["A_ArrayExpr"].get("elements", ()):
                 self._mark_label(element, element_type)
-        elif kind == "TypeCast" and self.state.time_zone:
-            add_time_zone(self.state, fields["arg"], format_type(fields["typeName"]))
+        elif kind == "TypeCast" and (self.state.time_zone or self.state.date_order):
+            pin_time(self.state, fields["arg"], format_type(fields["typeName"]))
         for column, constant in compared_constants(kind, fields, scope):
-            add_time_zone(self.state, constant, column.type)
+            pin_time(self.state, constant, column.type)
             self._mark_label(constant, column.type)
 
     def _cast_sequence(self, arguments: list[Node]) -> None:
@@ -164,12 +165,23 @@ class Binder(Walker):
             cast_in_place(value, _type_name(name))
 
 
-def add_time_zone(state: State, value: Node, type_text: str) -> None:
-    """Write the zone that a script has set into a time that has none."""
-    if state.time_zone and without_modifier(type_text) == BUILT_IN_TYPES["timestamptz"]:
-        text = string_constant(value)
-        if text and _LOCAL_TIME.fullmatch(text):
-            value["A_Const"]["sval"]["sval"] = f"{text} {state.time_zone}"
+def pin_time(state: State, value: Node, type_text: str) -> None:
+    """Write a time so that it no longer depends on the date order or zone that a script has set."""
+    if not type_text.startswith(("date", "timestamp")) or not (text := string_constant(value)):
+        return
+    if state.date_order:
+        text = _LOCAL_DATE.sub(lambda date: _iso_date(date, state.date_order), text)
+    has_zone = without_modifier(type_text) == BUILT_IN_TYPES["timestamptz"]
+    if state.time_zone and has_zone and _LOCAL_TIME.fullmatch(text):
+        text += f" {state.time_zone}"
+    value["A_Const"]["sval"]["sval"] = text
+
+
+def _iso_date(date: re.Match[str], order: str) -> str:
+    year, month, day = (date[order.index(field) + 1] for field in "YMD")
+    if len(year) <= 2:
+        year = str(int(year) + (2000 if int(year) < 70 else 1900))
+    return f"{year}-{month:0>2}-{day:0>2}"
 
 
 def is_enum(state: State, name: Name) -> bool:
@@ -190,7 +202,7 @@ def value_text(state: State, expression: Node, type_text: str) -> str:
     """Print an expression that is assigned to a type, such as a default."""
     if "A_Const" not in expression and "SQLValueFunction" not in expression:
         return expression_text(state, expression)
-    add_time_zone(state, expression, type_text)
+    pin_time(state, expression, type_text)
     text = string_constant(expression)
     if text is None:
         return print_expression(expression)
@@ -201,6 +213,12 @@ def value_text(state: State, expression: Node, type_text: str) -> str:
     elif type_text.startswith(("interval ", "interval(")):  # these decide how the text is read
         cast = type_text
     return f"{literal(text)}::{cast}" if cast else literal(text)
+
+
+def column_default(state: State, expression: Node | None, type_text: str) -> str | None:
+    """Keep a NULL where the type may be a domain, whose own default it would override."""
+    null = NULL if expression and "." in type_text else None
+    return default_text(state, expression, type_text) or null
 
 
 def default_text(state: State, expression: Node | None, type_text: str) -> str | None:

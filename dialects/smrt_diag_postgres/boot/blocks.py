@@ -1,14 +1,16 @@
-"""DO blocks: their plain statements, guards and exception handlers."""
+"""DO blocks: their plain statements, guards, loops over literals and exception handlers."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 
 from smrt_diag_postgres import syntax
 from smrt_diag_postgres.boot import effects
 from smrt_diag_postgres.boot.guards import UnknowableError, evaluate
-from smrt_diag_postgres.boot.state import RefusedError, State
+from smrt_diag_postgres.boot.state import RefusedError, State, unknown
 from smrt_diag_postgres.boot.statements import parse_statement
-from smrt_diag_postgres.syntax import Node, ParseError, unwrap, walk
+from smrt_diag_postgres.syntax import Node, ParseError, strings, unwrap, walk
 
 _PREFIX = "PLpgSQL_stmt_"
 _SQLSTATES = {
@@ -23,6 +25,10 @@ _SQLSTATES = {
     "42883": "undefined_function",
     "42P16": "invalid_table_definition",
 }
+_ASSIGNING = re.compile(r"assign|getdiag|call|fetch|(dyn)?for\w+")
+_TEXT_TYPES = ("text", "varchar", "name")
+_IN_LOOP = "it runs in a loop or under an unknown condition"
+_MOST_TURNS = 10_000  # of all a block's loops
 _ERROR_LEVEL = 21  # of RAISE EXCEPTION
 _HARMLESS_COMMAND = re.compile(
     r"""\s*(?:format\s*\(\s*)?(?:E?'|\$\w*\$)\s*(?:GRANT|REVOKE|COMMENT|INSERT|UPDATE|DELETE|TRUNCATE
@@ -43,6 +49,9 @@ class Block:
         self.apply = apply
         self.changes = 0  # how many statements that change the schema have run
         self.is_certain = True  # False once an unknown branch may have left the block
+        self.names: dict[int, str] = {}  # of the text variables, by number
+        self.values: dict[str, object] = {}  # of the variables that are known
+        self.turns = 0
 
     def run(self, statement: Node) -> None:
         language = syntax.options(statement["args"]).get("language")
@@ -58,11 +67,25 @@ class Block:
             effects.doubt_text(self.state, "the block cannot be parsed", self.text)
             return
         try:
-            self._steps([tree])
+            self._declare(tree["datums"])
+            self._steps([tree["action"]])
         except _ReturnError:
             pass
         except RefusedError as error:
             effects.doubt_text(self.state, str(error), self.text, error.subject)
+
+    def _declare(self, datums: list[Node]) -> None:
+        variables = [unwrap(datum)[1] for datum in datums]
+        uses = Counter(variable.get("refname") for variable in variables)
+        for number, variable in enumerate(variables):
+            type_name = variable.get("datatype", {}).get("PLpgSQL_type", {}).get("typname", "")
+            if uses[variable.get("refname")] > 1 or type_name.lstrip("_") not in _TEXT_TYPES:
+                continue
+            self.names[number] = variable["refname"]
+            default = variable.get("default_val")
+            if default and _query(default).upper().startswith(("ARRAY", "'")):
+                with suppress(UnknowableError):
+                    self.values[variable["refname"]] = self._value(default)
 
     def _steps(self, steps: list[Node]) -> None:
         for step in steps:
@@ -78,12 +101,50 @@ class Block:
                 self._execute(_query(fields.get("sqlstmt") or fields["expr"]))
             elif kind == "dynexecute":
                 self._dynamic(step, fields)
+            elif kind in ("foreach_a", "fors"):
+                self._loop(step, fields)
             elif kind == "return":
                 raise _ReturnError
             elif kind == "raise" and fields.get("elog_level", 0) >= _ERROR_LEVEL:
                 raise RefusedError("raise_exception", "the block raises an exception")
             else:
-                self._doubt(step, "it runs in a loop or under an unknown condition")
+                self._doubt(step, _IN_LOOP)
+            if kind not in ("foreach_a", "fors"):
+                self._forget(kind, fields)
+
+    def _forget(self, kind: str, fields: Node) -> None:
+        """Assignments are not followed, so after one no variable is known."""
+        if _ASSIGNING.fullmatch(kind) or fields.get("into"):
+            self.values.clear()
+
+    def _loop(self, step: Node, fields: Node) -> None:
+        targets = fields.get("var", {}).get("PLpgSQL_row", {}).get("fields", [fields])
+        name = self.names.get(targets[0].get("varno")) if len(targets) == 1 else None
+        items = None
+        if name and not any(kind == f"{_PREFIX}exit" for kind, _ in walk(step)):
+            with suppress(UnknowableError):
+                items = self._value(fields["expr"]) if "expr" in fields else self._rows(fields)
+        if not (name and isinstance(items, list) and {*map(type, items)} <= {str}):
+            self._doubt(step, _IN_LOOP)
+            return
+        self.turns += len(items)
+        if self.turns > _MOST_TURNS:
+            raise unknown("its loops are too long to follow")
+        for item in items:
+            self.values[name] = item
+            self._steps(fields.get("body", []))
+
+    def _rows(self, loop: Node) -> object:
+        """Return the first column of VALUES, or of SELECT unnest(...)."""
+        query = (parse_statement(_query(loop["query"]))[0] or {}).get("SelectStmt", {})
+        rows = {"": self.values}
+        match [query.keys() - {"limitOption", "op"}, query]:
+            case [clauses, {"valuesLists": lists}] if len(clauses) == 1:
+                return [evaluate(self.state, row["List"]["items"][0], rows) for row in lists]
+            case [clauses, {"targetList": [{"ResTarget": {"val": {"FuncCall": call}}}]}]:
+                if len(clauses) == 1 and strings(call["funcname"]) == ["unnest"]:
+                    return evaluate(self.state, call["args"][0], rows)
+        raise UnknowableError
 
     def _execute(self, sql: str) -> None:
         for tree in parse_statement(sql):
@@ -95,7 +156,7 @@ class Block:
             query = parse_statement(f"SELECT WHERE {_query(expression)}")[0] or {}
         except ParseError:
             raise UnknowableError from None
-        return evaluate(self.state, query["SelectStmt"]["whereClause"], {})
+        return evaluate(self.state, query["SelectStmt"]["whereClause"], {"": self.values})
 
     def _dynamic(self, step: Node, fields: Node) -> None:
         try:
@@ -136,6 +197,7 @@ class Block:
         """Record what a step would touch if it ran."""
         for kind, fields in walk(step):
             kind = kind.removeprefix(_PREFIX)
+            self._forget(kind, fields)
             if kind in ("execsql", "perform", "call"):
                 sql = _query(fields.get("sqlstmt") or fields["expr"])
                 for tree in parse_statement(sql):

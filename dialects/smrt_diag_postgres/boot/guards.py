@@ -1,6 +1,7 @@
 """Working out a DO block's conditions and constant strings from the schema built so far."""
 
 import operator
+import re
 from collections.abc import Callable, Iterator
 from itertools import product
 from math import prod
@@ -9,7 +10,7 @@ from typing import Any
 from smrt_diag.model import Name
 from smrt_diag_postgres.boot.guard_catalog import CATALOGS, Row
 from smrt_diag_postgres.boot.state import RefusedError, State
-from smrt_diag_postgres.names import CATALOG, qualified, quote, split_name
+from smrt_diag_postgres.names import CATALOG, literal, qualified, quote, split_name
 from smrt_diag_postgres.syntax import Node, name_parts, scalar, string_constant, strings, unwrap
 
 _LARGEST_JOIN = 100_000
@@ -22,6 +23,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], object]] = {
     ">=": operator.ge,
     "||": operator.add,
 }
+_FORMATS: dict[str, Callable[[str], str]] = {"s": str, "I": quote, "L": literal}
 _QUERY_FIELDS = frozenset({"targetList", "fromClause", "whereClause", "limitOption", "op"})
 
 Rows = dict[str, Row]  # the current row of each FROM entry, by alias
@@ -37,6 +39,8 @@ def evaluate(state: State, expression: Node, rows: Rows) -> object:
         return _constant(expression)
     if kind == "ColumnRef":
         return _column(fields, rows)
+    if kind == "A_ArrayExpr":
+        return [evaluate(state, element, rows) for element in fields.get("elements", ())]
     if kind == "BoolExpr":
         return _logic(state, fields, rows)
     if kind == "NullTest":
@@ -137,6 +141,8 @@ def _cast(state: State, value: object, target: str) -> object:
     if target == "text" and isinstance(value, Name):
         is_visible = value.schema in state.path
         return quote(value.name) if is_visible else qualified(value)
+    if target == "text" and isinstance(value, list):
+        return value
     if target in ("text", "name", "oid", "regclass", "regtype") and isinstance(value, str | Name):
         return value
     raise UnknowableError
@@ -150,9 +156,29 @@ def _call(state: State, function: str, arguments: list[object]) -> object:
             return _find(state, function.removeprefix("to_"), text)
         case "lower", [str(text)]:
             return text.lower()
+        case "quote_ident", [str(text)]:
+            return quote(text)
+        case "format", [str(template), *values]:
+            return _format(template, values)
         case "pg_table_is_visible" | "pg_type_is_visible", [Name(schema, _)]:
             return schema in state.path
     raise UnknowableError
+
+
+def _format(template: str, values: list[object]) -> str:
+    following = 0
+
+    def fill(slot: re.Match[str]) -> str:
+        nonlocal following
+        if slot[0] == "%%":
+            return "%"
+        following = int(slot[1] or following + 1)
+        value = values[following - 1] if 0 < following <= len(values) else None
+        if slot[2] not in _FORMATS or not isinstance(value, str):
+            raise UnknowableError
+        return _FORMATS[slot[2]](value)
+
+    return re.sub(r"%(?:(\d+)\$)?(.?)", fill, template)
 
 
 def _subquery(state: State, link: Node, outer: Rows) -> object:

@@ -5,7 +5,7 @@ from itertools import cycle
 
 from smrt_diag.model import Check, ForeignKey
 from smrt_diag_postgres import traits
-from smrt_diag_postgres.boot.binding import add_time_zone, expression_text
+from smrt_diag_postgres.boot.binding import expression_text, pin_time
 from smrt_diag_postgres.boot.indexes import extend_to_partition
 from smrt_diag_postgres.boot.scopes import row_scope
 from smrt_diag_postgres.boot.state import RefusedError, Relation, State
@@ -76,9 +76,9 @@ def absorb_inherited(state: State, child: Relation) -> None:
 
 def _bound_text(state: State, bound: Node, parent: Relation) -> str:
     def values(field: str) -> str:
-        if state.time_zone:
+        if state.time_zone or state.date_order:
             for value, key in zip(bound[field], cycle(_key_types(state, parent))):
-                add_time_zone(state, value, key)
+                pin_time(state, value, key)
         return f"({', '.join(_bound_value(state, value) for value in bound[field])})"
 
     if "is_default" in bound:

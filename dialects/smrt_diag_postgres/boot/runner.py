@@ -79,6 +79,11 @@ _UNKNOWN_COMMANDS = {
     "gexec": "it runs the result of a query as SQL",
     "if": "what follows depends on a psql condition",
 }
+_DATE_ORDERS = {
+    "YMD": "YMD",
+    **dict.fromkeys(("MDY", "US", "NONEURO", "NONEUROPEAN"), "MDY"),
+    **dict.fromkeys(("DMY", "EURO", "EUROPEAN", "GERMAN"), "DMY"),
+}
 _SERVER_OBJECT = re.compile(r"'\s*CREATE\s+(?:DATABASE|ROLE|USER)\b", re.IGNORECASE)
 
 
@@ -91,13 +96,14 @@ class Runner:
         self.number = 0
         self.savepoints: list[tuple[str, int]] = []  # the transaction's start has no name
         self.session_path = state.base_path
+        self.is_path_known = True
 
     def run(self, script: Script) -> None:
         """Each script is a session of its own: its search path and temporary tables end with it."""
         state = self.state
         self.savepoints.clear()
         self._set_path(state.base_path)
-        state.time_zone = ""
+        state.time_zone = state.date_order = ""
         for statement in read_statements(script):
             self.number += 1
             if self.number in self.undone:
@@ -122,9 +128,30 @@ class Runner:
             state.has_temporaries = False
 
     def _run_statement(self, statement: Statement) -> None:
-        if not statement.is_command:
+        kind = next(iter(statement.tree or ()), "")
+        sets_path = kind in ("VariableSetStmt", "SelectStmt") and "search_path" in statement.text
+        is_setting = sets_path or kind in ("VariableSetStmt", "TransactionStmt")
+        if statement.is_command:
+            self._run_command(statement)
+        elif statement.has_variables and sets_path:
+            self.is_path_known = False
+            raise unknown("a psql variable sets the search path")
+        elif statement.has_variables and not is_setting:
+            self._skip(statement, "it uses a psql variable")
+        elif self.is_path_known or is_setting:
             self.apply(statement.tree, statement.text)
-            return
+        else:
+            self._skip(statement, "a psql variable has set the search path")
+
+    def _skip(self, statement: Statement, cause: str) -> None:
+        if statement.tree == {}:
+            effects.doubt_text(self.state, cause, statement.text)
+        elif label := effects.ignored_as(self.state, statement.tree):
+            self.state.ignored[label] += 1
+        elif statement.tree:
+            effects.doubt_statement(self.state, cause, statement.tree, statement.text)
+
+    def _run_command(self, statement: Statement) -> None:
         command = re.split(r"\W", statement.text[1:], maxsplit=1)[0]
         if command in _UNKNOWN_COMMANDS and not _SERVER_OBJECT.search(statement.text):
             raise unknown(_UNKNOWN_COMMANDS[command])
@@ -193,20 +220,30 @@ class Runner:
             self.savepoints.append(("", self.number))
 
     def _set_path(self, path: tuple[str, ...], *, local: bool = False) -> None:
-        self.state.path = path
+        self.state.path, self.is_path_known = path, True
         if not local:
             self.session_path = path
 
     def _set(self, statement: Node) -> None:
         name = statement.get("name", "search_path").lower()
-        if name == "timezone":
-            zone = next(map(string_constant, statement.get("args", ())), None)
-            self.state.time_zone = zone if zone and zone[0].isalpha() else ""
+        if statement["kind"] == "VAR_RESET_ALL":
+            self.state.time_zone = self.state.date_order = ""
         if name != "search_path":
-            self.state.ignored["session setting"] += 1
+            values = (string_constant(value) or "" for value in statement.get("args", ()))
+            self._set_other(name, ",".join(values))
         elif statement["kind"] != "VAR_SET_CURRENT":
             path = tuple(truncate(scalar(value)) for value in statement.get("args", ()))
             self._set_path(path or self.state.base_path, local="is_local" in statement)
+
+    def _set_other(self, name: str, value: str) -> None:
+        state = self.state
+        state.ignored["session setting"] += 1
+        if name == "timezone":
+            state.time_zone = value if value[:1].isalpha() else ""
+        elif name == "datestyle":
+            given = re.findall(r"\w+", value.upper())
+            orders = (order for word, order in _DATE_ORDERS.items() if word in given)
+            state.date_order = next(orders, state.date_order if given else "")
 
     def _set_config(self, query: Node) -> None:
         for kind, call in walk(query):
@@ -218,5 +255,7 @@ class Runner:
                     self._set_path(split_path(path), local=local == "true")
                 case ["search_path" | None, *_]:
                     raise unknown("the search path that it sets is unknown")
+                case [str(name), str(value), _]:
+                    self._set_other(name.lower(), value)
                 case _:
                     self.state.ignored["session setting"] += 1

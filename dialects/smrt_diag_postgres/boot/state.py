@@ -127,6 +127,7 @@ class State:
         self.base_path = base_path
         self.path = base_path
         self.time_zone = ""  # if a script has set one
+        self.date_order = ""  # likewise, such as "DMY"
         self.relations: dict[Name, Relation] = {}
         self.sequences: dict[Name, Sequence] = {}
         self.objects: dict[ObjectKey, SchemaObject] = {}

@@ -32,6 +32,10 @@ _LINK = re.compile(
     | [-+*/%^|&#@~<>=!?]+ | :: | \b(?:IS|ISNULL|NOTNULL|IN|COLLATE|AT|OPERATOR|I?LIKE)\b""",
     re.IGNORECASE | re.VERBOSE,
 )
+_VARIABLE = re.compile(r"""(?<!:):(['"]?)([^\W\d]\w*)\1""")
+_VARIABLE_OWNER = re.compile(
+    r"""\b((?<!SESSION\s)AUTHORIZATION|OWNER\s+TO)\s+:"?\w+"?""", re.IGNORECASE
+)
 TOO_DEEP = "the statement is nested too deeply"
 
 
@@ -39,6 +43,7 @@ class Statement(NamedTuple):
     line: int
     text: str
     tree: Node | None  # None for a statement that only writes rows, and for a psql command
+    has_variables: bool = False  # psql's; the tree then has stand-ins, or is empty if none fit
 
     @property
     def is_command(self) -> bool:
@@ -109,6 +114,8 @@ def _parsed(label: str, sql: str, start: int, end: int, line: int) -> list[State
         return [Statement(line, text, tree) for tree in parse_statement(text)]
     except ParseError as error:
         message, position = str(error), start + error.position
+        if _VARIABLE.match(text, error.position):
+            return _with_stand_ins(text, line, is_last=end == len(sql))
     except RecursionError:
         message, position = TOO_DEEP, start
     if end < len(sql) and text.endswith(";") and message.endswith("at end of input"):
@@ -120,6 +127,24 @@ def _parsed(label: str, sql: str, start: int, end: int, line: int) -> list[State
     # The parser quotes the rest of the text after an unclosed quote, and strings may be data.
     message = re.sub(r""" at or near "(?:[eE]?'|\$|"|/\*).*""", "", message, flags=re.DOTALL)
     raise SourceError(f"{label}:{line}:{column}: {message}")
+
+
+def _with_stand_ins(text: str, line: int, *, is_last: bool) -> list[Statement] | None:
+    """Parse a statement with psql variables, far enough to tell what it is about."""
+    ownerless = _VARIABLE_OWNER.sub(r"\1 CURRENT_USER", text)  # owners are not compared
+    texts = (
+        _VARIABLE.sub(lambda found: "''" if found[1] == "'" else f'":{found[2]}"', ownerless),
+        _VARIABLE.sub(lambda found: "''" if found[1] != '"' else f'":{found[2]}"', ownerless),
+    )
+    for attempt in (ownerless, *texts):
+        try:
+            trees = parse_statement(attempt)
+        except (ParseError, RecursionError) as error:
+            if not is_last and text.endswith(";") and str(error).endswith("at end of input"):
+                return None
+        else:
+            return [Statement(line, text, tree, attempt != ownerless) for tree in trees]
+    return [Statement(line, text, None if _DATA.match(text) else {}, has_variables=True)]
 
 
 def _links(text: str) -> Iterator[re.Match[str]]:

@@ -8,7 +8,7 @@ from smrt_diag_postgres.boot import indexes, inheritance, sequences
 from smrt_diag_postgres.boot.binding import (
     Binder,
     collation_text,
-    default_text,
+    column_default,
     row_expression,
     type_text,
 )
@@ -140,7 +140,7 @@ def define_column(
             if "conname" in constraint:
                 relation.not_null_names[constraint["conname"]] = name
         elif kind == "CONSTR_DEFAULT":
-            column.default = default_text(state, constraint["raw_expr"], column.type)
+            column.default = column_default(state, constraint["raw_expr"], column.type)
         elif kind == "CONSTR_IDENTITY":
             add_identity(state, relation, column, constraint)
         elif kind == "CONSTR_GENERATED":

@@ -46,6 +46,8 @@ SELECT found.kind, found.name, n.nspname FROM (
 
 ROLES = "SELECT rolname FROM pg_roles"
 
+TYPED_TABLES = "SELECT oid FROM pg_class WHERE reloftype <> 0"
+
 PARENTS = "SELECT inhrelid, inhparent FROM pg_inherits ORDER BY inhrelid, inhseqno"
 
 LOCKS = """

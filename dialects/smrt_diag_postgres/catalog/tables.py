@@ -1,5 +1,6 @@
 """Reading tables with their columns, indexes, constraints and sequences."""
 
+import re
 from typing import Any, Literal, NamedTuple
 
 from smrt_diag.model import Check, Column, ForeignKey, Index, IndexKey, Name, ObjectKey, Table
@@ -18,6 +19,7 @@ _KEY_CONSTRAINTS: dict[str, Literal["PRIMARY KEY", "UNIQUE", "EXCLUDE"]] = {
 _REPLICA_IDENTITIES = {"f": "FULL", "n": "NOTHING"}
 _NO_COLLATION, _DEFAULT_COLLATION = "0", "100"
 _DESCENDING, _NULLS_FIRST = 1, 2
+_CAST_NULL = re.compile(r'\(*NULL(?:\)?::(?:[a-z\d_ .\[\]]|"[^"]*"|\([-\d,]+\))+)+')
 
 
 class _OperatorClass(NamedTuple):
@@ -100,6 +102,8 @@ class _TableReader:
 
     def read_placement(self) -> None:
         relations = self.reader.relations
+        typed = (oid for (oid,) in self.reader.fetch(queries.TYPED_TABLES) if oid in relations)
+        self.reader.schema.typed_tables = {relations[oid].name for oid in typed}
         placed = (o for o, t in self.tables.items() if t.parents or relations[o].kind in "pf")
         labels = (traits.PARTITION_KEY, traits.PARTITION_BOUND, traits.SERVER)
         for oid, *values in self.reader.fetch(queries.PLACEMENT, placed):
@@ -117,10 +121,10 @@ class _TableReader:
                 names = self.column_names[oid] = {}
             names[number] = name
             columns[name] = Column(name, type_text, not_null, default)
-            if default is not None and (not default or default.startswith("NULL::")):
-                columns[name].default = None
-                if not default:
-                    self.changed.add(oid)
+            if default == "":
+                self.changed.add(oid)
+            elif default and _CAST_NULL.fullmatch(default):
+                columns[name].default = clauses.NULL
             if rare:
                 if _is_stale(default):
                     self.changed.add(oid)

@@ -15,6 +15,7 @@ from smrt_diag_postgres import traits
 from smrt_diag_postgres.analysis.terms import UnresolvedError, UnsupportedError
 from smrt_diag_postgres.model import PostgresSchema
 from smrt_diag_postgres.names import words_in
+from smrt_diag_postgres.settle.conversions import same_after_conversion
 from smrt_diag_postgres.settle.forms import TABLE_ASPECTS, Reader
 from smrt_diag_postgres.settle.matching import REMEDY, Pair, match_all
 from smrt_diag_postgres.settle.source_code import same_source
@@ -66,9 +67,12 @@ def _by_text(question: Question, live: Schema) -> Verdict | None:
     return same_source(question, live) if form == "source" else None
 
 
-def _read(reader: Reader, question: Question) -> list[Pair] | Undecided:
+def _read(reader: Reader, question: Question) -> list[Pair] | Verdict:
     try:
-        return reader.pairs(question)
+        pairs = reader.pairs(question)
+        if question.aspect == "check" and len(pairs) == 1:
+            return same_after_conversion(*pairs[0], question.live) or pairs
+        return pairs
     except UnsupportedError as error:
         return Undecided(f"it uses {error}, which cannot be compared; {REMEDY}")
     except UnresolvedError as error:

@@ -28,14 +28,14 @@ _WAITING = Undecided("the server has yet to spell it")
 _MOMENT = re.compile(r"\W*(now|today|tomorrow|yesterday)\b", re.IGNORECASE)
 
 
-def match_all(session: "PostgresSession", cases: Sequence[list[Pair] | Undecided]) -> list[Verdict]:
+def match_all(session: "PostgresSession", cases: Sequence[list[Pair] | Verdict]) -> list[Verdict]:
     """For each case, say whether any of its pairs is the same."""
     planner = Planner(session)
-    verdicts: list[Verdict] = [case if isinstance(case, Undecided) else _WAITING for case in cases]
+    verdicts: list[Verdict] = [_WAITING if isinstance(case, list) else case for case in cases]
     while _WAITING in verdicts:
         matcher = _Matcher(planner)
         for i, case in enumerate(cases):
-            if verdicts[i] is _WAITING and not isinstance(case, Undecided):
+            if verdicts[i] is _WAITING and isinstance(case, list):
                 try:
                     verdicts[i] = _any([matcher.same(*pair) for pair in case])
                 except RecursionError:

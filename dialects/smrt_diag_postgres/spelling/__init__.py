@@ -29,6 +29,7 @@ from smrt_diag_postgres.names import (
     mentions_in,
     qualified,
     split_list,
+    split_name,
     unquote,
     words_in,
 )
@@ -68,6 +69,7 @@ class PostgresSpeller(Speller):
     def __init__(self, dialect: Dialect, declared: Schema, live: Schema) -> None:
         super().__init__(dialect, postgres_schema(declared), postgres_schema(live))
         self._created: set[Name] = set()  # by the repairs so far, which are asked for in order
+        self._adoptions: dict[str, list[str]] = {}  # by the new column that owns a new sequence
 
     def repair(self, *statements: str) -> Repair:
         return Repair(statements, ACCESS_EXCLUSIVE)
@@ -117,14 +119,16 @@ class PostgresSpeller(Speller):
         usual = Name(table.name.schema, f"{table.name.name}_{column.name}_seq")
         options = (column.numbering or "").removeprefix(SERIAL)
         is_serial = options != (column.numbering or "")
+        path = clauses.column_path(table.name, column.name)
+        adoptions = self._adoptions.get(path, [])
         if not (is_serial and sequence) or (_is_plain_serial(column) and sequence == usual):
-            return [], f"{name} {self.column_definition(column)}", []
+            return [], f"{name} {self.column_definition(column)}", adoptions
         size = when(column.type in LARGEST, f"AS {column.type}")
         plain = replace(column, numbering=None, default=next_value(sequence))
         return (
             [words("CREATE SEQUENCE", qualified(sequence), size, options.strip(" ()"))],
             f"{name} {self.column_definition(plain)}",
-            [f"ALTER SEQUENCE {qualified(sequence)} OWNED BY {qualified(table.name)}.{name}"],
+            [f"ALTER SEQUENCE {qualified(sequence)} OWNED BY {path}", *adoptions],
         )
 
     def table_statements(self, table: Table) -> list[str]:
@@ -170,6 +174,8 @@ class PostgresSpeller(Speller):
     def create_table(self, table: Table) -> Fix:
         if traits.SERVER in table.traits:
             return Manual("Create the foreign table by hand, with its options.")
+        if clash := next(filter(None, (self._clash(table, i) for i in table.indexes)), None):
+            return clash
         indexes = [self.index_statement(table, i) for i in table.indexes if not i.constraint]
         switches = [self._switch(table, label) for label in _SWITCHES if label in table.traits]
         statements = (*self.table_statements(table), *indexes, *switches)
@@ -222,6 +228,8 @@ class PostgresSpeller(Speller):
             return Manual("The live table inherits this column.")
         if traits.PARTITION_BOUND in self.live.tables[table.name].traits:
             return Manual("The live table is a partition, which can have no column of its own.")
+        if table.name in self.live.typed_tables:
+            return Manual("The live table takes its columns from a type; add it to that type.")
         named = mentions_in(column.type) if not column.type.endswith("[]") else []
         domain = (
             self.declared.objects.get(ObjectKey(traits.DOMAIN, named[0].name)) if named else None
@@ -273,6 +281,23 @@ class PostgresSpeller(Speller):
             return self.add_constraint(table, index)
         return self._in_time(table, Repair((self.index_statement(table, index),), _SHARE))
 
+    def _clash(self, table: Table, key: Index) -> Manual | None:
+        """A partition has a copy of its parent's primary key, and can have no second one."""
+        if key.constraint != "PRIMARY KEY":
+            return None
+        live = self.live.tables.get(table.name, table)
+        is_parent = live is not table and traits.PARTITION_KEY in live.traits
+        below = self.live.family(table.name)[1:] if is_parent else []
+        # A partition's like key is adopted by its parent's new one.
+        rivals = [(t, i) for t in below for i in t.indexes if i.keys != key.keys]
+        while traits.PARTITION_BOUND in live.traits and live.parents[0] in self.live.tables:
+            live = self.live.tables[live.parents[0]]
+            rivals += ((live, index) for index in live.indexes)
+        for other, index in rivals:
+            if index.constraint == key.constraint:
+                return Manual(f"{self.live.display(other.name)} has a primary key already.")
+        return None
+
     def _add(self, table: Table, part: Index | Check | ForeignKey) -> str:
         unvalidated = not part.valid and not isinstance(part, Index)
         return self.alter(
@@ -285,6 +310,8 @@ class PostgresSpeller(Speller):
         others: list[Index | Check | ForeignKey] = [*keys, *live.checks, *live.foreign_keys]
         if part.named and any(other.name == part.name for other in others):
             return Manual("Another constraint of the table has its name.")
+        if isinstance(part, Index) and (clash := self._clash(table, part)):
+            return clash
         if isinstance(part, ForeignKey):
             return Repair((self._add(table, part),), f"{_SHARE_ROW_EXCLUSIVE}, on both tables")
         return self._in_time(table, self.repair(self._add(table, part)))
@@ -331,6 +358,11 @@ class PostgresSpeller(Speller):
         if absent := sorted(roles - self.live.roles):
             return Manual(f"It needs the role {absent[0]} first.")
         statements = create_statements(declared)
+        if owner := declared.traits.get(traits.OWNED_BY):
+            *table, column = split_name(owner)
+            exists = column in (self.live.columns_of(Name(*table)) or ())
+            queue = statements if exists else self._adoptions.setdefault(owner, [])
+            queue.append(f"ALTER SEQUENCE {qualified(declared.name)} OWNED BY {owner}")
         language, body = declared.traits.get(traits.LANGUAGE), declared.traits.get(traits.BODY)
         # The server would look up what such a body names, and that may not exist yet.
         if body and (language == "sql" or (language == "plpgsql" and "declare" in words_in(body))):

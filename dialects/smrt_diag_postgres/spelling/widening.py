@@ -76,6 +76,8 @@ def _table_obstacle(
 ) -> str | None:
     if column in words_in(table.traits.get(traits.PARTITION_KEY, "")):
         return "the partition key"
+    if table.name in live.typed_tables:
+        return "the table's OF type"
     if traits.SERVER in table.traits:
         return "a foreign table"
     for other in table.columns.values():
