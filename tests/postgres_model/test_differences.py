@@ -350,3 +350,10 @@ def test_a_loop_over_literals_is_followed(loop, build, tmp_path):
       EXECUTE format('CREATE INDEX %I ON %I (x)', n || '_x', n);
     END LOOP; END $$"""
     assert findings(diff(tmp_path, build(script), script)) == []
+
+
+def test_a_typed_table_follows_its_type(build, tmp_path):
+    script = """CREATE TYPE p AS (a int, b int); CREATE TABLE t OF p; ALTER TYPE p RENAME TO q;
+        ALTER TYPE q ADD ATTRIBUTE c int CASCADE, DROP ATTRIBUTE b CASCADE,
+          ALTER ATTRIBUTE a TYPE bigint CASCADE"""
+    assert findings(diff(tmp_path, build(script), script)) == []

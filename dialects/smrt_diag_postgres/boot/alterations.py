@@ -92,6 +92,8 @@ def alter_table(state: State, statement: Node) -> None:
             _alter_index(state, name, command)
         elif composite := state.objects.get(ObjectKey(traits.COMPOSITE, name)):
             alter_attributes(state, composite, command)
+            for typed in [r for r in state.relations.values() if r.of_type is composite]:
+                _apply(Action(state, typed, command, recurse=True))
         elif name in state.relations or not statement.get("missing_ok"):
             try:
                 _apply(Action(state, state.relation(name), command, "inh" in statement["relation"]))

@@ -62,6 +62,7 @@ class Relation:
     not_null_names: dict[str, str] = field(default_factory=dict)  # column by constraint name
     sequences: list[Name] = field(default_factory=list)  # owned by its columns
     retyped: list[Column] = field(default_factory=list)
+    of_type: SchemaObject | None = None  # whose attributes are its columns
 
     @property
     def name(self) -> Name:

@@ -84,6 +84,7 @@ def _define_table(
         inheritance.inherit_columns(relation, parent)
     if "ofTypename" in statement:
         name = state.locate("type", strings(statement["ofTypename"]["names"]))
+        relation.of_type = state.user_type(name)
         relation.table.columns.update(_like_columns(state, name))
     definitions: list[Node] = []
     generated: list[tuple[Column, Node]] = []
