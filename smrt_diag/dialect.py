@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 from smrt_diag.codes import Code
 from smrt_diag.errors import ConnectError
 from smrt_diag.model import Name, ObjectKey, Schema, Script, Table, Unchecked
+from smrt_diag.sql_tokens import double_quoted
 
 if TYPE_CHECKING:
     from smrt_diag.spelling import Speller
@@ -138,7 +139,7 @@ class Dialect(ABC):
         """Return what spells the SQL that takes `live` towards `declared`."""
 
     def quote(self, identifier: str) -> str:
-        return '"' + identifier.replace('"', '""') + '"'
+        return double_quoted(identifier)
 
     def key(self, name: Name) -> Name:
         return Name(self.fold(name.schema), self.fold(name.name))

@@ -13,6 +13,11 @@ def printable(text: str) -> str:
     return _ACTIVE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def printable_lines(text: str) -> list[str]:
+    """Return each line of a text as a printable one, with its tabs as spaces."""
+    return [printable(line.expandtabs()) for line in text.split("\n")]
+
+
 def markdown_text(text: str) -> str:
     """Return one line that renders as exactly this text, in a table cell too."""
     return _MARKUP.sub(r"\\\g<0>", printable(text))
@@ -21,5 +26,5 @@ def markdown_text(text: str) -> str:
 def markdown_block(text: str, language: str = "") -> str:
     """Return a fenced block that the text cannot close."""
     fence = "`" * max(3, *(len(run) + 1 for run in _BACKTICKS.findall(text)), 0)
-    body = "\n".join(printable(line.expandtabs()) for line in text.split("\n"))
+    body = "\n".join(printable_lines(text))
     return f"{fence}{language}\n{body}\n{fence}"

@@ -131,3 +131,7 @@ def unquote(token: str) -> str:
 
 def quote_string(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def double_quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterable
 
 from smrt_diag.model import Name, ObjectKey
-from smrt_diag.sql_tokens import QUOTED, WORD, Lexer, compile_pattern, fold_ascii, unquote
+from smrt_diag.sql_tokens import (
+    QUOTED,
+    WORD,
+    Lexer,
+    compile_pattern,
+    double_quoted,
+    fold_ascii,
+    unquote,
+)
 
 DEFAULT_SCHEMA = "main"
 _RESERVED_CATALOGS = ("main", "temp", "system")
@@ -31,7 +39,7 @@ _PARENTHESISED = re.compile(r"\((.*)\)", re.DOTALL)
 
 
 def quote(*parts: str) -> str:
-    return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
+    return ".".join(map(double_quoted, parts))
 
 
 def catalog_of_file(file_name: str) -> str:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from smrt_diag.model import Name
+from smrt_diag.sql_tokens import double_quoted
 
 CATALOG = "pg_catalog"
 FIRST_USER_OID = 16384
@@ -46,7 +47,7 @@ def quote(identifier: str) -> str:
     """Quote an identifier only if it needs it."""
     if _PLAIN.fullmatch(identifier) and identifier not in _KEYWORDS:
         return identifier
-    return '"' + identifier.replace('"', '""') + '"'
+    return double_quoted(identifier)
 
 
 def quote_all(identifiers: Iterable[str]) -> str:
@@ -62,10 +63,6 @@ def qualified(name: Name) -> str:
 def dotted(parts: list[str]) -> str:
     """Spell a name from the parts that the parser gives."""
     return qualified(Name(parts[-2] if len(parts) > 1 else "", parts[-1]))
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 def unquote(word: str) -> str:

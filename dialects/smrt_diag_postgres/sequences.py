@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from smrt_diag.model import Name
+from smrt_diag.sql_tokens import quote_string
 from smrt_diag_postgres.clauses import when, words
-from smrt_diag_postgres.names import literal, qualified
+from smrt_diag_postgres.names import qualified
 
 SERIAL = "serial"
 LARGEST = {"smallint": 2**15 - 1, "integer": 2**31 - 1, "bigint": 2**63 - 1}
@@ -16,7 +17,7 @@ def default_range(type_text: str, increment: int) -> tuple[int, int]:
 
 
 def next_value(sequence: Name) -> str:
-    return f"nextval({literal(qualified(sequence))}::regclass)"
+    return f"nextval({quote_string(qualified(sequence))}::regclass)"
 
 
 @dataclass(slots=True)

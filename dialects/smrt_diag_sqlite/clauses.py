@@ -7,7 +7,14 @@ only source.
 from dataclasses import dataclass, field
 
 from smrt_diag.model import Check, Column, ForeignKey, Index, IndexKey, Name
-from smrt_diag.sql_tokens import WORD, compile_pattern, quote_string, unquote, upper_ascii
+from smrt_diag.sql_tokens import (
+    WORD,
+    compile_pattern,
+    double_quoted,
+    quote_string,
+    unquote,
+    upper_ascii,
+)
 from smrt_diag_sqlite.syntax import MAIN, Cursor, is_name
 
 BINARY = "BINARY"
@@ -76,7 +83,7 @@ def _type(cursor: Cursor) -> str:
 def _bare(token: str) -> str:
     """Drop the quotes around a type or collation that does not need them."""
     name = unquote(token)
-    return name if _WORD.fullmatch(name) else '"' + name.replace('"', '""') + '"'
+    return name if _WORD.fullmatch(name) else double_quoted(name)
 
 
 def _column_clause(cursor: Cursor, word: str, column: Column) -> None:

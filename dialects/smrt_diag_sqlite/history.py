@@ -7,7 +7,7 @@ each statement that changes one runs in a database that holds only what it can t
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from smrt_diag.sql_tokens import compile_pattern, fold_ascii, unquote
+from smrt_diag.sql_tokens import compile_pattern, double_quoted, fold_ascii, unquote
 from smrt_diag_sqlite.syntax import GAP, LEXER, NAME, Entry, quote_name
 from smrt_diag_sqlite.virtual import Module
 
@@ -144,5 +144,4 @@ def from_sandbox(entry: Entry) -> Entry:
     if entry.kind != "table" or not (mark := _STAND_IN.search(entry.sql)):
         return entry
     module = bytes.fromhex(mark[1]).decode()
-    name = entry.name.replace('"', '""')
-    return entry._replace(sql=f'CREATE VIRTUAL TABLE "{name}" {module}')
+    return entry._replace(sql=f"CREATE VIRTUAL TABLE {double_quoted(entry.name)} {module}")

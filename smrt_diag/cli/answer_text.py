@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from smrt_diag.escaping import printable
+from smrt_diag.escaping import printable, printable_lines
 from smrt_diag.terminal import Paint, wrapped
 
 # When a table is too wide, these columns get the room first.
@@ -52,7 +52,7 @@ class _Renderer:
             for item in value:
                 yield from self._wrapped(f"{indent}- ", _cell(item))
         else:
-            yield from (indent + printable(line.expandtabs()) for line in str(value).split("\n"))
+            yield from (indent + line for line in printable_lines(str(value)))
 
     def _entry(self, key: str, value: object, indent: str) -> Iterator[str]:
         if _fits_a_line(value, self.width - len(indent) - len(key)):

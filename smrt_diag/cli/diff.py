@@ -9,7 +9,7 @@ from smrt_diag.cli import output as out
 from smrt_diag.cli.options import database_options, options, output_options
 from smrt_diag.connection.settings import load_settings, project_root
 from smrt_diag.errors import ArgumentError, DiagError, as_diag_error
-from smrt_diag.escaping import printable
+from smrt_diag.escaping import printable_lines
 from smrt_diag.provenance import STATIC
 from smrt_diag.schema.diff import NoDatabaseError, diff_schema
 from smrt_diag.schema.options import DiffOptions
@@ -95,7 +95,7 @@ def _present(report: Report, form: str, diff_options: DiffOptions, output: Path 
     else:
         text = _document(report, form, diff_options)
         if out.is_terminal(output):  # elsewhere the SQL must stay exactly as it is
-            text = "\n".join(printable(line.expandtabs()) for line in text.split("\n"))
+            text = "\n".join(printable_lines(text))
         out.emit(text, output)
 
 

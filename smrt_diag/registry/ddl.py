@@ -9,6 +9,7 @@ from smrt_diag.registry.indexes import is_full
 from smrt_diag.registry.literals import default_sql, is_one_expression
 from smrt_diag.registry.naming import shorten
 from smrt_diag.registry.records import Json, MergedTable
+from smrt_diag.sql_tokens import double_quoted as quote
 from smrt_diag.sql_tokens import quote_string
 
 ABSTRACT_TYPES = ("TEXT", "INTEGER", "REAL", "BOOLEAN", "TIMESTAMP", "JSON", "UUID", "BLOB")
@@ -41,10 +42,6 @@ class TableDdl:
     afterwards: list[str] = field(default_factory=list)  # need tables that are created later
     omitted_indexes: list[Json] = field(default_factory=list)
     omitted_keys: list[str] = field(default_factory=list)  # foreign keys, by column
-
-
-def quote(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def abstract_type(column: Json) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from smrt_diag.registry.fields import has_column, options, tenant_scope
 from smrt_diag.registry.naming import column_name, shorten
 from smrt_diag.registry.records import Json, MergedTable, RegisteredObject
+from smrt_diag.sql_tokens import quote_string
 
 _POLYMORPHIC_COLUMNS = {"meta_type", "meta_id", "role"}
 
@@ -107,7 +108,7 @@ def _unique_field_indexes(table: MergedTable) -> Iterator[Json]:
         if options(root.fields.get(name, {})).get("unique"):
             yield _index(table, f"{column}_unique", [column], unique=True)
         else:
-            where = "_meta_type = '{}'".format(member.key.replace("'", "''"))
+            where = f"_meta_type = {quote_string(member.key)}"
             label = f"{column}_{column_name(member.name)}_unique"
             yield _index(table, label, [column], unique=True, where=where)
 

@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from smrt_diag.model import Name
-from smrt_diag_postgres.names import literal, quote
+from smrt_diag.sql_tokens import quote_string
+from smrt_diag_postgres.names import quote
 
 # Their input functions look names up, or run a parser of documents.
 _LOOKED_UP = ("reg", "aclitem", "xml")
@@ -112,6 +113,6 @@ def to_sql(term: Term, name_type: Callable[[Type], str], leaf: Callable[[Term], 
         return f"NULL::{name_type(term.type)}"
     if term.role == "literal":
         modifier = f"({term.modifier})" if term.modifier else ""
-        return f"{literal(term.head)}::{name_type(term.type)}{modifier}"
+        return f"{quote_string(term.head)}::{name_type(term.type)}{modifier}"
     args = [to_sql(arg, name_type, leaf) for arg in term.args]
     return f"({term.head.format(*args, type=name_type(term.type))})"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from smrt_diag.model import Column, Name
+from smrt_diag.sql_tokens import quote_string
 from smrt_diag_postgres import traits
 from smrt_diag_postgres.boot.printing import print_expression
 from smrt_diag_postgres.boot.scopes import Scope, Source, Walker, row_scope
@@ -11,7 +12,7 @@ from smrt_diag_postgres.boot.state import State
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES, format_type
 from smrt_diag_postgres.clauses import DEFAULT_COLLATION, NULL, without_modifier
 from smrt_diag_postgres.model import NameKind
-from smrt_diag_postgres.names import CATALOG, literal, mentions_in, qualified, split_name
+from smrt_diag_postgres.names import CATALOG, mentions_in, qualified, split_name
 from smrt_diag_postgres.syntax import Node, string_constant, string_nodes, strings
 
 _NAMED_FIELDS: dict[str, tuple[NameKind, str]] = {
@@ -212,7 +213,7 @@ def value_text(state: State, expression: Node, type_text: str) -> str:
         cast = without_modifier(type_text)
     elif type_text.startswith(("interval ", "interval(")):  # these decide how the text is read
         cast = type_text
-    return f"{literal(text)}::{cast}" if cast else literal(text)
+    return f"{quote_string(text)}::{cast}" if cast else quote_string(text)
 
 
 def column_default(state: State, expression: Node | None, type_text: str) -> str | None:

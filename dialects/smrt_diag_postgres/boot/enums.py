@@ -3,12 +3,13 @@
 import re
 
 from smrt_diag.model import SchemaObject
+from smrt_diag.sql_tokens import quote_string
 from smrt_diag_postgres import traits
 from smrt_diag_postgres.assembly import key_of
 from smrt_diag_postgres.boot.state import RefusedError, Relation, State
 from smrt_diag_postgres.boot.texts import texts_naming, texts_over
 from smrt_diag_postgres.boot.user_types import find_type
-from smrt_diag_postgres.names import Mention, literal, qualified, split_list, words_in
+from smrt_diag_postgres.names import Mention, qualified, split_list, words_in
 from smrt_diag_postgres.syntax import Node, strings
 
 
@@ -22,7 +23,7 @@ def alter_enum(state: State, statement: Node) -> None:
 
 def _add_label(enum: SchemaObject, statement: Node) -> None:
     labels = split_list(enum.traits.get(traits.LABELS, ""))
-    label, neighbour = literal(statement.get("newVal", "")), statement.get("newValNeighbor")
+    label, neighbour = quote_string(statement.get("newVal", "")), statement.get("newValNeighbor")
     if label in labels:
         if statement.get("skipIfNewValExists"):
             return
@@ -36,24 +37,24 @@ def _add_label(enum: SchemaObject, statement: Node) -> None:
 
 def _label_place(enum: SchemaObject, label: str) -> int:
     labels = split_list(enum.traits.get(traits.LABELS, ""))
-    if literal(label) not in labels:
-        message = f"{qualified(enum.name)} has no label {literal(label)}"
+    if quote_string(label) not in labels:
+        message = f"{qualified(enum.name)} has no label {quote_string(label)}"
         raise RefusedError("invalid_parameter_value", message, key_of(enum))
-    return labels.index(literal(label))
+    return labels.index(quote_string(label))
 
 
 def _rename_label(state: State, enum: SchemaObject, old: str, new: str) -> None:
     place = _label_place(enum, old)
     labels = split_list(enum.traits[traits.LABELS])
-    labels[place] = literal(new)
+    labels[place] = quote_string(new)
     enum.traits[traits.LABELS] = ", ".join(labels)
 
     def relabel(constant: re.Match[str]) -> str:
         text = constant["text"]
         if constant["array"]:
             text = _element(old).sub(lambda _: new, text)
-        elif text == literal(old):
-            text = literal(new)
+        elif text == quote_string(old):
+            text = quote_string(new)
         return text + constant["cast"]
 
     type_text = qualified(enum.name)
@@ -77,12 +78,12 @@ def _relabel_bounds(relation: Relation, columns: set[str], old: str, new: str) -
     if not columns.isdisjoint(words_in(relation.table.traits.get(traits.PARTITION_KEY, ""))):
         for values in (partition.table.traits for partition in relation.children):
             bound = values[traits.PARTITION_BOUND]
-            values[traits.PARTITION_BOUND] = bound.replace(literal(old), literal(new))
+            values[traits.PARTITION_BOUND] = bound.replace(quote_string(old), quote_string(new))
 
 
 def _doubt_bare_labels(state: State, relation: Relation, columns: set[str], old: str) -> None:
     """Elsewhere near such a column, the old text may be the label or any other string."""
-    bare = re.compile(rf"{re.escape(literal(old))}(?!::)")
+    bare = re.compile(rf"{re.escape(quote_string(old))}(?!::)")
     for text in texts_over(state, relation):
         is_there = bare.search(text.sql) or _element(old).search(text.sql)
         if is_there and not columns.isdisjoint(words_in(text.sql)):

@@ -8,9 +8,10 @@ from math import prod
 from typing import Any
 
 from smrt_diag.model import Name
+from smrt_diag.sql_tokens import quote_string
 from smrt_diag_postgres.boot.guard_catalog import CATALOGS, Row
 from smrt_diag_postgres.boot.state import RefusedError, State
-from smrt_diag_postgres.names import CATALOG, literal, qualified, quote, split_name
+from smrt_diag_postgres.names import CATALOG, qualified, quote, split_name
 from smrt_diag_postgres.syntax import Node, name_parts, scalar, string_constant, strings, unwrap
 
 _LARGEST_JOIN = 100_000
@@ -23,7 +24,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], object]] = {
     ">=": operator.ge,
     "||": operator.add,
 }
-_FORMATS: dict[str, Callable[[str], str]] = {"s": str, "I": quote, "L": literal}
+_FORMATS: dict[str, Callable[[str], str]] = {"s": str, "I": quote, "L": quote_string}
 _QUERY_FIELDS = frozenset({"targetList", "fromClause", "whereClause", "limitOption", "op"})
 
 Rows = dict[str, Row]  # the current row of each FROM entry, by alias

@@ -1,8 +1,9 @@
 """Printing an expression, where that is simple as the server would, so that texts are equal."""
 
+from smrt_diag.sql_tokens import quote_string
 from smrt_diag_postgres.boot.type_names import format_type
 from smrt_diag_postgres.clauses import words
-from smrt_diag_postgres.names import dotted, literal, quote
+from smrt_diag_postgres.names import dotted, quote
 from smrt_diag_postgres.syntax import (
     Node,
     deparse_expression,
@@ -77,7 +78,7 @@ def _listed(expressions: list[Node]) -> str:
 def _constant(expression: Node) -> str:
     fields, text = expression["A_Const"], scalar(expression)
     if "sval" in fields:
-        return literal(text)
+        return quote_string(text)
     if "bsval" in fields:
         raise _NotSimpleError
     if text.startswith("-"):

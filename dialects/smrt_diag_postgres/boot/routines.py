@@ -3,6 +3,7 @@
 import re
 
 from smrt_diag.model import Name, ObjectKey, SchemaObject
+from smrt_diag.sql_tokens import quote_string
 from smrt_diag_postgres import clauses, traits
 from smrt_diag_postgres.assembly import key_of
 from smrt_diag_postgres.boot.binding import Binder, bind_type, no_scope, resolve, value_text
@@ -10,7 +11,7 @@ from smrt_diag_postgres.boot.state import RefusedError, State, set_trait, unknow
 from smrt_diag_postgres.boot.type_names import format_argument_type
 from smrt_diag_postgres.boot.user_types import add_new
 from smrt_diag_postgres.clauses import NAME_LIST_SETTINGS, present, when, words
-from smrt_diag_postgres.names import literal, qualified, quote, split_list
+from smrt_diag_postgres.names import qualified, quote, split_list
 from smrt_diag_postgres.syntax import Node, deparse_sql_body, option_name, options, scalar, strings
 
 _MODE_WORDS = {
@@ -140,7 +141,7 @@ def create_aggregate(state: State, statement: Node) -> None:
     values = {
         traits.ARGUMENTS: _listed(parameters),
         traits.STATE_TYPE: argument_type(state, state_type["TypeName"]),
-        traits.INITIAL_STATE: literal(scalar(initial)) if initial else "",
+        traits.INITIAL_STATE: quote_string(scalar(initial)) if initial else "",
         traits.OPTIONS: when(
             "finalfunc_extra" in given and (not extra or scalar(extra) == "true"), "FINALFUNC_EXTRA"
         ),

@@ -4,6 +4,7 @@ import re
 from itertools import count
 
 from smrt_diag.model import Column, Name, ObjectKey, SchemaObject
+from smrt_diag.sql_tokens import quote_string
 from smrt_diag_postgres import clauses, traits
 from smrt_diag_postgres.assembly import key_of
 from smrt_diag_postgres.boot.binding import (
@@ -23,7 +24,7 @@ from smrt_diag_postgres.boot.state import (
     unknown,
 )
 from smrt_diag_postgres.clauses import present, when, words
-from smrt_diag_postgres.names import literal, qualified, quote, split_list, unquote
+from smrt_diag_postgres.names import qualified, quote, split_list, unquote
 from smrt_diag_postgres.syntax import Node, options, scalar, strings
 
 _ATTRIBUTE = re.compile(r'("(?:[^"]|"")+"|\S+) (.+?)(?: COLLATE (.+))?')
@@ -87,7 +88,7 @@ def create_collation(state: State, statement: Node) -> None:
 
 
 def create_enum(state: State, statement: Node) -> None:
-    labels = ", ".join(map(literal, strings(statement.get("vals"))))
+    labels = ", ".join(map(quote_string, strings(statement.get("vals"))))
     name = state.new_name(strings(statement["typeName"]))
     add_new(state, SchemaObject(traits.ENUM, name, traits=present({traits.LABELS: labels})), {})
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from smrt_diag.model import Name, ObjectKey, SchemaObject
+from smrt_diag.sql_tokens import quote_string
 from smrt_diag_postgres import clauses, traits
 from smrt_diag_postgres.catalog import queries
 from smrt_diag_postgres.catalog.reader import CHANGED, VIEW_KINDS, Reader
 from smrt_diag_postgres.clauses import present, table_part, when
-from smrt_diag_postgres.names import literal, qualified, quote, split_list
+from smrt_diag_postgres.names import qualified, quote, split_list
 
 _TYPES = {
     "e": (traits.ENUM, traits.LABELS),
@@ -114,7 +115,7 @@ def _aggregate_traits(
     calls = (when(name != "-", f"{name.removeprefix('pg_catalog.')}()") for name in functions)
     return {
         traits.STATE_TYPE: state_type,
-        traits.INITIAL_STATE: None if initial is None else literal(initial),
+        traits.INITIAL_STATE: None if initial is None else quote_string(initial),
         traits.OPTIONS: when(final_extra, "FINALFUNC_EXTRA"),
         **dict(zip(traits.AGGREGATE_FUNCTIONS.values(), calls, strict=True)),
     }

@@ -18,6 +18,7 @@ from smrt_diag.model import (
     Table,
 )
 from smrt_diag.spelling import Fix, Manual, Repair, Speller
+from smrt_diag.sql_tokens import quote_string
 from smrt_diag_postgres import clauses, traits
 from smrt_diag_postgres.assembly import mention_of
 from smrt_diag_postgres.clauses import when, words
@@ -25,7 +26,6 @@ from smrt_diag_postgres.model import PostgresSchema, postgres_schema
 from smrt_diag_postgres.names import (
     CATALOG,
     Mention,
-    literal,
     mentions_in,
     qualified,
     split_list,
@@ -370,7 +370,7 @@ class PostgresSpeller(Speller):
         home = declared.traits.get(traits.IN_SCHEMA)
         if home and unquote(home) not in (CATALOG, *self.live.search_path):
             # Until it is installed, the bare names that mean its members cannot be qualified.
-            statements.append(_EXTEND_PATH.format(literal(f", {home}")))
+            statements.append(_EXTEND_PATH.format(quote_string(f", {home}")))
         repair = Repair(tuple(statements), _OBJECT_LOCKS.get(declared.kind, _NO_LOCK))
         return repair if body else self._needs_operator(repair) or repair
 

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from itertools import count
 
 from smrt_diag.model import SchemaObject
+from smrt_diag.sql_tokens import quote_string
 from smrt_diag_postgres import traits
 from smrt_diag_postgres.clauses import NAME_LIST_SETTINGS, parse_parameters, when, words
-from smrt_diag_postgres.names import literal, qualified, quote, split_list
+from smrt_diag_postgres.names import qualified, quote, split_list
 
 _ROUTINE_FLAGS = (
     traits.VOLATILITY,
@@ -50,7 +51,7 @@ def set_firing(item: SchemaObject) -> str:
 
 
 def _extension(o: _Object) -> str:
-    version = when(o(traits.VERSION), f"VERSION {literal(o(traits.VERSION))}")
+    version = when(o(traits.VERSION), f"VERSION {quote_string(o(traits.VERSION))}")
     schema = o(traits.IN_SCHEMA, "SCHEMA {}")
     return words("CREATE EXTENSION IF NOT EXISTS", o.name, schema, version, "CASCADE")
 
@@ -71,7 +72,7 @@ def _routine(o: _Object) -> str:
         if defaults and not arguments[place].startswith("OUT "):
             arguments[place] += f" DEFAULT {defaults.pop()}"
     settings = parse_parameters(o(traits.SETTINGS).splitlines())
-    library = when(o(traits.LIBRARY), f"{literal(o(traits.LIBRARY))},")
+    library = when(o(traits.LIBRARY), f"{quote_string(o(traits.LIBRARY))},")
     return words(
         f"CREATE {o.kind.upper()} {o.name}({', '.join(arguments)})",
         o(traits.RETURNS, "RETURNS {}"),
@@ -86,7 +87,7 @@ def _setting(name: str, value: str) -> str:
     if name in NAME_LIST_SETTINGS:
         text = ", ".join("''" if item == '""' else item for item in split_list(value))
     else:
-        text = literal(value)
+        text = quote_string(value)
     return f"SET {'.'.join(map(quote, name.split('.')))} = {text}"
 
 
