@@ -12,8 +12,8 @@ import smrt_diag
 from benchmarks.mcp_server import spawned_server
 from benchmarks.project_tools import write_app
 from benchmarks.timing import SMRT_DIAG, Command, interleaved
-from smrt_diag import catalog
-from smrt_diag.demo.build import build_demo
+from smrt_diag.smrt.demo.build import build_demo
+from smrt_diag.tools.table import BUILT_IN
 from tests.support.databases import Database
 
 LARGE = 2000
@@ -64,7 +64,7 @@ def _arguments(project):
 def _measure(project):
     needed, seconds = _arguments(project), {}
     with spawned_server(project) as ask:
-        for name, entry in catalog.BUILT_IN.items():
+        for name, entry in BUILT_IN.items():
             arguments = needed.get(name, {})
             words = [SMRT_DIAG, name, "--json"]
             for key, value in arguments.items():

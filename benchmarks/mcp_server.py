@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import smrt_diag
-from smrt_diag.demo.build import build_demo
+from smrt_diag.smrt.demo.build import build_demo
 from tests.support.servers import http_client, http_server
 
 _OURS = [sys.executable, "-m", "smrt_diag", "mcp"]

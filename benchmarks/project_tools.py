@@ -30,7 +30,7 @@ def write_app(root, objects, *, seed=0, manifest=True, source=True):
 
     The manifest is what a scan of the sources gives, so the two describe the same tables.
     """
-    from smrt_diag.registry.scan.scanner import scan_texts
+    from smrt_diag.smrt.scan.scanner import scan_texts
 
     randomness = random.Random(seed)
     names = [f"Area{number}{randomness.choice(_NOUNS)}" for number in range(objects)]
@@ -81,7 +81,7 @@ def _model(name, earlier, randomness):
 
 
 def _manifest(entries):
-    from smrt_diag.registry.ddl import preview
+    from smrt_diag.smrt.manifests.ddl import preview
 
     for schema in (entry["schema"] for entry in entries.values()):
         schema["ddl"] = preview(schema["tableName"], schema["columns"])

@@ -53,16 +53,22 @@ _MODULES = {
     "Policy": "server.policy",
     "Principal": "server.policy",
     "ToolFacts": "server.policy",
-    "assert_no_drift": "schema.testing",
+    "assert_no_drift": "diff.testing",
     "dev_plane": "server.plane",
-    "read_only": "tool",
+    "read_only": "tools.tool",
     "serve": "server.run",
 }
 
 if TYPE_CHECKING:
     from smrt_diag.about.tools import config, describe, explain
+    from smrt_diag.diff.testing import assert_no_drift
+    from smrt_diag.diff.tools import schema_diff
     from smrt_diag.envelope import Envelope
-    from smrt_diag.health.tools import (
+    from smrt_diag.server.plane import dev_plane
+    from smrt_diag.server.policy import AccessDeniedError, Policy, Principal, ToolFacts
+    from smrt_diag.server.run import serve
+    from smrt_diag.smrt.manifests.tools import runtime_check, runtime_object, runtime_registry
+    from smrt_diag.smrt.system_tables.tools import (
         dispatch_health,
         doctor,
         job_health,
@@ -71,7 +77,7 @@ if TYPE_CHECKING:
         registry_drift,
         schedule_health,
     )
-    from smrt_diag.project.tools import (
+    from smrt_diag.smrt.workspace.tools import (
         build_context,
         build_package_specialist_context,
         check_knowledge_freshness,
@@ -85,13 +91,7 @@ if TYPE_CHECKING:
         smrt_architecture,
         smrt_review,
     )
-    from smrt_diag.registry.tools import runtime_check, runtime_object, runtime_registry
-    from smrt_diag.schema.testing import assert_no_drift
-    from smrt_diag.schema.tools import schema_diff
-    from smrt_diag.server.plane import dev_plane
-    from smrt_diag.server.policy import AccessDeniedError, Policy, Principal, ToolFacts
-    from smrt_diag.server.run import serve
-    from smrt_diag.tool import read_only
+    from smrt_diag.tools.tool import read_only
 else:
 
     def __getattr__(name: str) -> object:
@@ -99,7 +99,7 @@ else:
             return getattr(import_module(f"smrt_diag.{_MODULES[name]}"), name)
         # `from smrt_diag import x` asks here before it imports a submodule: spare that the search.
         if name in __all__ or not (name.startswith("_") or find_spec(f"smrt_diag.{name}")):
-            catalog = import_module("smrt_diag.catalog")
+            catalog = import_module("smrt_diag.tools.table")
             for entry in catalog.BUILT_IN.values() if name in __all__ else catalog.entries():
                 if entry.function_name == name:
                     return entry.load()

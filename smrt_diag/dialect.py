@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 from smrt_diag.codes import Code
 from smrt_diag.errors import ConnectError
 from smrt_diag.model import Name, ObjectKey, Schema, Script, Table, Unchecked
-from smrt_diag.sql_tokens import double_quoted
+from smrt_diag.text.sql_tokens import double_quoted
 
 if TYPE_CHECKING:
-    from smrt_diag.spelling import Speller
+    from smrt_diag.speller import Speller
 
 BUILT_IN = ("postgres", "sqlite", "duckdb")
 

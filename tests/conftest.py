@@ -1,5 +1,6 @@
 import itertools
 import os
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import settings
 
 from tests.support.databases import ENGINES, Database, create_reader, postgres_database
 from tests.support.files import missing_program
+from tests.support.health import system_tables, troubled_app
 from tests.support.postgres import find_binaries, throwaway_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -63,3 +65,26 @@ def make_database(request, tmp_path):
             return Database(engine, str(folder / f"app.{suffix}")).run(script)
 
         yield make
+
+
+@pytest.fixture
+def empty_project_far_from_utc(monkeypatch, tmp_path):
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+    with monkeypatch.context() as zone:
+        zone.setenv("TZ", "Asia/Kathmandu")
+        zone.setenv("PGTZ", "America/Los_Angeles")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.fixture
+def make_app(make_database):
+    """Return a function that builds the system tables with some rows."""
+    return lambda engine, *rows: make_database(engine, system_tables(engine) + "".join(rows))
+
+
+@pytest.fixture
+def troubled(make_app, engine):
+    return make_app(engine, troubled_app())

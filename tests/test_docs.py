@@ -12,10 +12,10 @@ import click
 import pytest
 
 import smrt_diag
-from smrt_diag import catalog
 from smrt_diag.cli.commands import COMMANDS, root_command
 from smrt_diag.codes import codes_by_area
 from smrt_diag.connection.settings import load_settings
+from smrt_diag.tools import table
 from tests.support.databases import Database, with_parts
 from tests.support.diffs import run_command
 from tests.support.files import ROOT, write_files
@@ -126,7 +126,7 @@ def test_the_readme_shows_the_demos_real_output(tmp_path):
 
 def test_each_command_tool_and_code_is_documented():
     codes = [code.name for area in codes_by_area().values() for code in area]
-    names = [*COMMANDS, *catalog.BUILT_IN, *codes]
+    names = [*COMMANDS, *table.BUILT_IN, *codes]
     assert [name for name in names if not re.search(f"[` ]{name}[` \n]", MANUAL)] == []
 
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from smrt_diag.dialect import Dialect, Limits, Session, Target
 from smrt_diag.model import Schema, Script
-from smrt_diag.sql_tokens import fold_ascii
+from smrt_diag.text.sql_tokens import fold_ascii
 
 if TYPE_CHECKING:
-    from smrt_diag.spelling import Speller
+    from smrt_diag.speller import Speller
 
 
 class DuckDB(Dialect):
@@ -21,12 +21,12 @@ class DuckDB(Dialect):
         return fold_ascii(identifier)
 
     def open(self, target: Target, limits: Limits) -> AbstractContextManager[Session]:
-        from smrt_diag_duckdb.session import open_session
+        from smrt_diag_duckdb.session.transaction import open_session
 
         return open_session(self, target, limits)
 
     def boot(self, scripts: Sequence[Script], live: Callable[[], Schema], limits: Limits) -> Schema:
-        from smrt_diag_duckdb.boot import boot
+        from smrt_diag_duckdb.boot.scripts import boot
 
         return boot(scripts, live, limits)
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from smrt_diag.codes import duckdb as codes
-from smrt_diag.database_files import file_state, sidecar
 from smrt_diag.dialect import EngineFinding, Session
 from smrt_diag.errors import ReadError
 from smrt_diag.model import Name, Unchecked
-from smrt_diag.sql_tokens import unquote
-from smrt_diag.textfiles import MIB
-from smrt_diag_duckdb.names import DEFAULT_SCHEMA, LEXER, dotted_name, quote, table_key
+from smrt_diag.system.database_files import file_state, sidecar
+from smrt_diag.system.textfiles import MIB
+from smrt_diag.text.sql_tokens import unquote
+from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, LEXER, dotted_name, quote, table_key
 
 LARGE_LOG = 256 * MIB  # DuckDB checkpoints at 16 MiB
 _NEARLY_SPENT = 0.9

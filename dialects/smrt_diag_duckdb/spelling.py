@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import cached_property
 
 from smrt_diag.model import Check, Column, ForeignKey, Index, Name, SchemaObject, Table
-from smrt_diag.spelling import Fix, Manual, Repair, Speller
-from smrt_diag.sql_tokens import fold_ascii
-from smrt_diag_duckdb.catalog import DuckDBSchema
-from smrt_diag_duckdb.names import mentioned_names, quote, table_key
+from smrt_diag.speller import Fix, Manual, Repair, Speller
+from smrt_diag.text.sql_tokens import fold_ascii
+from smrt_diag_duckdb.catalog.schema import DuckDBSchema
+from smrt_diag_duckdb.syntax.names import mentioned_names, quote, table_key
 
 _LOCK = "the file's write lock, so the app must run it or be stopped"
 _REBUILD = "Copy the rows into a new table, and swap the two by hand."

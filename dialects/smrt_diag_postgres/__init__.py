@@ -8,7 +8,7 @@ from smrt_diag.dialect import Dialect, Limits, Session, Target
 from smrt_diag.model import Schema, Script
 
 if TYPE_CHECKING:
-    from smrt_diag.spelling import Speller
+    from smrt_diag.speller import Speller
 
 
 class PostgresDialect(Dialect):
@@ -21,17 +21,17 @@ class PostgresDialect(Dialect):
         return identifier
 
     def open(self, target: Target, limits: Limits) -> AbstractContextManager[Session]:
-        from smrt_diag_postgres.session import open_session
+        from smrt_diag_postgres.session.transaction import open_session
 
         return open_session(self, target, limits)
 
     def boot(self, scripts: Sequence[Script], live: Callable[[], Schema], limits: Limits) -> Schema:
-        from smrt_diag_postgres.boot import boot
+        from smrt_diag_postgres.boot.scripts import boot
 
         return boot(scripts, live, limits)
 
     def speller(self, declared: Schema, live: Schema) -> "Speller":
-        from smrt_diag_postgres.spelling import PostgresSpeller
+        from smrt_diag_postgres.spelling.speller import PostgresSpeller
 
         return PostgresSpeller(self, declared, live)
 

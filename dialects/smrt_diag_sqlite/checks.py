@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from smrt_diag.codes import sqlite as codes
-from smrt_diag.database_files import file_state, sidecar
 from smrt_diag.dialect import EngineFinding
 from smrt_diag.errors import ReadError
 from smrt_diag.model import Unchecked
-from smrt_diag.textfiles import MIB
-from smrt_diag.wording import count
-from smrt_diag_sqlite.engine import Rows
-from smrt_diag_sqlite.syntax import Entry, quote_name
+from smrt_diag.system.database_files import file_state, sidecar
+from smrt_diag.system.textfiles import MIB
+from smrt_diag.text.wording import count
+from smrt_diag_sqlite.session.engine import Rows
+from smrt_diag_sqlite.syntax.lexer import Entry, quote_name
 
 if TYPE_CHECKING:
-    from smrt_diag_sqlite.session import SqliteSession
+    from smrt_diag_sqlite.session.transaction import SqliteSession
 
 Results = Iterator[EngineFinding | Unchecked]
 

@@ -7,11 +7,11 @@ from itertools import count
 
 from smrt_diag.dialect import Dialect
 from smrt_diag.model import Check, Column, ForeignKey, Index, Name, Schema, Table
-from smrt_diag.spelling import Fix, Manual, Repair, Speller
-from smrt_diag.sql_tokens import fold_ascii, unquote
-from smrt_diag_sqlite.clauses import CLOCK_WORDS
-from smrt_diag_sqlite.syntax import LEXER, without_trailing_comment
-from smrt_diag_sqlite.tables import MODULE, STRICT, primary_key
+from smrt_diag.speller import Fix, Manual, Repair, Speller
+from smrt_diag.text.sql_tokens import fold_ascii, unquote
+from smrt_diag_sqlite.catalog.tables import MODULE, STRICT, primary_key
+from smrt_diag_sqlite.syntax.clauses import CLOCK_WORDS
+from smrt_diag_sqlite.syntax.lexer import LEXER, without_trailing_comment
 
 _LOCK = "the database's write lock, which blocks other writers"
 _STRICT_TYPES = ("INT", "INTEGER", "REAL", "TEXT", "BLOB", "ANY")

@@ -4,22 +4,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from smrt_diag.about.results import Caveat, DatabaseFacts, Description, ProjectFacts, SchemaFacts
-from smrt_diag.arguments import DatabaseArguments
 from smrt_diag.codes import Diagnostic, calls
+from smrt_diag.connection.provenance import DatabaseHeader, not_connected
 from smrt_diag.connection.resolve import NotConfigured, limits_for, origins_in_order
 from smrt_diag.connection.settings import PYPROJECT, load_settings, project_root
-from smrt_diag.connection.smrt_config import find_config
 from smrt_diag.dialect import Session
+from smrt_diag.diff.options import AllowImport
 from smrt_diag.envelope import Envelope
 from smrt_diag.errors import DiagError
-from smrt_diag.health import tables
-from smrt_diag.health.answers import locate
-from smrt_diag.provenance import DatabaseHeader, not_connected
-from smrt_diag.registry.boot import boot_project
-from smrt_diag.registry.packages import package_name
-from smrt_diag.registry.staleness import stale_manifest
-from smrt_diag.schema.options import AllowImport
-from smrt_diag.schema.sources import choose_source
+from smrt_diag.smrt.config.reader import find_config
+from smrt_diag.smrt.manifests.boot import boot_project
+from smrt_diag.smrt.manifests.packages import package_name
+from smrt_diag.smrt.manifests.staleness import stale_manifest
+from smrt_diag.smrt.system_tables import tables
+from smrt_diag.smrt.system_tables.answers import locate
+from smrt_diag.sources.kinds import choose_source
+from smrt_diag.tools.arguments import DatabaseArguments
 
 _MAIN_TABLES = {
     "migration-status": (tables.MIGRATIONS.name, "alembic_version"),

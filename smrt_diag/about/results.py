@@ -5,7 +5,7 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict
 
 from smrt_diag.codes import Severity
-from smrt_diag.provenance import DatabaseHeader
+from smrt_diag.connection.provenance import DatabaseHeader
 
 
 class ProjectFacts(TypedDict):

@@ -8,7 +8,7 @@ from typing import TypeVar
 from smrt_diag.about.gaps import GAPS
 from smrt_diag.about.results import CodeRecord, Explanation, GapRecord
 from smrt_diag.codes import codes_by_area
-from smrt_diag.provenance import STATIC
+from smrt_diag.connection.provenance import STATIC
 
 R = TypeVar("R", bound=Mapping[str, object])
 

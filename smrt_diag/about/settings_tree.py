@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from smrt_diag.about.results import Config
-from smrt_diag.arguments import DatabaseArguments
+from smrt_diag.connection.provenance import STATIC
 from smrt_diag.connection.resolve import NotConfigured, limits_for
 from smrt_diag.connection.settings import load_settings, project_root
-from smrt_diag.connection.smrt_config import read_config_value
 from smrt_diag.envelope import Envelope
 from smrt_diag.errors import ArgumentError, DiagError
-from smrt_diag.health.answers import locate
-from smrt_diag.provenance import STATIC
 from smrt_diag.redact.keys import mask_secret_keys
 from smrt_diag.redact.rules import MASK
+from smrt_diag.smrt.config.reader import read_config_value
+from smrt_diag.smrt.system_tables.answers import locate
+from smrt_diag.tools.arguments import DatabaseArguments
 
 _UNKNOWN = "(known only at run time)"
 

@@ -5,11 +5,11 @@ from typing import Annotated, Unpack
 from pydantic import Field
 
 from smrt_diag.about import results
-from smrt_diag.arguments import HOST_ONLY, DatabaseArguments, Limit
+from smrt_diag.diff.options import AllowImport
+from smrt_diag.diff.tools import SchemaSource
 from smrt_diag.envelope import Envelope
-from smrt_diag.schema.options import AllowImport
-from smrt_diag.schema.tools import SchemaSource
-from smrt_diag.tool import tool
+from smrt_diag.tools.arguments import HOST_ONLY, DatabaseArguments, Limit
+from smrt_diag.tools.tool import tool
 
 
 @tool(verbatim=("displayUrl", "systemTables", "tools"))

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from smrt_diag.escaping import printable, printable_lines
-from smrt_diag.terminal import Paint, wrapped
+from smrt_diag.text.escaping import printable, printable_lines
+from smrt_diag.text.terminal import Paint, wrapped
 
 # When a table is too wide, these columns get the room first.
 _TELLING = (

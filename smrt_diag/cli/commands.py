@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import click
 
-from smrt_diag import __version__, catalog
+from smrt_diag import __version__
+from smrt_diag.tools import table
 
 
 class Command(NamedTuple):
@@ -23,13 +24,20 @@ _KNOWLEDGE = {
 }
 
 COMMANDS = {
-    "db:diff": Command("diff", "command", "Compare the database with its declared schema."),
-    "doctor": Command("doctor", "command", catalog.BUILT_IN["doctor"].summary),
-    "mcp": Command("serve", "mcp", "Run the MCP server."),
-    "demo": Command("demo", "command", "Build a sample app with faults, and diagnose it."),
-    "runtime:check": Command("runtime_check", "command", catalog.BUILT_IN["runtime-check"].summary),
-    "dev:runtime": Command("serve", "dev_runtime", "Call a tool in the running app, or here."),
-    **{f"dev:knowledge-{n}": Command("knowledge", n, text) for n, text in _KNOWLEDGE.items()},
+    "db:diff": Command("cli.diff", "command", "Compare the database with its declared schema."),
+    "doctor": Command("cli.doctor", "command", table.BUILT_IN["doctor"].summary),
+    "mcp": Command("cli.serve", "mcp", "Run the MCP server."),
+    "demo": Command(
+        "smrt.commands.demo", "command", "Build a sample app with faults, and diagnose it."
+    ),
+    "runtime:check": Command(
+        "smrt.commands.runtime_check", "command", table.BUILT_IN["runtime-check"].summary
+    ),
+    "dev:runtime": Command("cli.serve", "dev_runtime", "Call a tool in the running app, or here."),
+    **{
+        f"dev:knowledge-{n}": Command("smrt.commands.knowledge", n, text)
+        for n, text in _KNOWLEDGE.items()
+    },
 }
 
 # s-m-r-t's other spellings.
@@ -47,10 +55,10 @@ class _RootGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if command := COMMANDS.get(ALIASES.get(cmd_name, cmd_name)):
-            module = import_module(f"smrt_diag.cli.{command.module}")
+            module = import_module(f"smrt_diag.{command.module}")
             found: click.Command = getattr(module, "commands", vars(module))[command.attribute]
             return found
-        if entry := catalog.find(cmd_name):
+        if entry := table.find(cmd_name):
             from smrt_diag.cli.tool_command import tool_command
 
             return tool_command(entry)
@@ -70,7 +78,7 @@ class _RootGroup(click.Group):
 
 
 def _tool_summaries() -> dict[str, str]:
-    return {e.name: e.summary for e in catalog.entries() if e.name not in {*COMMANDS, *ALIASES}}
+    return {e.name: e.summary for e in table.entries() if e.name not in {*COMMANDS, *ALIASES}}
 
 
 @click.group(cls=_RootGroup, context_settings={"help_option_names": ["-h", "--help"]})

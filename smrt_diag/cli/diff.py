@@ -7,14 +7,14 @@ import click
 
 from smrt_diag.cli import output as out
 from smrt_diag.cli.options import database_options, options, output_options
+from smrt_diag.connection.provenance import STATIC
 from smrt_diag.connection.settings import load_settings, project_root
+from smrt_diag.diff.options import DiffOptions
+from smrt_diag.diff.report import Report
+from smrt_diag.diff.run import NoDatabaseError, diff_schema
 from smrt_diag.errors import ArgumentError, DiagError, as_diag_error
-from smrt_diag.escaping import printable_lines
-from smrt_diag.provenance import STATIC
-from smrt_diag.schema.diff import NoDatabaseError, diff_schema
-from smrt_diag.schema.options import DiffOptions
-from smrt_diag.schema.report import Report
-from smrt_diag.schema.sources import choose_source
+from smrt_diag.sources.kinds import choose_source
+from smrt_diag.text.escaping import printable_lines
 
 FORMATS = ("text", "json", "sql", "alembic", "markdown")
 # s-m-r-t's fixed values of `error`.
@@ -84,12 +84,12 @@ def _protect_source(diff_options: DiffOptions, output: Path | None) -> None:
 
 def _present(report: Report, form: str, diff_options: DiffOptions, output: Path | None) -> None:
     if form == "json":
-        from smrt_diag.schema.results import coverage, diff_data
+        from smrt_diag.diff.results import coverage, diff_data
 
         extras = {"diagnostics": report.diagnostics, "coverage": coverage(report)}
         out.emit_json({**diff_data(report), **extras}, output)
     elif form == "text":
-        from smrt_diag.schema.formats.text import render_text
+        from smrt_diag.diff.formats.text import render_text
 
         out.emit(render_text(report, *out.screen(output)), output)
     else:
@@ -101,14 +101,14 @@ def _present(report: Report, form: str, diff_options: DiffOptions, output: Path 
 
 def _document(report: Report, form: str, diff_options: DiffOptions) -> str:
     if form == "sql":
-        from smrt_diag.schema.formats.sql import render_sql
+        from smrt_diag.diff.formats.sql import render_sql
 
         return render_sql(report)
     if form == "markdown":
-        from smrt_diag.schema.formats.markdown import render_markdown
+        from smrt_diag.diff.formats.markdown import render_markdown
 
         return render_markdown(report)
-    from smrt_diag.schema.formats.alembic import render_alembic
+    from smrt_diag.diff.formats.alembic import render_alembic
 
     revision = render_alembic(report, project_root(diff_options.project))
     _refuse_pending_revisions(diff_options)
@@ -117,7 +117,7 @@ def _document(report: Report, form: str, diff_options: DiffOptions) -> str:
 
 def _refuse_pending_revisions(options: DiffOptions) -> None:
     """A revision on top of the head would repeat whatever the pending ones do."""
-    from smrt_diag.health.tools import migration_status
+    from smrt_diag.smrt.system_tables.tools import migration_status
 
     status = migration_status(
         project=options.project,

@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from smrt_diag.arguments import MAX_LIMIT
 from smrt_diag.cli import output as out
 from smrt_diag.cli.options import database_options, options, output_options
+from smrt_diag.diagnosis.results import Diagnosis
 from smrt_diag.envelope import Envelope
 from smrt_diag.errors import ArgumentError, DiagError
-from smrt_diag.health.doctor.results import Diagnosis
-from smrt_diag.health.tools import doctor
+from smrt_diag.smrt.system_tables.tools import doctor
+from smrt_diag.tools.arguments import MAX_LIMIT
 
 FORMATS = ("text", "json", "markdown", "html")
 
@@ -76,13 +76,13 @@ def _answered(answer: Envelope[Diagnosis]) -> Envelope[Diagnosis]:
 
 def _render(diagnosis: Diagnosis, form: str, output: Path | None) -> str:
     if form == "html":
-        from smrt_diag.cli.doctor_formats.html import render_html
+        from smrt_diag.diagnosis.formats.html import render_html
 
         return render_html(diagnosis)
     if form == "markdown":
-        from smrt_diag.cli.doctor_formats.markdown import render_markdown
+        from smrt_diag.diagnosis.formats.markdown import render_markdown
 
         return render_markdown(diagnosis)
-    from smrt_diag.cli.doctor_formats.text import render_text
+    from smrt_diag.diagnosis.formats.text import render_text
 
     return render_text(diagnosis, *out.screen(output))

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from smrt_diag.errors import ArgumentError, FileError
-from smrt_diag.escaping import printable
 from smrt_diag.redact import scrub
-from smrt_diag.terminal import Paint, coloured, plain
+from smrt_diag.text.escaping import printable
+from smrt_diag.text.terminal import Paint, coloured, plain
 
 NOTHING_WRONG, FOUND_PROBLEMS, CANNOT_ANSWER = 0, 1, 2
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import click
 
-from smrt_diag import catalog
 from smrt_diag.cli import output as out
 from smrt_diag.cli.options import database_options, options, output_options
 from smrt_diag.connection.settings import project_root
 from smrt_diag.errors import ArgumentError
-from smrt_diag.json_schemas import from_text
 from smrt_diag.redact import holds_credential
 from smrt_diag.server.guard import TOKEN_VARIABLE
+from smrt_diag.tools import table
+from smrt_diag.tools.json_schemas import from_text
 
 _PLANE_URL_VARIABLE = "SMRT_DEV_PLANE_URL"
 
@@ -40,7 +40,7 @@ def mcp(init: bool, http: bool, port: int | None, tools: tuple[str, ...], **host
     if init and http:
         raise ArgumentError("--init sets up the stdio server, so it does not go with --http")
     only = [name.strip() for names in tools for name in names.split(",") if name.strip()]
-    if unknown := [name for name in only if not catalog.find(name)]:
+    if unknown := [name for name in only if not table.find(name)]:
         raise ArgumentError(f"--tools: there is no tool {unknown[0]}")
     if tools and not only:
         raise ArgumentError("--tools: name at least one tool")
@@ -97,7 +97,7 @@ def dev_runtime(
     """
     arguments = _arguments(pairs)
     host = {name: value for name, value in database.items() if value is not None}
-    known = entry.load() if (entry := catalog.find(tool)) else None
+    known = entry.load() if (entry := table.find(tool)) else None
     if known:
         arguments = from_text(arguments, known.signature.json_schema())
     if url:

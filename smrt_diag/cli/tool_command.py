@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from smrt_diag.catalog import Entry
 from smrt_diag.cli import output as out
 from smrt_diag.cli.answer_text import render_answer
 from smrt_diag.cli.options import OPTIONS, options
+from smrt_diag.connection.provenance import STATIC, not_connected
 from smrt_diag.envelope import Envelope
 from smrt_diag.errors import ArgumentError
-from smrt_diag.provenance import STATIC, not_connected
+from smrt_diag.tools.table import Entry
 
 _SCALARS = {"string": click.STRING, "integer": click.INT, "number": click.FLOAT}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from smrt_diag.connection.settings import ConfigError
 from smrt_diag.errors import DiagError
-from smrt_diag.textfiles import display_path, read_text
+from smrt_diag.system.textfiles import display_path, read_text
 
 MAX_VALUE_LENGTH = 2**16
 

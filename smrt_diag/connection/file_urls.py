@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path, PurePath
 from urllib.parse import unquote
 
-from smrt_diag.database_files import read_header
 from smrt_diag.dialect import BUILT_IN, Target
 from smrt_diag.errors import ConnectError
+from smrt_diag.system.database_files import read_header
 
 _ENGINE_BY_SUFFIX = {
     ".db": "sqlite",

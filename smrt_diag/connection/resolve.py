@@ -9,12 +9,12 @@ from typing import Literal
 
 from smrt_diag.codes import Diagnostic, calls
 from smrt_diag.connection.environment import Environment
+from smrt_diag.connection.provenance import LIVE_DATABASE, DatabaseHeader
 from smrt_diag.connection.settings import PYPROJECT, load_settings
-from smrt_diag.connection.smrt_config import read_database_config
 from smrt_diag.connection.urls import InMemoryError, is_unset, parse_target
 from smrt_diag.dialect import Limits, Session, Target, load_dialect
 from smrt_diag.errors import ConnectError, DiagError
-from smrt_diag.provenance import LIVE_DATABASE, DatabaseHeader
+from smrt_diag.smrt.config.reader import read_database_config
 
 Source = Literal["argument", "environment", "config"]
 

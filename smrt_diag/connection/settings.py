@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from smrt_diag.codes.configuration import INVALID_CONFIG
 from smrt_diag.errors import ArgumentError, DiagError
-from smrt_diag.textfiles import read_text
+from smrt_diag.system.textfiles import read_text
 
 PYPROJECT = "pyproject.toml"
 TABLE = "[tool.smrt-diag]"

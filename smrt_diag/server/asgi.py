@@ -11,12 +11,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
-from smrt_diag.json_schemas import from_text
-from smrt_diag.provenance import APP_REGISTRY
+from smrt_diag.connection.provenance import APP_REGISTRY
 from smrt_diag.server.guard import Guard, RefusalError
 from smrt_diag.server.policy import Access, AccessDeniedError, Policy, UnknownToolError
 from smrt_diag.server.protocol import FOR_A_DAY, Context, build_server
 from smrt_diag.server.service import Service
+from smrt_diag.tools.json_schemas import from_text
 
 MAX_BODY_BYTES = 2**20
 BODY_SECONDS = 10

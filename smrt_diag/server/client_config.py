@@ -11,7 +11,7 @@ from typing import Any
 
 from smrt_diag.connection.settings import ConfigError
 from smrt_diag.errors import FileError
-from smrt_diag.textfiles import read_text
+from smrt_diag.system.textfiles import read_text
 
 FILE_NAME = ".mcp.json"
 SERVER_NAME = "smrt-diag"

@@ -8,12 +8,12 @@ from sqlalchemy import Column, MetaData, Table
 from sqlalchemy.orm import Mapper, registry
 from typing_extensions import TypedDict
 
-from smrt_diag.arguments import Cursor, Limit
 from smrt_diag.codes import registry as codes
+from smrt_diag.connection.provenance import APP_REGISTRY
 from smrt_diag.envelope import Envelope
 from smrt_diag.errors import ArgumentError
-from smrt_diag.provenance import APP_REGISTRY
-from smrt_diag.tool import Tool
+from smrt_diag.tools.arguments import Cursor, Limit
+from smrt_diag.tools.tool import Tool
 
 Record = dict[str, Any]
 

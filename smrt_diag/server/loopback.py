@@ -9,11 +9,11 @@ from contextlib import suppress
 
 import uvicorn
 
-from smrt_diag.catalog import OwnFunction
 from smrt_diag.errors import ArgumentError
 from smrt_diag.server.asgi import HttpApp
 from smrt_diag.server.guard import TOKEN_VARIABLE, Guard
 from smrt_diag.server.service import Host, Service, runtime_entries
+from smrt_diag.tools.table import OwnFunction
 
 ADDRESS = "127.0.0.1"
 

@@ -6,10 +6,10 @@ from os import PathLike
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp
 
-from smrt_diag.catalog import OwnFunction
 from smrt_diag.connection.settings import project_root
 from smrt_diag.server.guard import Guard
 from smrt_diag.server.policy import Policy
+from smrt_diag.tools.table import OwnFunction
 
 
 def dev_plane(

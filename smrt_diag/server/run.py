@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 
-from smrt_diag.catalog import OwnFunction
 from smrt_diag.connection.settings import project_root
+from smrt_diag.tools.table import OwnFunction
 
 
 def serve(

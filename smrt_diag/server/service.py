@@ -9,14 +9,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from smrt_diag import catalog
-from smrt_diag.arguments import MAX_LIMIT
 from smrt_diag.connection.settings import project_root
 from smrt_diag.connection.trust import urls_chosen_remotely
 from smrt_diag.envelope import Envelope
 from smrt_diag.errors import ArgumentError, DiagError, as_diag_error
 from smrt_diag.server.budget import Answer, as_answer, within_budget
 from smrt_diag.server.workers import Workers
+from smrt_diag.tools import table
+from smrt_diag.tools.arguments import MAX_LIMIT
 
 RUNTIME_TOOLS = (
     *("doctor", "migration-status", "job-health", "schedule-health", "dispatch-health"),
@@ -45,11 +45,11 @@ class Host:
 class ServedTool:
     """A tool as one host offers it."""
 
-    def __init__(self, entry: catalog.Entry, host: Host) -> None:
+    def __init__(self, entry: table.Entry, host: Host) -> None:
         self.name, self._host, self._tool = entry.name, host, entry.load()
         self.description = self._tool.description or entry.summary
         self.read_only = self._tool.read_only
-        self.is_static = entry.package == "project"  # these keep to a budget of their own
+        self.is_static = entry.package == "smrt.workspace"  # these have a budget of their own
         self._parameters = self._tool.signature.parameters
         # In a project's own tool, `schema` may mean anything.
         places = ("project", "db_url", "db_type", *(("schema",) if entry.package else ()))
@@ -114,7 +114,7 @@ class ServedTool:
 
 class Service:
     def __init__(
-        self, entries: Iterable[catalog.Entry], host: Host, only: Collection[str] = ()
+        self, entries: Iterable[table.Entry], host: Host, only: Collection[str] = ()
     ) -> None:
         self.host = host
         self.workers = Workers()
@@ -142,9 +142,9 @@ class Service:
         return answer
 
 
-def runtime_entries(own: Iterable[catalog.OwnFunction]) -> list[catalog.Entry]:
+def runtime_entries(own: Iterable[table.OwnFunction]) -> list[table.Entry]:
     """Return what an HTTP host serves: the runtime tools and the project's own."""
-    return [e for e in catalog.entries(own) if e.name in RUNTIME_TOOLS or not e.package]
+    return [e for e in table.entries(own) if e.name in RUNTIME_TOOLS or not e.package]
 
 
 def unknown_tool(error: DiagError) -> Answer:

@@ -11,24 +11,24 @@ from typing import Any
 from mcp import MCPError, types
 from mcp.server.stdio import stdio_server
 
-from smrt_diag import catalog
 from smrt_diag.errors import ArgumentError, DiagError
-from smrt_diag.project import resources
 from smrt_diag.server.policy import Access
 from smrt_diag.server.protocol import Context, build_server
 from smrt_diag.server.service import Host, Service
+from smrt_diag.smrt.workspace import resources
+from smrt_diag.tools import table
 
 
-def serve_stdio(host: Host, only: Collection[str], own: Iterable[catalog.OwnFunction]) -> None:
+def serve_stdio(host: Host, only: Collection[str], own: Iterable[table.OwnFunction]) -> None:
     """Serve until the client closes stdin. A caller's relative paths start at the project."""
     with chdir(host.project):
         asyncio.run(_serve(host, only, own))
 
 
-async def _serve(host: Host, only: Collection[str], own: Iterable[catalog.OwnFunction]) -> None:
+async def _serve(host: Host, only: Collection[str], own: Iterable[table.OwnFunction]) -> None:
     # Tools load inside this block, where a plug-in that prints cannot disturb the protocol.
     async with stdio_server() as (reader, writer):
-        service = Service(catalog.entries(own), host, only)
+        service = Service(table.entries(own), host, only)
         access = Access(service.tools)
         server = build_server(service, lambda _: access, **_knowledge_handlers(service))
         _exit_on_signals(service)

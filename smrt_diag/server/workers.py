@@ -7,10 +7,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from smrt_diag.cancel import Cancellation
 from smrt_diag.codes import serving
 from smrt_diag.errors import DiagError
-from smrt_diag.own_results import serving_loop
+from smrt_diag.system.cancel import Cancellation
+from smrt_diag.tools.own_results import serving_loop
 
 MAX_RUNNING = 16
 MAX_PENDING = 128  # running or waiting

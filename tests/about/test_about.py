@@ -6,7 +6,7 @@ from smrt_diag.about.codes_page import codes_page
 from smrt_diag.about.gaps import GAPS
 from smrt_diag.about.tools import config, describe, explain
 from smrt_diag.codes import codes_by_area
-from smrt_diag.demo.build import build_demo
+from smrt_diag.smrt.demo.build import build_demo
 from tests.support.files import ROOT, write_files
 
 SECRET = "swordfish"

@@ -228,6 +228,6 @@ def test_the_text_report_imports_nothing_heavy(make_database, tmp_path):
         "duckdb",
         "tree_sitter",
         "mcp",
-        "smrt_diag.project",
+        "smrt_diag.smrt.workspace",
     }
     assert (done.returncode, imported & heavy) == (0, set())

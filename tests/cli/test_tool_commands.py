@@ -5,11 +5,11 @@ import json
 import pytest
 
 import smrt_diag
-from smrt_diag import catalog
 from smrt_diag.cli import run
 from smrt_diag.cli.answer_text import render_answer
 from smrt_diag.cli.commands import ALIASES, COMMANDS
-from smrt_diag.terminal import plain
+from smrt_diag.text.terminal import plain
+from smrt_diag.tools import table
 from tests.support.files import FIXTURES, example_project
 
 
@@ -21,14 +21,14 @@ def call(capsys):
     return call
 
 
-@pytest.mark.parametrize("name", sorted({*COMMANDS, *ALIASES, *catalog.BUILT_IN}))
+@pytest.mark.parametrize("name", sorted({*COMMANDS, *ALIASES, *table.BUILT_IN}))
 def test_each_command_has_help(name, call):
     status, output, _ = call(name, "--help")
     assert (status, output.startswith(f"Usage: smrt-diag {name} ")) == (0, True)
 
 
 def test_each_tool_is_a_function_of_the_library():
-    for entry in catalog.BUILT_IN.values():
+    for entry in table.BUILT_IN.values():
         assert entry.function_name in smrt_diag.__all__
         assert getattr(smrt_diag, entry.function_name) is entry.load()
     assert all(hasattr(smrt_diag, name) for name in smrt_diag.__all__)

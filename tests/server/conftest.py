@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from smrt_diag.demo.build import build_demo
+from smrt_diag.smrt.demo.build import build_demo
 from tests.support.files import write_files
 from tests.support.waiting import wait_until
 

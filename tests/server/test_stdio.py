@@ -10,8 +10,8 @@ import jsonschema
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
-from smrt_diag import catalog
 from smrt_diag.server.budget import MAX_ANSWER_CHARS
+from smrt_diag.tools import table
 from tests.support.files import ROOT, write_files
 from tests.support.postgres import PASSWORD, throwaway_server
 from tests.support.servers import COMMAND, ERAS, call, codes_of, in_event_loop, stdio_client
@@ -38,7 +38,7 @@ MODELS = {
 async def test_every_tool_is_listed_and_answers(demo, era):
     async with stdio_client(demo, era=era) as client:
         tools = (await client.list_tools()).tools
-        assert [tool.name for tool in tools] == sorted(catalog.BUILT_IN)
+        assert [tool.name for tool in tools] == sorted(table.BUILT_IN)
         for tool in tools:
             jsonschema.Draft202012Validator.check_schema(tool.input_schema)
             assert tool.annotations.read_only_hint
@@ -51,7 +51,7 @@ async def test_every_tool_is_listed_and_answers(demo, era):
 
 
 def test_output_schemas_describe_rows():
-    schema = catalog.BUILT_IN["job-health"].load().output_schema()
+    schema = table.BUILT_IN["job-health"].load().output_schema()
     jobs = schema["properties"]["data"]["properties"]["jobs"]
     assert jobs["items"]["properties"]["attempts"] == {
         "anyOf": [{"type": "integer"}, {"type": "null"}]

@@ -5,8 +5,8 @@ import subprocess
 import sys
 from contextlib import closing
 
-from smrt_diag.schema.diff import diff_schema
-from smrt_diag.schema.options import DiffOptions
+from smrt_diag.diff.options import DiffOptions
+from smrt_diag.diff.run import diff_schema
 
 COMMAND = [sys.executable, "-m", "smrt_diag"]
 

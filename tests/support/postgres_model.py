@@ -5,8 +5,8 @@ import subprocess
 
 import psycopg
 
-from smrt_diag.schema.diff import diff_schema
-from smrt_diag.schema.options import DiffOptions
+from smrt_diag.diff.options import DiffOptions
+from smrt_diag.diff.run import diff_schema
 from tests.support.files import missing_program
 
 

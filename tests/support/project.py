@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 
-from smrt_diag.registry.scan.scanner import scan_sources
+from smrt_diag.smrt.scan.scanner import scan_sources
 from tests.support.files import missing_program, write_files
 
 AGENT_DOCS = {"AGENTS.md": "# Rules\n", "CLAUDE.md": "@AGENTS.md\n"}

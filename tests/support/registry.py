@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 
-from smrt_diag.registry.scan.scanner import scan_texts
+from smrt_diag.smrt.scan.scanner import scan_texts
 from tests.support.files import FIXTURES, example_project, outside_fixture, write_files
 
 SOURCES = FIXTURES / "example-source"

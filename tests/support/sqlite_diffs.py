@@ -6,9 +6,9 @@ import sys
 from contextlib import contextmanager
 
 from smrt_diag.dialect import Limits, load_dialect
+from smrt_diag.diff.options import DiffOptions
+from smrt_diag.diff.run import diff_schema
 from smrt_diag.model import Schema, Script
-from smrt_diag.schema.diff import diff_schema
-from smrt_diag.schema.options import DiffOptions
 
 # Run and then killed, this leaves a file with half of an UPDATE in it.
 HOT_JOURNAL = """

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from smrt_diag.model import Check, Column, Name, ObjectKey
-from smrt_diag_postgres import clauses, traits
 from smrt_diag_postgres.boot import (
     constraints,
     drops,
@@ -26,9 +25,11 @@ from smrt_diag_postgres.boot.state import (
     unknown,
 )
 from smrt_diag_postgres.boot.user_types import alter_attributes
-from smrt_diag_postgres.clauses import when, words
-from smrt_diag_postgres.names import qualified, split_list
-from smrt_diag_postgres.syntax import Node, name_parts, options, scalar
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax import clauses
+from smrt_diag_postgres.syntax.clauses import when, words
+from smrt_diag_postgres.syntax.names import qualified, split_list
+from smrt_diag_postgres.syntax.parser import Node, name_parts, options, scalar
 
 _STORAGE_ACTIONS = frozenset(
     "AT_" + action

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 
 from smrt_diag.model import Column, Name
-from smrt_diag.sql_tokens import quote_string
-from smrt_diag_postgres import traits
+from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.boot.printing import print_expression
 from smrt_diag_postgres.boot.scopes import Scope, Source, Walker, row_scope
 from smrt_diag_postgres.boot.state import State
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES, format_type
-from smrt_diag_postgres.clauses import DEFAULT_COLLATION, NULL, without_modifier
-from smrt_diag_postgres.model import NameKind
-from smrt_diag_postgres.names import CATALOG, mentions_in, qualified, split_name
-from smrt_diag_postgres.syntax import Node, string_constant, string_nodes, strings
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.model import NameKind
+from smrt_diag_postgres.syntax.clauses import DEFAULT_COLLATION, NULL, without_modifier
+from smrt_diag_postgres.syntax.names import CATALOG, mentions_in, qualified, split_name
+from smrt_diag_postgres.syntax.parser import Node, string_constant, string_nodes, strings
 
 _NAMED_FIELDS: dict[str, tuple[NameKind, str]] = {
     "typeName": ("type", "names"),

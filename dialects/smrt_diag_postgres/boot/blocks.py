@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
-from smrt_diag_postgres import syntax
 from smrt_diag_postgres.boot import effects
 from smrt_diag_postgres.boot.guards import UnknowableError, evaluate
 from smrt_diag_postgres.boot.state import RefusedError, State, unknown
 from smrt_diag_postgres.boot.statements import parse_statement
-from smrt_diag_postgres.syntax import Node, ParseError, strings, unwrap, walk
+from smrt_diag_postgres.syntax import parser
+from smrt_diag_postgres.syntax.parser import Node, ParseError, strings, unwrap, walk
 
 _PREFIX = "PLpgSQL_stmt_"
 _SQLSTATES = {
@@ -54,12 +54,12 @@ class Block:
         self.turns = 0
 
     def run(self, statement: Node) -> None:
-        language = syntax.options(statement["args"]).get("language")
-        if language and syntax.scalar(language) != "plpgsql":
+        language = parser.options(statement["args"]).get("language")
+        if language and parser.scalar(language) != "plpgsql":
             effects.doubt_text(self.state, "the block is not written in PL/pgSQL", self.text)
             return
         try:
-            tree = syntax.parse_block(self.text)
+            tree = parser.parse_block(self.text)
         except ParseError as error:
             if str(error).startswith("syntax error"):
                 raise

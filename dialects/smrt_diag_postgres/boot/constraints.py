@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Literal
 
 from smrt_diag.model import Check, ForeignKey, Index, IndexKey, Name
-from smrt_diag_postgres import clauses
 from smrt_diag_postgres.boot import indexes, naming
 from smrt_diag_postgres.boot.binding import row_expression
 from smrt_diag_postgres.boot.inheritance import absorb_inherited
 from smrt_diag_postgres.boot.state import Part, RefusedError, Relation, State, unknown
-from smrt_diag_postgres.clauses import when, words
-from smrt_diag_postgres.labels import label
-from smrt_diag_postgres.names import qualified
-from smrt_diag_postgres.syntax import Node, name_parts, strings, walk
+from smrt_diag_postgres.syntax import clauses
+from smrt_diag_postgres.syntax.clauses import when, words
+from smrt_diag_postgres.syntax.labels import label
+from smrt_diag_postgres.syntax.names import qualified
+from smrt_diag_postgres.syntax.parser import Node, name_parts, strings, walk
 
 _KEY_KINDS: dict[str, Literal["PRIMARY KEY", "UNIQUE", "EXCLUDE"]] = {
     "CONSTR_PRIMARY": "PRIMARY KEY",

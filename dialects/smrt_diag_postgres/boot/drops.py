@@ -1,8 +1,6 @@
 """DROP. What depends on an object always goes with it: without CASCADE, nothing may."""
 
 from smrt_diag.model import Check, Column, Index, Name, ObjectKey, SchemaObject, Table
-from smrt_diag_postgres import traits
-from smrt_diag_postgres.assembly import key_of, mention_of
 from smrt_diag_postgres.boot import constraints, hooks, indexes, sequences, user_types
 from smrt_diag_postgres.boot.routines import find_routine
 from smrt_diag_postgres.boot.state import (
@@ -17,10 +15,12 @@ from smrt_diag_postgres.boot.state import (
 )
 from smrt_diag_postgres.boot.table_parts import part_key
 from smrt_diag_postgres.boot.texts import Text, texts_naming, texts_reading
-from smrt_diag_postgres.clauses import update_columns
-from smrt_diag_postgres.model import NameKind
-from smrt_diag_postgres.names import Mention, mentions_in
-from smrt_diag_postgres.syntax import Node, strings, unwrap
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.assembly import key_of, mention_of
+from smrt_diag_postgres.catalog.model import NameKind
+from smrt_diag_postgres.syntax.clauses import update_columns
+from smrt_diag_postgres.syntax.names import Mention, mentions_in
+from smrt_diag_postgres.syntax.parser import Node, strings, unwrap
 
 RELATION_TYPES = frozenset(
     f"OBJECT_{kind}" for kind in ("TABLE", "FOREIGN_TABLE", "VIEW", "MATVIEW", "INDEX", "SEQUENCE")

@@ -3,10 +3,10 @@
 import re
 
 from smrt_diag.model import Name, ObjectKey
-from smrt_diag_postgres import traits
 from smrt_diag_postgres.boot.state import Key, State
-from smrt_diag_postgres.names import CATALOG, words_in
-from smrt_diag_postgres.syntax import Node, first_select, name_parts, strings, unwrap, walk
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax.names import CATALOG, words_in
+from smrt_diag_postgres.syntax.parser import Node, first_select, name_parts, strings, unwrap, walk
 
 DATA = "data"
 _IGNORED_KINDS = {

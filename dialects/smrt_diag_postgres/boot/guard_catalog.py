@@ -6,11 +6,11 @@ A Name stands for the OID of a relation or type, and a schema's name for its own
 from collections.abc import Callable, Iterator, Mapping
 
 from smrt_diag.model import Check, Index, Name, SchemaObject
-from smrt_diag_postgres import traits
 from smrt_diag_postgres.boot.state import TABLE, Relation, State, is_constraint
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
-from smrt_diag_postgres.clauses import FIRING_STATES, without_modifier
-from smrt_diag_postgres.names import mentions_in, split_list
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax.clauses import FIRING_STATES, without_modifier
+from smrt_diag_postgres.syntax.names import mentions_in, split_list
 
 Row = dict[str, object]
 Hints = Mapping[str, object]  # values that the query demands of columns, to narrow a long scan

@@ -8,11 +8,18 @@ from math import prod
 from typing import Any
 
 from smrt_diag.model import Name
-from smrt_diag.sql_tokens import quote_string
+from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.boot.guard_catalog import CATALOGS, Row
 from smrt_diag_postgres.boot.state import RefusedError, State
-from smrt_diag_postgres.names import CATALOG, qualified, quote, split_name
-from smrt_diag_postgres.syntax import Node, name_parts, scalar, string_constant, strings, unwrap
+from smrt_diag_postgres.syntax.names import CATALOG, qualified, quote, split_name
+from smrt_diag_postgres.syntax.parser import (
+    Node,
+    name_parts,
+    scalar,
+    string_constant,
+    strings,
+    unwrap,
+)
 
 _LARGEST_JOIN = 100_000
 _OPERATORS: dict[str, Callable[[Any, Any], object]] = {

@@ -1,13 +1,14 @@
 """Casts, operators and event triggers, through which the server calls a function by itself."""
 
 from smrt_diag.model import Name, ObjectKey
-from smrt_diag_postgres import clauses, traits
 from smrt_diag_postgres.boot.binding import resolve
 from smrt_diag_postgres.boot.routines import argument_type
 from smrt_diag_postgres.boot.state import RefusedError, State, set_trait
 from smrt_diag_postgres.boot.user_types import add_new
-from smrt_diag_postgres.names import qualified
-from smrt_diag_postgres.syntax import Node, option_name, options, strings
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax import clauses
+from smrt_diag_postgres.syntax.names import qualified
+from smrt_diag_postgres.syntax.parser import Node, option_name, options, strings
 
 _CONTEXTS = {"COERCION_IMPLICIT": "i", "COERCION_ASSIGNMENT": "a"}
 

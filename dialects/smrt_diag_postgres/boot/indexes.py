@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 
 from smrt_diag.model import Index, IndexKey, Name
-from smrt_diag_postgres import clauses, traits
 from smrt_diag_postgres.boot import naming
 from smrt_diag_postgres.boot.binding import (
     resolve,
@@ -14,9 +13,18 @@ from smrt_diag_postgres.boot.binding import (
 )
 from smrt_diag_postgres.boot.state import RefusedError, Relation, State
 from smrt_diag_postgres.boot.type_names import is_built_in
-from smrt_diag_postgres.labels import label
-from smrt_diag_postgres.names import qualified, quote, words_in
-from smrt_diag_postgres.syntax import Node, name_parts, options, parse_expression, scalar, strings
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax import clauses
+from smrt_diag_postgres.syntax.labels import label
+from smrt_diag_postgres.syntax.names import qualified, quote, words_in
+from smrt_diag_postgres.syntax.parser import (
+    Node,
+    name_parts,
+    options,
+    parse_expression,
+    scalar,
+    strings,
+)
 
 _NAME_LABELS = {None: "idx", "PRIMARY KEY": "pkey", "UNIQUE": "key", "EXCLUDE": "excl"}
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 from itertools import cycle
 
 from smrt_diag.model import Check, ForeignKey
-from smrt_diag_postgres import traits
 from smrt_diag_postgres.boot.binding import expression_text, pin_time
 from smrt_diag_postgres.boot.indexes import extend_to_partition
 from smrt_diag_postgres.boot.scopes import row_scope
 from smrt_diag_postgres.boot.state import RefusedError, Relation, State
-from smrt_diag_postgres.syntax import Node, parse_partition_key
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax.parser import Node, parse_partition_key
 
 
 def inherit_columns(child: Relation, parent: Relation) -> None:

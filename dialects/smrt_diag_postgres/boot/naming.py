@@ -5,7 +5,7 @@ from itertools import count
 
 from smrt_diag.model import Name
 from smrt_diag_postgres.boot.state import State
-from smrt_diag_postgres.names import NAME_BYTES, truncate
+from smrt_diag_postgres.syntax.names import NAME_BYTES, truncate
 
 
 def made_up_name(table: str, columns: Iterable[str], label: str) -> str:

@@ -1,10 +1,10 @@
 """Printing an expression, where that is simple as the server would, so that texts are equal."""
 
-from smrt_diag.sql_tokens import quote_string
+from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.boot.type_names import format_type
-from smrt_diag_postgres.clauses import words
-from smrt_diag_postgres.names import dotted, quote
-from smrt_diag_postgres.syntax import (
+from smrt_diag_postgres.syntax.clauses import words
+from smrt_diag_postgres.syntax.names import dotted, quote
+from smrt_diag_postgres.syntax.parser import (
     Node,
     deparse_expression,
     key_expression,

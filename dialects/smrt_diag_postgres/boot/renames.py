@@ -3,8 +3,6 @@
 import re
 
 from smrt_diag.model import Name, ObjectKey, SchemaObject
-from smrt_diag_postgres import clauses, syntax, traits
-from smrt_diag_postgres.assembly import key_of, mention_of
 from smrt_diag_postgres.boot import constraints, drops, indexes, sequences, user_types
 from smrt_diag_postgres.boot.scopes import Scope, Source, Walker
 from smrt_diag_postgres.boot.state import (
@@ -18,8 +16,11 @@ from smrt_diag_postgres.boot.state import (
 from smrt_diag_postgres.boot.table_parts import find_part
 from smrt_diag_postgres.boot.texts import all_texts, set_key, texts_naming, texts_over, visit_text
 from smrt_diag_postgres.boot.views import rename_view_column
-from smrt_diag_postgres.model import NameKind
-from smrt_diag_postgres.names import (
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.assembly import key_of, mention_of
+from smrt_diag_postgres.catalog.model import NameKind
+from smrt_diag_postgres.syntax import clauses, parser
+from smrt_diag_postgres.syntax.names import (
     Mention,
     qualified,
     quote,
@@ -27,7 +28,7 @@ from smrt_diag_postgres.names import (
     replace_mention,
     words_in,
 )
-from smrt_diag_postgres.syntax import Node, name_parts, string_nodes
+from smrt_diag_postgres.syntax.parser import Node, name_parts, string_nodes
 
 
 def rename(state: State, statement: Node) -> None:
@@ -137,9 +138,9 @@ def _move_object(state: State, item: SchemaObject, new: Name) -> None:
 
 def _rename_part(state: State, item: SchemaObject, new: str) -> None:
     if item.kind == traits.RULE:
-        (rule,) = syntax.parse(item.traits[traits.RULE_DEFINITION])
+        (rule,) = parser.parse(item.traits[traits.RULE_DEFINITION])
         rule["RuleStmt"]["rulename"] = new
-        item.traits[traits.RULE_DEFINITION] = syntax.deparse(rule)
+        item.traits[traits.RULE_DEFINITION] = parser.deparse(rule)
     _rekey(state, item, Name(item.name.schema, new), item.detail)
 
 

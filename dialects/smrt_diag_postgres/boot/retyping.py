@@ -3,7 +3,6 @@
 import re
 
 from smrt_diag.model import Column
-from smrt_diag_postgres import syntax
 from smrt_diag_postgres.boot import indexes, sequences
 from smrt_diag_postgres.boot.binding import (
     cast_in_place,
@@ -14,8 +13,9 @@ from smrt_diag_postgres.boot.binding import (
 from smrt_diag_postgres.boot.scopes import Scope, Walker
 from smrt_diag_postgres.boot.state import Relation, State
 from smrt_diag_postgres.boot.texts import table_texts, visit_text
-from smrt_diag_postgres.clauses import without_modifier
-from smrt_diag_postgres.syntax import Node, string_constant
+from smrt_diag_postgres.syntax import parser
+from smrt_diag_postgres.syntax.clauses import without_modifier
+from smrt_diag_postgres.syntax.parser import Node, string_constant
 
 _BARE_STRING = re.compile(r"'(?:[^']|'')*'")
 # The type that a constant takes beside a column, where that is not the column's own.
@@ -57,5 +57,5 @@ class _Pinner(Walker):
     def on_node(self, kind: str, fields: Node, scope: Scope) -> None:
         for column, constant in compared_constants(kind, fields, scope):
             if column is self.column and string_constant(constant) is not None:
-                model = syntax.parse_expression(f"NULL::{_operand_type(column.type)}")
+                model = parser.parse_expression(f"NULL::{_operand_type(column.type)}")
                 cast_in_place(constant, model["TypeCast"]["typeName"])

@@ -3,16 +3,24 @@
 import re
 
 from smrt_diag.model import Name, ObjectKey, SchemaObject
-from smrt_diag.sql_tokens import quote_string
-from smrt_diag_postgres import clauses, traits
-from smrt_diag_postgres.assembly import key_of
+from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.boot.binding import Binder, bind_type, no_scope, resolve, value_text
 from smrt_diag_postgres.boot.state import RefusedError, State, set_trait, unknown
 from smrt_diag_postgres.boot.type_names import format_argument_type
 from smrt_diag_postgres.boot.user_types import add_new
-from smrt_diag_postgres.clauses import NAME_LIST_SETTINGS, present, when, words
-from smrt_diag_postgres.names import qualified, quote, split_list
-from smrt_diag_postgres.syntax import Node, deparse_sql_body, option_name, options, scalar, strings
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.assembly import key_of
+from smrt_diag_postgres.syntax import clauses
+from smrt_diag_postgres.syntax.clauses import NAME_LIST_SETTINGS, present, when, words
+from smrt_diag_postgres.syntax.names import qualified, quote, split_list
+from smrt_diag_postgres.syntax.parser import (
+    Node,
+    deparse_sql_body,
+    option_name,
+    options,
+    scalar,
+    strings,
+)
 
 _MODE_WORDS = {
     "FUNC_PARAM_OUT": "OUT",

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from smrt_diag.errors import SourceError
 from smrt_diag.model import Name, SchemaObject, Script
-from smrt_diag_postgres import traits
 from smrt_diag_postgres.boot import (
     alterations,
     drops,
@@ -25,8 +24,9 @@ from smrt_diag_postgres.boot import (
 from smrt_diag_postgres.boot.blocks import Block
 from smrt_diag_postgres.boot.state import TEMPORARY, AlreadyGoneError, RefusedError, State, unknown
 from smrt_diag_postgres.boot.statements import TOO_DEEP, Statement, read_statements
-from smrt_diag_postgres.names import split_path, truncate
-from smrt_diag_postgres.syntax import (
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax.names import split_path, truncate
+from smrt_diag_postgres.syntax.parser import (
     Node,
     ParseError,
     first_select,

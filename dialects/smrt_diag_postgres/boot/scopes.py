@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from smrt_diag.model import Column, Name
 from smrt_diag_postgres.boot.state import State
 from smrt_diag_postgres.boot.type_names import format_type
-from smrt_diag_postgres.labels import label, target_label
-from smrt_diag_postgres.syntax import Node, name_parts, string_nodes, strings, unwrap
+from smrt_diag_postgres.syntax.labels import label, target_label
+from smrt_diag_postgres.syntax.parser import Node, name_parts, string_nodes, strings, unwrap
 
 Columns = dict[str, Column]
 _STAR: Node = {"A_Star": {}}

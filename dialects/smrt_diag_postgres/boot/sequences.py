@@ -4,9 +4,9 @@ from smrt_diag.model import Column, Name
 from smrt_diag_postgres.boot.binding import type_text
 from smrt_diag_postgres.boot.naming import relation_name
 from smrt_diag_postgres.boot.state import RefusedError, Relation, State
-from smrt_diag_postgres.names import qualified
-from smrt_diag_postgres.sequences import Sequence, default_range
-from smrt_diag_postgres.syntax import Node, name_parts, options, scalar, strings
+from smrt_diag_postgres.catalog.sequences import Sequence, default_range
+from smrt_diag_postgres.syntax.names import qualified
+from smrt_diag_postgres.syntax.parser import Node, name_parts, options, scalar, strings
 
 
 def create_sequence(state: State, statement: Node) -> None:

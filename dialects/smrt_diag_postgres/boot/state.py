@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from smrt_diag.model import Check, Column, ForeignKey, Index, Name, ObjectKey, SchemaObject, Table
-from smrt_diag_postgres import traits
-from smrt_diag_postgres.assembly import key_of
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
-from smrt_diag_postgres.model import NameKind, PostgresSchema
-from smrt_diag_postgres.names import CATALOG, mentions_in, qualified, unquote
-from smrt_diag_postgres.sequences import Sequence
-from smrt_diag_postgres.syntax import Node
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.assembly import key_of
+from smrt_diag_postgres.catalog.model import NameKind, PostgresSchema
+from smrt_diag_postgres.catalog.sequences import Sequence
+from smrt_diag_postgres.syntax.names import CATALOG, mentions_in, qualified, unquote
+from smrt_diag_postgres.syntax.parser import Node
 
 TABLE = "table"
 TEMPORARY = "pg_temp"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from smrt_diag.errors import SourceError
 from smrt_diag.model import Script
-from smrt_diag_postgres import syntax
-from smrt_diag_postgres.syntax import Node, ParseError
+from smrt_diag_postgres.syntax import parser
+from smrt_diag_postgres.syntax.parser import Node, ParseError
 
 # The parser's output stage recurses once for each operator of a chain, without a depth check.
 _CHAIN_LIMIT = 10_000
@@ -100,11 +100,11 @@ def _is_within_body(sql: str, start: int, piece: int, end: int) -> bool:
 def parse_statement(text: str) -> list[Node | None]:
     """Return the trees of a text, with None for a statement that only writes rows."""
     if _DATA.match(text):
-        syntax.check_syntax(text)
+        parser.check_syntax(text)
         return [None]
     if len(text) > _CHAIN_LIMIT and _longest_chain(text) > _CHAIN_LIMIT:
         raise ParseError(TOO_DEEP, 0)
-    return [*syntax.parse(text)]
+    return [*parser.parse(text)]
 
 
 def _parsed(label: str, sql: str, start: int, end: int, line: int) -> list[Statement] | None:

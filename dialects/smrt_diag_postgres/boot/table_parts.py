@@ -1,16 +1,17 @@
 """Triggers, policies and rules."""
 
 from smrt_diag.model import Name, ObjectKey, SchemaObject
-from smrt_diag_postgres import clauses, syntax, traits
-from smrt_diag_postgres.assembly import key_of
 from smrt_diag_postgres.boot.binding import Binder, expression_text, resolve, row_expression
 from smrt_diag_postgres.boot.scopes import row_scope
 from smrt_diag_postgres.boot.state import RefusedError, State, set_trait
 from smrt_diag_postgres.boot.user_types import add_new
 from smrt_diag_postgres.boot.views import create_view
-from smrt_diag_postgres.clauses import table_part, when
-from smrt_diag_postgres.names import qualified
-from smrt_diag_postgres.syntax import Node, name_parts, strings
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.assembly import key_of
+from smrt_diag_postgres.syntax import clauses, parser
+from smrt_diag_postgres.syntax.clauses import table_part, when
+from smrt_diag_postgres.syntax.names import qualified
+from smrt_diag_postgres.syntax.parser import Node, name_parts, strings
 
 
 def part_key(kind: str, name: str, table: Name) -> ObjectKey:
@@ -90,6 +91,6 @@ def create_rule(state: State, statement: Node) -> None:
         return
     statement["relation"]["schemaname"] = table.schema
     Binder(state).visit(statement, row_scope(state, table, "new", "old"))
-    definition = syntax.deparse({"RuleStmt": {**statement, "replace": False}})
+    definition = parser.deparse({"RuleStmt": {**statement, "replace": False}})
     values = {traits.RULE_DEFINITION: definition}
     add_new(state, table_part(traits.RULE, statement["rulename"], table, values), statement)

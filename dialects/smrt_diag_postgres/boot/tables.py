@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from smrt_diag.model import Column, Name, ObjectKey, Table
-from smrt_diag_postgres import clauses, traits
 from smrt_diag_postgres.boot import indexes, inheritance, sequences
 from smrt_diag_postgres.boot.binding import (
     Binder,
@@ -23,9 +22,11 @@ from smrt_diag_postgres.boot.state import (
     unknown,
 )
 from smrt_diag_postgres.boot.user_types import attributes_of
-from smrt_diag_postgres.names import qualified, quote
-from smrt_diag_postgres.sequences import next_value
-from smrt_diag_postgres.syntax import Node, name_parts, string_nodes, strings
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.sequences import next_value
+from smrt_diag_postgres.syntax import clauses
+from smrt_diag_postgres.syntax.names import qualified, quote
+from smrt_diag_postgres.syntax.parser import Node, name_parts, string_nodes, strings
 
 _SERIAL_TYPES = {
     "smallserial": "smallint",

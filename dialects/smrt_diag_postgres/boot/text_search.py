@@ -1,12 +1,13 @@
 """Text search dictionaries and configurations."""
 
 from smrt_diag.model import ObjectKey, SchemaObject
-from smrt_diag_postgres import clauses, traits
 from smrt_diag_postgres.boot.state import RefusedError, State, set_trait, unknown
 from smrt_diag_postgres.boot.user_types import add_new
-from smrt_diag_postgres.model import NameKind
-from smrt_diag_postgres.names import qualified
-from smrt_diag_postgres.syntax import Node, option_name, options, scalar, strings
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.model import NameKind
+from smrt_diag_postgres.syntax import clauses
+from smrt_diag_postgres.syntax.names import qualified
+from smrt_diag_postgres.syntax.parser import Node, option_name, options, scalar, strings
 
 
 def create_dictionary(state: State, statement: Node) -> None:

@@ -5,14 +5,15 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from smrt_diag.model import Check, Column, Index, Name, SchemaObject, Table
-from smrt_diag_postgres import syntax, traits
-from smrt_diag_postgres.assembly import key_of, sql_traits
 from smrt_diag_postgres.boot.binding import no_scope
 from smrt_diag_postgres.boot.printing import print_expression, print_partition_key
 from smrt_diag_postgres.boot.scopes import Scope, Source, Walker, row_scope
 from smrt_diag_postgres.boot.state import Key, Relation, State
-from smrt_diag_postgres.names import Mention, mentions_in, qualified
-from smrt_diag_postgres.syntax import Node
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.assembly import key_of, sql_traits
+from smrt_diag_postgres.syntax import parser
+from smrt_diag_postgres.syntax.names import Mention, mentions_in, qualified
+from smrt_diag_postgres.syntax.parser import Node
 
 Holder = Column | Index | Check | Table | SchemaObject
 Role = Literal["name", "default", "expression"] | traits.Form
@@ -126,18 +127,18 @@ def visit_text(walker: Walker, text: Text) -> None:
 
     printer: Callable[[Node], str]
     if text.role in ("expression", "row condition", "trigger condition"):
-        tree, printer = syntax.parse_expression(text.sql), print_expression
+        tree, printer = parser.parse_expression(text.sql), print_expression
     elif text.role in ("query", "statement"):
-        tree, printer = syntax.parse(text.sql)[0], syntax.deparse
+        tree, printer = parser.parse(text.sql)[0], parser.deparse
     elif text.role == "SQL body":
-        tree, printer = syntax.parse_sql_body(text.sql), syntax.deparse_sql_body
+        tree, printer = parser.parse_sql_body(text.sql), parser.deparse_sql_body
     elif text.role == "partition key":
-        tree, printer = syntax.parse_partition_key(text.sql), print_partition_key
+        tree, printer = parser.parse_partition_key(text.sql), print_partition_key
     else:
         return
-    before = syntax.fingerprint(tree)
+    before = parser.fingerprint(tree)
     walker.visit(tree, scope)
-    if syntax.fingerprint(tree) != before:
+    if parser.fingerprint(tree) != before:
         text.store(printer(tree))
 
 

@@ -3,9 +3,9 @@
 import re
 
 from smrt_diag.model import Name
-from smrt_diag_postgres.clauses import extension_type
-from smrt_diag_postgres.names import CATALOG, qualified, quote
-from smrt_diag_postgres.syntax import Node, scalar, strings
+from smrt_diag_postgres.syntax.clauses import extension_type
+from smrt_diag_postgres.syntax.names import CATALOG, qualified, quote
+from smrt_diag_postgres.syntax.parser import Node, scalar, strings
 
 _BUILT_IN_LIST = """
     aclitem any anyarray anycompatible anycompatiblearray anycompatiblemultirange

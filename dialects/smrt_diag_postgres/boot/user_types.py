@@ -4,9 +4,7 @@ import re
 from itertools import count
 
 from smrt_diag.model import Column, Name, ObjectKey, SchemaObject
-from smrt_diag.sql_tokens import quote_string
-from smrt_diag_postgres import clauses, traits
-from smrt_diag_postgres.assembly import key_of
+from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.boot.binding import (
     collation_text,
     declared_type,
@@ -23,9 +21,12 @@ from smrt_diag_postgres.boot.state import (
     set_trait,
     unknown,
 )
-from smrt_diag_postgres.clauses import present, when, words
-from smrt_diag_postgres.names import qualified, quote, split_list, unquote
-from smrt_diag_postgres.syntax import Node, options, scalar, strings
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.assembly import key_of
+from smrt_diag_postgres.syntax import clauses
+from smrt_diag_postgres.syntax.clauses import present, when, words
+from smrt_diag_postgres.syntax.names import qualified, quote, split_list, unquote
+from smrt_diag_postgres.syntax.parser import Node, options, scalar, strings
 
 _ATTRIBUTE = re.compile(r'("(?:[^"]|"")+"|\S+) (.+?)(?: COLLATE (.+))?')
 _CHECK_TRAITS = (traits.CHECKS, traits.UNVALIDATED_CHECKS)

@@ -1,14 +1,15 @@
 """Views, materialized views, and tables that are made from a query."""
 
 from smrt_diag.model import ObjectKey, SchemaObject, Table
-from smrt_diag_postgres import clauses, syntax, traits
 from smrt_diag_postgres.boot import indexes
 from smrt_diag_postgres.boot.binding import Binder, no_scope
 from smrt_diag_postgres.boot.scopes import renamed_columns
 from smrt_diag_postgres.boot.state import TEMPORARY, Relation, State, unknown
 from smrt_diag_postgres.boot.tables import new_table
-from smrt_diag_postgres.labels import target_label
-from smrt_diag_postgres.syntax import Node, first_select, string_nodes, strings
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax import clauses, parser
+from smrt_diag_postgres.syntax.labels import target_label
+from smrt_diag_postgres.syntax.parser import Node, first_select, string_nodes, strings
 
 _CHECK_OPTIONS = {"LOCAL_CHECK_OPTION": "local", "CASCADED_CHECK_OPTION": "cascaded"}
 
@@ -49,11 +50,11 @@ def create_from_query(state: State, statement: Node) -> None:
 def _add_view(state: State, view: SchemaObject, query: Node, aliases: list[Node] | None) -> None:
     if aliases and "valuesLists" in query["SelectStmt"]:
         rows = {"RangeSubselect": {"subquery": query, "alias": {"aliasname": "*VALUES*"}}}
-        (query,) = syntax.parse("SELECT *")
+        (query,) = parser.parse("SELECT *")
         query["SelectStmt"]["fromClause"] = [rows]
     columns = Binder(state).select(query["SelectStmt"], no_scope())
     name_columns(query["SelectStmt"], strings(aliases))
-    view.traits[traits.QUERY] = syntax.deparse(query)
+    view.traits[traits.QUERY] = parser.deparse(query)
     columns = renamed_columns(columns, aliases)
     table = Table(view.name, columns or {})
     state.relations[view.name] = Relation(table, view.kind, complete=columns is not None)
@@ -83,12 +84,12 @@ def name_columns(query: Node, names: list[str]) -> None:
 
 def _is_selected_as_is(expression: Node, targets: list[Node]) -> bool:
     """Tell whether a GROUP BY item is an input column rather than a result column's name."""
-    wanted = syntax.fingerprint(expression)
-    return any(syntax.fingerprint(target["val"]) == wanted for target in targets)
+    wanted = parser.fingerprint(expression)
+    return any(parser.fingerprint(target["val"]) == wanted for target in targets)
 
 
 def rename_view_column(state: State, relation: Relation, old: str, new: str) -> None:
     view = state.objects[ObjectKey(relation.kind, relation.name)]
-    (query,) = syntax.parse(view.traits[traits.QUERY])
+    (query,) = parser.parse(view.traits[traits.QUERY])
     name_columns(query["SelectStmt"], [new if n == old else n for n in relation.table.columns])
-    view.traits[traits.QUERY] = syntax.deparse(query)
+    view.traits[traits.QUERY] = parser.deparse(query)

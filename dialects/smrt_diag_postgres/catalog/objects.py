@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from smrt_diag.model import Name, ObjectKey, SchemaObject
-from smrt_diag.sql_tokens import quote_string
-from smrt_diag_postgres import clauses, traits
-from smrt_diag_postgres.catalog import queries
+from smrt_diag.text.sql_tokens import quote_string
+from smrt_diag_postgres.catalog import queries, traits
 from smrt_diag_postgres.catalog.reader import CHANGED, VIEW_KINDS, Reader
-from smrt_diag_postgres.clauses import present, table_part, when
-from smrt_diag_postgres.names import qualified, quote, split_list
+from smrt_diag_postgres.syntax import clauses
+from smrt_diag_postgres.syntax.clauses import present, table_part, when
+from smrt_diag_postgres.syntax.names import qualified, quote, split_list
 
 _TYPES = {
     "e": (traits.ENUM, traits.LABELS),

@@ -4,7 +4,7 @@ Catalog statistics are stale right after a migration, so the large catalogs are 
 are not joined to each other.
 """
 
-from smrt_diag_postgres.names import FIRST_USER_OID
+from smrt_diag_postgres.syntax.names import FIRST_USER_OID
 
 _USER_SCHEMA = r"n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
 

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from smrt_diag.errors import ReadError
 from smrt_diag.model import Name, ObjectKey, Unchecked
-from smrt_diag_postgres import traits
-from smrt_diag_postgres.catalog import queries
-from smrt_diag_postgres.failures import StatementError
-from smrt_diag_postgres.model import PostgresSchema
+from smrt_diag_postgres.catalog import queries, traits
+from smrt_diag_postgres.catalog.model import PostgresSchema
+from smrt_diag_postgres.session.failures import StatementError
 
 if TYPE_CHECKING:
-    from smrt_diag_postgres.session import PostgresSession
+    from smrt_diag_postgres.session.transaction import PostgresSession
 
 VIEW_KINDS = {"v": traits.VIEW, "m": traits.MATERIALIZED_VIEW}
 CHANGED = "it was changed or dropped while it was being read; run again"

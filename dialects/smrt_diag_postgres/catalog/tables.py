@@ -4,12 +4,12 @@ import re
 from typing import Any, Literal, NamedTuple
 
 from smrt_diag.model import Check, Column, ForeignKey, Index, IndexKey, Name, ObjectKey, Table
-from smrt_diag_postgres import clauses, traits
-from smrt_diag_postgres.catalog import queries
+from smrt_diag_postgres.catalog import queries, traits
 from smrt_diag_postgres.catalog.reader import CHANGED, VIEW_KINDS, ChangedError, Reader
-from smrt_diag_postgres.clauses import when
-from smrt_diag_postgres.names import qualified, quote, split_list
-from smrt_diag_postgres.sequences import Sequence
+from smrt_diag_postgres.catalog.sequences import Sequence
+from smrt_diag_postgres.syntax import clauses
+from smrt_diag_postgres.syntax.clauses import when
+from smrt_diag_postgres.syntax.names import qualified, quote, split_list
 
 _KEY_CONSTRAINTS: dict[str, Literal["PRIMARY KEY", "UNIQUE", "EXCLUDE"]] = {
     "p": "PRIMARY KEY",

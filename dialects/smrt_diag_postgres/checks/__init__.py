@@ -10,7 +10,7 @@ from smrt_diag_postgres.checks.activity import idle_transactions, invalid_indexe
 from smrt_diag_postgres.checks.sequences import sequence_limits
 
 if TYPE_CHECKING:
-    from smrt_diag_postgres.session import PostgresSession
+    from smrt_diag_postgres.session.transaction import PostgresSession
 
 _CHECKS = {
     "lock waits": lock_waits,

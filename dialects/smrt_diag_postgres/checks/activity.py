@@ -10,7 +10,7 @@ from smrt_diag.dialect import EngineFinding
 from smrt_diag.model import Unchecked
 
 if TYPE_CHECKING:
-    from smrt_diag_postgres.session import PostgresSession
+    from smrt_diag_postgres.session.transaction import PostgresSession
 
 IDLE_SECONDS = 60
 _PASSING_WAIT_SECONDS = 0.25  # a busy database always has some shorter ones

@@ -9,10 +9,10 @@ from smrt_diag.codes import postgres as codes
 from smrt_diag.dialect import EngineFinding
 from smrt_diag.errors import ReadError
 from smrt_diag.model import Name, Unchecked
-from smrt_diag_postgres.names import split_name
+from smrt_diag_postgres.syntax.names import split_name
 
 if TYPE_CHECKING:
-    from smrt_diag_postgres.session import PostgresSession
+    from smrt_diag_postgres.session.transaction import PostgresSession
 
 _NEAR_LIMIT = 0.8
 _BATCH = 50

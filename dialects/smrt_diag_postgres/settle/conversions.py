@@ -4,8 +4,8 @@ import re
 from collections import Counter
 
 from smrt_diag.dialect import Undecided, Verdict
-from smrt_diag_postgres.analysis.casts import CAST, without_casts
-from smrt_diag_postgres.analysis.terms import Term
+from smrt_diag_postgres.settle.analysis.casts import CAST, without_casts
+from smrt_diag_postgres.settle.analysis.terms import Term
 
 _Casts = Counter[tuple[str, str]]  # by source and target; any number is "N" as a source
 

@@ -7,20 +7,27 @@ from functools import partial
 
 from smrt_diag.dialect import Question
 from smrt_diag.model import Name, ObjectKey, SchemaObject
-from smrt_diag_postgres import traits
-from smrt_diag_postgres.analysis.casts import CAST, by_value, cast, condition, typed, without_casts
-from smrt_diag_postgres.analysis.expressions import outermost_scope
-from smrt_diag_postgres.analysis.overloads import Resolver, Routine
-from smrt_diag_postgres.analysis.queries import optional_condition
-from smrt_diag_postgres.analysis.scope import Scope, Source
-from smrt_diag_postgres.analysis.sources import subquery
-from smrt_diag_postgres.analysis.terms import Term, Type, UnresolvedError, group
-from smrt_diag_postgres.analysis.types import Typed
-from smrt_diag_postgres.model import PostgresSchema
-from smrt_diag_postgres.names import split_list, unquote, words_in
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.model import PostgresSchema
 from smrt_diag_postgres.settle import keys
+from smrt_diag_postgres.settle.analysis.casts import (
+    CAST,
+    by_value,
+    cast,
+    condition,
+    typed,
+    without_casts,
+)
+from smrt_diag_postgres.settle.analysis.expressions import outermost_scope
+from smrt_diag_postgres.settle.analysis.overloads import Resolver, Routine
+from smrt_diag_postgres.settle.analysis.queries import optional_condition
+from smrt_diag_postgres.settle.analysis.scope import Scope, Source
+from smrt_diag_postgres.settle.analysis.sources import subquery
+from smrt_diag_postgres.settle.analysis.terms import Term, Type, UnresolvedError, group
+from smrt_diag_postgres.settle.analysis.types import Typed
 from smrt_diag_postgres.settle.matching import Pair
-from smrt_diag_postgres.syntax import parse, parse_expression, parse_sql_body, unwrap
+from smrt_diag_postgres.syntax.names import split_list, unquote, words_in
+from smrt_diag_postgres.syntax.parser import parse, parse_expression, parse_sql_body, unwrap
 
 TABLE_ASPECTS = ("default", "generated", "check", "predicate", "key")
 

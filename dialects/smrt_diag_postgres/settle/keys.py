@@ -1,14 +1,14 @@
 """Partition keys and bounds, and the indexes of materialized views."""
 
 from smrt_diag.model import Table
-from smrt_diag_postgres import traits
-from smrt_diag_postgres.analysis.casts import by_value, cast, collate, is_widened_time, typed
-from smrt_diag_postgres.analysis.queries import optional_condition
-from smrt_diag_postgres.analysis.scope import Scope
-from smrt_diag_postgres.analysis.terms import Term, UnresolvedError, UnsupportedError, group
-from smrt_diag_postgres.names import dotted
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.settle.analysis.casts import by_value, cast, collate, is_widened_time, typed
+from smrt_diag_postgres.settle.analysis.queries import optional_condition
+from smrt_diag_postgres.settle.analysis.scope import Scope
+from smrt_diag_postgres.settle.analysis.terms import Term, UnresolvedError, UnsupportedError, group
 from smrt_diag_postgres.settle.planner import outline
-from smrt_diag_postgres.syntax import (
+from smrt_diag_postgres.syntax.names import dotted
+from smrt_diag_postgres.syntax.parser import (
     Node,
     fingerprint,
     key_expression,

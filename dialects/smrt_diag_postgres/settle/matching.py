@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from smrt_diag.dialect import Undecided, Verdict
-from smrt_diag_postgres.analysis.casts import is_widened_time
-from smrt_diag_postgres.analysis.terms import Term
-from smrt_diag_postgres.analysis.values import extension_value
+from smrt_diag_postgres.settle.analysis.casts import is_widened_time
+from smrt_diag_postgres.settle.analysis.terms import Term
+from smrt_diag_postgres.settle.analysis.values import extension_value
 from smrt_diag_postgres.settle.planner import (
     Outline,
     Planner,
@@ -18,7 +18,7 @@ from smrt_diag_postgres.settle.planner import (
 )
 
 if TYPE_CHECKING:
-    from smrt_diag_postgres.session import PostgresSession
+    from smrt_diag_postgres.session.transaction import PostgresSession
 
 Pair = tuple[Term, Term]  # declared, live
 

@@ -9,11 +9,11 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from smrt_diag_postgres.analysis.terms import Term, Type, to_sql
-from smrt_diag_postgres.failures import StatementError
+from smrt_diag_postgres.session.failures import StatementError
+from smrt_diag_postgres.settle.analysis.terms import Term, Type, to_sql
 
 if TYPE_CHECKING:
-    from smrt_diag_postgres.session import PostgresSession
+    from smrt_diag_postgres.session.transaction import PostgresSession
 
 _CHUNK = 800  # a select list holds 1,664 entries
 _PLACEHOLDER = re.compile(r"'[^']*'|\b(?:t\.)?p(\d+)_\d+\b")

@@ -2,7 +2,7 @@
 
 from smrt_diag.dialect import Question
 from smrt_diag.model import ObjectKey, Schema
-from smrt_diag_postgres import traits
+from smrt_diag_postgres.catalog import traits
 
 
 def same_source(question: Question, live: Schema) -> bool:

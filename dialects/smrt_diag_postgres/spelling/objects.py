@@ -4,10 +4,10 @@ from collections.abc import Callable
 from itertools import count
 
 from smrt_diag.model import SchemaObject
-from smrt_diag.sql_tokens import quote_string
-from smrt_diag_postgres import traits
-from smrt_diag_postgres.clauses import NAME_LIST_SETTINGS, parse_parameters, when, words
-from smrt_diag_postgres.names import qualified, quote, split_list
+from smrt_diag.text.sql_tokens import quote_string
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax.clauses import NAME_LIST_SETTINGS, parse_parameters, when, words
+from smrt_diag_postgres.syntax.names import qualified, quote, split_list
 
 _ROUTINE_FLAGS = (
     traits.VOLATILITY,

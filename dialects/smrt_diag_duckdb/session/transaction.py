@@ -1,0 +1,189 @@
+"""A read-only session on a DuckDB file, or on a cursor of the app's own connection."""
+
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import duckdb
+
+from smrt_diag.dialect import (
+    Dialect,
+    EngineFinding,
+    Limits,
+    Question,
+    Session,
+    StoredTable,
+    Target,
+    Verdict,
+)
+from smrt_diag.errors import ConnectError, ReadError
+from smrt_diag.model import Name, Schema, Table, Unchecked
+from smrt_diag.redact import scrub_error
+from smrt_diag.text.sql_tokens import fold_ascii
+from smrt_diag_duckdb.session.attachment import Attachment, is_corruption
+from smrt_diag_duckdb.session.engine import Connection, Rows, complaint, run
+from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, catalog_of_file, quote
+
+_BEGIN = "BEGIN TRANSACTION READ ONLY"
+
+
+@contextmanager
+def open_session(dialect: Dialect, target: Target, limits: Limits) -> Iterator[Session]:
+    if target.borrow:
+        with target.borrow() as connection, _read_only_cursor(connection, target.path) as cursor:
+            yield DuckDBSession(dialect, cursor, limits, target.path)
+    elif target.path:
+        with closing(Attachment(target.path, limits)) as attachment:
+            attachment.open()
+            yield FileSession(dialect, attachment, limits)
+    else:
+        raise ConnectError("a DuckDB database needs the path of its file")
+
+
+@contextmanager
+def _read_only_cursor(connection: Connection, path: Path | None) -> Iterator[Connection]:
+    """A cursor has its own transaction, default catalog and session settings."""
+    try:
+        cursor = connection.cursor()
+        for name, file in cursor.execute(_DATABASES).fetchall():
+            if path and file and Path(file).resolve() == path.resolve():
+                cursor.execute(f"USE {quote(name)}")
+        with suppress(duckdb.Error):  # the app may have locked its configuration
+            cursor.execute("SET SESSION enable_progress_bar = false; SET SESSION TimeZone = 'UTC'")
+    except duckdb.Error as error:
+        cause = complaint(error).first_line
+        raise ConnectError(f"cannot use the app's DuckDB connection: {cause}") from None
+    with closing(cursor):
+        yield cursor
+
+
+class DuckDBSession(Session):
+    def __init__(
+        self, dialect: Dialect, connection: Connection, limits: Limits, path: Path | None
+    ) -> None:
+        self.dialect = dialect
+        self.version = tuple(map(int, re.findall(r"\d+", duckdb.__version__)[:3]))
+        self.connection = connection
+        self.limits = limits
+        self.path = path
+        self.one_at_a_time = threading.RLock()
+        connection.execute(_BEGIN)
+
+    def fetch(self, select: str, parameters: Sequence[object] = ()) -> Rows:
+        try:
+            return self.query(select, parameters)
+        except duckdb.Error as error:
+            failure = self._read_error(error)
+        raise failure  # out here, so that the driver's error, which may quote rows, is not kept
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> Rows:
+        with self.one_at_a_time:
+            try:
+                return run(self.connection, sql, parameters, self.limits.statement)
+            except BaseException:
+                with suppress(duckdb.Error):  # any error ends a DuckDB transaction
+                    self.connection.execute(f"ROLLBACK; {_BEGIN}")
+                raise
+
+    def read_schema(self) -> Schema:
+        from smrt_diag_duckdb.catalog.rows import read_rows
+        from smrt_diag_duckdb.catalog.schema import build_schema
+
+        try:
+            rows = read_rows(self.query)
+        except duckdb.Error as error:
+            raise self._read_error(error) from None
+        return build_schema(rows, self.catalog_name())
+
+    def catalog_name(self) -> str:
+        """Return what the app's own SQL calls the database."""
+        return str(self.fetch("SELECT system.main.current_database()")[0][0])
+
+    def settle(
+        self, questions: Sequence[Question], declared: Schema, live: Schema
+    ) -> list[Verdict]:
+        if not questions:
+            return []
+        from smrt_diag_duckdb.settle.questions import settle
+
+        return settle(questions, declared, live, self.limits)
+
+    def find_tables(self, names: Sequence[str]) -> dict[str, StoredTable]:
+        wanted = {fold_ascii(name): name for name in names}
+        found: dict[str, StoredTable] = {}
+        for table, column, type_ in self.fetch(_COLUMNS, [DEFAULT_SCHEMA, list(names)]):
+            if name := wanted.get(fold_ascii(table)):
+                stored = found.setdefault(name, StoredTable(Name(DEFAULT_SCHEMA, table), {}))
+                stored.columns[fold_ascii(column)] = type_
+        return found
+
+    def safe_expression(self, expression: str, table: Table) -> str | None:
+        from smrt_diag_duckdb.session.safety import safe_expression
+
+        return safe_expression(self, expression, table, self.limits)
+
+    def run_checks(self) -> Iterator[EngineFinding | Unchecked]:
+        from smrt_diag_duckdb.checks import run_checks
+
+        return run_checks(self, self.path)
+
+    def _read_error(self, error: duckdb.Error) -> ReadError:
+        if isinstance(error, duckdb.InterruptException):
+            limit = self.limits.statement
+            return ReadError(f"the query ran past the time limit of {limit:g} s", "timeout")
+        if is_corruption(error):
+            return ReadError("the database file is corrupt; restore it from a backup", "corrupt")
+        if isinstance(error, duckdb.ConversionException | duckdb.OutOfRangeException):
+            return ReadError("a stored value cannot be converted or is out of range")
+        lost = isinstance(error, duckdb.ConnectionException | duckdb.FatalException)
+        cause = scrub_error(complaint(error).first_line)
+        return ReadError(cause, "connection-lost" if lost else "read-error")
+
+
+class FileSession(DuckDBSession):
+    def __init__(self, dialect: Dialect, attachment: Attachment, limits: Limits) -> None:
+        super().__init__(dialect, attachment.connection, limits, attachment.path)
+        self.attachment = attachment
+        self.is_snapshot = attachment.is_snapshot
+        self.has_answered = False
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> Rows:
+        with self.one_at_a_time:
+            try:
+                rows = super().query(sql, parameters)
+            except duckdb.Error:
+                if not self.attachment.is_stale:
+                    raise
+            if self.attachment.is_stale:
+                self._move_to_copy()
+                rows = super().query(sql, parameters)
+            self.has_answered = True
+            return rows
+
+    def _move_to_copy(self) -> None:
+        try:
+            self.attachment.move_to_copy()
+        except ConnectError as error:
+            raise ReadError(str(error), "locked") from None
+        self.connection, self.is_snapshot = self.attachment.connection, True
+        self.connection.execute(_BEGIN)
+        if self.has_answered:  # the caller must not mix what it has read with the newer state
+            raise ReadError("the app changed the file while it was being read; try again", "locked")
+
+    def catalog_name(self) -> str:
+        return catalog_of_file(self.attachment.path.name)
+
+
+_DATABASES = "SELECT database_name, path FROM system.main.duckdb_databases()"
+_COLUMNS = """
+SELECT table_name, column_name, data_type
+FROM system.main.duckdb_columns()
+WHERE table_oid IN (
+    SELECT table_oid FROM system.main.duckdb_tables()
+    WHERE database_name = system.main.current_database() AND schema_name = ?
+      AND table_name COLLATE nocase IN (SELECT unnest(?::VARCHAR[]))
+)
+ORDER BY column_index
+"""

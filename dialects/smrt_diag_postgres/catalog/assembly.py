@@ -1,0 +1,157 @@
+"""The last step for the catalog and for scripts: from what the server stores to the model."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from smrt_diag.model import Column, Name, ObjectKey, SchemaObject, Table
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.model import PostgresSchema
+from smrt_diag_postgres.catalog.sequences import SERIAL, Sequence, next_value
+from smrt_diag_postgres.syntax.clauses import (
+    NULL,
+    column_path,
+    index_body,
+    present,
+    table_part,
+    when,
+)
+from smrt_diag_postgres.syntax.names import Mention, mentions_in, qualified, quote_all
+
+_FIRST_KINDS = (traits.SCHEMA, traits.EXTENSION, traits.COLLATION, traits.ENUM, traits.SEQUENCE)
+_LATE_KINDS = (
+    *traits.VIEW_KINDS,
+    *traits.TABLE_PART_KINDS,
+    traits.VIEW_INDEX,
+    traits.EVENT_TRIGGER,
+)
+
+
+def key_of(item: SchemaObject) -> ObjectKey:
+    return ObjectKey(item.kind, item.name, item.detail)
+
+
+def mention_of(item: SchemaObject) -> Mention | None:
+    """Return how SQL refers to an object, if it can."""
+    return None if item.table else Mention(item.name, item.kind in traits.ROUTINE_KINDS)
+
+
+def sql_traits(item: SchemaObject) -> Iterator[tuple[str, str]]:
+    """Yield the traits in which the server tracks what is referred to."""
+    return (trait for trait in item.traits.items() if trait[0] not in traits.OPAQUE)
+
+
+def assemble(
+    schema: PostgresSchema,
+    objects: list[SchemaObject],
+    views: list[Table],
+    sequences: Mapping[Name, Sequence],
+    undeclared: Iterable[SchemaObject] = (),
+) -> None:
+    """Complete a schema whose tables still hold their inherited columns and nextval defaults."""
+    _drop_idle_nulls(schema, [*objects, *undeclared])
+    _fold_inherited_columns(schema)
+    objects = [*objects, *_fold_sequences(schema, sequences)]
+    for view in views:
+        schema.all_columns[view.name] = view.columns
+        objects.extend(_view_indexes(view))
+    # These exist before any script runs, whether or not it creates them.
+    given = {ObjectKey(traits.SCHEMA, Name("", name)) for name in ("public", schema.default_schema)}
+    for item in _in_creation_order(objects, schema.tables):
+        if key_of(item) not in given:
+            schema.objects[key_of(item)] = item
+
+
+def _drop_idle_nulls(schema: PostgresSchema, objects: list[SchemaObject]) -> None:
+    """DEFAULT NULL means something only where it overrides a domain's default."""
+    domains = {qualified(item.name) for item in objects if traits.DOMAIN_DEFAULT in item.traits}
+    for table in schema.tables.values():
+        for column in table.columns.values():
+            if column.default == NULL and column.type not in domains:
+                column.default = None
+
+
+def _fold_inherited_columns(schema: PostgresSchema) -> None:
+    children = [table for table in schema.tables.values() if table.parents]
+    schema.all_columns.update((child.name, child.columns) for child in children)
+    for child in children:
+        label = traits.PARTITION_OF if traits.PARTITION_BOUND in child.traits else traits.INHERITS
+        child.traits[label] = ", ".join(map(qualified, child.parents))
+        parents = [schema.columns_of(parent) or {} for parent in child.parents]
+        own, required = {}, []
+        for name, column in child.columns.items():
+            origins = [columns[name] for columns in parents if name in columns]
+            if not origins:
+                own[name] = column
+                continue
+            if column.not_null and not any(origin.not_null for origin in origins):
+                required.append(name)
+            if column.default != next((o.default for o in origins if o.default), None):
+                child.traits[traits.INHERITED_DEFAULT + name] = column.default or NULL
+        if required:
+            child.traits[traits.INHERITED_NOT_NULL] = quote_all(sorted(required))
+        child.columns = own
+
+
+def _fold_sequences(
+    schema: PostgresSchema, sequences: Mapping[Name, Sequence]
+) -> Iterator[SchemaObject]:
+    """Turn the sequences that number their owners into numbering, and yield the others."""
+    for name, sequence in sequences.items():
+        column = _owning_column(schema, sequence)
+        if sequence.owner and column and (column.numbering or column.default == next_value(name)):
+            options = sequence.options_for(column.type)
+            column.numbering = (column.numbering or SERIAL) + when(options, f" ({options})")
+            column.default = None
+            schema.numbering_sequences[sequence.owner] = name
+        else:
+            owner = column_path(*sequence.owner) if sequence.owner else None
+            values = {traits.OPTIONS: sequence.options(), traits.OWNED_BY: owner}
+            yield SchemaObject(traits.SEQUENCE, name, traits=present(values))
+
+
+def _owning_column(schema: PostgresSchema, sequence: Sequence) -> Column | None:
+    if sequence.owner is None:
+        return None
+    table, column = sequence.owner
+    return (schema.columns_of(table) or {}).get(column)
+
+
+def _view_indexes(view: Table) -> Iterator[SchemaObject]:
+    for index in view.indexes:
+        values = {
+            traits.INDEX_DEFINITION: index_body(index),
+            traits.MODE: when(index.unique, "UNIQUE"),
+            traits.VALIDITY: when(not index.valid, "INVALID"),
+        }
+        yield table_part(traits.VIEW_INDEX, index.name, view.name, values)
+
+
+def _in_creation_order(
+    objects: list[SchemaObject], tables: Mapping[Name, Table]
+) -> Iterator[SchemaObject]:
+    """Yield each object after those that it names, and mark the ones that need a table."""
+    named: dict[Mention | None, list[SchemaObject]] = {}
+    for item in objects:
+        named.setdefault(mention_of(item), []).append(item)
+    rank = {kind: place for place, kind in enumerate(_FIRST_KINDS)}
+    pending = sorted(objects, key=lambda item: rank.get(item.kind, len(rank)))[::-1]
+    needs: dict[int, list[Mention]] = {}
+    done: set[int] = set()
+    while pending:
+        item = pending[-1]
+        if id(item) not in needs:
+            needs[id(item)] = _needs(item)
+            needed = (other for mention in needs[id(item)] for other in named.get(mention, ()))
+            pending.extend(other for other in needed if id(other) not in needs)
+        elif id(pending.pop()) not in done:
+            done.add(id(item))
+            item.after_tables = item.kind in _LATE_KINDS or any(
+                (mention.name in tables and not mention.is_call)
+                or any(other.after_tables for other in named.get(mention, ()))
+                for mention in needs[id(item)]
+            )
+            yield item
+
+
+def _needs(item: SchemaObject) -> list[Mention]:
+    found = [mention for _, text in sql_traits(item) for mention in mentions_in(text)]
+    return [*found, Mention(item.table)] if item.table else found

@@ -1,0 +1,50 @@
+"""A sequence's options, as an object of its own or as a column's numbering."""
+
+from dataclasses import dataclass
+
+from smrt_diag.model import Name
+from smrt_diag.text.sql_tokens import quote_string
+from smrt_diag_postgres.syntax.clauses import when, words
+from smrt_diag_postgres.syntax.names import qualified
+
+SERIAL = "serial"
+LARGEST = {"smallint": 2**15 - 1, "integer": 2**31 - 1, "bigint": 2**63 - 1}
+
+
+def default_range(type_text: str, increment: int) -> tuple[int, int]:
+    largest = LARGEST.get(type_text, LARGEST["bigint"])
+    return (1, largest) if increment > 0 else (-largest - 1, -1)
+
+
+def next_value(sequence: Name) -> str:
+    return f"nextval({quote_string(qualified(sequence))}::regclass)"
+
+
+@dataclass(slots=True)
+class Sequence:
+    type: str = "bigint"
+    increment: int = 1
+    minimum: int = 1
+    maximum: int = LARGEST["bigint"]
+    start: int = 1
+    cache: int = 1
+    cycle: bool = False
+    owner: tuple[Name, str] | None = None  # table and column
+
+    def options(self) -> str:
+        return words(when(self.type != "bigint", f"AS {self.type}"), self.options_for(self.type))
+
+    def options_for(self, type_text: str) -> str:
+        """Spell what is not the default, and can be noticed in a column of that type."""
+        lowest, highest = default_range(type_text, self.increment)
+        ascending = self.increment > 0
+        minimum = self.minimum if ascending else max(self.minimum, lowest)
+        maximum = min(self.maximum, highest) if ascending else self.maximum
+        return words(
+            when(self.increment != 1, f"INCREMENT BY {self.increment}"),
+            when(minimum != lowest, f"MINVALUE {minimum}"),
+            when(maximum != highest, f"MAXVALUE {maximum}"),
+            when(self.start != (minimum if ascending else maximum), f"START WITH {self.start}"),
+            when(self.cache != 1, f"CACHE {self.cache}"),
+            when(self.cycle, "CYCLE"),
+        )

@@ -1,0 +1,311 @@
+"""One read-only transaction, which is always rolled back and changes no setting beyond itself."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import psycopg
+from psycopg import sql
+
+from smrt_diag.dialect import (
+    Dialect,
+    EngineFinding,
+    Limits,
+    Question,
+    Session,
+    StoredTable,
+    Target,
+    Verdict,
+)
+from smrt_diag.errors import ConnectError, ReadError
+from smrt_diag.model import Name, Schema, Table, Unchecked
+from smrt_diag.system.cancel import interruptible
+from smrt_diag_postgres.catalog.model import postgres_schema
+from smrt_diag_postgres.session import folding
+from smrt_diag_postgres.session.failures import connect_error, connection_lost, statement_error
+from smrt_diag_postgres.session.watchdog import Watchdog
+from smrt_diag_postgres.syntax.names import mentions_in, split_path
+
+if TYPE_CHECKING:
+    from smrt_diag_postgres.settle.analysis.overloads import Resolver
+
+T = TypeVar("T")
+Rows = list[tuple[Any, ...]]
+
+_OLDEST_VERSION = 13
+_GRACE_SECONDS = 3  # how long after its own time limit a silent server is given up
+_LONGEST_TIMEOUT_MS = 2**31 - 1
+
+
+@contextmanager
+def open_session(dialect: Dialect, target: Target, limits: Limits) -> Iterator["PostgresSession"]:
+    session = PostgresSession(dialect, _connect(target, limits), limits)
+    try:
+        session.begin(target)
+        yield session
+    finally:
+        session.close()
+
+
+def _connect(target: Target, limits: Limits) -> psycopg.Connection:
+    parameters: dict[str, Any] = {
+        "connect_timeout": math.ceil(limits.connect),
+        **target.parameters,
+        "client_encoding": "UTF8",
+    }
+    try:
+        # Prepared statements would collide with other clients' behind a pooler.
+        return psycopg.connect(autocommit=True, prepare_threshold=None, **parameters)
+    except (psycopg.Error, ValueError) as error:
+        failure = connect_error(error, target.display_url, target.parameters)
+    raise failure  # outside the handler, since the driver's exception holds the password
+
+
+class PostgresSession(Session):
+    search_path: tuple[str, ...]  # the app's; our own statements see only pg_catalog
+    app_time_zone: str  # in which the app's DDL reads a time without an offset
+    app_date_order: str  # and a date such as 01/02/2024
+
+    def __init__(self, dialect: Dialect, connection: psycopg.Connection, limits: Limits) -> None:
+        self.dialect = dialect
+        self.limits = limits
+        self.version = divmod(connection.info.server_version, 10_000)
+        self._connection = connection
+        self._turn = threading.RLock()
+        self._watchdog = Watchdog(connection)
+        self._refused: set[Name] = set()  # found by name, but not to be read
+
+    def begin(self, target: Target) -> None:
+        if self.version[0] < _OLDEST_VERSION:
+            raise ConnectError(
+                f"PostgreSQL {self.version[0]} is too old; {_OLDEST_VERSION} or later is needed"
+            )
+        script = _BEGIN.format(
+            statement=_milliseconds(self.limits.statement), lock=_milliseconds(self.limits.lock)
+        )
+
+        def run() -> Rows:
+            cursor, rows = self._connection.execute(script), []
+            while cursor.nextset():
+                rows += cursor.fetchall() if cursor.description else []
+            return rows
+
+        try:
+            (path,), (zone,), (style,), (user, schemas) = self._exchange(run, self.limits.connect)
+        except ReadError as error:
+            raise ConnectError(f"cannot read {target.display_url}: {error}") from None
+        self.app_time_zone, self.app_date_order = zone, style.rpartition(" ")[2]
+        self.search_path = target.search_path or _existing_path(path, user, schemas)
+
+    def close(self) -> None:
+        # A pooler would discard the server connection of a client that left in a transaction.
+        with self._turn:
+            try:
+                self._roll_back("ROLLBACK")
+            finally:
+                self._watchdog.stop()
+                self._connection.close()
+
+    def fetch(
+        self, select: str, parameters: Sequence[object] = (), *, seconds: float | None = None
+    ) -> Rows:
+        """Run one SELECT and release its locks. `seconds` replaces the time limit."""
+        if self._refused and any(found.name in self._refused for found in mentions_in(select)):
+            raise ReadError(folding.REASON)
+        try:
+            return self._probe(select, parameters, {}, seconds)
+        except ReadError as error:
+            if error.reason != "locked":
+                raise
+        raise ReadError(self._describe_lock(select), "locked")
+
+    def explain(self, select: str) -> list[str]:
+        """Return how the server spells each entry of a select list, without running the query."""
+        settings = {"TimeZone": self.app_time_zone, "DateStyle": f"ISO, {self.app_date_order}"}
+        ((plans,),) = self._probe(
+            f"EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) {select}", (), settings
+        )
+        return list(plans[0]["Plan"]["Output"])
+
+    def find_tables(self, names: Sequence[str]) -> dict[str, StoredTable]:
+        found: dict[str, StoredTable] = {}
+        path = list(self.search_path)
+        for schema, table, columns, types, denied in self.fetch(_TABLES, (path, list(names))):
+            stored = StoredTable(
+                Name(schema, table), dict(zip(columns, types, strict=True)), frozenset(denied or ())
+            )
+            found.setdefault(table, stored)
+            if self.scan_refusal(stored.name):
+                self._refused.add(stored.name)
+        return found
+
+    @cached_property
+    def resolver(self) -> "Resolver":
+        """The database's types, functions and operators, read once."""
+        from smrt_diag_postgres.settle.analysis.overloads import Resolver
+
+        return Resolver(self)
+
+    def scan_refusal(self, table: Name) -> str | None:
+        """Say why a table's rows must not be read, if so."""
+        return folding.REASON if table in self._folding_tables else None
+
+    @cached_property
+    def _folding_tables(self) -> set[Name]:
+        return folding.tables_that_fold_calls(self)
+
+    def read_schema(self) -> Schema:
+        from smrt_diag_postgres.catalog.schema import read_schema
+
+        return read_schema(self)
+
+    def settle(
+        self, questions: Sequence[Question], declared: Schema, live: Schema
+    ) -> list[Verdict]:
+        if not questions:
+            return []
+        from smrt_diag_postgres.settle.questions import settle
+
+        return settle(self, questions, postgres_schema(declared), postgres_schema(live))
+
+    def safe_expression(self, expression: str, table: Table) -> str | None:
+        from smrt_diag_postgres.session.safe_expression import safe_expression
+
+        return safe_expression(self, expression, table)
+
+    def run_checks(self) -> Iterator[EngineFinding | Unchecked]:
+        from smrt_diag_postgres.checks import run_checks
+
+        return run_checks(self)
+
+    def _probe(
+        self,
+        select: str,
+        parameters: Sequence[object],
+        settings: dict[str, str],
+        seconds: float | None = None,
+    ) -> Rows:
+        if seconds is not None:
+            settings = {**settings, "statement_timeout": str(_milliseconds(seconds))}
+
+        def run() -> Rows:
+            if settings:
+                self._connection.execute(
+                    sql.SQL("; ").join(
+                        sql.SQL("SET LOCAL {} = {}").format(sql.Identifier(name), value)
+                        for name, value in settings.items()
+                    )
+                )
+            if parameters:
+                return self._connection.execute(select, parameters).fetchall()
+            # An unused parameter selects the protocol that refuses a second statement.
+            return psycopg.RawCursor(self._connection).execute(select, (0,)).fetchall()
+
+        with self._turn:
+            try:
+                with interruptible(self._cancel):
+                    return self._exchange(run, seconds or self.limits.statement)
+            finally:
+                self._roll_back("ROLLBACK TO SAVEPOINT probe")
+
+    def _roll_back(self, statement: str) -> None:
+        try:
+            self._exchange(lambda: self._connection.execute(statement), self.limits.connect)
+        except ReadError:
+            self._connection.close()  # nothing may run outside the read-only transaction
+
+    def _exchange(self, run: Callable[[], T], seconds: float) -> T:
+        """Talk to the server, and hang up if it stays silent well past `seconds`."""
+        if self._connection.closed:
+            raise connection_lost()
+        patience = seconds + _GRACE_SECONDS
+        self._watchdog.deadline = time.monotonic() + patience
+        try:
+            return run()
+        except psycopg.Error as error:
+            failure: ReadError = statement_error(error, seconds)
+        except UnicodeError:
+            failure = ReadError("a name or value is not valid UTF-8")
+        finally:
+            self._watchdog.deadline = None
+        if self._watchdog.has_hung_up:
+            raise ReadError(f"the server did not answer within {patience:g} s", "connection-lost")
+        raise connection_lost() if self._connection.closed else failure
+
+    def _cancel(self) -> None:
+        with suppress(psycopg.Error):
+            self._connection.cancel_safe(timeout=_GRACE_SECONDS)
+
+    def _describe_lock(self, select: str) -> str:
+        """Name the blocker. The server's error does not say which table it waited for."""
+        locks = self._probe(_EXCLUSIVE_LOCKS, (), {})
+        likely = [lock for lock in locks if lock[0] in select] or locks
+        if not likely:
+            return "another session held a lock, and has released it since; try again"
+        table, pid, granted = likely[0]
+        blocker = f"process {pid}" if pid else "a prepared transaction"
+        verb = "holds" if granted else "is queued for"
+        return f"{blocker} {verb} an exclusive lock on {table}; try again when it has finished"
+
+
+def _milliseconds(seconds: float) -> int:
+    return max(1, round(min(seconds * 1000, _LONGEST_TIMEOUT_MS)))  # 0 would mean no limit
+
+
+def _existing_path(setting: str, user: str, schemas: Sequence[str]) -> tuple[str, ...]:
+    """Resolve the setting ourselves: current_schemas() hides those without USAGE."""
+    names = dict.fromkeys(user if entry == "$user" else entry for entry in split_path(setting))
+    return tuple(name for name in names if name in schemas) or ("public",)
+
+
+_BEGIN = """
+BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY;
+SHOW search_path; SHOW TimeZone; SHOW DateStyle;
+SET LOCAL statement_timeout = {statement};
+SET LOCAL lock_timeout = {lock};
+SET LOCAL search_path = pg_catalog, pg_temp;
+SET LOCAL application_name = 'smrt-diag';
+SET LOCAL row_security = off;
+SET LOCAL jit = off;
+SET LOCAL constraint_exclusion = off;
+SET LOCAL TimeZone = 'UTC';
+SET LOCAL DateStyle = 'ISO, MDY';
+SET LOCAL IntervalStyle = postgres;
+SET LOCAL extra_float_digits = 3;
+SET LOCAL bytea_output = hex;
+SET LOCAL standard_conforming_strings = on;
+SET LOCAL quote_all_identifiers = off;
+SET LOCAL transform_null_equals = off;
+SET LOCAL array_nulls = on;
+SELECT current_user::text, ARRAY(SELECT nspname::text FROM pg_namespace WHERE nspname !~ '^pg_');
+SAVEPOINT probe
+"""
+
+# Views are left out: selecting from one could run a function of the user's.
+_TABLES = """
+SELECT n.nspname, c.relname,
+       array_agg(a.attname::text ORDER BY a.attnum),
+       array_agg(format_type(a.atttypid, a.atttypmod) ORDER BY a.attnum),
+       array_agg(a.attname::text) FILTER (WHERE NOT (
+           has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
+       ))
+FROM unnest(%s::text[]) WITH ORDINALITY AS path (name, position)
+JOIN pg_namespace n ON n.nspname = path.name
+JOIN pg_class c ON c.relnamespace = n.oid AND c.relkind IN ('r', 'p')
+JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+WHERE c.relname = ANY (%s::name[])
+GROUP BY path.position, n.nspname, c.relname
+ORDER BY path.position
+"""
+
+_EXCLUSIVE_LOCKS = """
+SELECT c.relname, l.pid, l.granted
+FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
+WHERE l.mode = 'AccessExclusiveLock'
+  AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
+ORDER BY l.granted DESC, c.relkind IN ('i', 'I', 't'), c.relname
+"""

@@ -1,0 +1,199 @@
+"""The live database's types, and the rules that say which of them convert to which."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from smrt_diag.model import Name
+from smrt_diag_postgres.settle.analysis.terms import Type, UnresolvedError
+from smrt_diag_postgres.syntax.names import CATALOG, FIRST_USER_OID
+from smrt_diag_postgres.syntax.parser import Node, parse_expression, scalar, strings
+
+if TYPE_CHECKING:
+    from smrt_diag_postgres.session.transaction import PostgresSession
+
+
+class Typed(NamedTuple):
+    type: Type
+    modifier: str = ""
+
+
+class _Cast(NamedTuple):
+    implicit: bool
+    method: str  # pg_cast.castmethod
+    pure: bool  # its function, if it has one, is built in and immutable
+
+
+class Types:
+    def __init__(self, session: "PostgresSession") -> None:
+        self._session = session
+        self.major = session.version[0]
+        self.path = session.search_path
+        self.by_oid = _read_types(session)
+        self._by_name = {found.name: found for found in self.by_oid.values()}
+        self._casts = {
+            (self.by_oid[source], self.by_oid[target]): _Cast(*cast)
+            for source, target, *cast in session.fetch(_CASTS)
+        }
+        self._spelled: dict[str, Typed] = {}
+        self._attributes: dict[Type, dict[str, Typed]] = {}
+        self._records: dict[tuple[tuple[str, Type], ...], Type] = {}
+        self.unknown, self.text, self.boolean = self["unknown"], self["text"], self["bool"]
+        self.record = self["record"]
+        self.integers = (self["int2"], self["int4"], self["int8"])
+
+    def __getitem__(self, name: str) -> Type:
+        return self._by_name[Name(CATALOG, name)]
+
+    def find(self, names: Sequence[str], *, relation: bool = False) -> Type | None:
+        """Look up a type, or a relation's row type, by the parts of its name."""
+        schemas = names[-2:-1] or (CATALOG, *self.path)
+        found = (self._by_name.get(Name(schema, names[-1])) for schema in schemas)
+        return next((t for t in found if t and (t.kind == "c" or not relation)), None)
+
+    def named(self, type_name: Node) -> Typed:
+        names = strings(type_name["names"])
+        found = self.find(names)
+        if not found:
+            raise UnresolvedError(f"type {'.'.join(names)}")
+        modifiers = [scalar(modifier) for modifier in type_name.get("typmods", ())]
+        if found is self["numeric"] and len(modifiers) == 1:
+            modifiers.append("0")
+        return Typed(
+            self.array_of(found) if "arrayBounds" in type_name else found, ",".join(modifiers)
+        )
+
+    def spelled(self, text: str) -> Typed:
+        if text not in self._spelled:
+            cast = parse_expression(f"NULL::{text}").get("TypeCast")
+            if not cast:
+                raise UnresolvedError(f"type {text}")
+            self._spelled[text] = self.named(cast["typeName"])
+        return self._spelled[text]
+
+    def array_of(self, element: Type) -> Type:
+        if element.element:
+            return element
+        if not element.array:
+            raise UnresolvedError(f"an array of {element}")
+        return element.array
+
+    def attributes(self, composite: Type) -> dict[str, Typed]:
+        if composite not in self._attributes:
+            rows = self._session.fetch(_ATTRIBUTES, (composite.oid,))
+            self._attributes[composite] = {name: self.spelled(text) for name, text in rows}
+        return self._attributes[composite]
+
+    def record_of(self, fields: tuple[tuple[str, Type], ...]) -> Type:
+        """Return a type for the rows of a function that has several OUT parameters."""
+        if fields not in self._records:
+            row = self._records[fields] = replace(self.record, kind="c")
+            self._attributes[row] = {
+                name or f"column{i}": Typed(found) for i, (name, found) in enumerate(fields, 1)
+            }
+        return self._records[fields]
+
+    def is_implicit(self, source: Type, target: Type) -> bool:
+        """Does the server convert `source` to `target` without being asked?"""
+        source, target = source.base, target.base
+        if source is target or source is self.unknown or target is self["any"]:
+            return True
+        if cast := self._casts.get((source, target)):
+            return cast.implicit
+        if source.element and target.element and target.element.array is target:
+            return self.is_implicit(source.element, target.element)
+        return self.record in (source, target) and "c" in (source.kind, target.kind)
+
+    def needs_no_function(self, source: Type, target: Type) -> bool:
+        """Is the conversion a change of label, or one by way of text?"""
+        source, target = source.base, target.base
+        if cast := source is not target and self._casts.get((source, target)):
+            return cast.method != "f"
+        return source in (target, self.unknown) or "S" in (source.category, target.category)
+
+    def is_pure(self, source: Type, target: Type) -> bool:
+        """Is the conversion PostgreSQL's own, and immutable?"""
+        cast = self._casts.get((source, target))
+        if cast and cast.method != "i":
+            return cast.pure
+        if not cast and source.element and target.element:
+            return self.is_pure(source.element, target.element)
+        return source.immutable_output and target.immutable_input
+
+    def common(self, types: Sequence[Type]) -> Type:
+        """Choose the type of a CASE, ARRAY, UNION or the like from those of its branches."""
+        chosen = types[0]
+        if chosen is not self.unknown and all(other is chosen for other in types):
+            return chosen
+        chosen = chosen.base
+        for other in (other.base for other in types[1:]):
+            if other is self.unknown or other is chosen:
+                continue
+            if chosen is self.unknown:
+                chosen = other
+            elif other.category != chosen.category:
+                raise UnresolvedError(f"a type common to {chosen} and {other}")
+            elif (
+                not chosen.preferred
+                and self.is_implicit(chosen, other)
+                and not self.is_implicit(other, chosen)
+            ):
+                chosen = other
+        return self.text if chosen is self.unknown else chosen
+
+    def shared(self, types: Sequence[Type]) -> Type | None:
+        """Return the common type, if there is one and all convert to it implicitly."""
+        try:
+            chosen = self.common(types)
+        except UnresolvedError:
+            return None
+        return chosen if all(self.is_implicit(other, chosen) for other in types) else None
+
+
+def _read_types(session: "PostgresSession") -> dict[int, Type]:
+    rows = session.fetch(_TYPES)
+    types = {}
+    for oid, schema, name, kind, category, preferred, collation, *rest in rows:
+        found = types[oid] = Type(oid, Name(schema, name), kind, category, preferred)
+        found.built_in = oid < FIRST_USER_OID and schema == CATALOG
+        found.collatable = bool(collation)
+        found.verbatim, found.immutable_input, found.immutable_output = rest[:3]
+    for row in rows:
+        parent, item, is_array, array = row[-4:]
+        found = types[row[0]]
+        found.parent, found.item, found.array = types.get(parent), types.get(item), types.get(array)
+        found.element = found.item if is_array else None
+    multirange_column = "rngmultitypid" if session.version >= (14,) else "0"
+    for oid, subtype, multirange in session.fetch(_RANGES.format(multirange_column)):
+        types[oid].subtype = types[subtype]
+        if multirange:
+            types[oid].multirange, types[multirange].subtype = types[multirange], types[oid]
+    return types
+
+
+_TYPES = f"""
+SELECT t.oid, n.nspname, t.typname, t.typtype, t.typcategory, t.typispreferred, t.typcollation,
+       i.prosrc IN ('unknownin', 'textin', 'varcharin', 'enum_in', 'json_in', 'xml_in'),
+       i.provolatile = 'i' AND t.oid < {FIRST_USER_OID},
+       o.provolatile = 'i' AND t.oid < {FIRST_USER_OID},
+       t.typbasetype, t.typelem, t.typlen = -1, t.typarray
+FROM pg_type t
+JOIN pg_namespace n ON n.oid = t.typnamespace
+JOIN pg_proc i ON i.oid = t.typinput
+JOIN pg_proc o ON o.oid = t.typoutput
+"""
+
+_RANGES = "SELECT rngtypid, rngsubtype, {} FROM pg_range"
+
+_CASTS = f"""
+SELECT c.castsource, c.casttarget, c.castcontext = 'i', c.castmethod,
+       p.oid IS NULL OR p.oid < {FIRST_USER_OID} AND p.provolatile = 'i'
+FROM pg_cast c LEFT JOIN pg_proc p ON p.oid = c.castfunc
+"""
+
+_ATTRIBUTES = """
+SELECT a.attname, format_type(a.atttypid, a.atttypmod)
+FROM pg_type t JOIN pg_attribute a ON a.attrelid = t.typrelid
+WHERE t.oid = %s::oid AND a.attnum > 0 AND NOT a.attisdropped
+ORDER BY a.attnum
+"""

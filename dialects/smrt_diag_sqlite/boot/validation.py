@@ -1,0 +1,114 @@
+"""Having SQLite judge a script's statements in bulk, and saying where one is wrong."""
+
+import re
+from bisect import bisect_left
+from typing import NamedTuple
+
+from smrt_diag.errors import SourceError
+from smrt_diag.system.child_process import ChildError, ChildTimeoutError
+from smrt_diag.text.sql_tokens import Statement
+from smrt_diag_sqlite.boot.sandbox import Outcome, Sandbox
+from smrt_diag_sqlite.boot.sandbox_process import MEMORY_MIB, OUT_OF_MEMORY
+from smrt_diag_sqlite.syntax.lexer import LEXER
+
+_BATCH = 2000
+_INCOMPLETE = "incomplete input"
+_AT_TOKEN = re.compile(r'near "(.*)": syntax error|unrecognized token: "(.*)"', re.DOTALL)
+_SHOWN_TOKEN = 40
+
+
+class Located(NamedTuple):
+    label: str
+    statement: Statement
+
+    @property
+    def place(self) -> str:
+        return f"{self.label}:{self.statement.line}"
+
+    def error(self, message: str, offset: int = 0) -> SourceError:
+        line, column = self.statement.position(offset)
+        return SourceError(f"{self.label}:{line}:{column}: {' '.join(message.split())}")
+
+
+class _Trial(NamedTuple):
+    order: int
+    subject: Located
+    syntax_only: bool
+
+
+class Validator:
+    """Collects statements and tries them later. Each needs at most its own table to exist."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self._jobs: dict[str, list[_Trial]] = {}  # by the statement that must run first
+        self._waiting = 0
+
+    def add(self, subject: Located, table_sql: str = "", *, syntax_only: bool = False) -> None:
+        self._jobs.setdefault(table_sql, []).append(_Trial(self._waiting, subject, syntax_only))
+        self._waiting += 1
+        if self._waiting >= _BATCH:
+            self.flush()
+
+    def flush(self) -> None:
+        """Raise `SourceError` for the first statement so far that SQLite refuses."""
+        jobs, self._jobs, self._waiting = self._jobs, {}, 0
+        if not jobs:
+            return
+        trials = list(jobs.values())
+        scripts = [
+            [first, *(_compile_only(trial.subject.statement.text) for trial in job)]
+            for first, job in jobs.items()
+        ]
+        failures = [
+            (trial, outcome)
+            for job, outcomes in zip(trials, self.run(trials[0][0].subject, scripts), strict=True)
+            for trial, outcome in zip(job, outcomes[1:], strict=True)
+            if isinstance(outcome, str)
+        ]
+        for trial, message in sorted(failures):
+            if not trial.syntax_only or message == _INCOMPLETE or _AT_TOKEN.fullmatch(message):
+                raise self.refusal(trial.subject, message)
+
+    def run(self, subject: Located, jobs: list[list[str]]) -> list[list[Outcome]]:
+        try:
+            return self._sandbox.run(jobs)
+        except ChildTimeoutError:
+            message = "SQLite did not get through the statements from here on in the time limit"
+        except ChildError as error:
+            message = f"the process that tries the statements from here on {error}"
+        raise subject.error(message)
+
+    def refusal(self, subject: Located, message: str) -> SourceError:
+        text = subject.statement.text
+        if message == OUT_OF_MEMORY:
+            return subject.error(f"the statement needs more than the limit of {MEMORY_MIB} MiB")
+        if message == _INCOMPLETE:
+            return subject.error("syntax error: the statement is not complete", len(text))
+        found = _AT_TOKEN.fullmatch(message)
+        if not found:
+            return subject.error(message)
+        token = found[1] or found[2]
+        offset = self._offset_of(subject, token, message)
+        if found[2] and token[0] in "'\"`[":
+            return subject.error(f"syntax error: this {token[0]} is never closed", offset)
+        if "\xa0" in token and token[0] != "'":
+            return subject.error("syntax error: a no-break space stands in for a space", offset)
+        # A string may be a row's value.
+        shown = "a string" if token[0] == "'" else f'"{token[:_SHOWN_TOKEN]}"'
+        return subject.error(f"syntax error near {shown}", offset)
+
+    def _offset_of(self, subject: Located, token: str, message: str) -> int:
+        """SQLite names the token but not its place: find the shortest text that fails alike."""
+        text = subject.statement.text
+        starts = [start for start, _ in LEXER.token_spans(text) if text.startswith(token, start)]
+
+        def fails_alike(start: int) -> bool:
+            return self.run(subject, [[_compile_only(text[: start + len(token)])]]) == [[message]]
+
+        first = bisect_left(starts, True, key=fails_alike)
+        return starts[first] if first < len(starts) else 0
+
+
+def _compile_only(sql: str) -> str:
+    return sql if sql[:7].lower() == "explain" else f"EXPLAIN QUERY PLAN {sql}"

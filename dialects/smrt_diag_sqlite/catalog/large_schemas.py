@@ -1,0 +1,53 @@
+"""Reading the catalog of a very large schema, which SQLite would load in quadratic time."""
+
+import sqlite3
+from collections import defaultdict
+from contextlib import closing
+
+from smrt_diag.text.sql_tokens import fold_ascii
+from smrt_diag_sqlite.session.engine import Rows, connect, run_limited
+
+COUNT_OBJECTS = "SELECT count(*) FROM sqlite_master"
+_STORED_ROWS = "SELECT type, name, tbl_name, rootpage, sql FROM sqlite_master"
+_CATALOG_DEFINITION_LENGTH = 100  # SQLite has to be able to parse that of `sqlite_master`
+_PIECE = 500
+
+
+def count_without_parsing(connection: sqlite3.Connection, seconds: float) -> int:
+    """Count the schema's objects, and leave the connection knowing hardly any of them.
+
+    SQLite passes over the definitions that are too long for it while `writable_schema` is on.
+    """
+    length = connection.setlimit(sqlite3.SQLITE_LIMIT_SQL_LENGTH, _CATALOG_DEFINITION_LENGTH)
+    connection.execute("PRAGMA writable_schema = ON")
+    try:
+        return int(run_limited(connection, COUNT_OBJECTS, (), seconds)[0][0])
+    except sqlite3.OperationalError:
+        raise
+    except sqlite3.DatabaseError:  # the ordinary way will tell whether it is really corrupt
+        return 0
+    finally:
+        connection.setlimit(sqlite3.SQLITE_LIMIT_SQL_LENGTH, length)
+        connection.execute("PRAGMA writable_schema = OFF")
+
+
+def load_in_pieces(connection: sqlite3.Connection, seconds: float) -> None:
+    """Raise what SQLite would on loading the schema, by giving it a few tables at a time."""
+    [(pages,)] = connection.execute("PRAGMA page_count")
+    tables: dict[str, int] = {}
+    pieces: defaultdict[int, Rows] = defaultdict(list)
+    for row in run_limited(connection, _STORED_ROWS, (), seconds):
+        pieces[tables.setdefault(fold_ascii(str(row[2])), len(tables)) // _PIECE].append(row)
+    for piece in pieces.values():
+        with closing(connect(":memory:")) as scratch:
+            # Each root page that lies inside the file has to lie inside this one too.
+            scratch.executescript(f"""
+                PRAGMA page_size = 512;
+                CREATE TABLE padding AS SELECT zeroblob({512 * len(piece)});
+                DROP TABLE padding; PRAGMA writable_schema = ON; BEGIN;
+            """)
+            roots = {root: 0 for *_, root, _ in piece if isinstance(root, int) and root > 1}
+            moved = {root: at if root <= pages else -1 for at, root in enumerate(roots, 2)}
+            stored = ((*row[:3], moved.get(row[3], row[3]), row[4]) for row in piece)
+            scratch.executemany("INSERT INTO sqlite_master VALUES (?, ?, ?, ?, ?)", stored)
+            scratch.executescript(f"PRAGMA writable_schema = RESET; {COUNT_OBJECTS}")

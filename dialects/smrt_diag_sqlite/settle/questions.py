@@ -1,0 +1,129 @@
+"""Deciding whether two differing texts mean the same to SQLite."""
+
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from functools import cache
+
+from smrt_diag.dialect import Limits, Question, Undecided, Verdict
+from smrt_diag.model import Name, ObjectKey, Schema
+from smrt_diag.system.child_process import ChildError
+from smrt_diag.text.sql_tokens import unquote
+from smrt_diag_sqlite.boot.sandbox import Sandbox
+from smrt_diag_sqlite.catalog.schema import ACTION, DEFINITION
+from smrt_diag_sqlite.catalog.tables import MODULE, STRICT, affinity
+from smrt_diag_sqlite.catalog.virtual import Module
+from smrt_diag_sqlite.session.engine import connect
+from smrt_diag_sqlite.settle.expressions import Comparing, is_literal, meaning
+from smrt_diag_sqlite.settle.programs import Compiler, program
+from smrt_diag_sqlite.syntax.lexer import LEXER
+
+_EXPRESSIONS = ("generated", "check", "predicate", "key")
+_TOO_DEEP = Undecided("the texts differ and are nested too deeply to compare; spell them alike")
+_TOO_SLOW = Undecided("the texts differ and did not compile in the time limit; raise --timeout")
+
+
+def settle(
+    questions: Sequence[Question], declared: Schema, live: Schema, limits: Limits
+) -> list[Verdict]:
+    questions = list(map(_with_like_line_ends, questions))
+    texts = _TextJudge(declared, live)
+    verdicts = {question: texts.verdict(question) for question in questions}
+    # Only SQLite knows whether a word in double quotes is a name or a string in a query.
+    doubtful = {
+        question: verdict
+        for question, verdict in verdicts.items()
+        if question.aspect in (DEFINITION, ACTION)
+        and (verdict is not True or '"' in question.declared + question.live)
+    }
+    if doubtful:
+        verdicts |= _by_program(doubtful, declared, limits)
+    return [verdicts[question] for question in questions]
+
+
+def _with_like_line_ends(question: Question) -> Question:
+    """Files are read with LF, while SQLite keeps the CRLF that it was given, in strings too."""
+    if "\r" in question.declared:
+        return question
+    return question._replace(live=question.live.replace("\r\n", "\n"))
+
+
+class _TextJudge:
+    def __init__(self, declared: Schema, live: Schema) -> None:
+        self._schemas = declared, live
+        self._columns = cache(self._comparing)
+        self._same_when_stored = cache(_same_when_stored)
+
+    def verdict(self, question: Question) -> Verdict:
+        try:
+            return self._same(question)
+        except RecursionError:
+            return _TOO_DEEP
+
+    def _same(self, question: Question) -> bool:
+        aspect, ours, theirs, owner, part = question
+        if aspect in _EXPRESSIONS and isinstance(owner, Name):
+            columns = self._columns(owner)
+            return meaning(ours, columns) == meaning(theirs, columns)
+        if aspect == "default" and isinstance(owner, Name):
+            a, b = meaning(ours, {}), meaning(theirs, {})
+            if a != b and is_literal(a) and is_literal(b):
+                column = self._columns(owner)[part]
+                return self._same_when_stored(str(a), str(b), column.affinity)
+            return a == b
+        if aspect in (DEFINITION, ACTION):
+            return meaning(ours) == meaning(theirs)
+        if aspect == MODULE and ours and theirs:
+            return Module(ours).meaning() == Module(theirs).meaning()
+        return False  # types, collations, key options and events are read into one spelling
+
+    def _comparing(self, key: Name) -> dict[str, Comparing]:
+        return {
+            name: Comparing(affinity(c.type, strict=STRICT in table.traits), c.collation)
+            for table in (schema.tables[key] for schema in self._schemas)
+            for name, c in table.columns.items()
+        }
+
+
+def _same_when_stored(first: str, second: str, column_affinity: str) -> bool:
+    """Say whether two literals become the same value in a column."""
+    with closing(connect(":memory:")) as scratch:
+        scratch.execute(f"CREATE TABLE t (a {column_affinity}, b {column_affinity})")
+        try:
+            scratch.execute(f"INSERT INTO t VALUES ({first}, {second})")
+        except sqlite3.OperationalError:  # such as a hexadecimal number that is too large
+            return False
+        return bool(scratch.execute("SELECT a = b AND typeof(a) = typeof(b) FROM t").fetchone()[0])
+
+
+def _by_program(
+    by_text: dict[Question, Verdict], declared: Schema, limits: Limits
+) -> dict[Question, Verdict]:
+    compiler = Compiler(declared)
+    jobs = [
+        compiler.job(question.owner, text)
+        for question in by_text
+        if isinstance(question.owner, ObjectKey)
+        for text in (question.declared, question.live)
+    ]
+    try:
+        with Sandbox(limits.statement) as sandbox:
+            programs = list(map(program, sandbox.run(jobs)))
+    except ChildError:
+        return dict.fromkeys(by_text, _TOO_SLOW)
+    verdicts = dict(by_text)
+    for question, ours, theirs in zip(by_text, programs[::2], programs[1::2], strict=True):
+        if ours is None or theirs is None:
+            continue
+        if ours == theirs and (
+            compiler.unlisted(question.declared) == compiler.unlisted(question.live)
+        ):
+            verdicts[question] = True
+        elif (ours.strings ^ theirs.strings) & _double_quoted(question):
+            verdicts[question] = False
+    return verdicts
+
+
+def _double_quoted(question: Question) -> set[str]:
+    tokens = (*LEXER.tokens(question.declared), *LEXER.tokens(question.live))
+    return {unquote(token) for token in tokens if token.startswith('"')}

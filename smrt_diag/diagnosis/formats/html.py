@@ -1,0 +1,49 @@
+"""The doctor's report as one page that needs no script and no other file."""
+
+from importlib.resources import files
+from typing import NamedTuple
+
+from jinja2 import Environment, StrictUndefined
+
+from smrt_diag.diagnosis.checkup import duration
+from smrt_diag.diagnosis.formats import phrases
+from smrt_diag.diagnosis.results import Activity, Diagnosis
+from smrt_diag.rows.values import SECOND
+from smrt_diag.text.escaping import printable
+
+_AXIS_LABELS = 6
+
+
+class _Chart(NamedTuple):
+    top: int
+    label_every: int
+    totals: dict[str, int]
+
+
+def render_html(diagnosis: Diagnosis) -> str:
+    environment = Environment(
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        finalize=lambda value: printable(value) if isinstance(value, str) else value,
+    )
+    environment.filters["seconds"] = lambda seconds: duration(seconds * SECOND)
+    template = (files(__package__) / "report.html").read_text(encoding="utf-8")
+    activity = diagnosis["jobActivity"]
+    return environment.from_string(template).render(
+        diagnosis=diagnosis, phrases=phrases, chart=activity and _chart(activity)
+    )
+
+
+def _chart(activity: Activity) -> _Chart:
+    buckets = activity["buckets"]
+    tallest = max(b["completed"] + b["failed"] + b["other"] for b in buckets)
+    step = 2 * 10 ** max(0, len(str(tallest)) - 2)  # even, so that the middle line is whole
+    totals = {
+        "completed": sum(bucket["completed"] for bucket in buckets),
+        "failed": sum(bucket["failed"] for bucket in buckets),
+        "other": sum(bucket["other"] for bucket in buckets),
+    }
+    return _Chart(-(-tallest // step) * step, -(-len(buckets) // _AXIS_LABELS), totals)

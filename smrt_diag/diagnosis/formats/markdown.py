@@ -1,0 +1,38 @@
+"""The doctor's report for a pull request or a CI summary."""
+
+import re
+from collections.abc import Iterator
+
+from smrt_diag.diagnosis.formats import phrases
+from smrt_diag.diagnosis.results import Diagnosis, Finding
+from smrt_diag.text.escaping import markdown_text
+
+_BLOCK_MARK = re.compile(r"^(\d*)([-+.)])")  # would start a list or a rule
+
+
+def render_markdown(diagnosis: Diagnosis) -> str:
+    return "\n\n".join(filter(None, _blocks(diagnosis))) + "\n"
+
+
+def _blocks(diagnosis: Diagnosis) -> Iterator[str]:
+    yield f"## smrt-diag doctor: {phrases.verdict(diagnosis)}"
+    yield markdown_text(phrases.title(diagnosis))
+    for finding in diagnosis["findings"]:
+        yield from _finding(finding)
+    for heading, remarks in phrases.remarks(diagnosis).items():
+        yield from (f"### {heading}", _bullets(remarks))
+    yield markdown_text(phrases.coverage(diagnosis))
+
+
+def _finding(finding: Finding) -> Iterator[str]:
+    label = phrases.label(finding["severity"]).capitalize()
+    yield f"### {label}: {markdown_text(finding['message'])}"
+    yield _bullets(finding["details"])
+    # Next steps are our own words, and their commands are marked as code.
+    yield f"**Next:** {finding['nextStep']}"
+    yield f"<sub>`{finding['code']}`, from {finding['provenance']}</sub>"
+
+
+def _bullets(lines: list[str]) -> str:
+    texts = (_BLOCK_MARK.sub(r"\1\\\2", markdown_text(line).lstrip()) for line in lines)
+    return "\n".join(f"- {text}" for text in texts)

@@ -1,0 +1,71 @@
+"""The report as an Alembic revision."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
+
+from alembic.autogenerate import render_python_code
+from alembic.config import Config
+from alembic.operations import ops
+from alembic.util import format_as_comma
+from mako.template import Template  # type: ignore[import-untyped]
+
+from smrt_diag.diff.formats import phrases
+from smrt_diag.diff.report import Report
+from smrt_diag.errors import ArgumentError
+from smrt_diag.migrations.alembic_revisions import load_revisions
+from smrt_diag.text.escaping import printable
+
+_DOWNGRADE = 'raise NotImplementedError("Undoing this revision would drop schema and data.")'
+# SQLAlchemy reads ":name" as a parameter, and removes one backslash from "\:name".
+_COLON = re.compile(r"(?:(?<![:\w$\\])(?=:[\w$])|(?<=\\))(?=:[\w$]*(?![:\w$]))")
+
+
+def render_alembic(report: Report, root: Path) -> str:
+    """Render on top of the project's head, with Alembic's own template: the project's is code."""
+    if report.header["databaseType"] not in ("postgres", "sqlite"):
+        raise ArgumentError(f"Alembic does not support {report.engine_title}; use --format sql")
+    revisions = load_revisions(root)
+    heads = revisions.heads if revisions else ()
+    if len(heads) > 1:
+        raise ArgumentError(f"Alembic has several heads ({', '.join(heads)}); merge them first")
+    upgrade = "\n    ".join(_upgrade_lines(report))
+    template = Path(Config().get_template_directory(), "generic", "script.py.mako")
+    revision: str = Template(filename=str(template)).render(
+        message="Bring the database up to its declared schema",
+        up_revision=sha256(repr((heads, upgrade)).encode()).hexdigest()[:12],
+        down_revision=heads[0] if heads else None,
+        branch_labels=None,
+        depends_on=None,
+        create_date=datetime.now(UTC).replace(microsecond=0),
+        # The template puts this in its docstring, unquoted.
+        comma=lambda head: re.sub(r"[^\w.-]", "_", format_as_comma(head)),
+        upgrades=upgrade,
+        downgrades=_DOWNGRADE,
+    )
+    return revision
+
+
+def _upgrade_lines(report: Report) -> Iterator[str]:
+    for change, repair in report.steps:
+        yield from _comments(phrases.remarks(change))
+        if repair.commits:
+            yield "with op.get_context().autocommit_block():"
+        for statement in repair.statements:
+            yield ("    " if repair.commits else "") + _execute(statement)
+    for item in phrases.manual_items(report):
+        yield from _comments(item)
+    if not report.steps:
+        yield "pass"
+
+
+def _execute(statement: str) -> str:
+    operation = ops.ExecuteSQLOp(_COLON.sub(r"\\", statement))
+    # Alembic puts a comment of its own before and after the call.
+    return render_python_code(ops.UpgradeOps([operation])).split("\n")[1].strip()
+
+
+def _comments(lines: list[str]) -> Iterator[str]:
+    return (f"# {printable(part)}" for line in lines for part in line.split("\n"))

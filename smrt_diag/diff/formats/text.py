@@ -1,0 +1,129 @@
+"""The report for people: grouped by table, readable at 80 columns and without colour."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby, takewhile
+
+from smrt_diag.change import Change
+from smrt_diag.diff.formats import phrases
+from smrt_diag.diff.report import Report
+from smrt_diag.speller import Manual
+from smrt_diag.text.terminal import Paint, plain, wrapped
+from smrt_diag.text.wording import count
+
+_MARKS = {"missing": ("+", "green"), "differs": ("~", "yellow"), "extra": ("!", "red")}
+_MOST_LINES = 12  # of one value; the JSON and SQL formats hold it whole
+_MOST_LIKE_NOTES = 5
+
+
+def render_text(report: Report, width: int = 80, paint: Paint = plain) -> str:
+    return "\n".join(_TextReport(report, width, paint).lines()) + "\n"
+
+
+class _TextReport:
+    def __init__(self, report: Report, width: int, paint: Paint) -> None:
+        self.report, self.width, self.paint = report, width, paint
+
+    def lines(self) -> Iterator[str]:
+        report = self.report
+        yield from self._wrapped("", phrases.title(report), "  ")
+        drift = [pair for pair in report.changes_with_sql() if pair[0].drift]
+        drift.sort(key=lambda pair: pair[0].table)
+        for table, pairs in groupby(drift, key=lambda pair: pair[0].table):
+            yield from self._heading(table)
+            for change, statements in pairs:
+                yield from self._change(change, list(statements.values()))
+        yield from self._list("Notes (not drift)", _notes(report.notes))
+        yield from self._list("Not checked", [f"{g.object}: {g.reason}" for g in report.unchecked])
+        yield from self._list("Be aware", report.cautions)
+        colour = "red" if report.has_drift else "yellow" if report.unchecked else "green"
+        yield ""
+        yield from (self.paint(line, colour) for line in self._wrapped("", phrases.verdict(report)))
+        yield from self._wrapped("Next: ", _next_step(report))
+
+    def _heading(self, text: str) -> Iterator[str]:
+        yield ""
+        yield from (self.paint(line, "bold") for line in self._wrapped("", text))
+
+    def _list(self, heading: str, entries: list[str]) -> Iterator[str]:
+        if entries:
+            yield from self._heading(heading)
+        for entry in entries:
+            yield from self._wrapped("  - ", entry)
+
+    def _change(self, change: Change, statements: list[str]) -> Iterator[str]:
+        mark, colour = _MARKS[change.status]
+        headline = self._wrapped(f"  {mark} ", f"{change.kind} {change.name} {change.verdict}")
+        yield from (self.paint(line, colour) for line in headline)
+        expected, actual = _focus(change.expected, change.actual)
+        yield from self._field("expected", expected or "(not declared)")
+        yield from self._field("actual", actual or "(missing)")
+        if statements:
+            yield from self._field("fix", ";\n".join(statements) + ";")
+        elif isinstance(change.fix, Manual):
+            yield from self._field("by hand", change.fix.reason)
+        yield from self._field("note", change.note or "")
+        yield from self._field("preflight", "\n".join(phrases.preflight_lines(change)))
+
+    def _field(self, label: str, text: str) -> Iterator[str]:
+        prefix = f"      {label:<10}"
+        lines: list[str] = []
+        for line in text.expandtabs(2).split("\n"):
+            lines += self._wrapped(" " * len(prefix) if lines else prefix, line)
+        if len(lines) > _MOST_LINES + 1:
+            more = len(lines) - _MOST_LINES
+            lines[_MOST_LINES:] = [f"{' ' * len(prefix)}... {more:,} more lines; see --json"]
+        yield from lines
+
+    def _wrapped(self, prefix: str, text: str, indent: str | None = None) -> list[str]:
+        return wrapped(prefix, text, self.width, indent)
+
+
+def _focus(expected: str | None, actual: str | None) -> tuple[str | None, str | None]:
+    """Start two long texts, such as function bodies, near their first difference."""
+    if not (expected and actual):
+        return expected, actual
+    ours, theirs = expected.split("\n"), actual.split("\n")
+    if max(len(ours), len(theirs)) <= _MOST_LINES:
+        return expected, actual
+    equal = takewhile(lambda pair: pair[0] == pair[1], zip(ours, theirs, strict=False))
+    skipped = len(list(equal)) - 2
+    if skipped < 2:
+        return expected, actual
+    lead = f"... {skipped:,} equal lines"
+    return "\n".join([lead, *ours[skipped:]]), "\n".join([lead, *theirs[skipped:]])
+
+
+def _notes(changes: list[Change]) -> list[str]:
+    """Fold many undeclared things of a kind into one entry, or they push the drift off screen."""
+    extras: defaultdict[str, list[Change]] = defaultdict(list)
+    entries = []
+    for change in changes:
+        if change.status == "extra" and not change.note:
+            extras[change.kind].append(change)
+        else:
+            entries.append(_note(change))
+    for kind, alike in extras.items():
+        if len(alike) <= _MOST_LIKE_NOTES:
+            entries += map(_note, alike)
+        else:
+            names = (c.name if c.stands_alone else f"{c.table}.{c.name}" for c in alike)
+            entries.append(f"{count(len(alike), kind)} are not declared: {', '.join(names)}")
+    return entries
+
+
+def _note(change: Change) -> str:
+    if change.status != "differs":
+        return f"{change.headline}. {change.note}" if change.note else change.headline
+    detail = f"{change.headline}: expected {change.expected}, actual {change.actual}"
+    return f"{detail}. {change.note}" if change.note else detail
+
+
+def _next_step(report: Report) -> str:
+    if report.steps:
+        counted = any(change.blocking_rows is not None for change in report.changes)
+        advice = "" if counted else ", --preflight tests it on the rows"
+        return f"--format sql prints the SQL in order{advice}."
+    if report.has_drift:
+        return "write a migration for these, or update the declared schema."
+    return "fix the causes above, or pass --allow-unchecked." if report.unchecked else ""

@@ -1,0 +1,143 @@
+"""Counting the rows that would make a change fail. Only counts leave the database."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from smrt_diag.change import BlockingRows, Change, Part, Problem
+from smrt_diag.dialect import Session
+from smrt_diag.diff.compare.tables import is_required
+from smrt_diag.errors import ReadError
+from smrt_diag.model import Check, Column, ForeignKey, Index, Table
+from smrt_diag.speller import Repair, Speller
+
+_COLLATE = re.compile(r'COLLATE\s+(?:"(?:[^"]|"")*"|[\w.])+', re.IGNORECASE)
+
+
+class _NotCountableError(Exception):
+    pass
+
+
+def preflight(changes: Sequence[Change], session: Session, speller: Speller) -> None:
+    """Set `blocking_rows` on each drift that asks something of the database."""
+    for change in changes:
+        if change.drift and change.declared is not None:
+            table = change.live_table
+            counter = table and _RowCounter(session, speller, table)
+            change.blocking_rows = list(counter.count(change)) if counter else []
+
+
+class _RowCounter:
+    def __init__(self, session: Session, speller: Speller, table: Table) -> None:
+        self.session, self.speller, self.table = session, speller, table
+
+    def count(self, change: Change) -> Iterator[BlockingRows]:
+        for problem in _problems(change):
+            try:
+                select = self._select(problem, change)
+                yield BlockingRows(problem, int(self.session.fetch(select)[0][0]) if select else 0)
+            except (_NotCountableError, ReadError) as error:
+                yield BlockingRows(problem, None, str(error))
+
+    def _select(self, problem: Problem, change: Change) -> str | None:
+        """Return the counting query, or None where no row can be in the way."""
+        part, declared = change.declared, change.declared_table
+        assert declared is not None
+        # Keys hold for a table's own rows; NOT NULL and most CHECKs for its heirs' too.
+        inherited = problem not in ("duplicates", "orphans") and not _is_local_check(part)
+        rows = f"{self._rows(self.table, inherited=inherited)} AS t"
+        if isinstance(part, Column):
+            nulls = f" WHERE {self._column(part.name, declared)} IS NULL" if change.live else ""
+            return f"SELECT count(*) FROM {rows}{nulls}"
+        if isinstance(part, Check):
+            return f"SELECT count(*) FROM {rows} WHERE NOT ({self._safe(part.expression)})"
+        if isinstance(part, ForeignKey):
+            return self._orphans(rows, part, declared)
+        assert isinstance(part, Index)
+        if problem == "duplicates":
+            return self._duplicates(rows, part, declared)
+        tests = (f"{self._column(key.column or '', declared)} IS NULL" for key in part.keys)
+        return f"SELECT count(*) FROM {rows} WHERE {' OR '.join(tests)}"
+
+    def _rows(self, table: Table, *, inherited: bool) -> str:
+        if refusal := self.session.scan_refusal(table.name):
+            raise _NotCountableError(refusal)
+        return self.speller.stored_rows(table, inherited=inherited)
+
+    def _column(self, name: str, declared: Table) -> str:
+        """Spell a column's value, which is NULL for one that would be added empty."""
+        key = self.session.dialect.fold(name)
+        new = declared.columns.get(key)
+        if key in self.table.columns or new is None:  # None: inherited
+            return f"t.{self.speller.quote(name)}"
+        if new.not_null or new.default or new.numbering or new.generated:
+            raise _NotCountableError(f"the column {name} does not exist yet")
+        return "NULL"
+
+    def _safe(self, expression: str) -> str:
+        safe = self.session.safe_expression(expression, self.table)
+        if safe is None:
+            raise _NotCountableError(
+                "its expression needs a missing column, or a function that is not safe to run"
+            )
+        return safe
+
+    def _duplicates(self, rows: str, index: Index, declared: Table) -> str | None:
+        if index.constraint == "EXCLUDE":
+            raise _NotCountableError("conflicts of an exclusion constraint are not counted")
+        values = []
+        for key in index.keys:
+            value = (
+                self._column(key.column, declared)
+                if key.column
+                else f"({self._safe(key.expression or '')})"
+            )
+            if value == "NULL" and not index.nulls_not_distinct:
+                return None
+            if value != "NULL":
+                values.append(" ".join([value, *_COLLATE.findall(key.options)]))
+        tests = [] if index.nulls_not_distinct else [f"{value} IS NOT NULL" for value in values]
+        tests += [f"({self._safe(index.where)})"] if index.where else []
+        where = f" WHERE {' AND '.join(tests)}" if tests else ""
+        group = f" GROUP BY {', '.join(values)}" if values else ""
+        groups = f"SELECT count(*) AS n FROM {rows}{where}{group} HAVING count(*) > 1"
+        return f"SELECT coalesce(sum(g.n), 0) FROM ({groups}) AS g"
+
+    def _orphans(self, rows: str, key: ForeignKey, declared: Table) -> str | None:
+        values = [self._column(name, declared) for name in key.columns]
+        match_full = "FULL" in key.match
+        if "NULL" in values and not match_full:
+            return None
+        filled = (" OR " if match_full else " AND ").join(f"{v} IS NOT NULL" for v in values)
+        select = f"SELECT count(*) FROM {rows} WHERE ({filled})"
+        parent = self.speller.live.tables.get(self.session.dialect.key(key.target))
+        if parent is None:  # it would be created empty
+            return select
+        pairs = zip(key.target_columns, values, strict=False)
+        join = " AND ".join(f"p.{self.speller.quote(name)} = {value}" for name, value in pairs)
+        parents = self._rows(parent, inherited=False)
+        return f"{select} AND NOT EXISTS (SELECT 1 FROM {parents} AS p WHERE {join})"
+
+
+def _is_local_check(part: Part | None) -> bool:
+    return isinstance(part, Check) and "NO INHERIT" in part.extra
+
+
+def _problems(change: Change) -> list[Problem]:
+    if isinstance(change.fix, Repair) and change.fix.fills:
+        return []
+    match change.declared:
+        case Column() as column if change.live is None:
+            return ["rows"] if is_required(column) else []
+        case Column(not_null=True) if change.aspect == "not null":
+            return ["nulls"]
+        case _ if change.aspect == "name":
+            return []
+        case Index(constraint="PRIMARY KEY"):
+            return ["nulls", "duplicates"]
+        case Index() as index if index.unique or index.constraint:
+            return ["duplicates"]
+        case Check(valid=True):
+            return ["violations"]
+        case ForeignKey(valid=True):
+            return ["orphans"]
+    return []

@@ -1,0 +1,62 @@
+"""The result of a diff, which every output format renders."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from smrt_diag.change import Change
+from smrt_diag.codes import Diagnostic
+from smrt_diag.codes.schema import DIFF_INCOMPLETE
+from smrt_diag.connection.provenance import DatabaseHeader
+from smrt_diag.model import Unchecked
+from smrt_diag.speller import Repair
+
+
+class Step(NamedTuple):
+    """SQL for a change. A missing table's foreign keys are steps of their own, after all tables."""
+
+    change: Change
+    repair: Repair
+
+
+@dataclass(slots=True)
+class Report:
+    """Its texts are already scrubbed; the model objects that changes point to are not."""
+
+    header: DatabaseHeader
+    engine_title: str
+    source: str
+    source_provenance: str
+    changes: list[Change]  # drift and notes, in dependency order
+    steps: list[Step]  # in dependency order
+    compared: Counter[str]
+    ignored: Counter[str]
+    unchecked: list[Unchecked]
+    diagnostics: list[Diagnostic]
+    boot: dict[str, Any] | None = None
+
+    @property
+    def drift(self) -> list[Change]:
+        return [change for change in self.changes if change.drift]
+
+    @property
+    def notes(self) -> list[Change]:
+        return [change for change in self.changes if not change.drift]
+
+    @property
+    def has_drift(self) -> bool:
+        return any(change.drift for change in self.changes)
+
+    @property
+    def cautions(self) -> list[str]:
+        """Return the diagnostics' messages, less what the unchecked entries say already."""
+        messages = (d["message"] for d in self.diagnostics if d["code"] != DIFF_INCOMPLETE.name)
+        return [m for m in messages if not any(m in gap.reason for gap in self.unchecked)]
+
+    def changes_with_sql(self) -> list[tuple[Change, dict[int, str]]]:
+        """Pair each change with its statements, keyed by their places in the whole script."""
+        statements: defaultdict[int, dict[int, str]] = defaultdict(dict)
+        script = ((change, sql) for change, repair in self.steps for sql in repair.statements)
+        for place, (change, sql) in enumerate(script):
+            statements[id(change)][place] = sql
+        return [(change, statements[id(change)]) for change in self.changes]

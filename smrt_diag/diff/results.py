@@ -1,0 +1,210 @@
+"""A diff as JSON, under s-m-r-t's keys and a few more."""
+
+from collections import Counter
+from typing import Any, Literal, NotRequired, cast
+
+from typing_extensions import TypedDict
+
+from smrt_diag.change import Change
+from smrt_diag.connection.provenance import DatabaseHeader
+from smrt_diag.diff.report import Report
+from smrt_diag.model import Column, ForeignKey, Index
+from smrt_diag.redact import scrub_sql
+from smrt_diag.speller import Manual, Repair
+
+
+class Mismatch(TypedDict):
+    expected: str
+    actual: str
+
+
+class Advisory(TypedDict):
+    severity: Literal["info", "warning"]
+    message: str
+
+
+class Preflight(TypedDict):
+    lock: str | None
+    rewritesTable: bool | None
+    blockingRows: dict[str, int | None]
+    notCounted: NotRequired[str]
+
+
+class ChangeRecord(TypedDict):
+    type: str
+    table: str
+    name: str
+    objectKind: str
+    status: Literal["missing", "differs", "extra"]
+    drift: bool
+    mismatch: Mismatch
+    aspect: NotRequired[str]
+    alteration: NotRequired[str]
+    column: NotRequired[dict[str, Any]]
+    index: NotRequired[dict[str, Any]]
+    foreignKey: NotRequired[dict[str, Any]]
+    sql: NotRequired[str]
+    sqlStatements: NotRequired[list[str]]
+    sqlOrder: NotRequired[list[int]]
+    advisory: NotRequired[Advisory]
+    note: NotRequired[str]
+    renamedFrom: NotRequired[str]
+    preflight: NotRequired[Preflight]
+
+
+class SchemaDiff(DatabaseHeader, total=False):
+    schemaSource: str
+    schemaProvenance: str
+    boot: dict[str, Any]
+    hasChanges: bool
+    complete: bool
+    addedTables: list[str]
+    droppedTables: list[str]
+    orphanTables: list[str]
+    changeCount: int
+    columnChangeCount: int
+    changesByType: dict[str, int]
+    changes: list[ChangeRecord]
+    tableChanges: list[ChangeRecord]
+    truncated: bool
+    nextCursor: str | None
+
+
+def diff_data(report: Report) -> SchemaDiff:
+    """As in s-m-r-t, `changes` leaves out whole tables; `tableChanges` has their records."""
+    records = [_record(change, sql) for change, sql in report.changes_with_sql()]
+    tables = [record for record in records if record["type"] in ("add_table", "orphan_table")]
+    changes = [record for record in records if record["type"] not in ("add_table", "orphan_table")]
+    added = [record["name"] for record in tables if record["type"] == "add_table"]
+    by_type = Counter(record["type"] for record in changes) + Counter(add_table=len(added))
+    data = cast(SchemaDiff, dict(report.header))
+    data |= {
+        "schemaSource": report.source,
+        "schemaProvenance": report.source_provenance,
+        "hasChanges": report.has_drift,
+        "complete": not report.unchecked,
+        "addedTables": added,
+        "droppedTables": [],
+        "orphanTables": sorted(r["name"] for r in tables if r["type"] == "orphan_table"),
+        "changeCount": len(changes) + len(added),
+        "columnChangeCount": len(changes),
+        "changesByType": dict(by_type),
+        "changes": changes,
+        "tableChanges": tables,
+    }
+    if report.boot:
+        data["boot"] = report.boot
+    return data
+
+
+def coverage(report: Report) -> dict[str, Any]:
+    return {
+        "compared": dict(report.compared),
+        "ignored": dict(report.ignored),
+        "unchecked": [{"object": gap.object, "reason": gap.reason} for gap in report.unchecked],
+    }
+
+
+def _record(change: Change, statements: dict[int, str]) -> ChangeRecord:
+    record: ChangeRecord = {
+        "type": _type(change),
+        "table": change.table,
+        "name": change.name,
+        "objectKind": change.kind,
+        "status": change.status,
+        "drift": change.drift,
+        "mismatch": {
+            "expected": change.expected or "(not declared)",
+            "actual": change.actual or "(missing)",
+        },
+    }
+    if change.aspect:
+        record["aspect"] = change.aspect
+    _add_subject(record, change)
+    if statements:
+        record["sql"] = ";\n".join(statements.values())
+        record["sqlStatements"] = list(statements.values())
+        record["sqlOrder"] = list(statements)
+    elif isinstance(change.fix, Manual):
+        record["advisory"] = {"severity": "warning", "message": change.fix.reason}
+    elif not change.drift:
+        record["advisory"] = {"severity": "info", "message": change.note or change.headline}
+    if change.note:
+        record["note"] = change.note
+    if change.renamed_from:
+        record["renamedFrom"] = change.renamed_from
+    if change.blocking_rows is not None:
+        record["preflight"] = _preflight(change)
+    return record
+
+
+def _type(change: Change) -> str:
+    part = change.declared or change.live
+    if isinstance(part, Index):
+        noun = "index"
+    elif change.kind in ("table", "column", "check", "foreign key"):
+        noun = change.kind.replace(" ", "_")
+    else:
+        noun = "index" if change.kind == "index" else "object"
+    if change.status == "extra":
+        return f"orphan_{noun}"
+    if change.aspect == "type" and noun == "column":
+        return "type_upgrade" if change.statements else "type_mismatch"
+    # s-m-r-t's add_index and add_foreign_key mean "missing or different".
+    altered = change.status == "differs" and noun in ("table", "column", "object")
+    return f"{'alter' if altered else 'add'}_{noun}"
+
+
+def _add_subject(record: ChangeRecord, change: Change) -> None:
+    match change.declared:
+        case Column() as column:
+            record["column"] = _column(column, change)
+            if record["type"] == "alter_column":
+                wanted = {"default": column.default, "not null": column.not_null}
+                verb = "set" if wanted.get(change.aspect, True) else "drop"
+                record["alteration"] = f"{verb}_{change.aspect.replace(' ', '_')}"
+        case Index() as index:
+            record["index"] = _index(index)
+        case ForeignKey() as key:
+            record["foreignKey"] = {
+                "column": ", ".join(key.columns),
+                "referencesTable": key.target.name,
+                "referencesColumn": ", ".join(key.target_columns),
+                "onDelete": key.on_delete,
+                "onUpdate": key.on_update,
+            }
+
+
+def _column(column: Column, change: Change) -> dict[str, Any]:
+    indexes = change.declared_table.indexes if change.declared_table else []
+    keys = {i.constraint for i in indexes if [key.column for key in i.keys] == [column.name]}
+    facts = {
+        "type": column.type,
+        "notNull": column.not_null,
+        "primaryKey": "PRIMARY KEY" in keys,
+        "unique": "UNIQUE" in keys,
+    }
+    return facts | ({"defaultValue": scrub_sql(column.default)} if column.default else {})
+
+
+def _index(index: Index) -> dict[str, Any]:
+    columns = [key.column or scrub_sql(key.expression or "") for key in index.keys]
+    facts: dict[str, Any] = {"name": index.name, "columns": columns, "unique": index.unique}
+    if index.where:
+        facts["where"] = scrub_sql(index.where)
+    if index.nulls_not_distinct:
+        facts["nullsNotDistinct"] = True
+    return facts
+
+
+def _preflight(change: Change) -> Preflight:
+    repair = change.fix if isinstance(change.fix, Repair) else None
+    counts = change.blocking_rows or []
+    facts: Preflight = {
+        "lock": repair.lock if repair else None,
+        "rewritesTable": repair.rewrites if repair else None,
+        "blockingRows": {found.problem: found.rows for found in counts},
+    }
+    if reasons := [found.reason for found in counts if found.reason]:
+        facts["notCounted"] = reasons[0]
+    return facts

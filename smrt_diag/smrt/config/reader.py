@@ -1,0 +1,92 @@
+"""The database that `smrt.config.*` names. A script is parsed, never run."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from smrt_diag.connection.environment import Environment
+from smrt_diag.connection.settings import ConfigError, is_present
+from smrt_diag.system.textfiles import read_text
+
+_FILE_NAMES = [f"smrt.config.{end}" for end in ("js", "mjs", "cjs", "ts", "mts", "cts", "json")]
+# The command line's own section overrides the global one, key by key.
+_SECTIONS = (("packages", "cli", "database"), ("smrt", "database"))
+
+
+@dataclass(frozen=True, slots=True)
+class DatabaseConfig:
+    url: str | None = field(default=None, repr=False)
+    db_type: str | None = None
+    origin: str = ""
+
+
+def find_config(root: Path) -> Path | None:
+    return next((root / name for name in _FILE_NAMES if is_present(root / name)), None)
+
+
+def read_database_config(root: Path, environment: Environment) -> DatabaseConfig:
+    path = find_config(root)
+    if path is None:
+        return DatabaseConfig()
+    text = read_text(path, path.name)
+    if path.suffix == ".json":
+        config = _parse_json(text, path.name)
+        url, db_type = _json_setting(config, "url"), _json_setting(config, "type")
+        return _checked(url, db_type, path.name)
+
+    from smrt_diag.smrt.config.script import read_script
+
+    return _checked(*read_script(text, path, environment, _SECTIONS))
+
+
+def read_config_value(root: Path, *keys: str, stand_in: str | None = None) -> Any:
+    """Return the data under the keys, or None. It holds no value of an environment variable.
+
+    A part that only running the script would tell is `stand_in`, and without that an error.
+    """
+    path = find_config(root)
+    if path is None:
+        return None
+    text = read_text(path, path.name)
+    if keys and keys[-1] not in text:
+        return None
+    if path.suffix == ".json":
+        return _under(_parse_json(text, path.name), keys)
+
+    from smrt_diag.smrt.config.script import read_value
+
+    return read_value(text, path, keys, stand_in)
+
+
+def _checked(url: object, db_type: object, origin: str) -> DatabaseConfig:
+    if url and not isinstance(url, str):
+        raise ConfigError(f"{origin}: database.url must be a string")
+    return DatabaseConfig(
+        url.strip() if isinstance(url, str) else None,
+        db_type if isinstance(db_type, str) else None,
+        origin,
+    )
+
+
+def _parse_json(text: str, label: str) -> object:
+    try:
+        return json.loads(text) if text.strip() else {}
+    except json.JSONDecodeError as error:
+        problem = f"{label}:{error.lineno} is not valid JSON: {error.msg}"
+    except (RecursionError, ValueError):
+        problem = f"{label} is nested too deeply, or holds a number that is too long"
+    # Raised out here, since the parser's own exception holds the whole file.
+    raise ConfigError(problem)
+
+
+def _json_setting(config: object, key: str) -> object:
+    values = (_under(config, (*section, key)) for section in _SECTIONS)
+    return next((value for value in values if value is not None), None)
+
+
+def _under(data: object, keys: Sequence[str]) -> object:
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data

@@ -1,0 +1,238 @@
+"""The tools that answer from the booted registry, without a database."""
+
+from collections import Counter
+from typing import Annotated, Literal
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from smrt_diag.codes import Diagnostic
+from smrt_diag.codes import registry as codes
+from smrt_diag.connection.provenance import BOOTED_REGISTRY, SOURCE_SCAN
+from smrt_diag.connection.settings import project_root
+from smrt_diag.envelope import Envelope
+from smrt_diag.errors import ArgumentError
+from smrt_diag.redact import scrub_sql
+from smrt_diag.smrt.manifests import ddl
+from smrt_diag.smrt.manifests.boot import boot_project
+from smrt_diag.smrt.manifests.check import check_registry
+from smrt_diag.smrt.manifests.naming import locale_key
+from smrt_diag.smrt.manifests.records import RegisteredObject, Registry
+from smrt_diag.smrt.manifests.snapshot import (
+    ObjectRecord,
+    RegistrySummary,
+    object_record,
+    shown_name,
+    summarize,
+)
+from smrt_diag.smrt.manifests.summary import BootSummary, boot_summary
+from smrt_diag.tools.arguments import Cursor, EngineName, Limit, ProjectPath
+from smrt_diag.tools.tool import tool
+
+
+class Page(TypedDict):
+    returned: int
+    matched: int
+    limit: int
+    cursor: str | None
+    nextCursor: str | None
+
+
+class SnapshotDiagnostic(TypedDict):
+    severity: Literal["warn", "error"]
+    code: str
+    message: str
+
+
+class Snapshot(TypedDict):
+    provenance: str
+    generatedAt: str
+    summary: RegistrySummary
+    objects: list[ObjectRecord]
+    diagnostics: list[SnapshotDiagnostic]
+
+
+class RegistryResult(TypedDict):
+    provenance: str
+    boot: BootSummary
+    page: Page
+    snapshot: Snapshot
+
+
+class ObjectResult(TypedDict):
+    provenance: str
+    boot: BootSummary
+    object: ObjectRecord | None
+    ddl: str | None
+
+
+class CheckSummary(TypedDict):
+    passed: int
+    warnings: int
+    errors: int
+
+
+class CheckResult(TypedDict):
+    provenance: str
+    ok: bool
+    projectManifest: str | None
+    packageName: str | None
+    manifestCount: int
+    findings: list[Diagnostic]
+    summary: CheckSummary
+
+
+@tool(verbatim=("boot", "page", "summary", "objects"))
+def runtime_registry(
+    *,
+    project: ProjectPath = None,
+    objects: Annotated[
+        list[str] | None, Field(description="Only these classes, by simple or qualified name.")
+    ] = None,
+    detail: Annotated[
+        bool | None, Field(description="List fields and methods. Default: only with `objects`.")
+    ] = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Envelope[RegistryResult]:
+    """List the classes and tables that an s-m-r-t app and its installed packages declare.
+
+    Reads the manifests, or the source of an app that was never built. Needs no database.
+    """
+    root = project_root(project)
+    registry = boot_project(root)
+    wanted = set(objects or ())
+    matched = [o for o in registry.objects.values() if not wanted or wanted & {o.key, o.name}]
+    matched.sort(key=lambda found: locale_key(shown_name(found)))
+    after = locale_key(cursor or "")
+    remaining = [found for found in matched if locale_key(shown_name(found)) > after]
+    page, boot = remaining[:limit], boot_summary(registry, root)
+    detail = bool(wanted) if detail is None else detail
+    unmatched = wanted.difference(*((found.key, found.name) for found in matched))
+    return Envelope(
+        diagnostics=[*registry.diagnostics, *map(_not_found, sorted(unmatched))],
+        data={
+            "provenance": _provenance(registry),
+            "boot": boot,
+            "page": {
+                "returned": len(page),
+                "matched": len(matched),
+                "limit": limit,
+                "cursor": cursor or None,
+                "nextCursor": shown_name(page[-1]) if len(remaining) > limit else None,
+            },
+            "snapshot": {
+                "provenance": _provenance(registry),
+                "generatedAt": boot["bootedAt"],
+                "summary": summarize(registry),
+                "objects": [object_record(found, root, detail) for found in page],
+                "diagnostics": list(map(_snapshot_diagnostic, registry.diagnostics)),
+            },
+        },
+    )
+
+
+@tool(verbatim=("data",))
+def runtime_object(
+    name: Annotated[str, Field(description="Class name, simple or as `package:Class`.")],
+    *,
+    engine: Annotated[
+        EngineName, Field(description="Engine for the DDL. Default: abstract types, no indexes.")
+    ] = None,
+    project: ProjectPath = None,
+) -> Envelope[ObjectResult]:
+    """Describe one s-m-r-t class: fields, methods, ancestors and the DDL of its table.
+
+    The table includes the columns and indexes that subclasses in other packages add.
+    """
+    if not (name := name.strip()):
+        raise ArgumentError("name: must not be empty")
+    root = project_root(project)
+    registry = boot_project(root)
+    diagnostics = list(registry.diagnostics)
+    record = sql = None
+    matches = [found for found in registry.objects.values() if name in (found.key, found.name)]
+    if len(matches) == 1:
+        record = object_record(matches[0], root, detail=True)
+        sql = _table_sql(registry, matches[0], engine, diagnostics)
+    elif matches:
+        names = ", ".join(sorted(found.key for found in matches))
+        diagnostics.append(codes.OBJECT_AMBIGUOUS.diagnostic(f"{name} may be any of {names}"))
+    else:
+        diagnostics.append(_not_found(name))
+    return Envelope(
+        diagnostics=diagnostics,
+        data={
+            "provenance": _provenance(registry),
+            "boot": boot_summary(registry, root),
+            "object": record,
+            "ddl": sql and scrub_sql(sql),
+        },
+    )
+
+
+@tool(verbatim=("projectManifest", "packageName", "code"))
+def runtime_check(*, project: ProjectPath = None) -> Envelope[CheckResult]:
+    """Check that an s-m-r-t app's manifests boot: packages, names, tables and freshness.
+
+    `data.ok` is false if any finding is an error. Needs no database.
+    """
+    root = project_root(project)
+    registry = boot_project(root)
+    findings = check_registry(registry, root)
+    counts = Counter(finding["severity"] for finding in findings)
+    own = registry.project
+    return Envelope(
+        data={
+            "provenance": registry.provenance,
+            "ok": not counts["error"],
+            "projectManifest": own.label if own and own.path else None,
+            "packageName": own.package_name if own else None,
+            "manifestCount": sum(manifest.path is not None for manifest in registry.manifests),
+            "findings": findings,
+            "summary": {
+                "passed": counts["info"],
+                "warnings": counts["warning"],
+                "errors": counts["error"],
+            },
+        }
+    )
+
+
+def _provenance(registry: Registry) -> str:
+    return SOURCE_SCAN if registry.provenance == SOURCE_SCAN else BOOTED_REGISTRY
+
+
+def _not_found(name: str) -> Diagnostic:
+    return codes.OBJECT_NOT_FOUND.diagnostic(f"no class is called {name[:200]}")
+
+
+def _snapshot_diagnostic(found: Diagnostic) -> SnapshotDiagnostic:
+    return {
+        "severity": "error" if found["severity"] == "error" else "warn",
+        "code": found["code"],
+        "message": found["message"],
+    }
+
+
+def _table_sql(
+    registry: Registry, found: RegisteredObject, engine: str | None, diagnostics: list[Diagnostic]
+) -> str | None:
+    table = registry.tables.get(found.table_name or "")
+    try:
+        if table is None:
+            raise ddl.DdlError("its table is left out" if found.table_name else "it has no table")
+        if engine is None:
+            own_order = found.entry.get("schema", {}).get("columns", {})
+            names = [name for name in own_order | table.columns if name in table.columns]
+            return ddl.preview(table.name, {name: table.columns[name] for name in names})
+        written = ddl.table_ddl(table, engine)
+    except ddl.DdlError as error:
+        diagnostics.append(codes.DDL_UNAVAILABLE.diagnostic(f"no DDL for {found.key}: {error}"))
+        return None
+    omitted = [f"index {index['name']}" for index in written.omitted_indexes]
+    omitted += [f"the foreign key on {column}" for column in written.omitted_keys]
+    if omitted:
+        message = f"{engine} cannot build {', '.join(omitted)}"
+        diagnostics.append(codes.ENGINE_CANNOT_BUILD.diagnostic(message))
+    return "\n".join(f"{statement};" for statement in written.statements)

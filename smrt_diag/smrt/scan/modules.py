@@ -1,0 +1,142 @@
+"""A package's source files, and what a name in one of them refers to."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from smrt_diag.smrt.javascript.modules import Import, imported_names
+from smrt_diag.smrt.javascript.syntax import first_error, parse, text_of
+
+CLASS_NODES = ("class_declaration", "abstract_class_declaration", "class")
+TYPE_NODES = ("type_alias_declaration", "enum_declaration")
+
+_DECLARATION = re.compile(r"\b(?:class|type|enum|const)\s+([\w$]+)")
+_SCRIPT_SUFFIX = re.compile(r"\.m?[jt]sx?$")
+_PATH_ALIASES = {"$lib": "src/lib", "@": "src", "~": "src"}
+
+# Valid TypeScript that tree-sitter's grammar rejects, and equivalents on the same lines.
+_GRAMMAR_GAPS = (
+    (r"(?m)(^[ \t]*+|\) )(abstract|accessor)(?=[?!]?[ \t]*+[:=;])", r"\1'\2'"),
+    (r"\babstract override\b", "abstract"),
+    (r"\bexport type \*", "export *"),
+    (r"""\bimport\((?:'[^'\n]*+'|"[^"\n]*+")\)""", "imported"),
+    (r"(?<=\w)<(?:[^<>`\n]|<[^<>`\n]*+>)*+>(?=`)", ""),
+    (r"(?<=[<,])( ?)(?:in out|in|out) (?=[A-Z])", r"\1"),
+)
+
+
+class Module:
+    """One parsed file."""
+
+    def __init__(self, path: str, text: str) -> None:
+        self.path = path
+        self.root = parse(text.encode(errors="replace"), jsx=path.endswith("x"))
+        if self.root.has_error:
+            for gap, replacement in _GRAMMAR_GAPS:
+                text = re.sub(gap, replacement, text)
+            self.root = parse(text.encode(errors="replace"), jsx=not path.endswith("ts"))
+        self.error = first_error(self.root)
+
+    @cached_property
+    def declarations(self) -> dict[str, Node]:
+        """The top-level classes, type aliases and enums, by name."""
+        found = {}
+        for statement in self.root.named_children:
+            field = statement.child_by_field_name
+            is_export = statement.type == "export_statement"
+            node = (field("declaration") or field("value")) if is_export else statement
+            if node and node.type in (*CLASS_NODES, *TYPE_NODES):
+                found[text_of(node.child_by_field_name("name"))] = node
+        return found
+
+    @cached_property
+    def constants(self) -> set[str]:
+        """The names of the exported constants and enums."""
+        exported = (node.child_by_field_name("declaration") for node in self.root.named_children)
+        return {
+            text_of(named.child_by_field_name("name"))
+            for node in exported
+            if node and node.type in ("lexical_declaration", "enum_declaration")
+            for named in (node, *node.named_children)
+        }
+
+    @cached_property
+    def imports(self) -> dict[str, Import]:
+        return {
+            imported.local: imported
+            for statement in self.root.named_children
+            if statement.type == "import_statement"
+            for imported in imported_names(statement)
+        }
+
+    def original_name(self, written: str) -> str:
+        """Undo `import { a as b }` and `import * as namespace`."""
+        imported = self.imports.get(written)
+        if imported and imported.exported not in ("default", "*"):
+            return imported.exported
+        return written.rpartition(".")[2]
+
+    def origin(self, written: str) -> str | None:
+        """Return the specifier that a name is imported from."""
+        imported = self.imports.get(written.partition(".")[0])
+        return imported.specifier if imported else None
+
+
+class Declaration(NamedTuple):
+    module: Module
+    node: Node
+
+
+class Sources:
+    """Texts by relative path. A file is parsed when it is first needed."""
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self.texts = texts
+        self.parsed: dict[str, Module] = {}
+        self.looked_up: list[str] = []  # the names that one file has sought in others
+
+    def module(self, path: str) -> Module:
+        if path not in self.parsed:
+            self.parsed[path] = Module(path, self.texts[path])
+        return self.parsed[path]
+
+    def find(self, module: Module, written: str, kinds: tuple[str, ...]) -> Declaration | None:
+        """Return the class or type that a name means in `module`, if this package declares it."""
+        if written in module.declarations:
+            node = module.declarations[written]
+            return Declaration(module, node) if node.type in kinds else None
+        name = module.original_name(written)
+        for path in self.declaring_files(module, module.origin(written) or "", name):
+            node_there = self.module(path).declarations.get(name)
+            if node_there and node_there.type in kinds:
+                return Declaration(self.module(path), node_there)
+        return None
+
+    def declaring_files(self, module: Module, specifier: str, name: str) -> list[str]:
+        """Return the files that an imported name may come from, the likeliest first.
+
+        Looking the name up finds it behind index files and path aliases of any kind.
+        """
+        self.looked_up.append(name)
+        head, slash, rest = specifier.partition("/")
+        if head in (".", ".."):
+            place = posixpath.join(posixpath.dirname(module.path), specifier)
+        else:
+            place = _PATH_ALIASES.get(head, head) + slash + rest
+        stem = _SCRIPT_SUFFIX.sub("", posixpath.normpath(place)).removesuffix("/index")
+        direct = [stem + end for end in (".ts", ".js") if stem + end in self.texts]
+        others = [path for path in self._files_by_name.get(name, ()) if path != module.path]
+        return direct + sorted(others, key=lambda path: not path.startswith(f"{stem}/"))
+
+    @cached_property
+    def _files_by_name(self) -> dict[str, list[str]]:
+        files = defaultdict(list)
+        for path, text in self.texts.items():
+            for name in dict.fromkeys(_DECLARATION.findall(text)):
+                files[name].append(path)
+        return files

@@ -1,0 +1,88 @@
+"""Agent schedules."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime
+from functools import cache
+from typing import Any
+from zoneinfo import available_timezones
+
+import sqlalchemy as sa
+from cronsim import CronSim, CronSimError
+
+from smrt_diag.rows.census import Census, take_census
+from smrt_diag.rows.listing import Pager
+from smrt_diag.rows.reader import Expression, LiveTable, Reader, if_known, is_among
+from smrt_diag.rows.values import MINUTE
+from smrt_diag.smrt.system_tables.results import ScheduleSummary
+from smrt_diag.smrt.system_tables.tables import SCHEDULES
+
+GRACE = 2 * MINUTE  # the runner polls once a minute
+_CRON_FIELDS = 5
+_FIXED_ZONE = re.compile(r"|UTC|[+-]([01]\d|2[0-3])(:?[0-5]\d)?")
+
+
+def survey_schedules(reader: Reader) -> Census:
+    table = reader.table(SCHEDULES)
+    schedules = take_census(table, "next_run", newest_first=False)
+
+    def is_on_and(fault: Callable[[Expression], Expression]) -> Callable[[], Expression]:
+        return lambda: table.is_true("enabled") & fault(table.instant("next_run"))
+
+    schedules.look_for("invalid", None, lambda: _is_invalid(table))
+    schedules.look_for("errored", "error")
+    schedules.look_for("never-firing", "active", is_on_and(lambda due: due.is_(None)))
+    schedules.look_for("overdue", "active", is_on_and(lambda due: due <= reader.now - GRACE))
+    schedules.look_for("failed", None, lambda: table.text("last_status") == "failed")
+    return schedules
+
+
+def schedule_health(reader: Reader, pager: Pager, status: str | None) -> dict[str, Any]:
+    schedules = survey_schedules(reader)
+    table = reader.table(SCHEDULES)
+    summary: ScheduleSummary = {
+        "total": schedules.summary()["total"],
+        "enabled": if_known(lambda: table.count(table.of_tenant(), table.is_true("enabled"))),
+        "active": schedules.with_status("active"),
+        "errored": schedules.with_status("error"),
+        "failed": schedules.with_problem("failed"),
+        "overdue": schedules.with_problem("overdue"),
+        "neverFiring": schedules.with_problem("never-firing"),
+        "invalid": schedules.with_problem("invalid"),
+    }
+    rows = pager.rows("schedules", schedules.listing, status)
+    return {"summary": summary, "schedules": rows, **pager.footer()}
+
+
+def cron_fault(cron: str) -> str | None:
+    """Say why the runner cannot use a cron expression, if it cannot."""
+    if len(cron.split()) != _CRON_FIELDS:
+        return f"a cron expression has {_CRON_FIELDS} fields"
+    try:
+        CronSim(cron, datetime.min)
+    except (CronSimError, ValueError) as error:
+        return str(error).lower()
+    return None
+
+
+def zone_fault(name: str) -> str | None:
+    # JavaScript takes a zone's name in any letter case.
+    is_known = _FIXED_ZONE.fullmatch(name) or name.lower() in _zone_names()
+    return None if is_known else f"{name} is not an IANA time zone"
+
+
+@cache
+def _zone_names() -> frozenset[str]:
+    return frozenset(name.lower() for name in available_timezones())
+
+
+def _is_invalid(table: LiveTable) -> Expression:
+    in_use = table.is_true("enabled") | table.has_status("error")
+    return in_use & (_holds(table, "cron", cron_fault) | _holds(table, "timezone", zone_fault))
+
+
+def _holds(table: LiveTable, column: str, fault: Callable[[str], str | None]) -> Expression:
+    """The condition for rows whose column has a value with this fault."""
+    text = sa.func.coalesce(table.text(column), "")
+    used = table.reader.fetch(table.select(text).where(table.of_tenant()).distinct())
+    return is_among(text, [value for (value,) in used if fault(str(value))])

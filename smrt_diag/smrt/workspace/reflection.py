@@ -1,0 +1,54 @@
+"""The index as data: counted, or whole."""
+
+from smrt_diag.smrt.manifests.summary import timestamp
+from smrt_diag.smrt.workspace.freshness import check_freshness
+from smrt_diag.smrt.workspace.index import Index
+from smrt_diag.smrt.workspace.models import relationship_counts
+from smrt_diag.smrt.workspace.package import Package
+from smrt_diag.smrt.workspace.results import DomainReflection, Record, Reflection
+
+_INDEX_FORMAT = 3  # the version of s-m-r-t's index whose keys these are
+
+
+def reflect(index: Index, packages: list[Package]) -> Reflection:
+    kinds = [package.kind for package in packages]
+    return {
+        "rootDir": ".",
+        "packageCount": len(packages),
+        "smrtPackageCount": kinds.count("smrt"),
+        "sdkPackageCount": kinds.count("sdk"),
+        "relationshipsV2": _relationships(packages),
+        "freshness": check_freshness(index, packages),
+        **index.knowledge(),
+    }
+
+
+def reflect_domain(index: Index, packages: list[Package]) -> DomainReflection:
+    return {
+        **reflect(index, packages),
+        "domainKnowledgePackageCount": sum(package.artifact is not None for package in packages),
+        "missingDomainKnowledgePackages": [
+            package.name
+            for package in packages
+            if package.artifact is None and "./smrt-knowledge.json" in package.export_keys
+        ],
+    }
+
+
+def index_record(index: Index, packages: list[Package], *, complete: bool) -> Record:
+    records = {package: package.record(complete=complete) for package in packages}
+    return {
+        "schemaVersion": _INDEX_FORMAT,
+        "generatedAt": timestamp(),
+        "rootDir": ".",
+        "packages": list(records.values()),
+        "smrtPackages": [records[package] for package in packages if package.kind == "smrt"],
+        "sdkPackages": [records[package] for package in packages if package.kind == "sdk"],
+        "installedPackages": [records[package] for package in packages if package.installed_as],
+        "relationshipsV2": _relationships(packages),
+        **index.knowledge(),
+    }
+
+
+def _relationships(packages: list[Package]) -> dict[str, int]:
+    return relationship_counts(model for package in packages for model in package.models)

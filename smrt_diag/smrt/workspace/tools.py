@@ -1,0 +1,258 @@
+"""The static tools. They read a project's files, and need neither a database nor Node."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, Unpack
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from smrt_diag.codes import project as codes
+from smrt_diag.connection.provenance import STATIC
+from smrt_diag.connection.settings import project_root
+from smrt_diag.envelope import Envelope
+from smrt_diag.smrt.workspace import agent_skills, results
+from smrt_diag.smrt.workspace.budget import bounded, page, shortened
+from smrt_diag.smrt.workspace.class_spec import ClassName, ClassOptions, Property
+from smrt_diag.smrt.workspace.results import NAME_KEYS
+from smrt_diag.tools.arguments import Cursor, PathArgument, WireName
+from smrt_diag.tools.tool import tool
+
+if TYPE_CHECKING:
+    from smrt_diag.smrt.workspace.index import Index
+
+K = TypeVar("K", bound=results.Knowledge)
+
+_FOLDER = Field(description="Project folder. Default: the current one.")
+Directory = Annotated[PathArgument, WireName("directory"), _FOLDER]
+RootDir = Annotated[PathArgument, WireName("rootDir"), _FOLDER]
+PageSize = Annotated[int | None, Field(ge=1, description="At most this many in one answer.")]
+Scope = Annotated[
+    results.Scope,
+    Field(description="project: all packages. local, package: authored here. installed, sdk."),
+]
+PackageQuery = Annotated[str | None, Field(description="Part of a package's name, or its folder.")]
+Focus = Annotated[str | None, Field(description="What to concentrate on.")]
+Idea = Annotated[str | None, Field(description="What is to be designed (task architecture).")]
+ChangedFiles = Annotated[
+    list[str] | None, Field(description="Files to review. Default: what git says has changed.")
+]
+Base = Annotated[str, Field(description="Review the changes since this git revision.")]
+Mode = Annotated[results.Mode, Field(description="Which parts of a review to return.")]
+
+
+class ContextOptions(TypedDict, total=False):
+    focus: Focus
+    documentation: Annotated[str | None, Field(description="Notes or requirements to include.")]
+    scope: Scope
+    package: PackageQuery
+    detail: Annotated[
+        results.Detail,
+        Field(
+            description="summary (default): docs by path. full: embeds the matching docs and the "
+            "models' fields. complete: embeds all docs, and returns whole package records."
+        ),
+    ]
+
+
+@tool(verbatim=["data"])
+def generate_smrt_class(
+    class_name: Annotated[ClassName, Field(description="In PascalCase.")],
+    properties: Annotated[list[Property], Field(description="The fields that hold values.")],
+    **options: Unpack[ClassOptions],
+) -> Envelope[str]:
+    """Write the TypeScript source of a new s-m-r-t model class. Returns it; writes no file."""
+    from smrt_diag.smrt.workspace.scaffold import Scaffold
+
+    scaffold = Scaffold(class_name, properties, options)
+    return Envelope(
+        data=scaffold.source(), coverage={"provenance": STATIC}, diagnostics=scaffold.warnings()
+    )
+
+
+@tool(verbatim=NAME_KEYS)
+def introspect_project(
+    project: Directory = None,
+    *,
+    manifest_path: Annotated[
+        PathArgument, Field(description="Read this manifest, relative to the folder.")
+    ] = None,
+    detail: Annotated[
+        Literal["summary", "full"], Field(description="full adds fields, methods and the schema.")
+    ] = "summary",
+    max_chars: Annotated[int, Field(ge=0, description="Size budget for the objects.")] = 50_000,
+    cursor: Cursor = None,
+    limit: PageSize = None,
+    include_fields: Annotated[bool, Field(description="With detail full.")] = True,
+    include_relationships: Annotated[bool, Field(description="With detail full.")] = True,
+    include_methods: Annotated[bool, Field(description="With detail full.")] = True,
+) -> Envelope[results.Inventory]:
+    """List one package's s-m-r-t objects with their tables, tenancy and relationships.
+
+    Reads its manifest, or parses its source if it has not been built. Answers come in pages.
+    """
+    from smrt_diag.smrt.workspace.inventory import take_inventory
+    from smrt_diag.smrt.workspace.object_records import View
+
+    root = project_root(project)
+    view = View(
+        detail, max_chars, cursor, limit, include_fields, include_relationships, include_methods
+    )
+    inventory = take_inventory(root, root / manifest_path if manifest_path else None, view)
+    return Envelope(data=inventory, diagnostics=inventory["diagnostics"])
+
+
+@tool(verbatim=NAME_KEYS)
+def review_smrt_project(
+    project: Directory = None,
+    *,
+    root_dir: Annotated[PathArgument, Field(description="Another name for `directory`.")] = None,
+    include_source_evidence: Annotated[bool, Field(description="Give files and lines.")] = True,
+    max_findings: PageSize = None,
+    cursor: Cursor = None,
+) -> Envelope[results.Audit]:
+    """Find undeclared @happyvertical imports, and missing or home-made manifests."""
+    from smrt_diag.smrt.workspace.audit import audit_project
+
+    root = project_root(project or root_dir)
+    audit = audit_project(root, evidence=include_source_evidence, limit=max_findings, cursor=cursor)
+    return Envelope(data=audit, diagnostics=audit["diagnostics"])
+
+
+@tool(verbatim=NAME_KEYS)
+def check_knowledge_freshness(
+    project: RootDir = None,
+    *,
+    changed: Annotated[
+        bool, Field(description="Check wording and number fields only in files changed in git.")
+    ] = False,
+    strict: Annotated[bool, Field(description="Count anything stale as an error.")] = False,
+    cursor: Cursor = None,
+    limit: PageSize = None,
+) -> Envelope[results.Freshness]:
+    """Check that agent docs, knowledge artifacts and manifests still match the source.
+
+    The verdict is `data.ok`. Errors come first.
+    """
+    from smrt_diag.smrt.workspace.freshness import check_freshness
+
+    index = _index(project)
+    freshness = check_freshness(index, index.packages, strict=strict, changed=changed)
+    freshness["issues"], freshness["nextCursor"] = page(freshness["issues"], cursor, limit)
+    return Envelope(data=freshness, diagnostics=shortened(index.diagnostics))
+
+
+@tool(verbatim=NAME_KEYS)
+def reflect_knowledge(project: RootDir = None) -> Envelope[results.Reflection]:
+    """Count a workspace's packages and relationships, and say where its objects were found."""
+    from smrt_diag.smrt.workspace.reflection import reflect
+
+    index = _index(project)
+    return _answer(reflect(index, index.packages))
+
+
+@tool(verbatim=NAME_KEYS)
+def reflect_domain_knowledge(
+    project: RootDir = None, *, scope: Scope = "project", package: PackageQuery = None
+) -> Envelope[results.DomainReflection]:
+    """As reflect-knowledge, for some of the packages, and count their knowledge artifacts."""
+    from smrt_diag.smrt.workspace.reflection import reflect_domain
+
+    index = _index(project)
+    return _answer(reflect_domain(index, index.select(scope, package)))
+
+
+@tool(verbatim=NAME_KEYS)
+def build_context(
+    task: Annotated[results.Task, Field(description="Review a change, or design something.")],
+    project: RootDir = None,
+    *,
+    changed_files: ChangedFiles = None,
+    base: Base = "HEAD",
+    idea: Idea = None,
+    mode: Mode = "both",
+    **options: Unpack[ContextOptions],
+) -> Envelope[results.Context]:
+    """Gather the packages, models and docs that bear on a task. Calls no model.
+
+    A review also says which tables and columns the changed files add, remove or alter.
+    """
+    from smrt_diag.smrt.workspace import context
+
+    request = context.Request(
+        task=task, changed_files=changed_files, base=base, idea=idea, mode=mode, **options
+    )
+    return _answer(context.build_context(_index(project), request))
+
+
+@tool(verbatim=NAME_KEYS)
+def smrt_review(
+    project: RootDir = None,
+    *,
+    changed_files: ChangedFiles = None,
+    mode: Mode = "both",
+    **options: Unpack[ContextOptions],
+) -> Envelope[results.Context]:
+    """Deprecated: call build-context with task "review"."""
+    return _deprecated("review", project=project, changed_files=changed_files, mode=mode, **options)
+
+
+@tool(verbatim=NAME_KEYS)
+def smrt_architecture(
+    project: RootDir = None, *, idea: Idea = None, **options: Unpack[ContextOptions]
+) -> Envelope[results.Context]:
+    """Deprecated: call build-context with task "architecture"."""
+    return _deprecated("architecture", project=project, idea=idea, **options)
+
+
+@tool(verbatim=NAME_KEYS)
+def build_package_specialist_context(
+    package: Annotated[str, Field(pattern=r"\S", description="Its name, or a part of that.")],
+    project: RootDir = None,
+    *,
+    focus: Focus = None,
+) -> Envelope[results.SpecialistContext]:
+    """Gather one package's docs, models, routes and tests, for work inside that package."""
+    from smrt_diag.smrt.workspace.context import specialist_context
+
+    return _answer(specialist_context(_index(project), package, focus))
+
+
+@tool(verbatim=["data"])
+def list_agent_skills() -> Envelope[results.SkillList]:
+    """List the bundled skills: step-by-step guides to a task with these tools."""
+    return Envelope(data={"provenance": STATIC, "skills": agent_skills.list_skills()})
+
+
+@tool(verbatim=["data"])
+def get_agent_skill(
+    name: Annotated[str, Field(description="smrt-code-review or diagnose-database.")],
+    *,
+    include_references: Annotated[bool, Field(description="Add the files that it links.")] = True,
+) -> Envelope[results.SkillContent]:
+    """Return one bundled skill as Markdown."""
+    skill = agent_skills.find_skill(name)
+    content: results.SkillContent = {
+        "provenance": STATIC,
+        **skill,
+        "skillMarkdown": agent_skills.skill_text(skill["path"]),
+        "referenceFiles": agent_skills.reference_files(skill) if include_references else [],
+    }
+    return Envelope(data=content)
+
+
+def _index(project: PathArgument) -> "Index":
+    from smrt_diag.smrt.workspace.index import Index
+
+    return Index(project_root(project))
+
+
+def _answer(data: K) -> Envelope[K]:
+    data["diagnostics"] = shortened(data["diagnostics"])
+    data = bounded(data)
+    return Envelope(data=data, coverage=dict(data["coverage"]), diagnostics=data["diagnostics"])
+
+
+def _deprecated(task: results.Task, **arguments: Any) -> Envelope[results.Context]:
+    answer = build_context(task, **arguments)
+    notice = codes.DEPRECATED_TOOL_NAME.diagnostic(f'call build-context with task "{task}"')
+    answer.diagnostics = answer.data["diagnostics"] = [*answer.diagnostics, notice]
+    return answer

@@ -1,0 +1,139 @@
+"""Child processes that are bounded in time, memory and output, and never outlive the call.
+
+A child reads each request as one line of JSON, and answers with one line: `MARK`, then JSON.
+Its input stays open, so that the end of it tells the child that we are gone.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import IO, Any, NoReturn, cast
+
+from smrt_diag.system.cancel import interruptible
+from smrt_diag.system.textfiles import MIB
+
+MARK = "smrt-diag answer:"
+BARE_PYTHON = (sys.executable, "-I", "-S")  # has only the standard library, and starts quickly
+MEMORY_LIMIT = 4096 * MIB
+OUTPUT_LIMIT = 256 * MIB
+
+
+class ChildError(Exception):
+    """The child gave no answer. The message completes a sentence about it."""
+
+
+class ChildTimeoutError(ChildError):
+    pass
+
+
+class Child:
+    """A running process. `close` ends it, and its own children too."""
+
+    def __init__(self, command: Sequence[str | Path], cwd: Path | None = None) -> None:
+        try:
+            self._process = subprocess.Popen(
+                command,
+                cwd=cwd,
+                env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise ChildError(f"could not start: {error.strerror}") from None
+        self._input = cast(IO[bytes], self._process.stdin)
+        self._output = cast(IO[bytes], self._process.stdout)
+        _limit_memory(self._process)
+
+    def ask(self, request: object, seconds: float) -> Any:
+        """Return the answer to a request, or with None to the command line."""
+        expired = threading.Event()
+
+        def expire() -> None:
+            expired.set()
+            _kill(self._process)
+
+        timer = threading.Timer(seconds, expire)
+        try:
+            timer.start()
+            with interruptible(lambda: _kill(self._process)):
+                with suppress(BrokenPipeError):  # it has ended; its output says why
+                    if request is not None:
+                        self._input.write(json.dumps(request).encode() + b"\n")
+                        self._input.flush()
+                last_line = _read_until_answer(self._output)
+        finally:
+            timer.cancel()
+        if last_line.startswith(MARK) and last_line.endswith("\n"):
+            return json.loads(last_line.removeprefix(MARK))
+        if expired.is_set():
+            raise ChildTimeoutError(f"did not finish within {seconds:g} s")
+        last_words = last_line.strip()[:200]
+        raise ChildError("ended without an answer" + (f": {last_words}" if last_words else ""))
+
+    def close(self) -> None:
+        _kill(self._process)
+        self._process.wait()
+        self._output.close()
+        with suppress(BrokenPipeError):
+            self._input.close()
+
+
+def ask_child(
+    command: Sequence[str], request: object, seconds: float, cwd: Path | None = None
+) -> Any:
+    """Start a child for one request."""
+    with closing(Child(command, cwd)) as child:
+        return child.ask(request, seconds)
+
+
+def read_request() -> Any:
+    """In the child: return the request, and from then on end when the parent does."""
+    request = json.loads(sys.stdin.buffer.readline())
+
+    def leave_with_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(1)
+
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+    return request
+
+
+def answer_parent(answer: object) -> NoReturn:
+    """In the child: answer, and end without taking anything apart."""
+    print(f"\n{MARK}{json.dumps(answer)}", flush=True)
+    os._exit(0)
+
+
+def _read_until_answer(output: IO[bytes]) -> str:
+    """Return the answer's line, or else the last line that the child printed."""
+    last, left = b"", OUTPUT_LIMIT
+    while not last.startswith(MARK.encode()) and (line := output.readline(left)):
+        left -= len(line)
+        if not left:
+            raise ChildError(f"wrote more than the limit of {OUTPUT_LIMIT // MIB} MiB")
+        last = line if line.strip() else last
+    return last.decode(errors="replace")
+
+
+def _limit_memory(child: subprocess.Popen[bytes]) -> None:
+    if sys.platform == "linux":  # no other system enforces it
+        import resource
+
+        with suppress(OSError):  # the child has ended, or has a lower limit already
+            resource.prlimit(child.pid, resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
+
+
+def _kill(child: subprocess.Popen[bytes]) -> None:
+    if sys.platform == "win32":
+        child.kill()
+    elif child.returncode is None:  # until it is waited for, its id cannot be reused
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)

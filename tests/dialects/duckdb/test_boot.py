@@ -1,0 +1,196 @@
+"""Schema scripts as people keep them, and the limits on running them."""
+
+import sys
+
+import pytest
+
+from smrt_diag.dialect import Limits, load_dialect
+from smrt_diag.errors import SourceError
+from smrt_diag.model import Name, Schema, Script
+from tests.support.duckdb_diffs import diff_sql
+
+RICH = r"""
+CREATE SCHEMA "Sales Data";
+CREATE TYPE mood AS ENUM ('sad', 'it''s ok');
+CREATE SEQUENCE ids START 5;
+CREATE TABLE "Sales Data"."Order;s" (
+  id INT PRIMARY KEY DEFAULT nextval('ids'),
+  "Größe, netto" DECIMAL(9, 2) CHECK ("Größe, netto" > 0),
+  feeling mood DEFAULT 'sad', tags TEXT[] DEFAULT ['a;b'], code TEXT COLLATE nocase,
+  doubled AS (id * 2), note TEXT DEFAULT E'it\'s;', body TEXT DEFAULT $x$;'$x$
+);
+CREATE INDEX "by size" ON "Sales Data"."Order;s" ("Größe, netto", lower(note));
+CREATE VIEW sizes (n) AS SELECT count(*) FROM "Sales Data"."Order;s" /* a /* nested; */ one; */;
+CREATE MACRO plus(a, b := 1) AS a + b;
+INSERT INTO "Sales Data"."Order;s" (code) VALUES ('x'), ('y');
+"""
+
+
+def boot(sql, seconds=10):
+    limits = Limits(statement=seconds)
+    return load_dialect("duckdb").boot([Script("schema.sql", sql)], lambda: Schema("main"), limits)
+
+
+def test_a_script_and_its_export_both_match_the_database(make_database, tmp_path):
+    database = make_database("duckdb", f"{RICH} EXPORT DATABASE '{tmp_path}/export'")
+    exported = "".join((tmp_path / "export" / f).read_text() for f in ("schema.sql", "load.sql"))
+    fresh = make_database("duckdb", RICH.partition("INSERT")[0])
+    for live, declared in ((database, RICH), (database, exported), (fresh, exported)):
+        report = diff_sql(live, declared)
+        assert (report.changes, report.unchecked, report.ignored["data"]) == ([], [], 1)
+
+
+def test_a_history_gives_its_final_state():
+    schema = boot("""
+        .mode csv
+        INSTALL httpfs; SET threads = 64; PRAGMA enable_progress_bar;
+        CREATE SECRET (TYPE s3, KEY_ID 'a', SECRET 'b');
+        BEGIN; CREATE TABLE a (x INT, old INT); COMMIT;
+        BEGIN; DROP TABLE a; ROLLBACK;
+        INSERT INTO a VALUES (error('must not run'), NULL);
+        CREATE TEMP TABLE scratch AS FROM a;
+        ALTER TABLE a DROP old; ALTER TABLE a ALTER x SET NOT NULL; ALTER TABLE a RENAME TO b;
+        CREATE SCHEMA s; SET schema = 's';
+        CREATE TABLE c AS SELECT sum(range) n FROM range(1_000_000_000_000_000) -- no rows are made
+        ;
+        USE main; COMMENT ON TABLE b IS 'text'; CHECKPOINT;
+        CREATE TABLE d AS SELECT error('must not run')::INT AS e WITH DATA
+    """)
+    columns = {key: list(table.columns) for key, table in schema.tables.items()}
+    assert columns == {("main", "b"): ["x"], ("s", "c"): ["n"], ("main", "d"): ["e"]}
+    assert schema.tables[Name("main", "b")].columns["x"].not_null
+    assert schema.unchecked == []
+    assert schema.ignored == {
+        "setting": 3,
+        "transaction": 4,
+        "extension": 1,
+        "secret": 1,
+        "data": 1,
+        "comment": 1,
+        "maintenance": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "",
+        "DROP INDEX i",
+        "CREATE INDEX IF NOT EXISTS i ON t (b)",
+        "CREATE OR REPLACE TABLE t (a INT); CREATE INDEX k ON t (a)",
+        "CREATE TEMP TABLE t (a INT); CREATE INDEX k ON t (a)",
+        "CREATE SCHEMA s; USE s; CREATE TABLE t (a INT); CREATE INDEX k ON t (a)",
+        "CREATE SCHEMA s; SET schema = 's'; CREATE TABLE t (a INT); CREATE INDEX k ON t (a)",
+    ],
+)
+def test_indexes_that_are_not_built_end_as_the_engine_has_them(make_database, ending):
+    script = f"""CREATE TABLE t (a INT, b TEXT);
+        CREATE UNIQUE INDEX j ON "T" (B, "a"); CREATE INDEX i ON t(a); {ending}"""
+    report = diff_sql(make_database("duckdb", script), script, strict=True)
+    assert (report.changes, report.unchecked) == ([], [])
+
+
+def test_an_enum_can_take_its_labels_from_inserted_rows():
+    schema = boot("""
+        CREATE TABLE s (a TEXT); INSERT INTO s VALUES ('y'), ('x');
+        CREATE TYPE e AS ENUM (SELECT a FROM s ORDER BY a)
+    """)
+    assert [found.traits for found in schema.objects.values()] == [{"definition": "ENUM('x', 'y')"}]
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        (
+            "SELECT 1;\n  CREATE TABLE ü (a INT,, b INT)",
+            'schema.sql:2:25: syntax error at or near ","',
+        ),
+        ("CREATE TABLE t (\n  a nope\n)", "schema.sql:2:5: Type with name nope does not exist"),
+        ("INSERT INTO t VALUES (1)\nCREATE TABLE u (a INT)", "schema.sql:2:"),
+        ("CRAETE TABLE t (a INT)", "schema.sql:1:1: syntax error"),
+        ("CREATE TABLE t (a TEXT DEFAULT 'open", "schema.sql:1:32: unterminated string"),
+        ("\nCREATE VIEW v AS FROM absent", "schema.sql:2:23: Table with name absent"),
+        ("CREATE TABLE t (a INT);\nCREATE INDEX i ON t (b)", "schema.sql:2:"),
+        ("CREATE TABLE t (a INT[]);\nCREATE INDEX i ON t (a)", "schema.sql:2:"),
+        (
+            "CREATE TABLE t (a INT);\nCREATE INDEX i ON t (a);CREATE INDEX I ON t (a)",
+            "schema.sql:2:25",
+        ),
+        ('CREATE TABLE t ("order" INT);\nCREATE INDEX i ON t (order)', "schema.sql:2:"),
+        ("CREATE", "schema.sql:1:"),
+    ],
+)
+def test_an_error_names_its_place(sql, message):
+    with pytest.raises(SourceError) as failure:
+        boot(sql)
+    assert str(failure.value).startswith(message)
+    assert "\n" not in str(failure.value)
+
+
+def test_what_cannot_be_known_is_unchecked_and_the_rest_is_compared(make_database, tmp_path):
+    (rows := tmp_path / "rows.csv").write_text("a,b\n1,x\n")
+    script = f"""CREATE TABLE plain (a INT);
+        CREATE VIEW outside AS FROM '{rows}';
+        CREATE VIEW onward AS SELECT a FROM outside;
+        CREATE TABLE loaded AS FROM read_csv('{rows}');
+        ALTER TABLE loaded RENAME TO kept; CREATE INDEX by_a ON kept (a);
+        CREATE TYPE letter AS ENUM (SELECT b FROM kept);
+        CREATE TABLE gone AS FROM '{rows}'; DROP TABLE gone;
+        CREATE TABLE seed AS SELECT 'k' AS k; CREATE TABLE wide AS PIVOT seed ON k;
+    """
+    report = diff_sql(make_database("duckdb", script), script.replace("a INT", "a TEXT"))
+    assert [(change.table, change.aspect) for change in report.changes] == [("plain", "type")]
+    assert {gap.object: gap.reason.partition(": ")[0] for gap in report.unchecked} == {
+        "view outside": "schema.sql:2",
+        "view onward": "schema.sql:3",
+        "table kept": "schema.sql:4",
+        "index by_a": "schema.sql:5",
+        "type letter": "schema.sql:6",
+        "table wide": "schema.sql:8",
+    }
+
+
+def test_a_script_reaches_no_file_or_extension(tmp_path):
+    (tmp_path / "more.sql").write_text("CREATE TABLE smuggled (a INT)")
+    schema = boot(f"""CREATE TABLE t (a INT);
+        COPY t TO '{tmp_path}/copy.csv'; EXPORT DATABASE '{tmp_path}/export';
+        SET enable_external_access = true;
+        CREATE TABLE text AS FROM read_text('{tmp_path}/more.sql');
+        CREATE TABLE addresses (a INET);
+        ATTACH '{tmp_path}/new.duckdb' AS other; CREATE TABLE other.u (a INT);
+        IMPORT DATABASE '{tmp_path}';
+        .read {tmp_path}/more.sql
+    """)
+    assert [path.name for path in tmp_path.iterdir()] == ["more.sql"]
+    assert list(schema.tables) == [("main", "t")]
+    assert [gap.object for gap in schema.unchecked] == [
+        *("table text", "table addresses"),
+        *("schema.sql:6", "schema.sql:7", "schema.sql:8"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "declared",
+    [
+        "CREATE TABLE app.main.t (a INT)",
+        "USE app; CREATE TABLE t (a INT)",
+        "ATTACH 'data/app.duckdb' AS shop; CREATE TABLE shop.t (a INT)",
+        "ATTACH 'app.duckdb'; USE app; CREATE TABLE t (a INT)",
+    ],
+)
+def test_a_script_may_call_the_database_by_name(make_database, declared):
+    report = diff_sql(make_database("duckdb", "CREATE TABLE t (a INT)"), declared)
+    assert (report.changes, report.unchecked, report.compared["table"]) == ([], [], 1)
+
+
+def test_a_script_cannot_run_without_end():
+    endless = "CREATE TYPE e AS ENUM (SELECT count(*)::TEXT FROM range(1_000_000_000_000_000))"
+    with pytest.raises(SourceError, match=r"schema.sql:2: .* time limit of 0.5 s"):
+        boot(f"\n{endless}", seconds=0.5)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a memory limit")
+def test_a_script_cannot_exhaust_memory(monkeypatch):
+    monkeypatch.setattr("smrt_diag.system.child_process.MEMORY_LIMIT", 2**30)
+    with pytest.raises(SourceError, match=r"schema.sql:1:\d+: .* too much memory"):
+        boot("CREATE TYPE e AS ENUM (SELECT repeat('x', 3_000_000_000))")

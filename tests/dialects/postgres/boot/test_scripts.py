@@ -1,0 +1,166 @@
+"""Reading scripts: syntax errors, what is ignored, and statements of unknown effect."""
+
+import pytest
+
+from smrt_diag.dialect import Limits
+from smrt_diag.errors import SourceError
+from smrt_diag.model import Name, Schema, Script
+from smrt_diag_postgres import dialect
+from smrt_diag_postgres.syntax import parser
+
+LOOP = """DO $$ DECLARE n text; BEGIN FOREACH n IN ARRAY ARRAY['b', 'c'] LOOP
+    {} EXECUTE format('ALTER TABLE t ADD %I int', n); END LOOP; END $$"""
+TABLE = "CREATE TABLE t (a int);\n"
+T = Name("public", "t")
+
+
+def boot(*texts, default_schema="public"):
+    scripts = [Script(f"{number}.sql", text) for number, text in enumerate(texts, 1)]
+    return dialect.boot(scripts, lambda: Schema(default_schema), Limits())
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        (TABLE + '/* é */ CREATE TABLE "é" (a int,,);', '1.sql:2:33: syntax error at or near ","'),
+        ("CREATE TABLE t (a int", "1.sql:1:22: syntax error at end of input"),
+        ("INSERT INTO t VALUES (1)\n" + TABLE, '1.sql:2:1: syntax error at or near "CREATE"'),
+        ("INSERT INTO t VALUES ('private);\n", "1.sql:1:23: unterminated quoted string"),
+        ("COPY t FROM stdin;\n1\n" + TABLE, "1.sql:1: the rows of COPY do not end with \\."),
+        (TABLE + "/* open", "1.sql:2:1: unterminated /* comment"),
+        ("\nDO $$ BEGIN CREATE TABEL t (); END $$", '1.sql:2: syntax error at or near "TABEL"'),
+        ("SELECT 1" + "+1" * 100_000, "1.sql:1:1: the statement is nested too deeply"),
+        ("SELECT 1" + " IN (1)" * 50_000, "1.sql:1:1: the statement is nested too deeply"),
+        ("SELECT 1" + "+1" * 5_000, "1.sql:1:1: the statement is nested too deeply"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_syntax_error_names_its_place(script, message):
+    with pytest.raises(SourceError) as raised:
+        boot(script)
+    assert str(raised.value) == message
+
+
+def test_a_long_flat_list_is_not_too_deep():
+    rows = ", ".join(["(-1::int)"] * 6_000)
+    assert boot(f"WITH v AS (VALUES {rows}) INSERT INTO t TABLE v").ignored == {"data": 1}
+
+
+def test_statements_that_are_not_schema_are_counted():
+    schema = boot(
+        TABLE
+        + """GRANT ALL ON t TO someone; ALTER TABLE t OWNER TO someone; COMMENT ON TABLE t IS '';
+        INSERT INTO t VALUES (1); SELECT count(*) FROM t; SET lock_timeout = 0;
+        \\restrict key
+        COPY t FROM stdin;\n1\n\\. \nDROP TABLE absent;"""
+    )
+    assert schema.unchecked == []
+    assert schema.ignored == {
+        "grant": 1,
+        "ownership": 1,
+        "comment": 1,
+        "data": 3,
+        "session setting": 1,
+        "psql command": 1,
+        "drop of nothing": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("statement", "skipped"),
+    [
+        ("\\i other.sql", None),
+        ("CREATE OPERATOR FAMILY f USING btree", None),
+        ("SELECT public.create_hypertable('t', 'a')", T),
+        ("DO $$ BEGIN EXECUTE 'ALTER TABLE t ADD ' || current_user || ' int'; END $$", T),
+        ("DO $$ BEGIN IF EXISTS (SELECT FROM t) THEN ALTER TABLE t ADD b int; END IF; END $$", T),
+        ("DO $$ BEGIN IF random() > 0.5 THEN RETURN; END IF; DROP TABLE t; END $$", T),
+        ("DO $$ BEGIN FOR i IN 1..2 LOOP CREATE INDEX ON t (a); END LOOP; END $$", T),
+        (LOOP.format("n := n || 'x';"), T),
+        (LOOP.format("IF random() > 0.5 THEN SELECT 'x' INTO n; END IF;"), T),
+        (LOOP.format("CONTINUE WHEN n = 'b';"), T),
+        ("DO LANGUAGE plperl $$ spi_exec_query('DROP TABLE t') $$", T),
+        ("ALTER TABLE t ADD b int, ADD a int", T),
+        ("ALTER TABLE t DROP CONSTRAINT unheard_of", T),
+        ("ALTER TABLE elsewhere ADD b int", Name("public", "elsewhere")),
+        ("CREATE TABLE u AS SELECT a + 1 AS b FROM t", Name("public", "u")),
+    ],
+)
+def test_an_unknown_effect_is_unchecked_and_spares_what_it_may_touch(statement, skipped):
+    (gap,) = boot(TABLE + statement).unchecked
+    assert "1.sql:2" in gap.object + gap.reason
+    assert gap.skip == skipped
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        "CREATE VIEW v AS SELECT FROM t WHERE EXISTS (SELECT FROM unnest('{1}') n WHERE n = a);"
+        "ALTER TABLE t RENAME a TO b",
+        "CREATE TYPE c AS (x int); CREATE VIEW v AS SELECT (NULL::c).x;"
+        "ALTER TYPE c RENAME ATTRIBUTE x TO y",
+    ],
+)
+def test_a_view_that_a_rename_may_reach_is_unchecked(history):
+    assert [gap.object for gap in boot(TABLE + history).unchecked] == ["view v"]
+
+
+def test_a_doubt_follows_its_table_until_that_is_dropped():
+    doubtful = TABLE + "ALTER TABLE t DROP CONSTRAINT unheard_of; ALTER TABLE t RENAME TO u;"
+    assert [gap.skip for gap in boot(doubtful).unchecked] == [Name("public", "u")]
+    assert boot(doubtful, "DROP TABLE u").unchecked == []
+
+
+def test_each_script_starts_on_the_live_search_path():
+    schema = boot("CREATE SCHEMA s; SET search_path = s;" + TABLE, TABLE, default_schema="app")
+    assert list(schema.tables) == [Name("s", "t"), Name("app", "t")]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "(a OR b) IS NULL",
+        "(ARRAY[1, 2])[a]",
+        "a AT TIME ZONE ('Etc/' || b)",
+        "(a AND b) IN (SELECT true)",
+        "a BETWEEN (b IS NULL) AND (c = d)",
+        "(NOT a) = ANY (b)",
+        "(a + 1) * 2 || 'operand_0_'",
+    ],
+)
+def test_printing_keeps_the_parentheses_that_matter(expression):
+    tree = parser.parse_expression(expression)
+    printed = parser.parse_expression(parser.deparse_expression(tree))
+    assert parser.fingerprint(printed) == parser.fingerprint(tree)
+
+
+def test_psql_variables_leave_ignored_statements_ignored():
+    schema = boot(
+        TABLE
+        + """ALTER TABLE t OWNER TO :owner; GRANT ALL ON :"s".t TO :"app"; SET ROLE :owner;
+        CREATE ROLE :app PASSWORD :'secret'; COMMENT ON TABLE t IS :note;
+        INSERT INTO t VALUES (:a::int, :'b'); CREATE SCHEMA s AUTHORIZATION :owner;"""
+    )
+    assert (schema.unchecked, schema.ignored.total(), len(schema.objects)) == ([], 6, 1)
+
+
+@pytest.mark.parametrize(
+    ("statement", "skipped"),
+    [
+        ("ALTER TABLE t ALTER a SET DEFAULT :'start'", Name("public", "t")),
+        ("ALTER TABLE t ADD b int :rules :more", Name("public", "t")),
+        ("CREATE TABLE u (a numeric(:size))", Name("public", "u")),
+        ('CREATE TABLE :"schema".u ()', Name(":schema", "u")),
+        ("CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT :a; SELECT 2; END", None),
+    ],
+)
+def test_other_statements_with_psql_variables_are_unchecked(statement, skipped):
+    schema = boot(f"{TABLE}{statement}; CREATE TABLE later ()")
+    (gap,) = schema.unchecked
+    assert "1.sql:2" in gap.object + gap.reason
+    assert (gap.skip, [name.name for name in schema.tables]) == (skipped, ["t", "later"])
+
+
+def test_nothing_is_declared_on_a_search_path_from_a_psql_variable():
+    schema = boot(f"SET search_path = :s; CREATE TABLE u (); RESET search_path; {TABLE}")
+    assert (list(schema.tables), len(schema.unchecked)) == ([Name("public", "t")], 2)
