@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 from smrt_diag.codes import Code
 from smrt_diag.errors import ConnectError
-from smrt_diag.model import Name, ObjectKey, Schema, Script, Table, Unchecked
+from smrt_diag.model import Name, Question, Schema, Script, Table, Unchecked, Verdict
 from smrt_diag.text.sql_tokens import double_quoted
 
 if TYPE_CHECKING:
@@ -38,23 +38,6 @@ class Target:
     search_path: tuple[str, ...] = ()  # from the URL; empty means the role's own
     # The app's own driver connection, for an engine that allows one handle per process.
     borrow: Callable[[], AbstractContextManager[Any]] | None = field(default=None, repr=False)
-
-
-class Question(NamedTuple):
-    """Do two differing texts mean the same? An absent trait is the empty string."""
-
-    aspect: str  # type, default, collation, generated, check, predicate, key, key options, a trait
-    declared: str
-    live: str
-    owner: Name | ObjectKey  # the folded key of the table or object
-    part: str = ""  # the folded column name, or for "key options" the live index's name
-
-
-class Undecided(NamedTuple):
-    reason: str
-
-
-Verdict = bool | Undecided
 
 
 class StoredTable(NamedTuple):

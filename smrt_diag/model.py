@@ -125,6 +125,23 @@ class Schema:
         return name.name if name.schema in (self.default_schema, "") else ".".join(name)
 
 
+class Question(NamedTuple):
+    """Do two differing texts mean the same? An absent trait is the empty string."""
+
+    aspect: str  # type, default, collation, generated, check, predicate, key, key options, a trait
+    declared: str
+    live: str
+    owner: Name | ObjectKey  # the folded key of the table or object
+    part: str = ""  # the folded column name, or for "key options" the live index's name
+
+
+class Undecided(NamedTuple):
+    reason: str
+
+
+Verdict = bool | Undecided
+
+
 class Script(NamedTuple):
     """SQL that declares a schema, or one step of it."""
 

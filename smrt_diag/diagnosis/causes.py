@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from smrt_diag.change import Change
 from smrt_diag.codes import findings
-from smrt_diag.diagnosis.checkup import EXAMPLES, Checkup, first_line, with_rest
+from smrt_diag.diagnosis.checkup import EXAMPLES, Checkup, first_line
 from smrt_diag.diagnosis.complaints import bare_name, complaint_in
 from smrt_diag.diagnosis.history import Unapplied
 from smrt_diag.smrt.checks.failures import FailureGroup, outcome
+from smrt_diag.text.wording import with_rest
 
 
 class Suspects(NamedTuple):

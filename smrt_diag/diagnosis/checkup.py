@@ -13,7 +13,7 @@ from smrt_diag.errors import CancelledError, as_diag_error
 from smrt_diag.rows.census import Census
 from smrt_diag.rows.reader import AbsentError, MissingTableError
 from smrt_diag.rows.values import DAY, HOUR, MINUTE, SECOND
-from smrt_diag.text.wording import count
+from smrt_diag.text.wording import count, with_rest
 
 EXAMPLES = 3
 _PACKAGE = re.compile(r"^@[\w.-]+/[\w.-]+:")
@@ -148,16 +148,6 @@ def duration(milliseconds: float) -> str:
         if milliseconds >= 2 * unit:
             return count(int(milliseconds // unit), noun)
     return count(max(0, int(milliseconds // SECOND)), "second")
-
-
-def with_rest(lines: Sequence[str], total: int) -> list[str]:
-    """Follow some examples with how many more there are."""
-    return [*lines, f"and {total - len(lines):,} more"] if total > len(lines) else list(lines)
-
-
-def counted(number: int, noun: str, one: str, many: str) -> str:
-    """Return "1 job is" or "2 jobs are"."""
-    return f"{count(number, noun)} {one if number == 1 else many}"
 
 
 def short_name(*parts: str | None) -> str:

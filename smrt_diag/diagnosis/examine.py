@@ -11,7 +11,7 @@ from smrt_diag.connection.provenance import LIVE_DATABASE, not_connected
 from smrt_diag.connection.resolve import NotConfigured, limits_for
 from smrt_diag.diagnosis import history
 from smrt_diag.diagnosis.causes import Suspects, tie_failures_to_drift
-from smrt_diag.diagnosis.checkup import SEVERITIES, Checkup, with_rest
+from smrt_diag.diagnosis.checkup import SEVERITIES, Checkup
 from smrt_diag.diagnosis.complaints import complaint_in
 from smrt_diag.diagnosis.results import Activity, Drift, Queue, Verdict
 from smrt_diag.dialect import EngineFinding
@@ -31,7 +31,7 @@ from smrt_diag.smrt.system_tables.answers import locate
 from smrt_diag.smrt.system_tables.changes import feed_bounds
 from smrt_diag.smrt.system_tables.dispatches import survey_dispatches
 from smrt_diag.smrt.system_tables.jobs import survey_jobs
-from smrt_diag.text.wording import count
+from smrt_diag.text.wording import count, with_rest
 from smrt_diag.tools.arguments import DatabaseArguments
 
 _DRIFT_EXAMPLES = 5

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 from smrt_diag.codes import migrations as codes
 from smrt_diag.connection.provenance import LIVE_DATABASE, STATIC
-from smrt_diag.diagnosis.checkup import EXAMPLES, Checkup, counted, first_line, with_rest
+from smrt_diag.diagnosis.checkup import EXAMPLES, Checkup, first_line
 from smrt_diag.diagnosis.results import Finding
 from smrt_diag.migrations.alembic_revisions import RevisionFile
 from smrt_diag.migrations.alembic_status import describe_revision, survey_alembic
 from smrt_diag.migrations.status import survey_migrations
 from smrt_diag.rows.reader import MissingTableError, Reader
+from smrt_diag.text.wording import counted, with_rest
 
 _MOST_FINDINGS = 10
 _STATES = {

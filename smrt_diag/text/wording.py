@@ -1,5 +1,7 @@
 """Small helpers for messages."""
 
+from collections.abc import Sequence
+
 
 def count(number: int, noun: str) -> str:
     """Return "1 table" or "2,000 tables"."""
@@ -8,3 +10,21 @@ def count(number: int, noun: str) -> str:
     if noun.endswith("y") and noun[-2] not in "aeiou":
         return f"{number:,} {noun[:-1]}ies"
     return f"{number:,} {noun}{'es' if noun.endswith(('s', 'x', 'ch')) else 's'}"
+
+
+def counted(number: int, noun: str, one: str, many: str) -> str:
+    """Return a count with its verb: "1 job is" or "2 jobs are"."""
+    return f"{count(number, noun)} {one if number == 1 else many}"
+
+
+def with_rest(examples: Sequence[str], total: int) -> list[str]:
+    """Return the examples, followed by "and 3 more" if `total` is larger than their number."""
+    left_out = total - len(examples)
+    return [*examples, f"and {left_out:,} more"] if left_out > 0 else list(examples)
+
+
+def listed(names: Sequence[str], most: int | None = 20) -> str:
+    """Join at most `most` names for a sentence: "a, b and 3 more"."""
+    shown = names[:most]
+    rest = with_rest(shown, len(names))[len(shown) :]
+    return " ".join([", ".join(shown), *rest])

@@ -8,18 +8,9 @@ from pathlib import Path
 
 import duckdb
 
-from smrt_diag.dialect import (
-    Dialect,
-    EngineFinding,
-    Limits,
-    Question,
-    Session,
-    StoredTable,
-    Target,
-    Verdict,
-)
+from smrt_diag.dialect import Dialect, EngineFinding, Limits, Session, StoredTable, Target
 from smrt_diag.errors import ConnectError, ReadError
-from smrt_diag.model import Name, Schema, Table, Unchecked
+from smrt_diag.model import Name, Question, Schema, Table, Unchecked, Verdict
 from smrt_diag.redact import scrub_error
 from smrt_diag.text.sql_tokens import fold_ascii
 from smrt_diag_duckdb.session.attachment import Attachment, is_corruption

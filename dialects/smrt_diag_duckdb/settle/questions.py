@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
-from smrt_diag.dialect import Limits, Question, Undecided, Verdict
-from smrt_diag.model import Name, ObjectKey, Schema, Table
+from smrt_diag.dialect import Limits
+from smrt_diag.model import Name, ObjectKey, Question, Schema, Table, Undecided, Verdict
 from smrt_diag.text.sql_tokens import fold_ascii, unquote
 from smrt_diag_duckdb.catalog.schema import OR_EARLIER
 from smrt_diag_duckdb.settle.expressions import ExpressionReducer

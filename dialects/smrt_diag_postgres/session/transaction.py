@@ -11,18 +11,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import psycopg
 from psycopg import sql
 
-from smrt_diag.dialect import (
-    Dialect,
-    EngineFinding,
-    Limits,
-    Question,
-    Session,
-    StoredTable,
-    Target,
-    Verdict,
-)
+from smrt_diag.dialect import Dialect, EngineFinding, Limits, Session, StoredTable, Target
 from smrt_diag.errors import ConnectError, ReadError
-from smrt_diag.model import Name, Schema, Table, Unchecked
+from smrt_diag.model import Name, Question, Schema, Table, Unchecked, Verdict
 from smrt_diag.system.cancel import interruptible
 from smrt_diag_postgres.catalog.model import postgres_schema
 from smrt_diag_postgres.session import folding

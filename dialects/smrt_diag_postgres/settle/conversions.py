@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from smrt_diag.dialect import Undecided, Verdict
+from smrt_diag.model import Undecided, Verdict
 from smrt_diag_postgres.settle.analysis.casts import CAST, without_casts
 from smrt_diag_postgres.settle.analysis.terms import Term
 

@@ -5,8 +5,7 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import partial
 
-from smrt_diag.dialect import Question
-from smrt_diag.model import Name, ObjectKey, SchemaObject
+from smrt_diag.model import Name, ObjectKey, Question, SchemaObject
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.model import PostgresSchema
 from smrt_diag_postgres.settle import keys

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from smrt_diag.dialect import Undecided, Verdict
+from smrt_diag.model import Undecided, Verdict
 from smrt_diag_postgres.settle.analysis.casts import is_widened_time
 from smrt_diag_postgres.settle.analysis.terms import Term
 from smrt_diag_postgres.settle.analysis.values import extension_value

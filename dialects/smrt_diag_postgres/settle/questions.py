@@ -8,9 +8,8 @@ from collections.abc import Hashable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from smrt_diag.dialect import Question, Undecided, Verdict
 from smrt_diag.errors import ReadError
-from smrt_diag.model import Name, Schema
+from smrt_diag.model import Name, Question, Schema, Undecided, Verdict
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.model import PostgresSchema
 from smrt_diag_postgres.settle.analysis.terms import UnresolvedError, UnsupportedError

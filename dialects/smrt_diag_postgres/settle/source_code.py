@@ -1,7 +1,6 @@
 """The bodies of routines, which the server stores as they were written."""
 
-from smrt_diag.dialect import Question
-from smrt_diag.model import ObjectKey, Schema
+from smrt_diag.model import ObjectKey, Question, Schema
 from smrt_diag_postgres.catalog import traits
 
 

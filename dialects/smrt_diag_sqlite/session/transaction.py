@@ -5,17 +5,9 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from smrt_diag.dialect import (
-    Dialect,
-    EngineFinding,
-    Limits,
-    Question,
-    Session,
-    StoredTable,
-    Verdict,
-)
+from smrt_diag.dialect import Dialect, EngineFinding, Limits, Session, StoredTable
 from smrt_diag.errors import ConnectError, ReadError
-from smrt_diag.model import Name, Schema, Table, Unchecked
+from smrt_diag.model import Name, Question, Schema, Table, Unchecked, Verdict
 from smrt_diag.system.database_files import file_state, require_file
 from smrt_diag.text.sql_tokens import fold_ascii, unquote
 from smrt_diag_sqlite.session.engine import Rows, read_error, run_limited

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from functools import cache
 
-from smrt_diag.dialect import Limits, Question, Undecided, Verdict
-from smrt_diag.model import Name, ObjectKey, Schema
+from smrt_diag.dialect import Limits
+from smrt_diag.model import Name, ObjectKey, Question, Schema, Undecided, Verdict
 from smrt_diag.system.child_process import ChildError
 from smrt_diag.text.sql_tokens import unquote
 from smrt_diag_sqlite.boot.sandbox import Sandbox

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from smrt_diag.dialect import Question, Undecided, Verdict
+from smrt_diag.model import Question, Undecided, Verdict
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 from smrt_diag.change import Change
-from smrt_diag.dialect import Question, Undecided, Verdict
 from smrt_diag.diff.compare.judge import Judge
-from smrt_diag.model import Name, ObjectKey, Unchecked
+from smrt_diag.model import Name, ObjectKey, Question, Unchecked, Undecided, Verdict
 
 NONE = "(none)"
 

@@ -6,10 +6,9 @@ from dataclasses import replace
 from typing import TypeVar
 
 from smrt_diag.change import Change
-from smrt_diag.dialect import Verdict
 from smrt_diag.diff.compare.judge import Judge, combined
 from smrt_diag.diff.compare.pairs import NONE, PairComparison
-from smrt_diag.model import Check, Column, ForeignKey, Index, Name, Table
+from smrt_diag.model import Check, Column, ForeignKey, Index, Name, Table, Verdict
 from smrt_diag.speller import Speller
 
 Rule = Index | Check | ForeignKey

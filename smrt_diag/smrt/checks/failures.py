@@ -9,19 +9,12 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from smrt_diag.codes import Code, findings
-from smrt_diag.diagnosis.checkup import (
-    EXAMPLES,
-    Checkup,
-    counted,
-    first_line,
-    short_name,
-    with_rest,
-)
+from smrt_diag.diagnosis.checkup import EXAMPLES, Checkup, first_line, short_name
 from smrt_diag.diagnosis.complaints import complaint_in
 from smrt_diag.redact import scrub_error
 from smrt_diag.rows.reader import Expression, LiveTable, number
 from smrt_diag.rows.values import DAY, as_text, iso_time, whole_words
-from smrt_diag.text.wording import count
+from smrt_diag.text.wording import count, counted, with_rest
 
 _MOST_TEXTS = 50_000
 _MOST_FINDINGS = 10

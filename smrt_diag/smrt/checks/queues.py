@@ -5,14 +5,14 @@ import json
 import sqlalchemy as sa
 
 from smrt_diag.codes import findings
-from smrt_diag.diagnosis.checkup import Checkup, counted, duration
+from smrt_diag.diagnosis.checkup import Checkup, duration
 from smrt_diag.diagnosis.results import Queue
 from smrt_diag.rows.listing import Listing
 from smrt_diag.rows.reader import AbsentError, Expression, LiveTable, number, unless
 from smrt_diag.rows.values import MINUTE, SECOND, as_text
 from smrt_diag.smrt.system_tables.jobs import is_alive
 from smrt_diag.smrt.system_tables.tables import WORKERS
-from smrt_diag.text.wording import count
+from smrt_diag.text.wording import count, counted
 
 _PICKUP = MINUTE  # a worker that is restarting is no finding
 _LONG_WAIT = 15 * MINUTE

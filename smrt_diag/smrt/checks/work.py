@@ -5,14 +5,7 @@ from pathlib import Path
 
 from smrt_diag.codes import Code, findings
 from smrt_diag.connection.provenance import LIVE_DATABASE
-from smrt_diag.diagnosis.checkup import (
-    EXAMPLES,
-    Checkup,
-    counted,
-    first_line,
-    short_name,
-    with_rest,
-)
+from smrt_diag.diagnosis.checkup import EXAMPLES, Checkup, first_line, short_name
 from smrt_diag.rows.census import Census
 from smrt_diag.rows.listing import Listing
 from smrt_diag.rows.reader import Expression, MissingTableError, Reader, Row
@@ -20,7 +13,7 @@ from smrt_diag.smrt.manifests.boot import boot_project
 from smrt_diag.smrt.system_tables.schedules import cron_fault, survey_schedules, zone_fault
 from smrt_diag.smrt.system_tables.stored_classes import survey_classes
 from smrt_diag.smrt.system_tables.tables import SCHEDULES
-from smrt_diag.text.wording import count
+from smrt_diag.text.wording import count, counted, with_rest
 
 Describe = Callable[[Row], str]
 

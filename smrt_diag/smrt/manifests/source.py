@@ -9,11 +9,11 @@ from smrt_diag.codes import registry as codes
 from smrt_diag.codes.schema import NOTHING_DECLARED
 from smrt_diag.dialect import Dialect, Limits
 from smrt_diag.errors import SourceError
-from smrt_diag.model import Index, IndexKey, Name, Schema, Script, Table
+from smrt_diag.model import Name, Schema, Script
 from smrt_diag.smrt.manifests import ddl, tolerances
 from smrt_diag.smrt.manifests.boot import boot_project, package_folder
 from smrt_diag.smrt.manifests.literals import is_one_expression
-from smrt_diag.smrt.manifests.records import Json, MergedTable, Registry
+from smrt_diag.smrt.manifests.records import MergedTable, Registry
 from smrt_diag.smrt.manifests.staleness import stale_manifest
 from smrt_diag.smrt.manifests.summary import boot_summary
 from smrt_diag.sources.declared import DeclaredSource
@@ -80,7 +80,9 @@ class ManifestSource(DeclaredSource):
             if key in declared.tables:
                 merged, ours = self.registry.tables[name], declared.tables[key]
                 omitted = written.omitted_indexes
-                self._notes += [_omitted_index(index, ours, dialect.title) for index in omitted]
+                self._notes += [
+                    tolerances.omitted_index(index, ours, dialect.title) for index in omitted
+                ]
                 self._notes += tolerances.align(merged, ours, live().tables.get(key), version)
         # One line, not a note each: on DuckDB this is every key that s-m-r-t generates.
         if keys := sum(len(written.omitted_keys) for written in spelled.values()):
@@ -163,17 +165,3 @@ def _rejections(
             boot(half)
         except SourceError as narrower:
             yield from _rejections(half, narrower, boot)
-
-
-def _omitted_index(index: Json, table: Table, engine_title: str) -> Change:
-    keys = tuple(IndexKey(name) for name in index.get("columns", ()))
-    return Change(
-        "index",
-        table.name.name,
-        index["name"],
-        Index(index["name"], keys, index.get("unique", False), where=index.get("where")),
-        declared_table=table,
-        expected=ddl.describe_index(index),
-        drift=False,
-        note=f"{engine_title} cannot build this index.",
-    )

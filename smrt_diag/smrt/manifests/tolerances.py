@@ -9,8 +9,8 @@ from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 
 from smrt_diag.change import Change
-from smrt_diag.model import Column, ForeignKey, Index, Table
-from smrt_diag.smrt.manifests.ddl import abstract_type
+from smrt_diag.model import Column, ForeignKey, Index, IndexKey, Table
+from smrt_diag.smrt.manifests.ddl import abstract_type, describe_index
 from smrt_diag.smrt.manifests.fields import options
 from smrt_diag.smrt.manifests.indexes import add_derived_indexes, declared_indexes
 from smrt_diag.smrt.manifests.naming import column_name
@@ -192,3 +192,17 @@ def _default_meaning(sql: str, kind: str) -> object:
             return json.dumps(json.loads(text), sort_keys=True)
         return text if token != text or Decimal(text).is_finite() else None
     return None
+
+
+def omitted_index(index: Json, table: Table, engine_title: str) -> Change:
+    keys = tuple(IndexKey(name) for name in index.get("columns", ()))
+    return Change(
+        "index",
+        table.name.name,
+        index["name"],
+        Index(index["name"], keys, index.get("unique", False), where=index.get("where")),
+        declared_table=table,
+        expected=describe_index(index),
+        drift=False,
+        note=f"{engine_title} cannot build this index.",
+    )

@@ -11,12 +11,13 @@ from smrt_diag.codes import project as codes
 from smrt_diag.connection.provenance import STATIC
 from smrt_diag.smrt.manifests.loader import PackageLoader
 from smrt_diag.smrt.manifests.packages import FRAMEWORK_PREFIX
-from smrt_diag.smrt.workspace.budget import bounded, listed, page, shortened
+from smrt_diag.smrt.workspace.budget import bounded, page, shortened
 from smrt_diag.smrt.workspace.loose_json import as_object
 from smrt_diag.smrt.workspace.package import Package
 from smrt_diag.smrt.workspace.results import Audit, AuditFinding, Evidence, Record
 from smrt_diag.smrt.workspace.syntax import imports_of
 from smrt_diag.smrt.workspace.workspace import every_package
+from smrt_diag.text.wording import listed
 
 _SEVERITIES = ("high", "medium", "low")
 _CHECKS = (codes.MISSING_DEPENDENCIES, codes.CUSTOM_MANIFEST, codes.MISSING_MANIFEST)

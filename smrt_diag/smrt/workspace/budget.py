@@ -77,10 +77,3 @@ def shortened(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
     if omitted := len(diagnostics) - len(kept):
         kept.append(codes.DIAGNOSTICS_OMITTED.diagnostic(f"{omitted} more are not shown"))
     return kept
-
-
-def listed(names: Sequence[str], most: int | None = 20) -> str:
-    """Join names for a sentence."""
-    shown = names[:most]
-    more = f" and {len(names) - len(shown)} more" if len(shown) < len(names) else ""
-    return ", ".join(shown) + more

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from smrt_diag.connection.provenance import STATIC
 from smrt_diag.smrt.manifests.manifests import COLLECTION_BASES
-from smrt_diag.smrt.workspace.budget import listed
 from smrt_diag.smrt.workspace.bundle import MARKDOWN_CHARS, Brief
 from smrt_diag.smrt.workspace.index import Index
 from smrt_diag.smrt.workspace.markdown import code, impact_lines, problem_lines, prose
@@ -29,6 +28,7 @@ from smrt_diag.smrt.workspace.selection import (
     split_sdk,
 )
 from smrt_diag.smrt.workspace.words import Topic
+from smrt_diag.text.wording import listed
 
 _SKETCHED_MODELS = 6
 _SPECIALIST_FILES = 120

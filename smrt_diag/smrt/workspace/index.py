@@ -14,12 +14,12 @@ from smrt_diag.smrt.manifests.loader import PackageLoader
 from smrt_diag.smrt.manifests.naming import locale_key
 from smrt_diag.smrt.manifests.packages import FRAMEWORK_PREFIX, PROJECT_MANIFESTS
 from smrt_diag.smrt.manifests.paths import real_path
-from smrt_diag.smrt.workspace.budget import listed
 from smrt_diag.smrt.workspace.git import Changes, GitError, Repository
 from smrt_diag.smrt.workspace.objects import ARTIFACT_PLACES, load_objects
 from smrt_diag.smrt.workspace.package import SDK_PACKAGES, Package
 from smrt_diag.smrt.workspace.results import Coverage, CoverageGap, Knowledge, Scope
 from smrt_diag.smrt.workspace.workspace import find_workspace
+from smrt_diag.text.wording import listed
 
 
 class Index:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from smrt_diag.redact import scrub
-from smrt_diag.smrt.workspace.budget import listed
 from smrt_diag.smrt.workspace.results import TableImpact
 from smrt_diag.text.escaping import markdown_text, printable
+from smrt_diag.text.wording import listed
 
 _BACKTICKS = re.compile("`+")
 _WORD = re.compile(r"[^ (),;]+")

@@ -8,7 +8,6 @@ from pathlib import PurePosixPath
 
 from smrt_diag.codes import project as codes
 from smrt_diag.smrt.scan.files import is_source
-from smrt_diag.smrt.workspace.budget import listed
 from smrt_diag.smrt.workspace.freshness import source_issues
 from smrt_diag.smrt.workspace.impact import schema_impact
 from smrt_diag.smrt.workspace.index import Index
@@ -16,6 +15,7 @@ from smrt_diag.smrt.workspace.models import describe_link
 from smrt_diag.smrt.workspace.objects import own_models
 from smrt_diag.smrt.workspace.package import Package
 from smrt_diag.smrt.workspace.results import Issue, Scope, TableImpact
+from smrt_diag.text.wording import listed
 
 _ENTRY_POINT = re.compile(r"src/(?:index\.(?:tsx?|js)$|(?:api|cli|mcp|tools)/)")
 

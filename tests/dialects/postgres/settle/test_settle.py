@@ -6,8 +6,8 @@ import sys
 import pytest
 from sqlalchemy import make_url
 
-from smrt_diag.dialect import Limits, Question, Undecided
-from smrt_diag.model import Column, Name, ObjectKey, Schema, Table
+from smrt_diag.dialect import Limits
+from smrt_diag.model import Column, Name, ObjectKey, Question, Schema, Table, Undecided
 from smrt_diag_postgres.catalog import traits
 from tests.support.databases import postgres_database
 

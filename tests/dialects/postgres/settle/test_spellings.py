@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
-from smrt_diag.dialect import Question
-from smrt_diag.model import Name
+from smrt_diag.model import Name, Question
 from smrt_diag_postgres.catalog import traits
 from tests.support.databases import postgres_database
 from tests.support.files import FIXTURES
