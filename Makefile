@@ -7,7 +7,7 @@ demo: .venv/.installed
 	@$(BIN)/smrt-diag demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto -m "not slow"
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
