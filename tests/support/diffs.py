@@ -16,13 +16,18 @@ def run_command(*arguments, **options):
     return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, **options)
 
 
+def compare(**arguments):
+    """Return the report for any arguments of `schema_diff`."""
+    return diff_schema(DiffOptions(**arguments))
+
+
 def diff(folder, database, declared, *, url=None, **options):
     """Compare a database, as the role without grants, with SQL text or another database."""
     if isinstance(declared, str):
         (folder / "schema.sql").write_text(declared, encoding="utf-8")
     schema = "schema.sql" if isinstance(declared, str) else declared.reader_url
     url = url or database.reader_url
-    return diff_schema(DiffOptions(project=folder, db_url=url, schema=schema, **options))
+    return compare(project=folder, db_url=url, schema=schema, **options)
 
 
 def headlines(changes):
