@@ -14,7 +14,7 @@ Rows = list[tuple[Any, ...]]
 def connect(uri: str, lock_seconds: float = 0) -> sqlite3.Connection:
     """Open a connection that can reach no second file."""
     connection = sqlite3.connect(
-        uri, lock_seconds, uri=True, isolation_level=None, check_same_thread=False
+        uri, timeout=lock_seconds, uri=True, isolation_level=None, check_same_thread=False
     )
     # Even a read-only connection creates files for ATTACH and VACUUM INTO.
     connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
