@@ -13,6 +13,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from smrt_diag.errors import SourceError
+
 Node = dict[str, Any]
 
 _POSITIONS = re.compile(r'"(?:\w*location|\w*list_start|\w*list_end|stmt_len)": -?\d+')
@@ -37,15 +39,35 @@ class ParseError(Exception):
         self.position = position  # in characters, from 0
 
 
+class ParserMissingError(SourceError):
+    """postgast is not installed, or its compiled library does not load on this machine."""
+
+    def __init__(self, trouble: str) -> None:
+        super().__init__(
+            f"reading PostgreSQL's SQL needs the postgast package, which {trouble}. It comes "
+            "ready-built only for Python 3.11 to 3.14, and not for Intel Macs: install smrt-diag "
+            "with such a Python, or use its Docker image. On x86-64 Linux with make, "
+            "`pip install postgast==0.2.0` also works"
+        )
+
+
 @cache
 def _library() -> Any:
-    """Load postgast's C bindings alone: its protobuf classes take ten times as long to import."""
+    """Return postgast's C bindings, or raise `ParserMissingError`.
+
+    They are internal to postgast, so pyproject.toml pins its version. Its public functions give no
+    JSON trees, and their protobuf classes take ten times as long to import.
+    """
     package = find_spec("postgast")
-    assert package and package.origin
+    if not (package and package.origin):
+        raise ParserMissingError("is not installed")
     spec = spec_from_file_location("postgast.native", Path(package.origin).with_name("native.py"))
     assert spec and spec.loader
     bindings = module_from_spec(spec)
-    spec.loader.exec_module(bindings)
+    try:
+        spec.loader.exec_module(bindings)
+    except OSError:
+        raise ParserMissingError("cannot load its compiled library") from None
     return bindings.lib
 
 
@@ -109,8 +131,34 @@ def parse_sql_body(sql: str) -> Node:
     return body
 
 
+def significant_tokens(source: str) -> list[bytes]:
+    """Return the tokens of SQL or PL/pgSQL, without comments and with unquoted words lowered.
+
+    Text that cannot be scanned is one token.
+    """
+    _library()  # says why, if the import would fail
+    import postgast
+    from postgast import pg_query_pb2 as kinds
+
+    encoded, tokens = source.encode(), []
+    try:
+        scanned = postgast.scan(source).tokens
+    except postgast.PgQueryError:
+        return [encoded]
+    for token, following in zip(scanned, [*scanned[1:], None], strict=False):
+        text = encoded[token.start : token.end]
+        if token.token in (kinds.UIDENT, kinds.USCONST):  # the scanner gives these no true end
+            text = encoded[token.start : following.start if following else None].strip()
+        if token.keyword_kind or (token.token == kinds.IDENT and not text.startswith(b'"')):
+            text = text.lower()
+        if token.token not in (kinds.SQL_COMMENT, kinds.C_COMMENT):
+            tokens.append(text)
+    return tokens[:-1] if tokens[-1:] == [b";"] else tokens
+
+
 def deparse(statement: Node) -> str:
     """Print a statement's tree, or raise `ValueError`."""
+    _library()  # says why, if the import would fail
     import postgast
     from google.protobuf import json_format
 
