@@ -8,14 +8,21 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
-_OUTSIDE = Path(os.environ.get("SMRT_DIAG_TEST_FIXTURES", ROOT.parent / "shared" / "fixtures"))
+_SHARED = ROOT.parent / "shared"
 
 
 def outside_fixture(name):
-    """Return a third-party file, which the repository does not hold, or skip the test."""
-    if not (_OUTSIDE / name).exists():
-        pytest.skip(f"third-party fixture {name} is absent; set SMRT_DIAG_TEST_FIXTURES")
-    return _OUTSIDE / name
+    """Return a third-party file, which the repository does not hold.
+
+    Without it the test is skipped. Under CI it fails, if the machine is meant to have such files.
+    """
+    chosen = os.environ.get("SMRT_DIAG_TEST_FIXTURES")
+    path = Path(chosen or _SHARED / "fixtures") / name
+    if path.exists():
+        return path
+    if os.environ.get("CI") and (chosen or _SHARED.exists()):
+        pytest.fail(f"third-party fixture {path} is required under CI")
+    pytest.skip(f"third-party fixture {name} is absent; set SMRT_DIAG_TEST_FIXTURES")
 
 
 def write_files(root, files):
