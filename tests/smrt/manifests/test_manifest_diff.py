@@ -6,9 +6,8 @@ import shutil
 import pytest
 
 from smrt_diag import runtime_object, schema_diff
-from smrt_diag.diff.options import DiffOptions
-from smrt_diag.diff.run import diff_schema
 from smrt_diag.smrt.manifests.boot import boot_project
+from tests.support.diffs import compare
 from tests.support.files import FIXTURES, write_files
 from tests.support.registry import (
     DDL_FILES,
@@ -24,15 +23,13 @@ ROW_ID = "'00000000-0000-0000-0000-000000000001'"
 
 @pytest.fixture
 def diff(tmp_path, make_database):
-    """Build a database from statements, and hold it against the project."""
+    """Build a database from statements, and compare it with the project."""
 
     def run(engine, statements, **options):
         run.database = make_database(engine, "".join(f"{sql};\n" for sql in statements))
         return run.again(**options)
 
-    run.again = lambda **options: diff_schema(
-        DiffOptions(project=tmp_path, db_url=run.database.url, **options)
-    )
+    run.again = lambda **options: compare(project=tmp_path, db_url=run.database.url, **options)
     return run
 
 
