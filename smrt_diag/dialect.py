@@ -14,9 +14,14 @@ from smrt_diag.model import Name, Question, Schema, Script, Table, Unchecked, Ve
 from smrt_diag.text.sql_tokens import double_quoted
 
 if TYPE_CHECKING:
+    from datetime import datetime
+    from importlib.metadata import EntryPoints
+
     from smrt_diag.speller import Speller
 
-BUILT_IN = ("postgres", "sqlite", "duckdb")
+ENTRY_POINT_GROUP = "smrt_diag.dialects"
+# These have entry points too, but scanning for those costs 25 ms.
+_BUILT_IN_PACKAGES = ("smrt_diag_sqlite", "smrt_diag_postgres", "smrt_diag_duckdb")
 
 
 class Limits(NamedTuple):
@@ -31,12 +36,12 @@ class Limits(NamedTuple):
 class Target:
     """A database to open."""
 
-    engine: str
+    engine: str  # a dialect's name
     display_url: str  # holds no password and no folder
     path: Path | None = field(default=None, repr=False)  # absolute, for a file
-    parameters: Mapping[str, str] = field(default_factory=dict, repr=False)  # libpq keywords
+    parameters: Mapping[str, str] = field(default_factory=dict, repr=False)  # for a server
     search_path: tuple[str, ...] = ()  # from the URL; empty means the role's own
-    # The app's own driver connection, for an engine that allows one handle per process.
+    # The app's own driver connection, for a dialect with `shares_connection`.
     borrow: Callable[[], AbstractContextManager[Any]] | None = field(default=None, repr=False)
 
 
@@ -96,11 +101,24 @@ class Session(ABC):
 
 
 class Dialect(ABC):
-    """One engine. Its package exports an instance as `dialect`, and imports its parts lazily."""
+    """One engine. Its package exports an instance as `dialect`, and imports its parts lazily.
 
-    name: str
+    The four abstract methods are enough for `db:diff` and `doctor`. The rest have defaults.
+    """
+
+    name: str  # the value of --db-type, and a URL scheme
     title: str
     paramstyle: Literal["qmark", "format"]
+    aliases: tuple[str, ...] = ()  # other values of --db-type, and other URL schemes
+
+    is_file = False  # whether `name:` is followed by a path, and not by a server's address
+    file_suffixes: tuple[str, ...] = ()
+    # Whether a process can hold a database only once, so that the app's connection is borrowed.
+    shares_connection = False
+
+    # A module that gives SQLAlchemy's dialect for the engine: see `sources.sqlalchemy.renderer`.
+    sqlalchemy_module: str | None = None
+    works_with_alembic = False
 
     @abstractmethod
     def fold(self, identifier: str) -> str:
@@ -127,12 +145,68 @@ class Dialect(ABC):
     def key(self, name: Name) -> Name:
         return Name(self.fold(name.schema), self.fold(name.name))
 
+    def would_boot_alike(self, declared: Schema, live: Schema) -> bool:
+        """Say whether a schema that `boot` returned holds for another database of its version.
+
+        It does if all that `boot` looked up in the first database is the same in this one.
+        """
+        return False
+
+    def reads_file(self, header: bytes) -> bool:
+        """Say whether a file that starts with these bytes can be one of the engine's."""
+        return True
+
+    def parse_connection_string(self, text: str) -> dict[str, str] | None:
+        """Return the parameters in `key=value` text, or None if the engine has no such form."""
+        return None
+
+    def driver_parameters(self, parameters: dict[str, str], root: Path) -> dict[str, str]:
+        """Turn the parts of a server's URL into `Target.parameters`, or raise `ConnectError`."""
+        return parameters
+
+    def instant(self, column: str, declared_type: str) -> str:
+        """Return SQL for a stored time in epoch milliseconds, or for NULL if it is no time."""
+        return f"floor(extract(epoch FROM {column}) * 1000)"
+
+    def since(self, column: str, declared_type: str, moment: "datetime") -> list[str]:
+        """Return index ranges that together hold every time from `moment` on; none for a scan."""
+        return []
+
+
+def find_dialect(name: str) -> Dialect | None:
+    """Return the dialect that a --db-type or a URL scheme stands for."""
+    name = name.strip().lower()
+    for dialect in built_in_dialects():
+        if name == dialect.name or name in dialect.aliases:
+            return dialect
+    for point in _entry_points():
+        if point.name == name:
+            return cast(Dialect, point.load())
+    return None
+
 
 def load_dialect(name: str) -> Dialect:
-    if name in BUILT_IN:  # scanning entry points costs 25 ms
-        return cast(Dialect, import_module(f"smrt_diag_{name}").dialect)
+    """As `find_dialect`, but raise `ConnectError` if there is none."""
+    if dialect := find_dialect(name):
+        return dialect
+    # What stands where a scheme should be may be a part of a password.
+    shown = f" {name.lower()!r}" if name.isalnum() and len(name) < 32 else ""
+    raise ConnectError(f"unsupported database type{shown}; use {', '.join(dialect_names())}")
+
+
+def dialect_names() -> list[str]:
+    """Return the names of the built-in dialects, then of the installed ones."""
+    names = [dialect.name for dialect in built_in_dialects()]
+    return names + sorted(_entry_points().names.difference(names))
+
+
+def built_in_dialects() -> Iterator[Dialect]:
+    """Yield the dialects that come with smrt-diag, importing each only when it is reached."""
+    for package in _BUILT_IN_PACKAGES:
+        yield import_module(package).dialect
+
+
+def _entry_points() -> "EntryPoints":
     from importlib.metadata import entry_points
 
-    for entry in entry_points(group="smrt_diag.dialects", name=name):
-        return cast(Dialect, entry.load())
-    raise ConnectError(f"unsupported database type {name!r}; use {', '.join(BUILT_IN)}")
+    return entry_points(group=ENTRY_POINT_GROUP)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from smrt_diag.codes import Code, Diagnostic, calls
+from smrt_diag.codes import Code, Diagnostic, calls, schema
 from smrt_diag.redact import scrub, scrub_error
 
 ReadFailure = Literal[
@@ -14,6 +14,7 @@ class DiagError(Exception):
     """A call cannot be answered. The message is one scrubbed line that names the cause."""
 
     code: Code = calls.INTERNAL_ERROR
+    headline = ""  # s-m-r-t's fixed text for `error` in the JSON of `db:diff`, where it has one
 
     def __init__(self, message: str, code: Code | None = None) -> None:
         super().__init__(scrub(message))
@@ -33,6 +34,29 @@ class FileError(DiagError):
 
 class SourceError(DiagError):
     code = calls.INVALID_SCHEMA_SOURCE
+
+
+class ScriptError(SourceError):
+    """The engine would refuse a script at a line, and perhaps a column, for a reason."""
+
+    def __init__(self, label: str, line: int | None, column: int | None, reason: str) -> None:
+        position = ":".join(str(part) for part in (label, line, column) if part is not None)
+        super().__init__(f"{position}: {reason}")
+        self.reason = scrub(reason)
+
+
+class NothingDeclaredError(SourceError):
+    code = schema.NOTHING_DECLARED
+
+
+class NoDatabaseError(DiagError):
+    """The project has no database. The library and the servers answer this with `ok` true."""
+
+    code = calls.RUNTIME_CONNECTION_UNAVAILABLE
+    headline = "Database not configured"
+
+    def __init__(self, advice: str) -> None:
+        super().__init__(f"no database is configured: {advice}")
 
 
 class ConnectError(DiagError):

@@ -9,6 +9,8 @@ from smrt_diag.model import Schema, Script
 from smrt_diag.text.sql_tokens import fold_ascii
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from smrt_diag.speller import Speller
 
 
@@ -16,6 +18,10 @@ class DuckDB(Dialect):
     name = "duckdb"
     title = "DuckDB"
     paramstyle = "qmark"
+    is_file = True
+    file_suffixes = (".duckdb", ".ddb")
+    shares_connection = True
+    sqlalchemy_module = "smrt_diag_duckdb.boot.sqlalchemy_dialect"
 
     def fold(self, identifier: str) -> str:
         return fold_ascii(identifier)
@@ -34,6 +40,19 @@ class DuckDB(Dialect):
         from smrt_diag_duckdb.spelling import DuckDBSpeller
 
         return DuckDBSpeller(self, declared, live)
+
+    def reads_file(self, header: bytes) -> bool:
+        return header[8:12] == b"DUCK"
+
+    def instant(self, column: str, declared_type: str) -> str:
+        from smrt_diag_duckdb import times
+
+        return times.instant(column, declared_type)
+
+    def since(self, column: str, declared_type: str, moment: "datetime") -> list[str]:
+        from smrt_diag_duckdb import times
+
+        return times.since(column, declared_type, moment)
 
 
 dialect = DuckDB()

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from smrt_diag.dialect import Dialect, Limits, Session, Target
 from smrt_diag.model import Schema, Script
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from smrt_diag.speller import Speller
 
 
@@ -15,6 +18,9 @@ class PostgresDialect(Dialect):
     name = "postgres"
     title = "PostgreSQL"
     paramstyle = "format"
+    aliases = ("postgresql", "postgis", "pgsql", "pg", "timescaledb")
+    sqlalchemy_module = "smrt_diag_postgres.boot.sqlalchemy_dialect"
+    works_with_alembic = True
 
     def fold(self, identifier: str) -> str:
         # The parser has already lowered unquoted names; stored names differ by case.
@@ -34,6 +40,29 @@ class PostgresDialect(Dialect):
         from smrt_diag_postgres.spelling.speller import PostgresSpeller
 
         return PostgresSpeller(self, declared, live)
+
+    def reads_file(self, header: bytes) -> bool:
+        return False
+
+    def parse_connection_string(self, text: str) -> dict[str, str]:
+        from smrt_diag_postgres.session.urls import parse_connection_string
+
+        return parse_connection_string(text)
+
+    def driver_parameters(self, parameters: dict[str, str], root: Path) -> dict[str, str]:
+        from smrt_diag_postgres.session.urls import libpq_parameters
+
+        return libpq_parameters(parameters, root)
+
+    def instant(self, column: str, declared_type: str) -> str:
+        from smrt_diag_postgres import times
+
+        return times.instant(column, declared_type)
+
+    def since(self, column: str, declared_type: str, moment: "datetime") -> list[str]:
+        from smrt_diag_postgres import times
+
+        return times.since(column, declared_type, moment)
 
 
 dialect = PostgresDialect()

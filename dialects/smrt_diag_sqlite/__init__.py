@@ -10,6 +10,8 @@ from smrt_diag.model import Schema, Script
 from smrt_diag.text.sql_tokens import fold_ascii
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from smrt_diag.speller import Speller
 
 
@@ -17,6 +19,11 @@ class SqliteDialect(Dialect):
     name = "sqlite"
     title = "SQLite"
     paramstyle = "qmark"
+    aliases = ("sqlite3",)
+    is_file = True
+    file_suffixes = (".db", ".db3", ".sqlite", ".sqlite3")
+    sqlalchemy_module = "smrt_diag_sqlite.boot.sqlalchemy_dialect"
+    works_with_alembic = True
 
     def fold(self, identifier: str) -> str:
         return fold_ascii(identifier)
@@ -37,6 +44,19 @@ class SqliteDialect(Dialect):
         from smrt_diag_sqlite.spelling import SqliteSpeller
 
         return SqliteSpeller(self, declared, live)
+
+    def reads_file(self, header: bytes) -> bool:
+        return header.startswith(b"SQLite format 3\0")
+
+    def instant(self, column: str, declared_type: str) -> str:
+        from smrt_diag_sqlite import times
+
+        return times.instant(column, declared_type)
+
+    def since(self, column: str, declared_type: str, moment: "datetime") -> list[str]:
+        from smrt_diag_sqlite import times
+
+        return times.since(column, declared_type, moment)
 
 
 dialect = SqliteDialect()

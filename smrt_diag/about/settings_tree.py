@@ -2,33 +2,30 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from smrt_diag.about.results import Config
+from smrt_diag.connection.config_files import CONFIG_READERS
+from smrt_diag.connection.context import Context
 from smrt_diag.connection.provenance import STATIC
-from smrt_diag.connection.resolve import NotConfigured, limits_for
-from smrt_diag.connection.settings import load_settings, project_root
-from smrt_diag.envelope import Envelope
-from smrt_diag.errors import ArgumentError, DiagError
+from smrt_diag.errors import ArgumentError, DiagError, NoDatabaseError
 from smrt_diag.redact.keys import mask_secret_keys
 from smrt_diag.redact.rules import MASK
-from smrt_diag.smrt.config.reader import read_config_value
-from smrt_diag.smrt.system_tables.answers import locate
-from smrt_diag.tools.arguments import DatabaseArguments
+from smrt_diag.tools.answer import Answer
 
 _UNKNOWN = "(known only at run time)"
 
 
-def read_config(database: DatabaseArguments, key: str | None) -> Envelope[Config]:
-    root = project_root(database.get("project"))
+def read_config(context: Context, key: str | None) -> Answer[Config]:
+    """Return the value under a dotted key, or everything. Only the key's section is read."""
     path = (key or "").strip()
     sections: dict[str, Callable[[], object]] = {
-        "database": partial(_database, database),
-        "limits": limits_for(database.get("timeout"))._asdict,
-        "settings": partial(_settings, root),
-        "smrtConfig": partial(read_config_value, root, stand_in=_UNKNOWN),
+        "database": partial(_database, context),
+        "limits": context.limits._asdict,
+        "settings": partial(_settings, context),
     }
+    for reader in CONFIG_READERS:
+        sections[reader.section] = partial(reader.whole, context.root, _UNKNOWN)
     tree: dict[str, object] = dict.fromkeys(sections)
     diagnostics = []
     for name, read in sections.items():
@@ -38,28 +35,29 @@ def read_config(database: DatabaseArguments, key: str | None) -> Envelope[Config
             diagnostics.append(error.diagnostic())
     value = None if path and diagnostics else _look_up(mask_secret_keys(tree), path)
     keys = list(value) if isinstance(value, dict) else []
-    return Envelope(
+    return Answer(
         ok=not diagnostics,
         diagnostics=diagnostics,
         data={"provenance": STATIC, "key": path or None, "keys": keys, "value": value},
     )
 
 
-def _database(database: DatabaseArguments) -> dict[str, object]:
-    _, resolved = locate(database)
-    if isinstance(resolved, NotConfigured):
+def _database(context: Context) -> dict[str, object]:
+    try:
+        database = context.database
+    except NoDatabaseError:
         return dict.fromkeys(("url", "type", "source", "origin", "searchPath"))
     return {
-        "url": resolved.target.display_url,
-        "type": resolved.target.engine,
-        "source": resolved.source,
-        "origin": resolved.origin,
-        "searchPath": list(resolved.target.search_path),
+        "url": database.target.display_url,
+        "type": database.target.engine,
+        "source": database.source,
+        "origin": database.origin,
+        "searchPath": list(database.target.search_path),
     }
 
 
-def _settings(root: Path) -> dict[str, object]:
-    values = load_settings(root)._asdict()
+def _settings(context: Context) -> dict[str, object]:
+    values = context.settings._asdict()
     values["db_url"] = values["db_url"] and MASK  # `database.url` shows it, if it is the one in use
     return {name.replace("_", "-"): value for name, value in values.items()}
 

@@ -31,14 +31,18 @@ def main() -> None:
 
 def run(arguments: list[str]) -> int:
     """Run a command and return its exit status. No failure leaves as a traceback."""
+    if not arguments:
+        print(
+            root_command.get_help(click.Context(root_command, info_name="smrt-diag")),
+            file=sys.stderr,
+        )
+        return CANNOT_ANSWER
     try:
         with root_command.make_context("smrt-diag", arguments) as context:
             status = root_command.invoke(context)
         sys.stdout.flush()
     except click.exceptions.Exit as leaving:
         return leaving.exit_code
-    except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
     except click.ClickException as error:
         command = getattr(error, "ctx", None)
         complain(

@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from smrt_diag.cli import output as out
-from smrt_diag.cli.options import database_options, options, output_options
+from smrt_diag.cli.options import chosen_format, database_options, options, output_options
 from smrt_diag.diagnosis.results import Diagnosis
 from smrt_diag.envelope import Envelope
-from smrt_diag.errors import ArgumentError, DiagError
+from smrt_diag.errors import DiagError
 from smrt_diag.smrt.system_tables.tools import doctor
 from smrt_diag.tools.arguments import MAX_LIMIT
 
@@ -46,9 +46,7 @@ def command(
 
     Exit status: 0 nothing wrong, 1 findings, 2 could not answer or a check could not finish.
     """
-    if as_json and form not in (None, "json"):
-        raise ArgumentError(f"--json and --format {form} contradict each other")
-    form = "json" if as_json else form or "text"
+    form = chosen_format(form, as_json)
     with out.progress("Examining"):
         answer = doctor(limit=MAX_LIMIT, activity=form == "html", **arguments)
     if form == "json":

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from smrt_diag.cli.output import refuse_precious_file
+from smrt_diag.errors import ArgumentError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -39,7 +40,7 @@ def _beside_the_shell(context: click.Context, option: click.Parameter, text: str
 OPTIONS = {
     "db_url": click.option("--db-url", metavar="URL", help="Database URL or file."),
     "db_type": click.option(
-        "--db-type", metavar="ENGINE", help="sqlite, postgres or duckdb, if the URL does not say."
+        "--db-type", metavar="ENGINE", help="The engine's URL scheme, if the URL has none."
     ),
     "project": click.option(
         "--project", metavar="DIR", is_eager=True, help="Project root. Default: current folder."
@@ -49,7 +50,7 @@ OPTIONS = {
     ),
     "timeout": click.option(
         "--timeout",
-        type=click.FloatRange(0, 86_400, min_open=True),
+        type=float,
         metavar="SECONDS",
         help="Time limit of each statement. Default: 10.",
     ),
@@ -83,6 +84,13 @@ def options(*names: str) -> Callable[[F], F]:
         return function
 
     return decorate
+
+
+def chosen_format(form: str | None, as_json: bool) -> str:
+    """Return the format that --format and --json ask for."""
+    if as_json and form not in (None, "json"):
+        raise ArgumentError(f"--json and --format {form} contradict each other")
+    return "json" if as_json else form or "text"
 
 
 database_options = options("db_url", "db_type", "project", "env_file", "timeout")

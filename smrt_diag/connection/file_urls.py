@@ -5,32 +5,25 @@ from collections.abc import Iterable
 from pathlib import Path, PurePath
 from urllib.parse import unquote
 
-from smrt_diag.dialect import BUILT_IN, Target
+from smrt_diag.dialect import Dialect, Target, built_in_dialects
 from smrt_diag.errors import ConnectError
 from smrt_diag.system.database_files import read_header
 
-_ENGINE_BY_SUFFIX = {
-    ".db": "sqlite",
-    ".db3": "sqlite",
-    ".sqlite": "sqlite",
-    ".sqlite3": "sqlite",
-    ".duckdb": "duckdb",
-    ".ddb": "duckdb",
-}
 _TEXT_SUFFIXES = (".sql", ".json")
 
 
-def path_target(text: str, root: Path, engine: str | None) -> Target:
+def path_target(text: str, root: Path, named: Dialect | None) -> Target:
+    """Return the target for a path. `named` is the dialect of --db-type, if that was given."""
     path = find([text], root)
-    if path is None and engine == "postgres":
-        raise ConnectError("a PostgreSQL URL has the form postgres://user:***@host:5432/database")
-    return _target(path, text, root, engine)
+    if path is None and named and not named.is_file:
+        form = f"{named.name}://user:***@host:port/database"
+        raise ConnectError(f"a {named.title} URL has the form {form}")
+    return _target(path, text, root, named)
 
 
-def url_target(scheme: str, rest: str, root: Path, has_driver: bool) -> Target:
-    """Read what follows `sqlite:`, `duckdb:` or `file:`."""
-    engine = None if scheme == "file" else scheme
-    if scheme == "file" or rest.startswith("///file:"):
+def url_target(engine: Dialect | None, rest: str, root: Path, has_driver: bool) -> Target:
+    """Read what follows the colon of a dialect's scheme, or of `file:` if `engine` is None."""
+    if engine is None or rest.startswith("///file:"):
         text = re.sub(r"^(?:///file:)?(?://(?:localhost(?=/))?)?", "", rest)
         return _target(find(reversed(_spellings(text)), root), text, root, engine)
     if not rest.startswith("///"):
@@ -43,6 +36,7 @@ def url_target(scheme: str, rest: str, root: Path, has_driver: bool) -> Target:
     # s-m-r-t reads three slashes as an absolute path, and SQLAlchemy as a relative one.
     absolute = find(_spellings(f"/{text}"), root)
     if relative and absolute and not relative.samefile(absolute):
+        scheme = engine.name
         raise ConnectError(
             f"{scheme}:/// could mean either of two files named {relative.name}: write "
             f"{scheme}:////PATH for the absolute path, or {scheme}:./PATH for the project's file"
@@ -55,9 +49,9 @@ def is_database_file(text: str, root: Path) -> bool:
     if suffix in _TEXT_SUFFIXES:
         return False
     path = find([text], root)
-    if path is None or suffix in _ENGINE_BY_SUFFIX:
-        return suffix in _ENGINE_BY_SUFFIX and not (path and path.is_dir())
-    return _engine_by_content(path) is not None
+    if _dialect_by_suffix(suffix):
+        return not (path and path.is_dir())
+    return path is not None and _dialect_by_content(path) is not None
 
 
 def find(spellings: Iterable[str], root: Path) -> Path | None:
@@ -80,23 +74,34 @@ def _spellings(text: str) -> list[str]:
     return [text, text.partition("?")[0], unquote(text.partition("?")[0])]
 
 
-def _target(path: Path | None, text: str, root: Path, engine: str | None) -> Target:
+def _target(path: Path | None, text: str, root: Path, named: Dialect | None) -> Target:
     if path is None:
         if _may_hold_password(text):
             raise ConnectError("the value is neither a database URL nor a file that exists")
         raise ConnectError(f"the database file {_name(text)} does not exist")
-    if engine is None or engine in BUILT_IN:
-        named = engine if engine != "postgres" else None
-        engine = _engine_by_content(path) or named or _ENGINE_BY_SUFFIX.get(path.suffix.lower())
     shown = _display(PurePath(text).parent / path.name) if path != root else "."
-    return Target(engine or "sqlite", shown, path=path.resolve())
+    return Target(_dialect_of(path, named).name, shown, path=path.resolve())
 
 
-def _engine_by_content(path: Path) -> str | None:
+def _dialect_of(path: Path, named: Dialect | None) -> Dialect:
+    """A file's content decides. An empty or damaged one goes by what was named, then its suffix."""
+    if by_content := _dialect_by_content(path, named):
+        return by_content
+    if named and named.is_file:
+        return named
+    by_suffix = _dialect_by_suffix(path.suffix.lower())
+    return by_suffix or next(dialect for dialect in built_in_dialects() if dialect.is_file)
+
+
+def _dialect_by_content(path: Path, preferred: Dialect | None = None) -> Dialect | None:
     header = read_header(path) if path.is_file() else b""
-    if header.startswith(b"SQLite format 3\0"):
-        return "sqlite"
-    return "duckdb" if header[8:12] == b"DUCK" else None
+    if preferred and preferred.reads_file(header):
+        return preferred
+    return next((dialect for dialect in built_in_dialects() if dialect.reads_file(header)), None)
+
+
+def _dialect_by_suffix(suffix: str) -> Dialect | None:
+    return next((d for d in built_in_dialects() if suffix in d.file_suffixes), None)
 
 
 def _may_hold_password(text: str) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import URL, Engine, StaticPool, create_engine
 
 from smrt_diag.connection import file_urls, server_urls, urls
-from smrt_diag.dialect import Target
+from smrt_diag.dialect import Target, load_dialect
 from smrt_diag.errors import ArgumentError, ConnectError
 
 # The connect_args that decide which database is reached, and those that only let us in.
@@ -29,16 +29,16 @@ def sqlalchemy_target(value: object, root: Path) -> Target:
             f"dbUrl: expected a URL, a path or a SQLAlchemy engine, not {type(value).__name__}"
         )
     url = engine.url
-    name = urls.engine_name(url.get_backend_name())
+    dialect = load_dialect(url.get_backend_name())
     if engine.get_execution_options().get("schema_translate_map"):
         raise _cannot_follow("a schema_translate_map")
-    if name == "duckdb":
+    if dialect.shares_connection:
         # Any other pool would hand this thread a new, empty in-memory database.
         shared = urls.is_unset(url.database) and isinstance(engine.pool, StaticPool)
-        target = Target("duckdb", ":memory:") if shared else _url_target(url, Path.cwd())
+        target = Target(dialect.name, ":memory:") if shared else _url_target(url, Path.cwd())
         return replace(target, borrow=partial(_borrow, engine))
     arguments, keywords = _driver_arguments(engine)
-    if name == "sqlite":
+    if dialect.is_file:
         # The driver's path is absolute since the engine was made.
         return _url_target(url.set(database=arguments[0]), Path.cwd())
     if _sets_search_path(engine):
@@ -49,16 +49,16 @@ def sqlalchemy_target(value: object, root: Path) -> Target:
 
 
 def _url_target(url: URL, root: Path, overrides: Iterable[tuple[str, str]] = ()) -> Target:
-    engine = urls.engine_name(url.get_backend_name())
-    if engine in ("sqlite", "duckdb"):
+    dialect = load_dialect(url.get_backend_name())
+    if dialect.is_file:
         if urls.is_unset(url.database):
             raise urls.InMemoryError
-        return file_urls.url_target(engine, f"///{url.database}", root, has_driver=True)
+        return file_urls.url_target(dialect, f"///{url.database}", root, has_driver=True)
     parts = url.translate_connect_args(username="user", database="dbname")
     keywords = {key: str(value) for key, value in parts.items()}
     settings = dict(url.normalized_query) | {key: (value,) for key, value in overrides}
     query = [(key, value) for key, values in settings.items() for value in values]
-    return server_urls.server_target(engine, url.get_backend_name(), keywords, query, root)
+    return server_urls.server_target(dialect, url.get_backend_name(), keywords, query, root)
 
 
 def _cannot_follow(what: str) -> ConnectError:
@@ -103,17 +103,7 @@ def _overrides(connect_args: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 def _borrow(engine: Engine) -> Iterator[Any]:
     if isinstance(engine.pool, StaticPool):
         # Handing back the pool's only connection would roll back the app's open transaction.
-        yield _unwrapped(engine.pool.connection.driver_connection)
+        yield engine.pool.connection.driver_connection
     else:
         with closing(engine.raw_connection()) as pooled:
-            yield _unwrapped(pooled.driver_connection)
-
-
-def _unwrapped(wrapper: object) -> object:
-    """The SQLAlchemy dialects for DuckDB wrap its connection, and offer no way to unwrap it."""
-    import duckdb
-
-    for held in (wrapper, *getattr(wrapper, "__dict__", {}).values()):
-        if isinstance(held, duckdb.DuckDBPyConnection):
-            return held
-    raise ConnectError("the engine holds no DuckDB connection; pass the file's path")
+            yield pooled.driver_connection

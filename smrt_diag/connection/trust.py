@@ -16,8 +16,5 @@ def urls_chosen_remotely(chosen: bool) -> Iterator[None]:
         _chosen_remotely.reset(token)
 
 
-def guard_ambient_password(parameters: dict[str, str]) -> dict[str, str]:
-    """Keep PGPASSWORD and ~/.pgpass from going in clear text to a host that a caller named."""
-    if _chosen_remotely.get() and not parameters.get("password"):
-        return parameters | {"require_auth": "!password"}
-    return parameters
+def is_chosen_remotely() -> bool:
+    return _chosen_remotely.get()

@@ -7,8 +7,8 @@ from typing import Any
 
 from smrt_diag.codes import Severity, calls, findings, migrations, readers
 from smrt_diag.codes import schema as schema_codes
-from smrt_diag.connection.provenance import LIVE_DATABASE, not_connected
-from smrt_diag.connection.resolve import NotConfigured, limits_for
+from smrt_diag.connection.context import Context
+from smrt_diag.connection.provenance import LIVE_DATABASE
 from smrt_diag.diagnosis import history
 from smrt_diag.diagnosis.causes import Suspects, tie_failures_to_drift
 from smrt_diag.diagnosis.checkup import SEVERITIES, Checkup
@@ -18,7 +18,6 @@ from smrt_diag.dialect import EngineFinding
 from smrt_diag.diff.options import DiffOptions
 from smrt_diag.diff.report import Report
 from smrt_diag.diff.run import diff_schema
-from smrt_diag.envelope import Envelope
 from smrt_diag.errors import DiagError, ReadError
 from smrt_diag.rows.listing import Pager
 from smrt_diag.rows.reader import AbsentError, Reader
@@ -27,12 +26,11 @@ from smrt_diag.smrt.checks import failures, work
 from smrt_diag.smrt.checks.activity import job_activity
 from smrt_diag.smrt.checks.queues import check_queues
 from smrt_diag.smrt.system_tables import tables
-from smrt_diag.smrt.system_tables.answers import locate
 from smrt_diag.smrt.system_tables.changes import feed_bounds
 from smrt_diag.smrt.system_tables.dispatches import survey_dispatches
 from smrt_diag.smrt.system_tables.jobs import survey_jobs
 from smrt_diag.text.wording import count, with_rest
-from smrt_diag.tools.arguments import DatabaseArguments
+from smrt_diag.tools.answer import Answer
 
 _DRIFT_EXAMPLES = 5
 _MOST_DIFFERENCES = 50
@@ -47,18 +45,13 @@ _TOLD_ELSEWHERE = (schema_codes.DIFF_INCOMPLETE.name, calls.DATABASE_SNAPSHOT.na
 _NOTHING_TO_COMPARE = (schema_codes.NOTHING_DECLARED, schema_codes.IMPORT_NOT_ALLOWED)
 
 
-def examine(
-    database: DatabaseArguments, diff: DiffOptions, pager: Pager, activity: bool
-) -> Envelope[Any]:
-    root, resolved = locate(database)
-    if isinstance(resolved, NotConfigured):
-        return Envelope(diagnostics=[resolved.diagnostic], data=not_connected())
-    with resolved.open(limits_for(diff.timeout)) as session:
-        doctor = _Doctor(Reader(session), root)
+def examine(context: Context, pager: Pager, activity: bool) -> Answer[Any]:
+    with context.connect() as session:
+        doctor = _Doctor(Reader(session), context.root)
         doctor.check_rows(activity)
         doctor.check_engine()
-        header = resolved.header(session)
-    doctor.check_drift(diff)
+        header = context.header(session)
+    doctor.check_drift(context)
     checkup = doctor.checkup
     ranked = checkup.ranked()
     counts = {level: sum(found["severity"] == level for found in ranked) for level in SEVERITIES}
@@ -76,7 +69,7 @@ def examine(
         "jobActivity": doctor.activity,
         **pager.footer(),
     }
-    return Envelope(ok=not checkup.has_failed, diagnostics=checkup.diagnostics, data=diagnosis)
+    return Answer(ok=not checkup.has_failed, diagnostics=checkup.diagnostics, data=diagnosis)
 
 
 class _Doctor:
@@ -124,12 +117,12 @@ class _Doctor:
                 else:
                     self.checkup.gap(result.object, result.reason)
 
-    def check_drift(self, options: DiffOptions) -> None:
+    def check_drift(self, context: Context) -> None:
         with self.checkup.check("schema drift"):
             try:
-                report = diff_schema(options)
+                report = diff_schema(context, DiffOptions())
             except DiagError as error:
-                if error.code in _NOTHING_TO_COMPARE and not options.schema:
+                if error.code in _NOTHING_TO_COMPARE and not context.schema:
                     raise AbsentError(str(error)) from None
                 raise
             self._report_drift(report)

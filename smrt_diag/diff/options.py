@@ -1,27 +1,21 @@
 """What a diff is asked to do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from os import PathLike
-from typing import Any, Literal
+from typing import NamedTuple
 
-AllowImport = Literal["named", "configured", "never"]
-"""Which SQLAlchemy models may be imported: any, only those in the project's settings, or none."""
+from smrt_diag.connection.settings import Settings
 
 
-@dataclass(frozen=True, slots=True)
-class DiffOptions:
-    """None and empty values defer to `[tool.smrt-diag]`."""
-
-    project: str | PathLike[str] | None = None
-    db_url: Any = field(default=None, repr=False)
-    db_type: str | None = None
-    env_file: str | PathLike[str] | None = None
-    timeout: float | None = None
-    schema: Any = field(default=None, repr=False)
+class DiffOptions(NamedTuple):
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     strict: bool | None = None
     preflight: bool = False
-    python: str | None = None
-    allow_import: AllowImport = "named"
+
+    def over(self, settings: Settings) -> "DiffOptions":
+        """Return the options with the project's settings for whatever the caller left open."""
+        return self._replace(
+            include=self.include or settings.include,
+            exclude=self.exclude or settings.exclude,
+            strict=settings.strict if self.strict is None else self.strict,
+        )

@@ -3,10 +3,8 @@
 import re
 import time
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
 from functools import cached_property
-from importlib import import_module
-from typing import Any, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.engine.default import DefaultDialect
@@ -27,14 +25,6 @@ NO_STATUS = "unknown"
 _MOST_PARAMETERS = 5000
 _TEXT_TYPE = re.compile(r"(text|varchar|character varying)(\(\d+\))?", re.IGNORECASE)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-
-
-class Times(Protocol):
-    """The `times` module of a dialect's package."""
-
-    def instant(self, column: str, declared_type: str) -> str: ...
-
-    def since(self, column: str, declared_type: str, moment: datetime) -> list[str]: ...
 
 
 class Tenant(NamedTuple):
@@ -77,8 +67,6 @@ class Reader:
         self.now = time.time() * values.SECOND
         self.diagnostics: list[Diagnostic] = []
         self.schema_behind: list[TableBehind] = []
-        package = type(session.dialect).__module__.partition(".")[0]
-        self.times = cast(Times, import_module(f"{package}.times"))
         self._compiler = DefaultDialect(
             paramstyle=session.dialect.paramstyle, supports_native_boolean=True
         )
@@ -202,12 +190,12 @@ class LiveTable:
 
     def instant(self, column: str) -> Expression:
         """The column in epoch milliseconds."""
-        sql = self.reader.times.instant(self._sql(column), self._types[column])
+        sql = self.reader.session.dialect.instant(self._sql(column), self._types[column])
         return sa.literal_column(f"({sql})")
 
     def since(self, column: str, instant: float) -> list[Expression]:
         start = values.moment(instant)
-        ranges = self.reader.times.since(self._sql(column), self._types[column], start)
+        ranges = self.reader.session.dialect.since(self._sql(column), self._types[column], start)
         return [sa.literal_column(f"({sql})") for sql in ranges]
 
     def of_tenant(self, *, with_global: bool = False) -> Expression:

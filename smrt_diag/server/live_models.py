@@ -10,8 +10,8 @@ from typing_extensions import TypedDict
 
 from smrt_diag.codes import registry as codes
 from smrt_diag.connection.provenance import APP_REGISTRY
-from smrt_diag.envelope import Envelope
 from smrt_diag.errors import ArgumentError
+from smrt_diag.tools.answer import Answer
 from smrt_diag.tools.arguments import Cursor, Limit
 from smrt_diag.tools.tool import Tool
 
@@ -35,7 +35,7 @@ def live_registry_tool(models: object) -> Tool[..., LiveRegistry]:
         ] = None,
         limit: Limit = 200,
         cursor: Cursor = None,
-    ) -> Envelope[LiveRegistry]:
+    ) -> Answer[LiveRegistry]:
         """List the SQLAlchemy models and tables that the running app has loaded right now."""
         records = sorted(_records(models), key=lambda record: record["qualifiedName"])
         wanted = set(objects or ())
@@ -49,7 +49,7 @@ def live_registry_tool(models: object) -> Tool[..., LiveRegistry]:
             "tableCount": len({record["tableName"] for record in records} - {None}),
         }
         missing = sorted(wanted.difference(*map(_names, matched)))
-        return Envelope(
+        return Answer(
             diagnostics=[
                 codes.OBJECT_NOT_FOUND.diagnostic(f"no model is {n[:200]}") for n in missing
             ],

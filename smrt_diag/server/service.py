@@ -18,12 +18,6 @@ from smrt_diag.server.workers import Workers
 from smrt_diag.tools import table
 from smrt_diag.tools.arguments import MAX_LIMIT
 
-RUNTIME_TOOLS = (
-    *("doctor", "migration-status", "job-health", "schedule-health", "dispatch-health"),
-    *("recent-changes", "registry-drift", "runtime-registry", "runtime-object"),
-    "runtime-schema-diff",
-)
-
 _ABSENT = (None, "")
 _log = logging.getLogger("smrt_diag.server")
 
@@ -49,10 +43,10 @@ class ServedTool:
         self.name, self._host, self._tool = entry.name, host, entry.load()
         self.description = self._tool.description or entry.summary
         self.read_only = self._tool.read_only
-        self.is_static = entry.package == "smrt.workspace"  # these have a budget of their own
+        self.is_static = "workspace" in entry.reads  # these have a budget of their own
         self._parameters = self._tool.signature.parameters
         # In a project's own tool, `schema` may mean anything.
-        places = ("project", "db_url", "db_type", *(("schema",) if entry.package else ()))
+        places = ("project", "db_url", "db_type", *(() if entry.is_own else ("schema",)))
         self._places = {n: self._parameters[n].wire_name for n in places if n in self._parameters}
         self.input_schema = self._tool.signature.json_schema()
         self.output_schema = self._tool.output_schema()
@@ -144,7 +138,7 @@ class Service:
 
 def runtime_entries(own: Iterable[table.OwnFunction]) -> list[table.Entry]:
     """Return what an HTTP host serves: the runtime tools and the project's own."""
-    return [e for e in table.entries(own) if e.name in RUNTIME_TOOLS or not e.package]
+    return [entry for entry in table.entries(own) if entry.over_http]
 
 
 def unknown_tool(error: DiagError) -> Answer:

@@ -1,35 +1,55 @@
-"""What the diff needs from any source of a declared schema that is not a database."""
+"""What the diff needs from any source of a declared schema."""
 
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from smrt_diag.change import Change
 from smrt_diag.codes import Diagnostic
-from smrt_diag.dialect import Dialect, Limits
+from smrt_diag.dialect import Limits, Session
 from smrt_diag.model import Schema, Script, Unchecked
 
 
-@dataclass
+class Declaration(NamedTuple):
+    """The declared schema for one database."""
+
+    schema: Schema  # shared with other databases, so nothing may change it
+    notes: list[Change]  # what is declared but left out of the schema; never drift
+
+
 class DeclaredSource:
-    """DDL for one engine, compared exactly. Manifests subclass it to add their tolerances."""
+    """DDL for one engine, compared exactly. Other kinds of source override what differs.
 
-    label: str  # how reports name it
-    provenance: str
-    ddl: list[Script] = field(default_factory=list)
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-    unchecked: list[Unchecked] = field(default_factory=list)  # schema "" is the default one
-    boot: dict[str, Any] | None = None  # a manifest boot's summary, for `runtime-schema-diff`
+    A source is read once, and can then be compared with any number of databases.
+    """
 
-    def build(
-        self, dialect: Dialect, version: tuple[int, ...], live: Callable[[], Schema], limits: Limits
-    ) -> Schema:
-        """Return the declared schema as the live engine, at its version, would hold it."""
-        return dialect.boot(self.ddl, live, limits)
+    def __init__(self, label: str, provenance: str, ddl: list[Script] | None = None) -> None:
+        self.label = label  # how reports name it
+        self.provenance = provenance
+        self.ddl = ddl or []
+        self.diagnostics: list[Diagnostic] = []
+        self.unchecked: list[Unchecked] = []  # in these, schema "" is the default one
+        self.boot: dict[str, Any] | None = None  # a manifest boot's summary
+        self._built: list[tuple[tuple[int, ...], Schema]] = []  # by the engine's version
+        self._building = threading.Lock()
 
-    def notes(self, engine: str) -> list[Change]:
-        """Return what is declared but left out of the build, as changes that are not drift."""
-        return []
+    def declare(self, session: Session, live: Callable[[], Schema], limits: Limits) -> Declaration:
+        """Return the schema as the session's engine would hold it; `live` waits for its catalog.
+
+        It is built again only for a database on which the DDL would build something else.
+        """
+        with self._building:
+            for version, schema in self._built:
+                if version == session.version and session.dialect.would_boot_alike(schema, live()):
+                    return Declaration(schema, [])
+            schema = self.build(session, live, limits)
+            schema.unchecked += self.unchecked
+            self._built.append((session.version, schema))
+        return Declaration(schema, [])
+
+    def build(self, session: Session, live: Callable[[], Schema], limits: Limits) -> Schema:
+        """Work out what the DDL would build in the session's database, without running it there."""
+        return session.dialect.boot(self.ddl, live, limits)
 
     def excuse(self, change: Change, engine: str) -> str | None:
         """Say why a difference is harmless, which makes it a note."""
@@ -38,3 +58,6 @@ class DeclaredSource:
     def backfill(self, table: str, column: str, engine: str) -> str | None:
         """Return SQL for the value that existing rows get before a column becomes NOT NULL."""
         return None
+
+    def close(self) -> None:
+        """Stop whatever the source is still reading."""

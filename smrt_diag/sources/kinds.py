@@ -1,18 +1,19 @@
-"""Which source declares the schema, and loading it."""
+"""The table of the kinds of source, and choosing the one that the user named."""
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from pkgutil import resolve_name
+from typing import Literal, NamedTuple
 
-from smrt_diag.codes import schema as codes
-from smrt_diag.connection.settings import Settings
+from smrt_diag.connection.context import Context
 from smrt_diag.connection.urls import names_database, parse_target
 from smrt_diag.dialect import Target
-from smrt_diag.diff.options import DiffOptions
 from smrt_diag.errors import SourceError
 from smrt_diag.sources.declared import DeclaredSource
 from smrt_diag.system.textfiles import display_path
+from smrt_diag.tools.table import Input
 
 _MODELS_SPEC = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 _MODELS_FILE = re.compile(r"(?:\./)?([\w/]+)\.py:([\w.]+)")
@@ -26,86 +27,127 @@ _NOT_SOURCES = {
 Origin = Literal["argument", "config", "default"]
 
 
+class Named:
+    """Whatever the user gave as the schema source: text, a path, an object, or None."""
+
+    def __init__(self, value: object, origin: Origin, root: Path) -> None:
+        self.value, self.origin, self.root = value, origin, root
+        self.text = os.fspath(value).strip() if isinstance(value, str | os.PathLike) else ""
+        # Unlike `Path`'s methods, these never raise, not even for a URL too long to be a file name.
+        self.path = Path(os.path.normpath(root / os.path.expanduser(self.text)))  # noqa: PTH111
+        self.exists = bool(self.text) and os.path.exists(self.path)  # noqa: PTH110
+        self._target: Target | None = None
+
+    @property
+    def path_label(self) -> str:
+        return display_path(self.path, self.root)
+
+    def target(self) -> Target:
+        """Return the database that it names. Reading a file's header starts a process, so once."""
+        if self._target is None:
+            self._target = parse_target(self.text or self.value, self.root)
+        return self._target
+
+    def is_file_of(self, suffix: str) -> bool:
+        return self.exists and self.path.suffix.lower() == suffix and not self.path.is_dir()
+
+
+class Caveat(NamedTuple):
+    """A reason not to trust the tools that read an input."""
+
+    input: Input
+    why: str
+
+
+class SourceKind(NamedTuple):
+    """One kind of source. Its module is imported only when it is the one in use.
+
+    The module has `load(choice, context)`, and may have `caveats(choice, context)`.
+    """
+
+    name: str
+    label_of: Callable[[Named], str | None]  # how reports name it, or None if it is another kind
+    module: str
+
+
 class SourceChoice(NamedTuple):
-    kind: Literal["manifest", "sql", "models", "database"]
-    origin: Origin
+    kind: SourceKind
+    named: Named
     label: str  # safe to show
-    value: Any  # a path (None: discover manifests), a Target, `module:attribute` or models
+
+    def load(self, context: Context) -> DeclaredSource:
+        """Read the source, for the engine of the context's database. The caller closes it."""
+        source: DeclaredSource = resolve_name(self.kind.module).load(self, context)
+        return source
+
+    def caveats(self, context: Context) -> list[Caveat]:
+        """Say what would make answers from this source misleading, without loading it."""
+        find = getattr(resolve_name(self.kind.module), "caveats", None)
+        return find(self, context) if find else []
 
 
-def choose_source(root: Path, settings: Settings, schema: object = None) -> SourceChoice:
-    """Say which source wins, without loading it."""
-    if schema is not None and not (isinstance(schema, str) and not schema.strip()):
-        return _classify(root, schema, "argument")
-    if settings.schema:
-        return _classify(root, settings.schema, "config")
-    return SourceChoice("manifest", "default", "the s-m-r-t manifests", None)
+def _manifest(named: Named) -> str | None:
+    if named.value is None:
+        return "the s-m-r-t manifests"
+    return named.path_label if named.is_file_of(".json") else None
 
 
-def _classify(root: Path, value: object, origin: Origin) -> SourceChoice:
-    if isinstance(value, str | os.PathLike):
-        return _classify_text(root, os.fspath(value).strip(), origin)
-    if type(value).__module__.startswith(("sqlalchemy.engine", "sqlalchemy.ext.asyncio")):
-        return _database(root, value, origin)
-    return SourceChoice("models", origin, "the SQLAlchemy models", value)
+def _sql(named: Named) -> str | None:
+    if named.is_file_of(".sql") or (named.exists and named.path.is_dir()):
+        return named.path_label
+    is_plain_file = named.exists and named.path.suffix.lower() not in _NOT_SOURCES
+    if is_plain_file and not names_database(named.text, named.root):
+        return named.path_label
+    return None
 
 
-def _classify_text(root: Path, text: str, origin: Origin) -> SourceChoice:
-    path = Path(os.path.normpath(root / os.path.expanduser(text)))  # noqa: PTH111 (never raises)
-    label, suffix = display_path(path, root), path.suffix.lower()
-    exists = os.path.exists(path)  # noqa: PTH110 (False for a URL too long to be a file name)
-    if text == "-" or (exists and not (path.is_dir() or path.is_file())):
+def _database(named: Named) -> str | None:
+    module = type(named.value).__module__
+    is_engine = module.startswith(("sqlalchemy.engine", "sqlalchemy.ext.asyncio"))
+    if is_engine or (named.text and names_database(named.text, named.root)):
+        return named.target().display_url
+    return None
+
+
+def _models(named: Named) -> str | None:
+    if not named.text:
+        return "the SQLAlchemy models"
+    if as_file := _MODELS_FILE.fullmatch(named.text):
+        return f"{as_file[1].replace('/', '.')}:{as_file[2]}"
+    return named.text if _MODELS_SPEC.fullmatch(named.text) else None
+
+
+# The first that recognises what was named wins.
+KINDS = (
+    SourceKind("manifest", _manifest, "smrt_diag.smrt.manifests.source"),
+    SourceKind("sql", _sql, "smrt_diag.sources.sql_files"),
+    SourceKind("database", _database, "smrt_diag.sources.database"),
+    SourceKind("models", _models, "smrt_diag.sources.sqlalchemy.source"),
+)
+
+
+def choose_source(context: Context) -> SourceChoice:
+    """Say which source wins, without loading it: the argument, the settings, or the default."""
+    named = _named(context)
+    if named.text == "-" or (named.exists and not (named.path.is_dir() or named.path.is_file())):
         raise SourceError("the schema source cannot be a pipe or a device; save it as a file")
-    if exists and suffix == ".json" and not path.is_dir():
-        return SourceChoice("manifest", origin, label, path)
-    if exists and (path.is_dir() or suffix == ".sql"):
-        return SourceChoice("sql", origin, label, path)
-    if names_database(text, root):
-        return _database(root, text, origin)
-    if exists and suffix in _NOT_SOURCES:
-        raise SourceError(f"{label} cannot be the schema source; {_NOT_SOURCES[suffix]}")
-    if exists:
-        return SourceChoice("sql", origin, label, path)
-    if models := _MODELS_FILE.fullmatch(text):
-        text = f"{models[1].replace('/', '.')}:{models[2]}"
-    if _MODELS_SPEC.fullmatch(text):
-        return SourceChoice("models", origin, text, text)
+    for kind in KINDS:
+        if label := kind.label_of(named):
+            return SourceChoice(kind, named, label)
+    if named.exists:
+        advice = _NOT_SOURCES[named.path.suffix.lower()]
+        raise SourceError(f"{named.path_label} cannot be the schema source; {advice}")
     # Not echoed unless it is plainly a file name: it may be a mistyped URL with a password.
-    shown = f" {label}" if re.fullmatch(r"[^:@=]*", text) else ""
+    shown = f" {named.path_label}" if re.fullmatch(r"[^:@=]*", named.text) else ""
     raise SourceError(
         f"the schema source{shown} is no file or folder, database URL or module:attribute"
     )
 
 
-def _database(root: Path, value: object, origin: Origin) -> SourceChoice:
-    target = parse_target(value, root)
-    return SourceChoice("database", origin, target.display_url, target)
-
-
-def load_source(
-    choice: SourceChoice, root: Path, engine: str, options: DiffOptions, settings: Settings
-) -> DeclaredSource | Target:
-    """Load a source. Each kind's code is imported only when it is the one in use."""
-    if choice.kind == "database":
-        other: Target = choice.value
-        return other
-    if choice.kind == "sql":
-        from smrt_diag.sources.sql_files import load_sql
-
-        return load_sql(choice.value, root)
-    if choice.kind == "manifest":
-        from smrt_diag.smrt.manifests.source import load_manifests
-
-        return load_manifests(root, choice.value)
-    from smrt_diag.sources.sqlalchemy.source import import_models, render_models
-
-    if not isinstance(choice.value, str):
-        return render_models(choice.value, engine)
-    configured = options.allow_import == "configured" and choice.origin == "config"
-    if options.allow_import != "named" and not configured:
-        raise SourceError(
-            f"importing {choice.label} would run project code: a server does that only for the "
-            "models in its own [tool.smrt-diag], and only with --allow-import",
-            codes.IMPORT_NOT_ALLOWED,
-        )
-    return import_models(choice.value, root, engine, options.python or settings.python)
+def _named(context: Context) -> Named:
+    is_blank = isinstance(context.schema, str) and not context.schema.strip()
+    if context.schema is not None and not is_blank:
+        return Named(context.schema, "argument", context.root)
+    if context.settings.schema:
+        return Named(context.settings.schema, "config", context.root)
+    return Named(None, "default", context.root)

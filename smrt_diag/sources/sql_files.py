@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from smrt_diag.connection.context import Context
 from smrt_diag.errors import SourceError
 from smrt_diag.model import Script, Unchecked
 from smrt_diag.sources.declared import DeclaredSource
+from smrt_diag.sources.kinds import SourceChoice
 from smrt_diag.system.textfiles import MIB, SCHEMA_LIMIT, display_path, read_text
 
 SQL_PROVENANCE = "declared (SQL)"
@@ -27,6 +29,10 @@ _SECTION = re.compile(
     r"|(up|down) migration[ \t]*$|-- create above / (drop) below|//[ \t]*@(undo)\b)",
     re.IGNORECASE | re.MULTILINE,
 )
+
+
+def load(choice: SourceChoice, context: Context) -> DeclaredSource:
+    return load_sql(choice.named.path, context.root)
 
 
 def load_sql(path: Path, root: Path) -> DeclaredSource:

@@ -1,50 +1,52 @@
-"""Argument types that tools share, and the check of a call against a function's signature."""
+"""How a tool describes its arguments, and the arguments that tools share."""
 
-import inspect
-from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import (
-    TYPE_CHECKING,
-    Annotated,
-    Any,
-    Literal,
-    NamedTuple,
-    NotRequired,
-    Unpack,
-    get_args,
-    get_origin,
-    get_type_hints,
-)
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, WithJsonSchema
-from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
-from smrt_diag.codes import Diagnostic, calls
-from smrt_diag.errors import ArgumentError
-from smrt_diag.tools.json_schemas import ArgumentSchemas
+from smrt_diag.dialect import dialect_names, find_dialect
 
 MAX_LIMIT = 500
-
-HOST_ONLY = object()
-"""Marks an argument that the library and the command line take, and a remote caller cannot."""
+MAX_TIMEOUT_SECONDS = 86_400
 
 
-class WireName(NamedTuple):
-    """Gives an argument's JSON name, where that is not its Python name in camel case."""
+class Argument(NamedTuple):
+    """Facts about an argument, as a mark in `Annotated`. A later mark adds to an earlier one."""
 
-    name: str
+    description: str = ""
+    # Takes a value of the right type, and returns it in its usual form or raises ValueError.
+    rule: Callable[[Any], Any] | None = None
+    accepts: object = None  # the type that a caller may send, if `rule` converts it
+    json_schema: Callable[[], dict[str, Any]] | None = None  # in place of the type's own
+    wire_name: str = ""  # the JSON name, if that is not the Python name in camel case
+    host_only: bool = False  # the library and the command line take it; a remote caller cannot
 
 
-def _clamp_limit(value: object) -> object:
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return int(min(max(value, 1), MAX_LIMIT))
-    return value
+HOST_ONLY = Argument(host_only=True)
+AS_STRING = Argument(json_schema=lambda: {"type": "string"})
 
 
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
+def _clamped_limit(limit: float) -> int:
+    return int(min(max(limit, 1), MAX_LIMIT))
+
+
+def _positive_seconds(seconds: float) -> float:
+    if not 0 < seconds <= MAX_TIMEOUT_SECONDS:  # false for NaN too
+        raise ValueError(f"give more than 0 and at most {MAX_TIMEOUT_SECONDS} seconds")
+    return seconds
+
+
+def _known_engine(name: str) -> str:
+    dialect = find_dialect(name)
+    if dialect is None:
+        raise ValueError(f"use one of {', '.join(dialect_names())}")
+    return dialect.name
+
+
+def _as_tuple(globs: str | Sequence[str]) -> tuple[str, ...]:
+    return (globs,) if isinstance(globs, str) else tuple(globs)
 
 
 if TYPE_CHECKING:
@@ -55,132 +57,54 @@ if TYPE_CHECKING:
 else:
     DatabaseLike = Any  # the resolver checks it; naming the classes would import SQLAlchemy
 
-AS_STRING = WithJsonSchema({"type": "string"})
+AllowImport = Literal["named", "configured", "never"]
+"""Which models may be imported: any, only those in the project's settings, or none."""
+
 PathArgument = Annotated[str | PathLike[str] | None, AS_STRING]
-EngineName = Annotated[Literal["sqlite", "postgres", "duckdb"] | None, BeforeValidator(_lower)]
 ProjectPath = Annotated[
-    PathArgument,
-    WireName("projectPath"),
-    Field(description="Project root. Default: the current folder."),
+    PathArgument, Argument("Project root. Default: the current folder.", wire_name="projectPath")
 ]
-Limit = Annotated[
-    int, BeforeValidator(_clamp_limit), Field(description=f"Entries per list, 1 to {MAX_LIMIT}.")
+EngineName = Annotated[
+    str | None,
+    Argument(rule=_known_engine, json_schema=lambda: {"enum": dialect_names(), "type": "string"}),
 ]
-Cursor = Annotated[str | None, Field(description="`nextCursor` of the previous page.")]
+_PAGE_SIZE = Argument(
+    f"Entries per list, 1 to {MAX_LIMIT}.",
+    rule=_clamped_limit,
+    accepts=float,
+    json_schema=lambda: {"type": "integer"},
+)
+Limit = Annotated[int, _PAGE_SIZE]
+LimitOrAll = Annotated[int | None, _PAGE_SIZE, Argument(accepts=float | None)]
+Cursor = Annotated[str | None, Argument("`nextCursor` of the previous page.")]
+Globs = Annotated[
+    str | Sequence[str],
+    Argument(rule=_as_tuple, json_schema=lambda: {"items": {"type": "string"}, "type": "array"}),
+]
 
 
 class DatabaseArguments(TypedDict, total=False):
-    """How every database tool finds its database."""
+    """How every database tool finds its database. They are the arguments of a `Context`."""
 
     project: ProjectPath
     db_url: Annotated[
-        DatabaseLike, AS_STRING, Field(description="URL or file. Default: the project's database.")
+        DatabaseLike, AS_STRING, Argument("URL or file. Default: the project's database.")
     ]
-    db_type: Annotated[EngineName, Field(description="Engine, where the URL does not say.")]
+    db_type: Annotated[EngineName, Argument("Engine, where the URL does not say.")]
     env_file: Annotated[PathArgument, HOST_ONLY]
-    timeout: Annotated[float | None, HOST_ONLY, Field(gt=0, le=86_400)]
+    timeout: Annotated[float | None, HOST_ONLY, Argument(rule=_positive_seconds)]
 
 
-class Parameter(NamedTuple):
-    name: str
-    wire_name: str
-    annotation: Any
-    required: bool
-    default: Any
-    host_only: bool
+class SchemaArguments(DatabaseArguments, total=False):
+    """The same, for a tool that also needs the declared schema."""
 
-
-class Signature:
-    """A tool function's parameters. `**x: Unpack[SomeTypedDict]` counts as its keys."""
-
-    def __init__(self, function: Callable[..., object]) -> None:
-        self.parameters = {found.name: found for found in _parameters(function)}
-        self.remote = {p.wire_name: p for p in self.parameters.values() if not p.host_only}
-
-    @cached_property
-    def _adapter(self) -> TypeAdapter[dict[str, Any]]:
-        fields = {
-            p.wire_name: p.annotation if p.required else NotRequired[p.annotation]
-            for p in self.parameters.values()
-        }
-        return TypeAdapter(TypedDict("Arguments", fields))  # type: ignore[operator]
-
-    def json_schema(self) -> dict[str, Any]:
-        """Return the schema of what a remote caller may send."""
-        schema = self._adapter.json_schema(schema_generator=ArgumentSchemas)
-        schema["properties"] = {name: schema["properties"][name] for name in self.remote}
-        for name, parameter in self.remote.items():
-            if isinstance(parameter.default, str | int | float):
-                schema["properties"][name]["default"] = parameter.default
-        schema.pop("title", None)
-        return schema
-
-    def check(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """Validate arguments given by their Python names."""
-        if unknown := sorted(arguments.keys() - self.parameters.keys()):
-            raise ArgumentError(f"{unknown[0]}: no such argument")
-        wire_names = {name: self.parameters[name].wire_name for name in arguments}
-        try:
-            checked = self._adapter.validate_python(
-                {wire_names[name]: value for name, value in arguments.items()}
-            )
-        except ValidationError as error:
-            raise ArgumentError(_first_problem(error)) from None
-        return {name: checked[wire_name] for name, wire_name in wire_names.items()}
-
-    def from_wire(self, remote: Mapping[str, Any]) -> tuple[dict[str, Any], list[Diagnostic]]:
-        """Rename JSON arguments to Python's names, with a warning for each unknown one."""
-        known, warnings = {}, []
-        for key, value in remote.items():
-            if key not in self.remote:
-                self._refuse_near_miss(key)
-                warnings.append(calls.UNKNOWN_ARGUMENT.diagnostic(f"{key[:80]}: ignored"))
-            elif value is not None:
-                known[self.remote[key].name] = value
-        return known, warnings
-
-    def _refuse_near_miss(self, key: str) -> None:
-        # Ignoring `db_url` or `tenant_id` would answer another question than the one asked.
-        for parameter in self.parameters.values():
-            if _bare(key) in (_bare(parameter.name), _bare(parameter.wire_name)):
-                if parameter.host_only:
-                    raise ArgumentError(f"{key}: only whoever starts the server can set this")
-                raise ArgumentError(f"{key}: the argument is spelled {parameter.wire_name}")
-
-
-def _bare(name: str) -> str:
-    return name.replace("_", "").replace("-", "").lower()
-
-
-def _first_problem(error: ValidationError) -> str:
-    # Never the input value: it may be a URL with a password.
-    problem = error.errors(include_input=False)[0]
-    path = [str(part) for part in problem["loc"] if str(part).isalnum() and part != "str"]
-    return f"{'.'.join(path)}: {problem['msg'].removeprefix('Value error, ')}"
-
-
-def _parameters(function: Callable[..., object]) -> Iterator[Parameter]:
-    hints = get_type_hints(function, include_extras=True)
-    for name, parameter in inspect.signature(function).parameters.items():
-        if parameter.kind is parameter.VAR_KEYWORD and get_origin(hints.get(name)) is Unpack:
-            (shared,) = get_args(hints[name])
-            for key, hint in get_type_hints(shared, include_extras=True).items():
-                yield _parameter(key, hint, None)
-        elif parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-            yield _parameter(name, hints.get(name, Any), parameter.default)
-        else:
-            raise TypeError(f"a tool's arguments are passed by name, and {parameter} cannot be")
-
-
-def _parameter(name: str, annotation: Any, default: Any) -> Parameter:
-    marks = getattr(annotation, "__metadata__", ())
-    renames = [mark.name for mark in marks if isinstance(mark, WireName)]
-    required = default is inspect.Parameter.empty
-    return Parameter(
-        name,
-        renames[-1] if renames else to_camel(name),
-        annotation,
-        required,
-        None if required else default,
-        any(mark is HOST_ONLY for mark in marks),
-    )
+    schema: Annotated[
+        Any,
+        AS_STRING,
+        Argument(
+            "A manifest, a .sql file, a folder of migrations, or another database. "
+            "Default: the project's own schema."
+        ),
+    ]
+    python: Annotated[str | None, HOST_ONLY]
+    allow_import: Annotated[AllowImport, HOST_ONLY]

@@ -1,4 +1,4 @@
-"""Turning whatever a project's own tool returns into an envelope of JSON values."""
+"""Turning whatever a project's own tool returns into an answer of JSON values."""
 
 import inspect
 from collections.abc import Coroutine
@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 from smrt_diag.envelope import Envelope
 from smrt_diag.redact.keys import mask_secret_keys
 from smrt_diag.system.cancel import interruptible
+from smrt_diag.tools.answer import Answer
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -20,14 +21,14 @@ OWN_TOOL = "custom (own tool)"
 serving_loop: ContextVar["AbstractEventLoop | None"] = ContextVar("serving_loop", default=None)
 
 
-def enveloped(result: object) -> Envelope[Any]:
+def as_answer(result: object) -> Answer[Any]:
     if inspect.iscoroutine(result):
         result = _awaited(result)
     if not isinstance(result, Envelope):
         result = Envelope(data=result)
     plain = to_jsonable_python(dict(result), inf_nan_mode="null", fallback=_as_dict)
     plain["coverage"] = {"provenance": OWN_TOOL} | (plain["coverage"] or {})
-    return Envelope(**mask_secret_keys(plain))
+    return Answer(**mask_secret_keys(plain))
 
 
 def _awaited(coroutine: Coroutine[Any, Any, object]) -> object:

@@ -1,8 +1,8 @@
 """Every tool, declared once. The library, the command line and the servers all read this."""
 
 from collections.abc import Callable, Iterable
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from smrt_diag.tools.tool import Tool
@@ -12,19 +12,28 @@ ENTRY_POINT_GROUP = "smrt_diag.tools"
 OwnFunction = Callable[..., Any]
 """A project's own tool: a typed function, plain or decorated with `read_only`."""
 
+Input = Literal["database", "schema", "manifests", "workspace"]
+
 
 class Entry(NamedTuple):
     """A tool by name. Its function, and so its argument and result types, load on first use."""
 
     name: str
-    package: str  # empty for a project's own tool
     summary: str
-    function: str = ""  # in the package's `tools` module; default: the name in snake case
+    module: str = ""  # under `smrt_diag`; empty for a project's own tool
+    reads: tuple[Input, ...] = ()
+    tables: tuple[str, ...] = ()  # it has nothing to say about a database without any of these
+    function: str = ""  # default: the name in snake case
+    over_http: bool = False  # an HTTP host serves only the tools about the running app
     load_own: Callable[[], OwnFunction] | None = None
 
     @property
     def function_name(self) -> str:
         return self.function or self.name.replace("-", "_")
+
+    @property
+    def is_own(self) -> bool:
+        return self.load_own is not None
 
     def load(self) -> "Tool[..., Any]":
         if self.load_own:
@@ -32,42 +41,96 @@ class Entry(NamedTuple):
 
             own = self.load_own()
             return own if isinstance(own, Tool) else OwnTool(own)
-        module = import_module(f"smrt_diag.{self.package}.tools")
-        built_in: Tool[..., Any] = getattr(module, self.function_name)
+        built_in: Tool[..., Any] = resolve_name(f"smrt_diag.{self.module}:{self.function_name}")
         return built_in
 
 
+def _reader(name: str, summary: str, *tables: str) -> Entry:
+    """Return the entry of a tool that reads s-m-r-t's system tables."""
+    return Entry(name, summary, "smrt.system_tables.tools", ("database",), tables, over_http=True)
+
+
+def _workspace(name: str, summary: str) -> Entry:
+    """Return the entry of a tool that reads only the files of an s-m-r-t project."""
+    return Entry(name, summary, "smrt.workspace.tools", ("workspace",))
+
+
 _ENTRIES = (
-    Entry("doctor", "smrt.system_tables", "Run every check, and rank the findings by harm."),
-    Entry("migration-status", "smrt.system_tables", "Applied, failed and pending migrations."),
-    Entry("job-health", "smrt.system_tables", "Failed and stuck jobs, and their workers."),
-    Entry("schedule-health", "smrt.system_tables", "Overdue and failing agent schedules."),
-    Entry("dispatch-health", "smrt.system_tables", "Dispatches and their subscriptions."),
-    Entry("recent-changes", "smrt.system_tables", "A page of the change feed."),
     Entry(
-        "registry-drift", "smrt.system_tables", "Stored class names that the code no longer has."
+        "doctor",
+        "Run every check, and rank the findings by harm.",
+        "smrt.system_tables.tools",
+        reads=("database", "schema", "manifests"),
+        over_http=True,
     ),
-    Entry("runtime-schema-diff", "diff", "The schema diff, in pages.", "schema_diff"),
-    Entry("runtime-registry", "smrt.manifests", "The objects that the manifests declare."),
-    Entry("runtime-object", "smrt.manifests", "One declared object, with its DDL."),
-    Entry("runtime-check", "smrt.manifests", "Check that the manifests boot cleanly."),
-    Entry("describe", "about", "Which project, database and schema are in use."),
-    Entry("config", "about", "Resolved settings, with secrets removed."),
-    Entry("explain", "about", "What a code means, and what is not checked."),
-    Entry("introspect-project", "smrt.workspace", "The app's objects, from manifests or source."),
-    Entry("review-smrt-project", "smrt.workspace", "Missing dependencies and manifests."),
-    Entry("generate-smrt-class", "smrt.workspace", "TypeScript source for a new model class."),
-    Entry("check-knowledge-freshness", "smrt.workspace", "Stale agent docs and manifests."),
-    Entry("reflect-knowledge", "smrt.workspace", "The workspace's packages and their coverage."),
     Entry(
-        "reflect-domain-knowledge", "smrt.workspace", "The same, filtered, with artifact counts."
+        "migration-status",
+        "Applied, failed and pending migrations.",
+        "smrt.system_tables.tools",
+        reads=("database",),
+        tables=("_smrt_schema_migrations", "alembic_version"),
+        over_http=True,
     ),
-    Entry("build-context", "smrt.workspace", "Context for a review or a design task."),
-    Entry("smrt-review", "smrt.workspace", "Deprecated: build-context for a review."),
-    Entry("smrt-architecture", "smrt.workspace", "Deprecated: build-context for a design."),
-    Entry("build-package-specialist-context", "smrt.workspace", "Context for work on one package."),
-    Entry("list-agent-skills", "smrt.workspace", "The bundled agent skills."),
-    Entry("get-agent-skill", "smrt.workspace", "One bundled skill, as Markdown."),
+    _reader(
+        "job-health",
+        "Failed and stuck jobs, and their workers.",
+        "_smrt_jobs",
+        "_smrt_job_events",
+        "_smrt_workers",
+    ),
+    _reader("schedule-health", "Overdue and failing agent schedules.", "_smrt_agent_schedules"),
+    _reader(
+        "dispatch-health",
+        "Dispatches and their subscriptions.",
+        "_smrt_dispatch",
+        "_smrt_dispatch_subscriptions",
+    ),
+    _reader("recent-changes", "A page of the change feed.", "_smrt_changes"),
+    Entry(
+        "registry-drift",
+        "Stored class names that the code no longer has.",
+        "smrt.system_tables.tools",
+        reads=("database", "manifests"),
+        over_http=True,
+    ),
+    Entry(
+        "runtime-schema-diff",
+        "The schema diff, in pages.",
+        "diff.tools",
+        reads=("database", "schema", "manifests"),
+        function="schema_diff",
+        over_http=True,
+    ),
+    Entry(
+        "runtime-registry",
+        "The objects that the manifests declare.",
+        "smrt.manifests.tools",
+        reads=("manifests",),
+        over_http=True,
+    ),
+    Entry(
+        "runtime-object",
+        "One declared object, with its DDL.",
+        "smrt.manifests.tools",
+        reads=("manifests",),
+        over_http=True,
+    ),
+    Entry("runtime-check", "Check that the manifests boot cleanly.", "smrt.manifests.tools"),
+    Entry("describe", "Which project, database and schema are in use.", "about.tools"),
+    Entry("config", "Resolved settings, with secrets removed.", "about.tools"),
+    Entry("explain", "What a code means, and what is not checked.", "about.tools"),
+    _workspace("introspect-project", "The app's objects, from manifests or source."),
+    _workspace("review-smrt-project", "Missing dependencies and manifests."),
+    _workspace("generate-smrt-class", "TypeScript source for a new model class."),
+    _workspace("check-knowledge-freshness", "Stale agent docs and manifests."),
+    _workspace("reflect-knowledge", "The workspace's packages and their coverage."),
+    _workspace("reflect-domain-knowledge", "The same, filtered, with artifact counts."),
+    _workspace("build-context", "Context for a review or a design task."),
+    _workspace("smrt-review", "Deprecated: build-context for a review."),
+    _workspace("smrt-architecture", "Deprecated: build-context for a design."),
+    _workspace("build-package-specialist-context", "Context for work on one package."),
+    _workspace("list-agent-skills", "The bundled agent skills."),
+    _workspace("get-agent-skill", "One bundled skill, as Markdown."),
 )
 
 BUILT_IN = {entry.name: entry for entry in _ENTRIES}
@@ -88,16 +151,24 @@ def entries(own: Iterable[OwnFunction] = ()) -> list[Entry]:
     return list(found.values())
 
 
+def names_reading(source: Input) -> list[str]:
+    """Return the built-in tools whose answers depend on an input."""
+    return [entry.name for entry in _ENTRIES if source in entry.reads]
+
+
 def entry_of(function: OwnFunction) -> Entry:
     """Name a function's tool after it: `open_orders` is `open-orders`."""
     summary = (function.__doc__ or "").strip().partition("\n")[0]
-    return Entry(function.__name__.replace("_", "-"), "", summary, load_own=lambda: function)
+    name = function.__name__.replace("_", "-")
+    return Entry(name, summary, over_http=True, load_own=lambda: function)
 
 
 def _installed() -> dict[str, Entry]:
     from importlib.metadata import entry_points
 
     return {
-        point.name: Entry(point.name, "", f"Provided by {point.module}.", load_own=point.load)
+        point.name: Entry(
+            point.name, f"Provided by {point.module}.", over_http=True, load_own=point.load
+        )
         for point in entry_points(group=ENTRY_POINT_GROUP)
     }

@@ -3,16 +3,17 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, update_wrapper
-from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, get_args, get_type_hints
 
 from smrt_diag.codes import Diagnostic
 from smrt_diag.connection.provenance import STATIC, not_connected
-from smrt_diag.envelope import Envelope
-from smrt_diag.errors import ArgumentError, DiagError, as_diag_error
+from smrt_diag.errors import DiagError, NoDatabaseError, as_diag_error
 from smrt_diag.redact import scrub_data
-from smrt_diag.tools.arguments import Signature
-from smrt_diag.tools.json_schemas import envelope_schema
-from smrt_diag.tools.own_results import enveloped
+from smrt_diag.tools.answer import Answer
+from smrt_diag.tools.signature import Signature
+
+if TYPE_CHECKING:
+    from smrt_diag.envelope import Envelope
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -42,42 +43,64 @@ class Tool(Generic[P, T]):
 
     def output_schema(self) -> dict[str, Any]:
         """Return the schema of the envelope, which admits a failure's too."""
-        returned = get_type_hints(self.function)["return"]
-        return envelope_schema(returned.model_fields["data"].annotation)
+        from smrt_diag.tools.json_schemas import envelope_schema
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Envelope[T]:
-        positional = inspect.signature(self.function).bind_partial(*args).arguments
-        return self._answer({**positional, **kwargs}, [])
+        (data,) = get_args(get_type_hints(self.function)["return"])
+        return envelope_schema(data)
 
-    def call(self, remote: Mapping[str, Any], /, **host: Any) -> Envelope[T]:
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> "Envelope[T]":
+        try:
+            return self._envelope(self._check_and_run(self.signature.by_name(args, kwargs)))
+        except Exception as error:
+            return self.failure(error)
+
+    def call(self, remote: Mapping[str, Any], /, **host: Any) -> "Envelope[T]":
         """Call with JSON arguments. Those of `host` that the tool takes override them."""
+        warnings: list[Diagnostic] = []
         try:
             arguments, warnings = self.signature.from_wire(remote)
-        except ArgumentError as error:
-            return self._scrubbed(self.failure(error), [])
-        arguments |= {k: v for k, v in host.items() if k in self.signature.parameters}
-        return self._answer(arguments, warnings)
-
-    def failure(self, error: Exception) -> Envelope[Any]:
-        """Return this tool's answer for a call that could not be made."""
-        data = not_connected() if "db_url" in self.signature.parameters else {"provenance": STATIC}
-        return Envelope(ok=False, diagnostics=[as_diag_error(error).diagnostic()], data=data)
-
-    def _answer(self, arguments: Mapping[str, Any], warnings: list[Diagnostic]) -> Envelope[T]:
-        try:
-            answer = self._run(self.signature.check(arguments))
+            arguments |= {k: v for k, v in host.items() if k in self.signature.parameters}
+            answer = self._check_and_run(arguments)
         except Exception as error:
-            answer = self.failure(error)
-        return self._scrubbed(answer, warnings)
+            answer = self._failed(error)
+        answer.diagnostics = [*answer.diagnostics, *warnings]
+        return self._envelope(answer)
 
-    def _run(self, arguments: Mapping[str, Any]) -> Envelope[T]:
-        answer: Envelope[T] = self.function(**arguments)
+    def run(self, /, **arguments: Any) -> Answer[T]:
+        """Call with arguments of the right types, as a command has them. A failure is raised.
+
+        The answer has yet to be `scrubbed`.
+        """
+        answer: Answer[T] = self.function(**self.signature.apply_rules(arguments))
         return answer
 
-    def _scrubbed(self, answer: Envelope[T], warnings: list[Diagnostic]) -> Envelope[T]:
-        body = {"coverage": answer.coverage, "data": answer.data}
-        diagnostics = scrub_data([*answer.diagnostics, *warnings], ("code",))
-        return Envelope(ok=answer.ok, diagnostics=diagnostics, **scrub_data(body, self.verbatim))
+    def scrubbed(self, answer: Answer[T]) -> dict[str, Any]:
+        """Return the JSON of an answer's envelope, which is safe to show."""
+        body = scrub_data({"coverage": answer.coverage, "data": answer.data}, self.verbatim)
+        return {
+            "ok": answer.ok,
+            "coverage": body["coverage"],
+            "diagnostics": scrub_data(answer.diagnostics, ("code",)),
+            "data": body["data"],
+        }
+
+    def failure(self, error: Exception) -> "Envelope[Any]":
+        """Return this tool's envelope for a call that could not be made."""
+        return self._envelope(self._failed(error))
+
+    def _check_and_run(self, arguments: Mapping[str, Any]) -> Answer[T]:
+        return self.run(**self.signature.check_types(arguments))
+
+    def _failed(self, error: Exception) -> Answer[Any]:
+        data = not_connected() if "db_url" in self.signature.parameters else {"provenance": STATIC}
+        # As in s-m-r-t, a project without a database is no fault.
+        ok = isinstance(error, NoDatabaseError)
+        return Answer(ok=ok, diagnostics=[as_diag_error(error).diagnostic()], data=data)
+
+    def _envelope(self, answer: Answer[T]) -> "Envelope[T]":
+        from smrt_diag.envelope import Envelope
+
+        return Envelope(**self.scrubbed(answer))
 
 
 class OwnTool(Tool[P, Any]):
@@ -88,16 +111,20 @@ class OwnTool(Tool[P, Any]):
         self.read_only = read_only
 
     def output_schema(self) -> dict[str, Any]:
+        from smrt_diag.tools.json_schemas import envelope_schema
+
         return envelope_schema(Any)  # a masked secret no longer has its declared type
 
-    def _run(self, arguments: Mapping[str, Any]) -> Envelope[Any]:
+    def run(self, /, **arguments: Any) -> Answer[Any]:
+        from smrt_diag.tools.own_results import as_answer
+
         try:
-            return enveloped(self.function(**arguments))
+            return as_answer(super().run(**arguments))
         except SystemExit:  # it would end the server
             raise DiagError("the tool called exit") from None
 
 
-def tool(*, verbatim: Collection[str] = ()) -> Callable[[Callable[P, Envelope[T]]], Tool[P, T]]:
+def tool(*, verbatim: Collection[str] = ()) -> Callable[[Callable[P, Answer[T]]], Tool[P, T]]:
     """Decorate a built-in tool's function, whose docstring tells an agent when to call it."""
     return lambda function: Tool(function, verbatim)
 

@@ -5,8 +5,8 @@ import pytest
 import sqlalchemy as sa
 from sqlalchemy.engine.default import DefaultDialect
 
-from smrt_diag.connection.resolve import NotConfigured, resolve_database
-from smrt_diag.dialect import Limits
+from smrt_diag.connection.context import Context
+from smrt_diag.errors import NoDatabaseError
 
 
 class BareDuckDB(DefaultDialect):
@@ -43,7 +43,7 @@ def test_borrowing_leaves_the_apps_transaction_alone(tmp_path, monkeypatch, data
     engine = sa.create_engine(f"duckdb+bare:///{database}", poolclass=pool)
     app = engine.raw_connection()
     app.execute("CREATE TABLE t (a int); BEGIN; INSERT INTO t VALUES (1)")
-    with resolve_database(tmp_path, db_url=engine).open(Limits()) as session:
+    with Context(project=tmp_path, db_url=engine).connect() as session:
         assert (session.is_snapshot, session.fetch("SELECT count(*) FROM t")) == (False, [(0,)])
     assert app.execute("COMMIT; SELECT count(*) FROM t").fetchall() == [(1,)]
     app.close()
@@ -52,4 +52,5 @@ def test_borrowing_leaves_the_apps_transaction_alone(tmp_path, monkeypatch, data
 
 def test_a_private_in_memory_database_is_not_configured(tmp_path):
     engine = sa.create_engine("duckdb+bare:///:memory:", poolclass=sa.SingletonThreadPool)
-    assert isinstance(resolve_database(tmp_path, db_url=engine), NotConfigured)
+    with pytest.raises(NoDatabaseError):
+        Context(project=tmp_path, db_url=engine).connect()

@@ -7,15 +7,19 @@ import pytest
 import sqlalchemy
 from sqlalchemy.ext.asyncio import create_async_engine
 
-from smrt_diag.connection.resolve import NotConfigured, limits_for, resolve_database
+from smrt_diag.connection.context import Context
 from smrt_diag.connection.settings import ConfigError, Settings, load_settings, project_root
 from smrt_diag.dialect import Limits
-from smrt_diag.errors import ArgumentError, ConnectError, FileError
+from smrt_diag.errors import ArgumentError, ConnectError, FileError, NoDatabaseError
 from tests.support.files import write_files
 
 
 def json_config(**database):
     return json.dumps({"packages": {"cli": {"database": database}}})
+
+
+def resolve_database(root, **arguments):
+    return Context(project=root, **arguments).database
 
 
 def winner(root, **arguments):
@@ -38,9 +42,8 @@ def test_precedence(tmp_path, monkeypatch):
 def test_an_in_memory_config_does_not_fall_through(tmp_path, monkeypatch):
     monkeypatch.setenv("DATABASE_URL", "postgres:///app")
     write_files(tmp_path, {"smrt.config.json": json_config(url=":memory:")})
-    found = resolve_database(tmp_path)
-    assert isinstance(found, NotConfigured)
-    assert "in-memory" in found.diagnostic["message"]
+    with pytest.raises(NoDatabaseError, match="in-memory"):
+        resolve_database(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +80,8 @@ def test_a_bad_database_type_is_an_error(tmp_path, monkeypatch):
 def test_an_env_file_is_read_only_when_named(tmp_path, monkeypatch):
     text = '\ufeff# dev\r\nNAME=shop\r\n\r\nexport DATABASE_URL="postgres:///${NAME}" # note\r\n'
     (tmp_path / ".env").write_bytes(text.encode())
-    assert "--env-file .env" in resolve_database(tmp_path).diagnostic["message"]
+    with pytest.raises(NoDatabaseError, match=r"--env-file \.env"):
+        resolve_database(tmp_path)
     assert winner(tmp_path, env_file=".env") == ("shop", "environment", "DATABASE_URL in .env")
     assert "DATABASE_URL" not in os.environ
     monkeypatch.setenv("DATABASE_URL", "postgres:///shell")
@@ -118,14 +122,14 @@ def test_the_project_must_be_a_folder(tmp_path):
 
 
 def test_a_short_timeout_caps_every_wait():
-    assert limits_for(None) == Limits()
-    assert limits_for(0.5) == Limits(0.5, 0.5, 0.5)
-    assert limits_for(60) == Limits(statement=60)
+    assert Context(timeout=None).limits == Limits()
+    assert Context(timeout=0.5).limits == Limits(0.5, 0.5, 0.5)
+    assert Context(timeout=60).limits == Limits(statement=60)
 
 
 def test_the_resolved_database_opens(make_database, engine, tmp_path):
-    found = resolve_database(tmp_path, db_url=make_database(engine, "CREATE TABLE t (a int)").url)
-    with found.open(Limits()) as session:
+    found = Context(project=tmp_path, db_url=make_database(engine, "CREATE TABLE t (a int)").url)
+    with found.connect() as session:
         assert list(session.find_tables(["t"])) == ["t"]
         header = found.header(session)
     assert (header["databaseType"], header["connectionSource"]) == (engine, "argument")
@@ -182,8 +186,8 @@ def test_an_engine_that_chooses_its_database_in_code_is_refused(tmp_path):
 
 def test_objects_that_name_no_database(tmp_path, monkeypatch):
     monkeypatch.setenv("DATABASE_URL", "postgres:///other")
-    found = resolve_database(tmp_path, db_url=sqlalchemy.create_engine("sqlite://"))
-    assert "in-memory" in found.diagnostic["message"]
+    with pytest.raises(NoDatabaseError, match="in-memory"):
+        resolve_database(tmp_path, db_url=sqlalchemy.create_engine("sqlite://"))
     with pytest.raises(ArgumentError, match="not int"):
         resolve_database(tmp_path, db_url=5)
 
@@ -192,8 +196,8 @@ def test_resolving_a_file_imports_nothing_heavy(make_database, tmp_path):
     url = make_database("sqlite", "CREATE TABLE t (a)").url
     write_files(tmp_path, {"pyproject.toml": f"[tool.smrt-diag]\ndb-url = '{url}'"})
     code = (
-        "import sys, pathlib; from smrt_diag.connection.resolve import resolve_database;"
-        "print(resolve_database(pathlib.Path.cwd()).source, *sys.modules)"
+        "import sys; from smrt_diag.connection.context import Context;"
+        "print(Context().database.source, *sys.modules)"
     )
     words = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     assert words[0] == "config"

@@ -19,14 +19,14 @@ doctor = shop_tools:greet
 broken = absent_module:tool
 """,
     "shop_tools.py": """
-from smrt_diag.connection.resolve import limits_for, resolve_database
+from smrt_diag.connection.context import Context
 
 def greet(first_name: str, times: int = 1) -> list[str]:
     "Say hello."
     return [f"{first_name} token=abc123"] * times
 
 def nap(project, db_url):
-    with resolve_database(project, db_url=db_url).open(limits_for(600)) as session:
+    with Context(project=project, db_url=db_url, timeout=600).connect() as session:
         session.fetch("SELECT pg_sleep(600)")
 """,
 }

@@ -8,13 +8,13 @@ import pytest
 from mcp import MCPError
 
 from smrt_diag.server.asgi import MAX_BODY_BYTES
-from smrt_diag.server.service import RUNTIME_TOOLS
 from tests.support.databases import Database
 from tests.support.postgres import throwaway_server
 from tests.support.servers import (
     BEARER,
     COMMAND,
     ERAS,
+    RUNTIME_TOOLS,
     TOKEN,
     call,
     codes_of,

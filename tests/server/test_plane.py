@@ -15,11 +15,11 @@ from smrt_diag.cli import run
 from smrt_diag.envelope import Envelope
 from smrt_diag.server import workers
 from smrt_diag.server.plane import dev_plane
-from smrt_diag.server.service import RUNTIME_TOOLS
 from smrt_diag.tools.tool import read_only
 from tests.support.servers import (
     BEARER,
     ERAS,
+    RUNTIME_TOOLS,
     TOKEN,
     call,
     codes_of,

@@ -7,10 +7,10 @@ import sqlalchemy as sa
 from sqlalchemy import orm
 from sqlalchemy.dialects import postgresql
 
-from smrt_diag.diff.options import DiffOptions
-from smrt_diag.diff.run import diff_schema
+from smrt_diag.dialect import load_dialect
 from smrt_diag.errors import SourceError
 from smrt_diag.sources.sqlalchemy.source import render_models
+from tests.support.diffs import compare
 
 CONVENTION = {"ix": "ix_%(column_0_label)s", "fk": "fk_%(table_name)s_%(column_0_name)s"}
 
@@ -45,7 +45,7 @@ def shop(schema=None):
 
 
 def ddl(models, engine):
-    return "\n".join(script.sql for script in render_models(models, engine).ddl)
+    return "\n".join(script.sql for script in render_models(models, load_dialect(engine)).ddl)
 
 
 @pytest.mark.filterwarnings("ignore:Computed column")
@@ -57,13 +57,13 @@ def test_models_match_what_create_all_builds(make_database, tmp_path, engine, sc
     driver = "sqlite://" if engine == "sqlite" else "postgresql+psycopg://"
     with sa.create_engine(driver, creator=database.connect, poolclass=sa.NullPool).begin() as db:
         shop(schema).create_all(db)
-    options = DiffOptions(tmp_path, database.url, schema=shop(schema))
-    report = diff_schema(options)
+    options = {"project": tmp_path, "db_url": database.url, "schema": shop(schema)}
+    report = compare(**options)
     assert (report.changes, report.unchecked) == ([], [])
     assert (report.compared["foreign key"], report.compared["view"]) == (2, 1)
 
     database.run(f'DROP INDEX "{schema}".one_new' if schema else "DROP INDEX one_new")
-    assert [change.name for change in diff_schema(options).drift] == ["one_new"]
+    assert [change.name for change in compare(**options).drift] == ["one_new"]
 
 
 def test_duckdb_gets_no_type_that_it_lacks(make_database, tmp_path):
@@ -82,7 +82,7 @@ def test_duckdb_gets_no_type_that_it_lacks(make_database, tmp_path):
           id INT8 PRIMARY KEY, kind raw.kind, body JSON, tags TEXT[] DEFAULT []
         )
     """
-    report = diff_schema(DiffOptions(tmp_path, make_database("duckdb", live).url, schema=metadata))
+    report = compare(project=tmp_path, db_url=make_database("duckdb", live).url, schema=metadata)
     assert (report.changes, report.unchecked, report.compared["column"]) == ([], [], 4)
 
 
@@ -136,13 +136,13 @@ def test_seeding_is_no_obstacle_but_a_failing_listener_is_unchecked(make_databas
             connection.execute(sa.text("INSERT INTO t VALUES (:a)"), [{"a": 1}])
         connection.exec_driver_sql("CREATE VIEW v AS SELECT 1")
 
-    options = DiffOptions(tmp_path, database.url, schema=metadata)
-    report = diff_schema(options)
+    options = {"project": tmp_path, "db_url": database.url, "schema": metadata}
+    report = compare(**options)
     assert (report.changes, report.unchecked, report.ignored["seeding listener"]) == ([], [], 2)
     assert database.rows("SELECT * FROM t") == []
 
     sa.event.listen(table, "before_create", lambda _, connection, **__: sa.inspect(connection))
-    [gap] = diff_schema(options).unchecked
+    [gap] = compare(**options).unchecked
     assert "test_models.py" in gap.reason
 
 
@@ -154,10 +154,11 @@ def test_any_holder_of_metadata_will_do():
         __tablename__ = "notes"
         id: orm.Mapped[int] = orm.mapped_column(primary_key=True)
 
-    expected = render_models(Base.metadata, "sqlite")
-    assert [script.label for script in expected.ddl] == ["models (table notes)"]
+    expected = ddl(Base.metadata, "sqlite")
+    scripts = render_models(Base, load_dialect("sqlite")).ddl
+    assert [script.label for script in scripts] == ["models (table notes)"]
     for holder in (Base, Base.registry, Note, [Base, Note]):
-        assert render_models(holder, "sqlite") == expected
+        assert ddl(holder, "sqlite") == expected
 
 
 def test_a_type_that_two_collections_share_is_created_once():
@@ -179,4 +180,4 @@ def test_unusable_models_get_their_cause():
         (foreign, "column 'b'.* INET"),
     ):
         with pytest.raises(SourceError, match=cause):
-            render_models(models, "sqlite")
+            ddl(models, "sqlite")

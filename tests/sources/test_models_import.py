@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from smrt_diag.dialect import load_dialect
 from smrt_diag.errors import CancelledError, SourceError
 from smrt_diag.sources.sqlalchemy import source
 from smrt_diag.sources.sqlalchemy.source import import_models
@@ -31,7 +32,7 @@ time.sleep(60)
 
 
 def load(root, spec="models:db", python=None):
-    return import_models(spec, root, "sqlite", python).ddl
+    return import_models(spec, root, load_dialect("sqlite"), python).ddl
 
 
 def test_a_noisy_src_layout_is_imported_and_left_clean(tmp_path):

@@ -5,8 +5,7 @@ import subprocess
 import sys
 from contextlib import closing
 
-from smrt_diag.diff.options import DiffOptions
-from smrt_diag.diff.run import diff_schema
+from smrt_diag.diff.tools import whole_diff
 
 COMMAND = [sys.executable, "-m", "smrt_diag"]
 
@@ -18,7 +17,7 @@ def run_command(*arguments, **options):
 
 def compare(**arguments):
     """Return the report for any arguments of `schema_diff`."""
-    return diff_schema(DiffOptions(**arguments))
+    return whole_diff(**arguments).report
 
 
 def diff(folder, database, declared, *, url=None, **options):

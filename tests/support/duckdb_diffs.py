@@ -4,8 +4,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from smrt_diag.diff.options import DiffOptions
-from smrt_diag.diff.run import diff_schema
+from tests.support.diffs import compare
 
 _APP = """
 import duckdb, sys
@@ -20,7 +19,7 @@ for line in sys.stdin:
 def diff_sql(database, declared, **options):
     project = database.path.parents[1]
     (project / "schema.sql").write_text(declared, encoding="utf-8")
-    return diff_schema(DiffOptions(project, database.url, schema="schema.sql", **options))
+    return compare(project=project, db_url=database.url, schema="schema.sql", **options)
 
 
 @contextmanager

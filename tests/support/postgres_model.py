@@ -5,8 +5,7 @@ import subprocess
 
 import psycopg
 
-from smrt_diag.diff.options import DiffOptions
-from smrt_diag.diff.run import diff_schema
+from tests.support.diffs import compare
 from tests.support.files import missing_program
 
 
@@ -33,9 +32,7 @@ def diff(folder, database, source, **options):
         (folder / "schema.sql").write_text(source, encoding="utf-8")
     schema = "schema.sql" if isinstance(source, str) else source.reader_url
     options = {"strict": True, **options}
-    return diff_schema(
-        DiffOptions(project=folder, db_url=database.reader_url, schema=schema, **options)
-    )
+    return compare(project=folder, db_url=database.reader_url, schema=schema, **options)
 
 
 def findings(report):

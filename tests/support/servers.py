@@ -19,6 +19,18 @@ from mcp.client.streamable_http import streamable_http_client
 
 TOKEN = "token-of-the-tests"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
+RUNTIME_TOOLS = [
+    "doctor",
+    "migration-status",
+    "job-health",
+    "schedule-health",
+    "dispatch-health",
+    "recent-changes",
+    "registry-drift",
+    "runtime-registry",
+    "runtime-object",
+    "runtime-schema-diff",
+]
 COMMAND = [sys.executable, "-m", "smrt_diag"]
 ERAS = ("auto", "legacy")
 

@@ -6,9 +6,8 @@ import sys
 from contextlib import contextmanager
 
 from smrt_diag.dialect import Limits, load_dialect
-from smrt_diag.diff.options import DiffOptions
-from smrt_diag.diff.run import diff_schema
 from smrt_diag.model import Schema, Script
+from tests.support.diffs import compare
 
 # Run and then killed, this leaves a file with half of an UPDATE in it.
 HOT_JOURNAL = """
@@ -33,7 +32,7 @@ def diff(database, declared, **options):
     """Hold a database against SQL text."""
     project = database.path.parent.parent
     (project / "schema.sql").write_bytes(declared.encode())
-    return diff_schema(DiffOptions(project, database.url, schema="schema.sql", **options))
+    return compare(project=project, db_url=database.url, schema="schema.sql", **options)
 
 
 def differences(report):

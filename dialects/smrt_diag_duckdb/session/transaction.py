@@ -23,7 +23,7 @@ _BEGIN = "BEGIN TRANSACTION READ ONLY"
 @contextmanager
 def open_session(dialect: Dialect, target: Target, limits: Limits) -> Iterator[Session]:
     if target.borrow:
-        with target.borrow() as connection, _read_only_cursor(connection, target.path) as cursor:
+        with target.borrow() as held, _read_only_cursor(_unwrapped(held), target.path) as cursor:
             yield DuckDBSession(dialect, cursor, limits, target.path)
     elif target.path:
         with closing(Attachment(target.path, limits)) as attachment:
@@ -31,6 +31,14 @@ def open_session(dialect: Dialect, target: Target, limits: Limits) -> Iterator[S
             yield FileSession(dialect, attachment, limits)
     else:
         raise ConnectError("a DuckDB database needs the path of its file")
+
+
+def _unwrapped(wrapper: object) -> Connection:
+    """The SQLAlchemy dialects for DuckDB wrap its connection, and offer no way to unwrap it."""
+    for held in (wrapper, *getattr(wrapper, "__dict__", {}).values()):
+        if isinstance(held, Connection):
+            return held
+    raise ConnectError("the engine holds no DuckDB connection; pass the file's path")
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from alembic.operations import ops
 from alembic.util import format_as_comma
 from mako.template import Template  # type: ignore[import-untyped]
 
+from smrt_diag.dialect import load_dialect
 from smrt_diag.diff.formats import phrases
 from smrt_diag.diff.report import Report
 from smrt_diag.errors import ArgumentError
@@ -25,7 +26,7 @@ _COLON = re.compile(r"(?:(?<![:\w$\\])(?=:[\w$])|(?<=\\))(?=:[\w$]*(?![:\w$]))")
 
 def render_alembic(report: Report, root: Path) -> str:
     """Render on top of the project's head, with Alembic's own template: the project's is code."""
-    if report.header["databaseType"] not in ("postgres", "sqlite"):
+    if not load_dialect(report.header["databaseType"]).works_with_alembic:
         raise ArgumentError(f"Alembic does not support {report.engine_title}; use --format sql")
     revisions = load_revisions(root)
     heads = revisions.heads if revisions else ()

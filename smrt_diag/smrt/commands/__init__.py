@@ -1,0 +1,1 @@
+"""The commands that only an s-m-r-t project has, and the demo."""

@@ -10,8 +10,7 @@ from smrt_diag.cli import output as out
 from smrt_diag.cli.doctor import diagnose
 from smrt_diag.diagnosis.formats.text import render_text as render_diagnosis
 from smrt_diag.diff.formats.text import render_text as render_diff
-from smrt_diag.diff.options import DiffOptions
-from smrt_diag.diff.run import diff_schema
+from smrt_diag.diff.tools import whole_diff
 from smrt_diag.smrt.demo.build import DATABASE, build_demo
 from smrt_diag.text.escaping import printable
 
@@ -27,7 +26,7 @@ def command(folder: Path | None) -> int:
     build_demo(folder)
     width, paint = out.screen()
     # Named outright, since a variable in the shell may name the user's own database.
-    report = diff_schema(DiffOptions(project=folder, db_url=DATABASE))
+    report = whole_diff(project=folder, db_url=DATABASE).report
     diagnosis = diagnose(project=folder, db_url=DATABASE).data
     out.emit(f"{paint('$ smrt-diag db:diff', 'cyan')}\n{render_diff(report, width, paint)}\n")
     out.emit(

@@ -1,0 +1,1 @@
+"""`smrt.config.*`, as JSON or as a script that is parsed and never run."""

@@ -2,34 +2,20 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from smrt_diag.connection.config_files import SMRT_CONFIG, ConfiguredDatabase
 from smrt_diag.connection.environment import Environment
-from smrt_diag.connection.settings import ConfigError, is_present
+from smrt_diag.connection.settings import ConfigError
 from smrt_diag.system.textfiles import read_text
 
-_FILE_NAMES = [f"smrt.config.{end}" for end in ("js", "mjs", "cjs", "ts", "mts", "cts", "json")]
 # The command line's own section overrides the global one, key by key.
 _SECTIONS = (("packages", "cli", "database"), ("smrt", "database"))
 
 
-@dataclass(frozen=True, slots=True)
-class DatabaseConfig:
-    url: str | None = field(default=None, repr=False)
-    db_type: str | None = None
-    origin: str = ""
-
-
-def find_config(root: Path) -> Path | None:
-    return next((root / name for name in _FILE_NAMES if is_present(root / name)), None)
-
-
-def read_database_config(root: Path, environment: Environment) -> DatabaseConfig:
-    path = find_config(root)
-    if path is None:
-        return DatabaseConfig()
+def read_database(path: Path, environment: Environment) -> ConfiguredDatabase:
+    """Return the database that a config file names."""
     text = read_text(path, path.name)
     if path.suffix == ".json":
         config = _parse_json(text, path.name)
@@ -41,12 +27,16 @@ def read_database_config(root: Path, environment: Environment) -> DatabaseConfig
     return _checked(*read_script(text, path, environment, _SECTIONS))
 
 
+def read_whole(path: Path, stand_in: str) -> Any:
+    return read_config_value(path.parent, stand_in=stand_in)
+
+
 def read_config_value(root: Path, *keys: str, stand_in: str | None = None) -> Any:
     """Return the data under the keys, or None. It holds no value of an environment variable.
 
     A part that only running the script would tell is `stand_in`, and without that an error.
     """
-    path = find_config(root)
+    path = SMRT_CONFIG.find(root)
     if path is None:
         return None
     text = read_text(path, path.name)
@@ -60,10 +50,10 @@ def read_config_value(root: Path, *keys: str, stand_in: str | None = None) -> An
     return read_value(text, path, keys, stand_in)
 
 
-def _checked(url: object, db_type: object, origin: str) -> DatabaseConfig:
+def _checked(url: object, db_type: object, origin: str) -> ConfiguredDatabase:
     if url and not isinstance(url, str):
         raise ConfigError(f"{origin}: database.url must be a string")
-    return DatabaseConfig(
+    return ConfiguredDatabase(
         url.strip() if isinstance(url, str) else None,
         db_type if isinstance(db_type, str) else None,
         origin,

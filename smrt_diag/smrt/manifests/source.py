@@ -1,14 +1,14 @@
 """A project's s-m-r-t manifests as the declared schema."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from smrt_diag.change import Change
 from smrt_diag.codes import registry as codes
-from smrt_diag.codes.schema import NOTHING_DECLARED
-from smrt_diag.dialect import Dialect, Limits
-from smrt_diag.errors import SourceError
+from smrt_diag.connection.context import Context
+from smrt_diag.dialect import Dialect, Limits, Session
+from smrt_diag.errors import NothingDeclaredError, SourceError
 from smrt_diag.model import Name, Schema, Script
 from smrt_diag.smrt.manifests import ddl, tolerances
 from smrt_diag.smrt.manifests.boot import boot_project, package_folder
@@ -16,32 +16,45 @@ from smrt_diag.smrt.manifests.literals import is_one_expression
 from smrt_diag.smrt.manifests.records import MergedTable, Registry
 from smrt_diag.smrt.manifests.staleness import stale_manifest
 from smrt_diag.smrt.manifests.summary import boot_summary
-from smrt_diag.sources.declared import DeclaredSource
+from smrt_diag.sources.declared import Declaration, DeclaredSource
+from smrt_diag.sources.kinds import Caveat, SourceChoice
+from smrt_diag.system.bisecting import failing_items
 from smrt_diag.text.wording import count
 
 _LABEL = "the manifests' DDL"
+_MOST_CAVEATS = 10
+
+
+class NoManifestsError(NothingDeclaredError):
+    headline = "No manifests found"
+
+
+def load(choice: SourceChoice, context: Context) -> "ManifestSource":
+    return load_manifests(context.root, _manifest_path(choice))
+
+
+def caveats(choice: SourceChoice, context: Context) -> list[Caveat]:
+    registry = boot_project(context.root, _manifest_path(choice))
+    problems = [*registry.diagnostics, *stale_manifest(context.root, registry)]
+    return [Caveat("manifests", problem["message"]) for problem in problems[:_MOST_CAVEATS]]
+
+
+def _manifest_path(choice: SourceChoice) -> Path | None:
+    return choice.named.path if choice.named.text else None
 
 
 def load_manifests(root: Path, manifest_path: Path | None) -> "ManifestSource":
     """Boot the given manifest, or the project's own, with the installed packages."""
     registry = boot_project(root, manifest_path)
     if not registry.manifests and not registry.unchecked:
-        raise SourceError(
-            "No manifests found: build the s-m-r-t app, name its folder with --project, "
-            "or name a schema with --schema",
-            NOTHING_DECLARED,
+        raise NoManifestsError(
+            f"{NoManifestsError.headline}: build the s-m-r-t app, name its folder with --project, "
+            "or name a schema with --schema"
         )
     # A manifest in an unusual place need not have been built from this project's sources.
     if folder := package_folder(manifest_path) if manifest_path else root:
         registry.diagnostics += stale_manifest(folder, registry)
-    return ManifestSource(
-        _label(registry),
-        registry.provenance,
-        diagnostics=registry.diagnostics,
-        unchecked=registry.unchecked,
-        boot=dict(boot_summary(registry, root)),
-        registry=registry,
-    )
+    return ManifestSource(registry, root)
 
 
 def _label(registry: Registry) -> str:
@@ -51,39 +64,51 @@ def _label(registry: Registry) -> str:
     return registry.project.label + (f" and {packages}" if registry.manifests[1:] else "")
 
 
-@dataclass(kw_only=True)
 class ManifestSource(DeclaredSource):
     """Tables that are booted apart from each other's faults, and compared with tolerance."""
 
-    registry: Registry
-    _notes: list[Change] = field(default_factory=list)
+    def __init__(self, registry: Registry, root: Path) -> None:
+        super().__init__(_label(registry), registry.provenance)
+        self.registry = registry
+        # The registry's own lists, to which leaving a table out adds.
+        self.diagnostics = registry.diagnostics
+        self.unchecked = registry.unchecked
+        self.boot = dict(boot_summary(registry, root))
+        self._spelled: dict[str, ddl.TableDdl] | None = None
 
-    def build(
-        self, dialect: Dialect, version: tuple[int, ...], live: Callable[[], Schema], limits: Limits
-    ) -> Schema:
+    def declare(self, session: Session, live: Callable[[], Schema], limits: Limits) -> Declaration:
+        """Return the built schema, with each table aligned to its live namesake."""
+        dialect, built = session.dialect, super().declare(session, live, limits).schema
+        declared = replace(built, tables=dict(built.tables))
+        notes: list[Change] = []
+        for name, written in self._spell(dialect.name).items():
+            key = dialect.key(Name(declared.default_schema, name))
+            if key not in declared.tables:
+                continue
+            merged, ours = self.registry.tables[name], declared.tables[key]
+            for index in written.omitted_indexes:
+                notes.append(tolerances.omitted_index(index, ours, dialect.title))
+            notes += tolerances.align(merged, ours, live().tables.get(key), session.version)
+        return Declaration(declared, notes)
+
+    def build(self, session: Session, live: Callable[[], Schema], limits: Limits) -> Schema:
+        dialect = session.dialect
         if dialect.name not in ddl.ENGINE_TYPES:
             raise SourceError(f"s-m-r-t has no DDL for {dialect.title}")
         spelled = self._spell(dialect.name)
 
-        def boot(names: list[str]) -> Schema:
+        def boot(names: Sequence[str]) -> Schema:
             return self._boot({name: spelled[name] for name in names}, dialect, live, limits)
 
         try:
             declared = boot(list(spelled))
-        except SourceError as error:
-            rejected = dict(_rejections(list(spelled), error, boot))
-            for name, reason in rejected.items():
+        except SourceError:
+            rejected = dict(failing_items(list(spelled), boot, SourceError))
+            for name, error in rejected.items():
+                # Without the position, which is in a script that nobody has.
+                reason = str(error).removeprefix(_LABEL).lstrip(":0123456789 ")
                 self._leave_out(name, f"{dialect.title} rejects it: {reason}")
             declared = boot([name for name in spelled if name not in rejected])
-        for name, written in spelled.items():
-            key = dialect.key(Name(declared.default_schema, name))
-            if key in declared.tables:
-                merged, ours = self.registry.tables[name], declared.tables[key]
-                omitted = written.omitted_indexes
-                self._notes += [
-                    tolerances.omitted_index(index, ours, dialect.title) for index in omitted
-                ]
-                self._notes += tolerances.align(merged, ours, live().tables.get(key), version)
         # One line, not a note each: on DuckDB this is every key that s-m-r-t generates.
         if keys := sum(len(written.omitted_keys) for written in spelled.values()):
             message = f"{dialect.title} cannot build {count(keys, 'declared foreign key')}"
@@ -92,9 +117,6 @@ class ManifestSource(DeclaredSource):
         if missing := self.registry.missing_packages:
             declared.ignored["package not installed"] = len(missing)
         return declared
-
-    def notes(self, engine: str) -> list[Change]:
-        return self._notes
 
     def excuse(self, change: Change, engine: str) -> str | None:
         table = change.declared_table and self.registry.tables.get(change.declared_table.name.name)
@@ -111,7 +133,10 @@ class ManifestSource(DeclaredSource):
 
     def _spell(self, engine: str) -> dict[str, ddl.TableDdl]:
         """Return each table's statements, in the order in which they can run."""
-        spelled, later = {}, set(self.registry.tables)
+        if self._spelled is not None:
+            return self._spelled
+        self._spelled = spelled = {}
+        later = set(self.registry.tables)
         for table in ddl.creation_order(self.registry.tables, engine):
             later.remove(table.name)
             try:
@@ -149,19 +174,3 @@ def _stand_ins(tables: list[MergedTable], engine: str) -> list[MergedTable]:
                 column = {"type": table.columns[name]["type"], "unique": True}
                 target.columns[key["column"]] = column
     return list(stand_ins.values())
-
-
-def _rejections(
-    names: list[str], error: SourceError, boot: Callable[[list[str]], Schema]
-) -> Iterator[tuple[str, str]]:
-    """Bisect tables that fail to boot together, down to those that fail alone."""
-    if len(names) <= 1:
-        # Without the position, which is in a script that nobody has.
-        reason = str(error).removeprefix(_LABEL).lstrip(":0123456789 ")
-        yield from ((name, reason) for name in names)
-        return
-    for half in (names[: len(names) // 2], names[len(names) // 2 :]):
-        try:
-            boot(half)
-        except SourceError as narrower:
-            yield from _rejections(half, narrower, boot)

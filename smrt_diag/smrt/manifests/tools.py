@@ -10,7 +10,6 @@ from smrt_diag.codes import Diagnostic
 from smrt_diag.codes import registry as codes
 from smrt_diag.connection.provenance import BOOTED_REGISTRY, SOURCE_SCAN
 from smrt_diag.connection.settings import project_root
-from smrt_diag.envelope import Envelope
 from smrt_diag.errors import ArgumentError
 from smrt_diag.redact import scrub_sql
 from smrt_diag.smrt.manifests import ddl
@@ -26,6 +25,7 @@ from smrt_diag.smrt.manifests.snapshot import (
     summarize,
 )
 from smrt_diag.smrt.manifests.summary import BootSummary, boot_summary
+from smrt_diag.tools.answer import Answer
 from smrt_diag.tools.arguments import Cursor, EngineName, Limit, ProjectPath
 from smrt_diag.tools.tool import tool
 
@@ -94,7 +94,7 @@ def runtime_registry(
     ] = None,
     cursor: Cursor = None,
     limit: Limit = 50,
-) -> Envelope[RegistryResult]:
+) -> Answer[RegistryResult]:
     """List the classes and tables that an s-m-r-t app and its installed packages declare.
 
     Reads the manifests, or the source of an app that was never built. Needs no database.
@@ -109,7 +109,7 @@ def runtime_registry(
     page, boot = remaining[:limit], boot_summary(registry, root)
     detail = bool(wanted) if detail is None else detail
     unmatched = wanted.difference(*((found.key, found.name) for found in matched))
-    return Envelope(
+    return Answer(
         diagnostics=[*registry.diagnostics, *map(_not_found, sorted(unmatched))],
         data={
             "provenance": _provenance(registry),
@@ -140,7 +140,7 @@ def runtime_object(
         EngineName, Field(description="Engine for the DDL. Default: abstract types, no indexes.")
     ] = None,
     project: ProjectPath = None,
-) -> Envelope[ObjectResult]:
+) -> Answer[ObjectResult]:
     """Describe one s-m-r-t class: fields, methods, ancestors and the DDL of its table.
 
     The table includes the columns and indexes that subclasses in other packages add.
@@ -160,7 +160,7 @@ def runtime_object(
         diagnostics.append(codes.OBJECT_AMBIGUOUS.diagnostic(f"{name} may be any of {names}"))
     else:
         diagnostics.append(_not_found(name))
-    return Envelope(
+    return Answer(
         diagnostics=diagnostics,
         data={
             "provenance": _provenance(registry),
@@ -172,7 +172,7 @@ def runtime_object(
 
 
 @tool(verbatim=("projectManifest", "packageName", "code"))
-def runtime_check(*, project: ProjectPath = None) -> Envelope[CheckResult]:
+def runtime_check(*, project: ProjectPath = None) -> Answer[CheckResult]:
     """Check that an s-m-r-t app's manifests boot: packages, names, tables and freshness.
 
     `data.ok` is false if any finding is an error. Needs no database.
@@ -182,7 +182,7 @@ def runtime_check(*, project: ProjectPath = None) -> Envelope[CheckResult]:
     findings = check_registry(registry, root)
     counts = Counter(finding["severity"] for finding in findings)
     own = registry.project
-    return Envelope(
+    return Answer(
         data={
             "provenance": registry.provenance,
             "ok": not counts["error"],

@@ -4,10 +4,8 @@ from typing import Annotated, Unpack
 
 from pydantic import BeforeValidator, Field
 
+from smrt_diag.connection.context import Context
 from smrt_diag.diagnosis.results import Diagnosis
-from smrt_diag.diff.options import AllowImport, DiffOptions
-from smrt_diag.diff.tools import SchemaSource
-from smrt_diag.envelope import Envelope
 from smrt_diag.smrt.system_tables import results
 from smrt_diag.smrt.system_tables.tables import (
     CHANGES,
@@ -17,7 +15,8 @@ from smrt_diag.smrt.system_tables.tables import (
     RETIRED_REGISTRY,
     SCHEDULES,
 )
-from smrt_diag.tools.arguments import HOST_ONLY, Cursor, DatabaseArguments, Limit
+from smrt_diag.tools.answer import Answer
+from smrt_diag.tools.arguments import HOST_ONLY, Cursor, DatabaseArguments, Limit, SchemaArguments
 from smrt_diag.tools.tool import tool
 
 _VERBATIM = ("nextCursor", "displayUrl", "tableName", "missingColumns", "table", "id", "workerId")
@@ -41,16 +40,13 @@ TenantPinned = Annotated[bool, HOST_ONLY]
 @tool(verbatim=(*_VERBATIM, "code", "description", "sql"))
 def doctor(
     *,
-    schema: SchemaSource = None,
     limit: Limit = 50,
     cursor: Cursor = None,
     activity: Annotated[
         bool, Field(description="Add counts of jobs by outcome over time.")
     ] = False,
-    python: Annotated[str | None, HOST_ONLY] = None,
-    allow_import: Annotated[AllowImport, HOST_ONLY] = "named",
-    **database: Unpack[DatabaseArguments],
-) -> Envelope[Diagnosis]:
+    **arguments: Unpack[SchemaArguments],
+) -> Answer[Diagnosis]:
     """Start here when something is wrong and you do not know what.
 
     Runs every check (schema drift, migrations, jobs, schedules, dispatches, stored class names
@@ -60,8 +56,7 @@ def doctor(
     from smrt_diag.diagnosis.examine import examine
     from smrt_diag.rows.listing import Pager
 
-    options = DiffOptions(**database, schema=schema, python=python, allow_import=allow_import)
-    return examine(database, options, Pager(limit, cursor, ("findings",)), activity)
+    return examine(Context(**arguments), Pager(limit, cursor, ("findings",)), activity)
 
 
 @tool(verbatim=_VERBATIM)
@@ -71,7 +66,7 @@ def migration_status(
     cursor: Cursor = None,
     status: Status = None,
     **database: Unpack[DatabaseArguments],
-) -> Envelope[results.MigrationStatus]:
+) -> Answer[results.MigrationStatus]:
     """Which migrations ran, failed or are still to run.
 
     Gives s-m-r-t's completed, failed and unfinished migrations with their errors, and for Alembic
@@ -99,7 +94,7 @@ def job_health(
     tenant_id: TenantId = None,
     tenant_pinned: TenantPinned = False,
     **database: Unpack[DatabaseArguments],
-) -> Envelope[results.JobHealth]:
+) -> Answer[results.JobHealth]:
     """Background jobs and their workers: counts by status, then the rows.
 
     Stuck jobs come first, then failed ones with their errors, then the newest; dead workers come
@@ -126,7 +121,7 @@ def schedule_health(
     tenant_id: TenantId = None,
     tenant_pinned: TenantPinned = False,
     **database: Unpack[DatabaseArguments],
-) -> Envelope[results.ScheduleHealth]:
+) -> Answer[results.ScheduleHealth]:
     """Cron schedules of agents, and why one does not fire.
 
     Schedules with a bad cron or zone, in error, never firing, overdue or failing come first, each
@@ -153,7 +148,7 @@ def dispatch_health(
     tenant_id: TenantId = None,
     tenant_pinned: TenantPinned = False,
     **database: Unpack[DatabaseArguments],
-) -> Envelope[results.DispatchHealth]:
+) -> Answer[results.DispatchHealth]:
     """Messages between agents (dispatches) and the subscriptions that receive them.
 
     Dispatches that are stuck in processing, failed or have no subscriber come first, each marked
@@ -187,7 +182,7 @@ def recent_changes(
     tenant_pinned: TenantPinned = False,
     limit: Limit = 200,
     **database: Unpack[DatabaseArguments],
-) -> Envelope[results.RecentChanges]:
+) -> Answer[results.RecentChanges]:
     """Which rows the app created, updated or deleted: table, row id and time, never the values.
 
     Without `since`, the newest changes; with it, those after that cursor. Oldest first either way.
@@ -207,7 +202,7 @@ def recent_changes(
 @tool(verbatim=(*_VERBATIM, "checked"))
 def registry_drift(
     *, limit: Limit = 50, cursor: Cursor = None, **database: Unpack[DatabaseArguments]
-) -> Envelope[results.RegistryDrift]:
+) -> Answer[results.RegistryDrift]:
     """Class names that jobs, schedules and rows hold but the code no longer has.
 
     Use it after renaming or removing an s-m-r-t class. For tables and columns, use

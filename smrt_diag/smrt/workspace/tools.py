@@ -8,12 +8,12 @@ from typing_extensions import TypedDict
 from smrt_diag.codes import project as codes
 from smrt_diag.connection.provenance import STATIC
 from smrt_diag.connection.settings import project_root
-from smrt_diag.envelope import Envelope
 from smrt_diag.smrt.workspace import agent_skills, results
 from smrt_diag.smrt.workspace.budget import bounded, page, shortened
 from smrt_diag.smrt.workspace.class_spec import ClassName, ClassOptions, Property
 from smrt_diag.smrt.workspace.results import NAME_KEYS
-from smrt_diag.tools.arguments import Cursor, PathArgument, WireName
+from smrt_diag.tools.answer import Answer
+from smrt_diag.tools.arguments import Argument, Cursor, PathArgument
 from smrt_diag.tools.tool import tool
 
 if TYPE_CHECKING:
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 K = TypeVar("K", bound=results.Knowledge)
 
 _FOLDER = Field(description="Project folder. Default: the current one.")
-Directory = Annotated[PathArgument, WireName("directory"), _FOLDER]
-RootDir = Annotated[PathArgument, WireName("rootDir"), _FOLDER]
+Directory = Annotated[PathArgument, Argument(wire_name="directory"), _FOLDER]
+RootDir = Annotated[PathArgument, Argument(wire_name="rootDir"), _FOLDER]
 PageSize = Annotated[int | None, Field(ge=1, description="At most this many in one answer.")]
 Scope = Annotated[
     results.Scope,
@@ -58,12 +58,12 @@ def generate_smrt_class(
     class_name: Annotated[ClassName, Field(description="In PascalCase.")],
     properties: Annotated[list[Property], Field(description="The fields that hold values.")],
     **options: Unpack[ClassOptions],
-) -> Envelope[str]:
+) -> Answer[str]:
     """Write the TypeScript source of a new s-m-r-t model class. Returns it; writes no file."""
     from smrt_diag.smrt.workspace.scaffold import Scaffold
 
     scaffold = Scaffold(class_name, properties, options)
-    return Envelope(
+    return Answer(
         data=scaffold.source(), coverage={"provenance": STATIC}, diagnostics=scaffold.warnings()
     )
 
@@ -84,7 +84,7 @@ def introspect_project(
     include_fields: Annotated[bool, Field(description="With detail full.")] = True,
     include_relationships: Annotated[bool, Field(description="With detail full.")] = True,
     include_methods: Annotated[bool, Field(description="With detail full.")] = True,
-) -> Envelope[results.Inventory]:
+) -> Answer[results.Inventory]:
     """List one package's s-m-r-t objects with their tables, tenancy and relationships.
 
     Reads its manifest, or parses its source if it has not been built. Answers come in pages.
@@ -97,7 +97,7 @@ def introspect_project(
         detail, max_chars, cursor, limit, include_fields, include_relationships, include_methods
     )
     inventory = take_inventory(root, root / manifest_path if manifest_path else None, view)
-    return Envelope(data=inventory, diagnostics=inventory["diagnostics"])
+    return Answer(data=inventory, diagnostics=inventory["diagnostics"])
 
 
 @tool(verbatim=NAME_KEYS)
@@ -108,13 +108,13 @@ def review_smrt_project(
     include_source_evidence: Annotated[bool, Field(description="Give files and lines.")] = True,
     max_findings: PageSize = None,
     cursor: Cursor = None,
-) -> Envelope[results.Audit]:
+) -> Answer[results.Audit]:
     """Find undeclared @happyvertical imports, and missing or home-made manifests."""
     from smrt_diag.smrt.workspace.audit import audit_project
 
     root = project_root(project or root_dir)
     audit = audit_project(root, evidence=include_source_evidence, limit=max_findings, cursor=cursor)
-    return Envelope(data=audit, diagnostics=audit["diagnostics"])
+    return Answer(data=audit, diagnostics=audit["diagnostics"])
 
 
 @tool(verbatim=NAME_KEYS)
@@ -127,7 +127,7 @@ def check_knowledge_freshness(
     strict: Annotated[bool, Field(description="Count anything stale as an error.")] = False,
     cursor: Cursor = None,
     limit: PageSize = None,
-) -> Envelope[results.Freshness]:
+) -> Answer[results.Freshness]:
     """Check that agent docs, knowledge artifacts and manifests still match the source.
 
     The verdict is `data.ok`. Errors come first.
@@ -137,11 +137,11 @@ def check_knowledge_freshness(
     index = _index(project)
     freshness = check_freshness(index, index.packages, strict=strict, changed=changed)
     freshness["issues"], freshness["nextCursor"] = page(freshness["issues"], cursor, limit)
-    return Envelope(data=freshness, diagnostics=shortened(index.diagnostics))
+    return Answer(data=freshness, diagnostics=shortened(index.diagnostics))
 
 
 @tool(verbatim=NAME_KEYS)
-def reflect_knowledge(project: RootDir = None) -> Envelope[results.Reflection]:
+def reflect_knowledge(project: RootDir = None) -> Answer[results.Reflection]:
     """Count a workspace's packages and relationships, and say where its objects were found."""
     from smrt_diag.smrt.workspace.reflection import reflect
 
@@ -152,7 +152,7 @@ def reflect_knowledge(project: RootDir = None) -> Envelope[results.Reflection]:
 @tool(verbatim=NAME_KEYS)
 def reflect_domain_knowledge(
     project: RootDir = None, *, scope: Scope = "project", package: PackageQuery = None
-) -> Envelope[results.DomainReflection]:
+) -> Answer[results.DomainReflection]:
     """As reflect-knowledge, for some of the packages, and count their knowledge artifacts."""
     from smrt_diag.smrt.workspace.reflection import reflect_domain
 
@@ -170,7 +170,7 @@ def build_context(
     idea: Idea = None,
     mode: Mode = "both",
     **options: Unpack[ContextOptions],
-) -> Envelope[results.Context]:
+) -> Answer[results.Context]:
     """Gather the packages, models and docs that bear on a task. Calls no model.
 
     A review also says which tables and columns the changed files add, remove or alter.
@@ -190,7 +190,7 @@ def smrt_review(
     changed_files: ChangedFiles = None,
     mode: Mode = "both",
     **options: Unpack[ContextOptions],
-) -> Envelope[results.Context]:
+) -> Answer[results.Context]:
     """Deprecated: call build-context with task "review"."""
     return _deprecated("review", project=project, changed_files=changed_files, mode=mode, **options)
 
@@ -198,7 +198,7 @@ def smrt_review(
 @tool(verbatim=NAME_KEYS)
 def smrt_architecture(
     project: RootDir = None, *, idea: Idea = None, **options: Unpack[ContextOptions]
-) -> Envelope[results.Context]:
+) -> Answer[results.Context]:
     """Deprecated: call build-context with task "architecture"."""
     return _deprecated("architecture", project=project, idea=idea, **options)
 
@@ -209,7 +209,7 @@ def build_package_specialist_context(
     project: RootDir = None,
     *,
     focus: Focus = None,
-) -> Envelope[results.SpecialistContext]:
+) -> Answer[results.SpecialistContext]:
     """Gather one package's docs, models, routes and tests, for work inside that package."""
     from smrt_diag.smrt.workspace.context import specialist_context
 
@@ -217,9 +217,9 @@ def build_package_specialist_context(
 
 
 @tool(verbatim=["data"])
-def list_agent_skills() -> Envelope[results.SkillList]:
+def list_agent_skills() -> Answer[results.SkillList]:
     """List the bundled skills: step-by-step guides to a task with these tools."""
-    return Envelope(data={"provenance": STATIC, "skills": agent_skills.list_skills()})
+    return Answer(data={"provenance": STATIC, "skills": agent_skills.list_skills()})
 
 
 @tool(verbatim=["data"])
@@ -227,7 +227,7 @@ def get_agent_skill(
     name: Annotated[str, Field(description="smrt-code-review or diagnose-database.")],
     *,
     include_references: Annotated[bool, Field(description="Add the files that it links.")] = True,
-) -> Envelope[results.SkillContent]:
+) -> Answer[results.SkillContent]:
     """Return one bundled skill as Markdown."""
     skill = agent_skills.find_skill(name)
     content: results.SkillContent = {
@@ -236,7 +236,7 @@ def get_agent_skill(
         "skillMarkdown": agent_skills.skill_text(skill["path"]),
         "referenceFiles": agent_skills.reference_files(skill) if include_references else [],
     }
-    return Envelope(data=content)
+    return Answer(data=content)
 
 
 def _index(project: PathArgument) -> "Index":
@@ -245,14 +245,14 @@ def _index(project: PathArgument) -> "Index":
     return Index(project_root(project))
 
 
-def _answer(data: K) -> Envelope[K]:
+def _answer(data: K) -> Answer[K]:
     data["diagnostics"] = shortened(data["diagnostics"])
     data = bounded(data)
-    return Envelope(data=data, coverage=dict(data["coverage"]), diagnostics=data["diagnostics"])
+    return Answer(data=data, coverage=dict(data["coverage"]), diagnostics=data["diagnostics"])
 
 
-def _deprecated(task: results.Task, **arguments: Any) -> Envelope[results.Context]:
-    answer = build_context(task, **arguments)
+def _deprecated(task: results.Task, **arguments: Any) -> Answer[results.Context]:
+    answer = build_context.run(task=task, **arguments)
     notice = codes.DEPRECATED_TOOL_NAME.diagnostic(f'call build-context with task "{task}"')
     answer.diagnostics = answer.data["diagnostics"] = [*answer.diagnostics, notice]
     return answer

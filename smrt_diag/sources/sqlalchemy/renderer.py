@@ -1,7 +1,13 @@
 """Rendering the DDL that `create_all` would send, without a database.
 
 This file is also the script that the project's own interpreter runs. So it imports nothing of
-ours, and keeps to Python 3.8 and SQLAlchemy 1.4.
+ours, and keeps to Python 3.8 and SQLAlchemy 1.4. So does the `engine` module that a dialect names
+in `sqlalchemy_module`, which has:
+
+- `dialect_class()`, SQLAlchemy's dialect for the engine;
+- `DEFAULT_SCHEMA` and `ASSUMED_VERSION`, which a first connection would have told that dialect;
+- `CREATES_SCHEMAS`, whether the engine has CREATE SCHEMA;
+- optionally `for_version(sql, version)`, which adapts rendered SQL to the live version.
 """
 
 from __future__ import annotations
@@ -17,17 +23,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
 from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
 from itertools import takewhile
 from pathlib import Path
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
 
-# SQLAlchemy 2.1 leaves a computed column's storage to PostgreSQL 18, and says STORED to the rest.
-STORED_BEFORE_18 = " STORED /* before 18 */"
-
-_DEFAULT_SCHEMAS = {"postgres": "public", "sqlite": "main", "duckdb": "main"}
-_ASSUMED_VERSIONS = {"postgres": (17,), "sqlite": (3, 40), "duckdb": (2, 0)}
-_SERIALS = {"SERIAL": "INTEGER", "SMALLSERIAL": "SMALLINT", "BIGSERIAL": "BIGINT"}
 _CREATE_SCHEMA = re.compile(r'CREATE\s+SCHEMA\s+(?:IF\s+NOT\s+EXISTS\s+)?(\w+|"[^"]+")', re.I)
 # The ways to a real database: sessions, engines and drivers.
 _REACHES_DATABASE = re.compile(
@@ -47,7 +48,7 @@ class _ReachesDatabase(BaseException):
     """Stops a listener, whatever errors it catches."""
 
 
-def render(models: object, engine: str) -> dict[str, Any]:
+def render(models: object, engine: ModuleType) -> dict[str, Any]:
     """Return the DDL in order, each part with a label such as "table users", and what is left."""
     collections = list(dict.fromkeys(_metadata_of(models)))
     if not any(metadata.tables for metadata in collections):
@@ -58,7 +59,7 @@ def render(models: object, engine: str) -> dict[str, Any]:
         tables = [t for t in metadata.tables.values() if not t.info.get("bind_key")]
         with _rendering, _restoring_foreign_keys(tables), recorder.guarding([metadata, *tables]):
             metadata.create_all(recorder, tables=tables, checkfirst=False)
-    schemas = [] if engine == "sqlite" else recorder.missing_schemas()
+    schemas = recorder.missing_schemas() if engine.CREATES_SCHEMAS else []
     return {
         "parts": schemas + recorder.parts,
         "stopped": recorder.stopped,
@@ -107,60 +108,13 @@ def _stop_at_database(frame: FrameType, event: str, called: Any) -> None:
             raise _ReachesDatabase
 
 
-def _dialect(engine: str) -> Any:
+def _dialect(engine: ModuleType) -> Any:
     """Return a dialect in the state that a first connection would leave it in."""
-    from sqlalchemy.dialects import registry
-
-    if engine not in _DEFAULT_SCHEMAS:
-        raise ModelsError(f"models cannot be rendered for {engine}")
-    makers = {"postgres": _postgres_dialect, "duckdb": _duckdb_dialect}
-    dialect_class = makers[engine]() if engine in makers else registry.load(engine)
-    dialect: Any = dialect_class(paramstyle="named")  # any other style may double each %
-    dialect.default_schema_name = _DEFAULT_SCHEMAS[engine]
-    dialect.server_version_info = _ASSUMED_VERSIONS[engine]
+    dialect = engine.dialect_class()(paramstyle="named")  # any other style may double each %
+    dialect.default_schema_name = engine.DEFAULT_SCHEMA
+    dialect.server_version_info = engine.ASSUMED_VERSION
     dialect._backslash_escapes = False
     return dialect
-
-
-def _postgres_dialect() -> Any:
-    from sqlalchemy.dialects import registry
-
-    base: Any = registry.load("postgresql")
-
-    class DDLCompiler(base.ddl_compiler):  # type: ignore[misc]
-        def visit_computed_column(self, computed: Any, **options: Any) -> str:
-            text: str = super().visit_computed_column(computed, **options)
-            return text + STORED_BEFORE_18 if text.endswith(")") else text
-
-    return type("PostgresDialect", (base,), {"ddl_compiler": DDLCompiler})
-
-
-def _duckdb_dialect() -> Any:
-    """Return the project's DuckDB dialect or else PostgreSQL's, less the types DuckDB lacks."""
-    from sqlalchemy.dialects import registry
-    from sqlalchemy.dialects.postgresql.base import PGDialect
-    from sqlalchemy.exc import NoSuchModuleError
-
-    try:
-        base: Any = registry.load("duckdb")
-    except (NoSuchModuleError, ImportError):
-        base = PGDialect
-
-    class DDLCompiler(base.ddl_compiler):  # type: ignore[misc]
-        def get_column_specification(self, column: Any, **options: Any) -> str:
-            name = self.preparer.format_column(column)
-            text: str = super().get_column_specification(column, **options)
-            first, space, rest = text[len(name) + 1 :].partition(" ")
-            return f"{name} {_SERIALS[first]}{space}{rest}" if first in _SERIALS else text
-
-    attribute = "type_compiler_cls" if hasattr(base, "type_compiler_cls") else "type_compiler"
-
-    class TypeCompiler(getattr(base, attribute)):  # type: ignore[misc]
-        def visit_JSONB(self, type_: Any, **options: Any) -> str:
-            return "JSON"
-
-    members = {"name": "duckdb", "ddl_compiler": DDLCompiler, attribute: TypeCompiler}
-    return type("DuckDBDialect", (base,), members)
 
 
 class _Recorder:
@@ -329,6 +283,14 @@ def _import(spec: str) -> object:
         raise ModelsError(f"{module_name} has no attribute {attribute}") from None
 
 
+def _load_file(path: str) -> ModuleType:
+    spec = spec_from_file_location("_smrt_diag_engine", path)
+    assert spec is not None and spec.loader is not None
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
 def _leave_with_parent(parent: int) -> None:
     os.read(parent, 1)
     os._exit(1)
@@ -345,7 +307,7 @@ def main() -> None:
     elsewhere = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
     sys.path[:] = [str(Path.cwd()), str(Path.cwd() / "src"), *elsewhere]
     gc.set_threshold(1_000_000)  # models are many objects that all stay alive
-    answer = attempt(lambda: render(_import(request["spec"]), request["engine"]))
+    answer = attempt(lambda: render(_import(request["spec"]), _load_file(request["engine"])))
     answers.write(f"\n{request['mark']}{json.dumps(answer)}\n")
     answers.flush()
     os._exit(0)  # waits for no thread of the app's, and runs none of its exit handlers

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from smrt_diag.connection.config_files import SMRT_CONFIG
 from smrt_diag.connection.environment import Environment
 from smrt_diag.connection.settings import ConfigError
-from smrt_diag.smrt.config.reader import read_database_config
 from smrt_diag.smrt.javascript.evaluator import Script
 from smrt_diag.smrt.javascript.syntax import parse
 from smrt_diag.smrt.javascript.values import UnknownValueError
@@ -25,7 +25,7 @@ def read(tmp_path, monkeypatch):
 
     def read(text, env_file=None):
         (tmp_path / "smrt.config.ts").write_text(text)
-        return read_database_config(tmp_path, Environment(tmp_path, env_file))
+        return SMRT_CONFIG.database(tmp_path, Environment(tmp_path, env_file))
 
     return read
 

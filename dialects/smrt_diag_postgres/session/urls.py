@@ -1,0 +1,69 @@
+"""From the parts of a URL, as any client spells them, to libpq's keywords."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from psycopg import Error
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import Conninfo
+
+from smrt_diag.connection.server_urls import malformed_url
+from smrt_diag.connection.trust import is_chosen_remotely
+from smrt_diag.errors import ConnectError
+
+_FILE_KEYWORDS = ("passfile", "sslcert", "sslcrl", "sslkey", "sslrootcert")
+_SSL_MODES = {"true": "require", "1": "require", "false": "disable", "0": "disable"}
+# Settings of other clients' pools and drivers, which have no bearing on which database is read.
+_OF_OTHER_CLIENTS = re.compile(
+    r"pgbouncer|supa|workaround|uselibpqcompat|binary_parameters|async_fallback|sslaccept|charset"
+    r"|max|prepare\w*|pool\w*|connection_limit|\w*cache\w*|\w*timeout|\w*timezone|\w*_exec_mode"
+    r"|serverVersion|encoding|conn_\w+|x-[\w-]+|reWriteBatchedInserts|stringtype|tcpKeepAlive",
+    re.I,
+)
+
+
+def parse_connection_string(text: str) -> dict[str, str]:
+    """Read a libpq string such as `host=db dbname=shop`."""
+    if "\0" not in text:
+        with suppress(Error, ValueError):  # libpq's message would quote the password
+            return {key: str(value) for key, value in conninfo_to_dict(text).items()}
+    raise ConnectError(
+        "the connection string is malformed: use libpq's keywords, such as host, port, dbname "
+        "and user, and put a value with spaces in single quotes"
+    )
+
+
+def libpq_parameters(parameters: dict[str, str], root: Path) -> dict[str, str]:
+    """Return what libpq takes. A key that neither it nor a known client has is an error."""
+    _translate_other_clients(parameters)
+    for key in _FILE_KEYWORDS:
+        if parameters.get(key, "") not in ("", "system"):
+            parameters[key] = str(root / os.path.expanduser(parameters[key]))  # noqa: PTH111
+    known = {option.keyword.decode() for option in Conninfo.get_defaults()}
+    previous = ""
+    for key, value in parameters.items():
+        if key not in known and not _OF_OTHER_CLIENTS.fullmatch(key):
+            # After a password in the query, an unknown key may be the rest of that password.
+            may_be_secret = "@" in value or previous.endswith("password")
+            name = "of that name" if may_be_secret else key
+            raise malformed_url(f"PostgreSQL has no parameter {name}")
+        previous = key
+    kept = {key: value for key, value in parameters.items() if key in known}
+    if is_chosen_remotely() and not kept.get("password"):
+        # PGPASSWORD and ~/.pgpass must not go in clear text to a host that a caller named.
+        kept["require_auth"] = "!password"
+    return kept
+
+
+def _translate_other_clients(parameters: dict[str, str]) -> None:
+    """Respell the keys of JDBC, node-postgres and Prisma that libpq has a keyword for."""
+    if "ApplicationName" in parameters:
+        parameters["application_name"] = parameters.pop("ApplicationName")
+    if ssl := parameters.pop("ssl", ""):
+        parameters.setdefault("sslmode", _SSL_MODES.get(ssl.lower(), ssl))
+    if parameters.get("sslaccept") == "strict":
+        parameters["sslmode"] = "verify-full"
+    elif parameters.get("sslmode") == "no-verify":
+        parameters["sslmode"] = "require"

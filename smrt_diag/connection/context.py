@@ -1,0 +1,127 @@
+"""What one call is about: the project, its settings, its database and the limits."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from smrt_diag.connection.config_files import CONFIG_READERS
+from smrt_diag.connection.environment import Environment
+from smrt_diag.connection.provenance import LIVE_DATABASE, DatabaseHeader
+from smrt_diag.connection.resolve import APP_TYPE, APP_URL, DEV_URL, Candidate, Database, resolve
+from smrt_diag.connection.settings import PYPROJECT, Settings, load_settings, project_root
+from smrt_diag.connection.urls import is_unset
+from smrt_diag.dialect import Dialect, Limits, Session, load_dialect
+from smrt_diag.errors import DiagError
+
+if TYPE_CHECKING:
+    from smrt_diag.tools.arguments import AllowImport
+
+
+class Context:
+    """Made from a tool's `DatabaseArguments` or `SchemaArguments`.
+
+    Each file is read when something first needs it, and once, so a broken one fails only the
+    calls that depend on it. (Not through `cached_property`, whose lock all instances share.)
+    """
+
+    def __init__(
+        self,
+        *,
+        project: str | PathLike[str] | None = None,
+        db_url: object = None,
+        db_type: str | None = None,
+        env_file: str | PathLike[str] | None = None,
+        timeout: float | None = None,
+        schema: object = None,
+        python: str | None = None,
+        allow_import: "AllowImport" = "named",
+    ) -> None:
+        self.root = project_root(project)
+        self.limits = _limits(timeout)
+        self.schema = schema  # the source as the caller named it, if it did
+        self.allow_import = allow_import
+        self._db_url, self._db_type = db_url, db_type
+        self._env_file, self._python = env_file, python
+        self._settings: Settings | None = None
+        self._environment: Environment | None = None
+        self._database: Database | None = None
+
+    @property
+    def settings(self) -> Settings:
+        if self._settings is None:
+            self._settings = load_settings(self.root)
+        return self._settings
+
+    @property
+    def environment(self) -> Environment:
+        if self._environment is None:
+            self._environment = Environment(self.root, self._env_file)
+        return self._environment
+
+    @property
+    def python(self) -> str | None:
+        """The interpreter that was named for the project's code, if any."""
+        return self._python or self.settings.python
+
+    @property
+    def database(self) -> Database:
+        """The database that wins. Raises `NoDatabaseError` if none is configured."""
+        if self._database is None:
+            self._database = resolve(self._candidates(), self.environment, self._db_type)
+        return self._database
+
+    @property
+    def dialect(self) -> Dialect:
+        return load_dialect(self.database.target.engine)
+
+    def connect(self) -> AbstractContextManager[Session]:
+        return self.dialect.open(self.database.target, self.limits)
+
+    def header(self, session: Session) -> DatabaseHeader:
+        """Return the first keys of an answer about the database."""
+        database = self.database
+        header: DatabaseHeader = {
+            "provenance": LIVE_DATABASE,
+            "connected": True,
+            "connectionSource": database.source,
+            "connectionOrigin": database.origin,
+            "databaseType": database.target.engine,
+            "displayUrl": database.target.display_url,
+        }
+        if session.is_snapshot:
+            header["snapshot"] = True
+        return header
+
+    def database_origins(self) -> list[str]:
+        """Name each place that sets a database, the winner first, up to the first broken file."""
+        origins = []
+        with suppress(DiagError):
+            for candidate in self._candidates():
+                if not is_unset(candidate.url):
+                    origins.append(candidate.origin)
+        return origins
+
+    def _candidates(self) -> Iterator[Candidate]:
+        """Yield the places in order of precedence, reading a file only when its turn comes."""
+        environment = self.environment
+        variables = environment.variables
+        yield Candidate(self._db_url, None, "argument", "dbUrl")
+        yield Candidate(variables.get(DEV_URL), None, "environment", environment.origin(DEV_URL))
+        for reader in CONFIG_READERS:
+            configured = reader.database(self.root, environment)
+            if configured.url:
+                yield Candidate(configured.url, configured.db_type, "config", configured.origin)
+        settings = self.settings
+        if settings.db_url:
+            yield Candidate(settings.db_url, settings.db_type, "config", PYPROJECT)
+        db_type = settings.db_type or variables.get(APP_TYPE, "").strip()
+        yield Candidate(variables.get(APP_URL), db_type, "environment", environment.origin(APP_URL))
+
+
+def _limits(timeout: float | None) -> Limits:
+    """Return the limits for --timeout, which is a statement's and also caps the other waits."""
+    usual = Limits()
+    if timeout is None:
+        return usual
+    return Limits(min(usual.connect, timeout), timeout, min(usual.lock, timeout))
