@@ -14,7 +14,7 @@ _current: ContextVar["Cancellation | None"] = ContextVar("cancellation", default
 
 
 class Cancellation:
-    """Held by whoever may cancel a call."""
+    """The means to cancel a call: one thread passes it to `run`, and another calls `cancel`."""
 
     def __init__(self) -> None:
         self.cancelled = False
@@ -22,6 +22,7 @@ class Cancellation:
         self.interrupts: list[Callable[[], object]] = []
 
     def run(self, call: Callable[[], T]) -> T:
+        """Return the result of `call`, whose `interruptible` blocks obey this cancellation."""
         token = _current.set(self)
         try:
             return call()
@@ -29,6 +30,7 @@ class Cancellation:
             _current.reset(token)
 
     def cancel(self) -> None:
+        """Interrupt what the call is waiting for, and keep it from starting another wait."""
         with self.lock:
             self.cancelled = True
             for interrupt in self.interrupts:
@@ -37,7 +39,10 @@ class Cancellation:
 
 @contextmanager
 def interruptible(interrupt: Callable[[], object]) -> Iterator[None]:
-    """Call `interrupt` if the current call is cancelled in this block, then raise."""
+    """Mark a block that waits, and that `interrupt` can end from another thread.
+
+    Raises `CancelledError` if the current call is cancelled before or during the block.
+    """
     cancellation = _current.get()
     if cancellation is None:
         yield

@@ -29,7 +29,7 @@ class ChildError(Exception):
 
 
 class ChildTimeoutError(ChildError):
-    pass
+    """The child was killed because its time was up."""
 
 
 class Child:
@@ -53,7 +53,10 @@ class Child:
         _limit_memory(self._process)
 
     def ask(self, request: object, seconds: float) -> Any:
-        """Return the answer to a request, or with None to the command line."""
+        """Send a request and return the child's answer. Raises `ChildError` if none comes in time.
+
+        With None, nothing is sent: the child's command line holds the request.
+        """
         expired = threading.Event()
 
         def expire() -> None:
@@ -64,10 +67,8 @@ class Child:
         try:
             timer.start()
             with interruptible(lambda: _kill(self._process)):
-                with suppress(BrokenPipeError):  # it has ended; its output says why
-                    if request is not None:
-                        self._input.write(json.dumps(request).encode() + b"\n")
-                        self._input.flush()
+                if request is not None:
+                    self._send(request)
                 last_line = _read_until_answer(self._output)
         finally:
             timer.cancel()
@@ -76,7 +77,9 @@ class Child:
         if expired.is_set():
             raise ChildTimeoutError(f"did not finish within {seconds:g} s")
         last_words = last_line.strip()[:200]
-        raise ChildError("ended without an answer" + (f": {last_words}" if last_words else ""))
+        if last_words:
+            raise ChildError(f"ended without an answer: {last_words}")
+        raise ChildError("ended without an answer")
 
     def close(self) -> None:
         _kill(self._process)
@@ -85,11 +88,16 @@ class Child:
         with suppress(BrokenPipeError):
             self._input.close()
 
+    def _send(self, request: object) -> None:
+        with suppress(BrokenPipeError):  # the child has ended; its output says why
+            self._input.write(json.dumps(request).encode() + b"\n")
+            self._input.flush()
+
 
 def ask_child(
     command: Sequence[str], request: object, seconds: float, cwd: Path | None = None
 ) -> Any:
-    """Start a child for one request."""
+    """Start a child, return its answer to one request, and end it. Raises `ChildError`."""
     with closing(Child(command, cwd)) as child:
         return child.ask(request, seconds)
 
@@ -107,20 +115,24 @@ def read_request() -> Any:
 
 
 def answer_parent(answer: object) -> NoReturn:
-    """In the child: answer, and end without taking anything apart."""
+    """In the child: print the answer and exit at once, without Python's slow clean-up."""
     print(f"\n{MARK}{json.dumps(answer)}", flush=True)
     os._exit(0)
 
 
 def _read_until_answer(output: IO[bytes]) -> str:
     """Return the answer's line, or else the last line that the child printed."""
-    last, left = b"", OUTPUT_LIMIT
-    while not last.startswith(MARK.encode()) and (line := output.readline(left)):
-        left -= len(line)
-        if not left:
+    last_line = b""
+    bytes_left = OUTPUT_LIMIT
+    while line := output.readline(bytes_left):
+        bytes_left -= len(line)
+        if bytes_left == 0:
             raise ChildError(f"wrote more than the limit of {OUTPUT_LIMIT // MIB} MiB")
-        last = line if line.strip() else last
-    return last.decode(errors="replace")
+        if line.strip():
+            last_line = line
+        if line.startswith(MARK.encode()):
+            break
+    return last_line.decode(errors="replace")
 
 
 def _limit_memory(child: subprocess.Popen[bytes]) -> None:

@@ -22,7 +22,7 @@ COPY_LIMIT = 4 * GIB
 _HEADER_SECONDS = 5
 _RETRY_SECONDS = 0.02
 
-FileState = tuple[int, int, int]
+FileState = tuple[int, int, int]  # size, time of change, inode
 
 
 class Copy(NamedTuple):
@@ -40,6 +40,7 @@ def file_state(path: Path) -> FileState | None:
 
 
 def sidecar(path: Path, suffix: str) -> Path:
+    """Return the path of a file that an engine keeps beside the database, such as its "-wal"."""
     return path.with_name(path.name + suffix)
 
 
@@ -58,7 +59,7 @@ def require_file(path: Path) -> None:
 
 
 def file_error(path: Path, number: int | None) -> ConnectError:
-    """Name the cause of a failure from its errno."""
+    """Return the error that tells the user what an errno means for this database file."""
     if number in (errno.ENOENT, errno.ENOTDIR):
         return ConnectError(f"the database file {path.name} does not exist")
     if number in (errno.EACCES, errno.EPERM):
@@ -76,14 +77,18 @@ def file_error(path: Path, number: int | None) -> ConnectError:
 def in_child(
     function: Callable[..., list[int]], path: Path, *arguments: str, seconds: float
 ) -> Iterator[list[int]]:
-    """Yield the answer of a function of `file_process`, whose process lasts for the block."""
+    """Call a function of `file_process` in a child, and yield its answer. Raises `ConnectError`.
+
+    The child, and so any lock that it took, lasts until the block ends.
+    """
     command = [*BARE_PYTHON, file_process.__file__, MARK, function.__name__, str(path), *arguments]
     with ExitStack() as stack:
         try:
-            answer = stack.enter_context(closing(Child(command))).ask(None, seconds)
+            child = stack.enter_context(closing(Child(command)))
+            answer = child.ask(None, seconds)
         except ChildError as error:
             raise ConnectError(f"the process that reads {path.name} {error}") from None
-        if isinstance(answer, int):
+        if isinstance(answer, int):  # an errno
             raise file_error(path, answer)
         yield answer
 
@@ -115,7 +120,7 @@ def private_copy(
     path = path.resolve()
     files = [path, *(sidecar(path, suffix) for suffix in suffixes)]
     watched = files[:1] if sidecars_may_grow else files
-    if sum(state[0] for state in map(file_state, files) if state) > limit:
+    if _total_size(files) > limit:
         raise ConnectError(
             f"{path.name} can only be read from a private copy just now, and is larger than "
             f"the limit of {limit / GIB:g} GiB for one; read a backup of it instead"
@@ -138,3 +143,9 @@ def private_copy(
                 f"{path.name} kept changing while it was being copied; try again when it is quieter"
             )
         time.sleep(_RETRY_SECONDS)
+
+
+def _total_size(files: Sequence[Path]) -> int:
+    """Return the bytes in those of the files that exist."""
+    states = [file_state(file) for file in files]
+    return sum(size for size, _, _ in filter(None, states))

@@ -11,12 +11,16 @@ SCHEMA_LIMIT = 256 * MIB
 
 
 def display_path(path: Path, root: Path) -> str:
-    """Name a file without revealing where the project lives."""
+    """Return a path relative to `root`, or else its last part, to hide where the project is."""
     return path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
 
 
 def read_text(path: Path, label: str, limit: int = CONFIG_LIMIT) -> str:
-    """Return a UTF-8 file's text without a BOM and with LF line ends; errors name `label`."""
+    """Return a UTF-8 file's text without a BOM and with LF line ends.
+
+    Raises `FileError`, which calls the file `label`, if it cannot be read, is not UTF-8, or has
+    more than `limit` bytes.
+    """
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):

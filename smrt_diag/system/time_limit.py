@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from smrt_diag.system.cancel import interruptible
+from smrt_diag.system.worker import Worker
 
 T = TypeVar("T")
 
@@ -24,31 +25,19 @@ def run_within(
     `watch` is called now and then, and may raise to stop it. The work gets a thread of its own,
     since one that is inside the engine misses Ctrl-C.
     """
-    wake, done = threading.Event(), threading.Event()
-    outcome: list[T | Exception] = []
-
-    def run() -> None:
-        try:
-            outcome.append(work())
-        except Exception as error:
-            outcome.append(error)
-        finally:
-            done.set()
-            wake.set()
-
+    stop_waiting = threading.Event()
+    worker = Worker(work, on_finish=stop_waiting.set)
     deadline = time.monotonic() + seconds
-    worker = threading.Thread(target=run, daemon=True)
-    with interruptible(wake.set):
+    with interruptible(stop_waiting.set):
         try:
             worker.start()
-            while (left := deadline - time.monotonic()) > 0:
-                if wake.wait(min(_WATCH_SECONDS, left)):
+            while (seconds_left := deadline - time.monotonic()) > 0:
+                if stop_waiting.wait(min(_WATCH_SECONDS, seconds_left)):
                     break
                 watch()
         finally:
-            while worker.is_alive() and not done.is_set():
-                interrupt()  # which is forgotten unless a statement is running
-                done.wait(_REPEAT_INTERRUPT_SECONDS)
-    if isinstance(result := outcome.pop(), Exception):
-        raise result
-    return result
+            # An engine forgets an interrupt that comes between two statements, so repeat it.
+            while worker.is_running():
+                interrupt()
+                worker.finished.wait(_REPEAT_INTERRUPT_SECONDS)
+    return worker.result()
