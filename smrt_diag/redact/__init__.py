@@ -1,4 +1,11 @@
-"""The one scrubber for text that leaves. Scrubbing twice changes nothing."""
+"""The one scrubber for text that leaves. Scrubbing twice changes nothing.
+
+This file has an entry point for each kind of text, and chooses the rules that apply to it.
+`rules` says what a rule is and runs a list of them. The lists are in `shapes` (secrets known by
+their own form), `labels` (by the word in front of them), `paths` (local paths), `rows` (row
+values in a driver's error) and `sql` (credentials in literals and comments). `keys` masks values
+in structured data by their key.
+"""
 
 from collections.abc import Collection
 from functools import cache, partial
@@ -14,6 +21,7 @@ from smrt_diag.redact.sql import remove_credentials
 MAX_ERROR_LENGTH = 500
 
 _ERROR_TAIL = 150  # a traceback names its cause last
+_ERROR_HEAD = MAX_ERROR_LENGTH - _ERROR_TAIL - 20
 _ERROR_SCAN_LENGTH = 2**15
 # A short name, a time or a cron text, or a UUID or hash.
 _HARMLESS = r"\w{0,15}|[\d :.TZ+*/,-]*|[\da-f-]*"
@@ -23,7 +31,9 @@ _scrub_once = partial(apply, (*SHAPE_RULES, *LABEL_RULES, *PATH_RULES, *GUESSING
 
 def scrub(text: str) -> str:
     """Remove credentials, tokens and local paths from free text."""
-    return text if compiled(_HARMLESS).fullmatch(text) else until_stable(_scrub_once, text)
+    if compiled(_HARMLESS).fullmatch(text):
+        return text
+    return until_stable(_scrub_once, text)
 
 
 def scrub_error(text: str) -> str:
@@ -31,8 +41,9 @@ def scrub_error(text: str) -> str:
     if len(text) > _ERROR_SCAN_LENGTH:
         # Half of a secret would not be recognised, so the word at the cut goes too.
         text = text[:_ERROR_SCAN_LENGTH]
-        text = f"{text.rpartition(' ')[0] or text[: _ERROR_SCAN_LENGTH // 2]} …"
-    return until_stable(lambda rest: _shorten(apply(ROW_RULES, scrub(rest))), text)
+        whole_words = text.rpartition(" ")[0]
+        text = (whole_words or text[: _ERROR_SCAN_LENGTH // 2]) + " …"
+    return until_stable(_scrub_error_once, text)
 
 
 def scrub_sql(text: str) -> str:
@@ -54,13 +65,23 @@ def scrub_data(value: Any, verbatim: Collection[str] = ()) -> Any:
             return scrub_text(part)
         if isinstance(part, dict):
             return {key: item if key in verbatim else visit(item) for key, item in part.items()}
-        return [visit(item) for item in part] if isinstance(part, list | tuple) else part
+        if isinstance(part, list | tuple):
+            return [visit(item) for item in part]
+        return part
 
     return visit(value)
 
 
+def _scrub_error_once(text: str) -> str:
+    return _shorten(apply(ROW_RULES, scrub(text)))
+
+
 def _shorten(text: str) -> str:
+    """Cut the middle out of a text that is too long, between words if it has any."""
     if len(text) <= MAX_ERROR_LENGTH:
         return text
-    head, tail = text[: MAX_ERROR_LENGTH - _ERROR_TAIL - 20], text[-_ERROR_TAIL:]
-    return f"{head.rpartition(' ')[0] or head} … {tail.partition(' ')[2] or tail}"
+    head = text[:_ERROR_HEAD]
+    tail = text[-_ERROR_TAIL:]
+    head = head.rpartition(" ")[0] or head
+    tail = tail.partition(" ")[2] or tail
+    return f"{head} … {tail}"

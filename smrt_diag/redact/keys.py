@@ -12,6 +12,7 @@ _SECRET_WORDS = (
     r"|session id|webhook url)\b|token\b"
     r"|(?<!primary)(?<!foreign)(?<!sort)(?<!cache)(?<!partition)(?: |access)keys?$"
 )
+_WORD_BREAK = r"(?<=[a-z])(?=[A-Z])|[\W_]+"  # in camelCase, snake_case and the like
 
 
 def mask_secret_keys(value: Any) -> Any:
@@ -29,8 +30,10 @@ def mask_secret_keys(value: Any) -> Any:
 def _is_secret(key: str, value: object) -> bool:
     if value is None or isinstance(value, bool):
         return False
-    words = compiled(r"(?<=[a-z])(?=[A-Z])|[\W_]+").sub(" ", key).lower()
+    words = compiled(_WORD_BREAK).sub(" ", key).lower()
     if words == "key":  # as often a name as a secret
         return isinstance(value, str) and looks_generated(value)
-    ending = "$" if isinstance(value, int | float) else ""
-    return bool(compiled(f"(?:{_SECRET_WORDS}){ending}").search(words))
+    if isinstance(value, int | float):
+        # A number is a secret under `password`, and a count under `password_length`.
+        return bool(compiled(f"(?:{_SECRET_WORDS})$").search(words))
+    return bool(compiled(_SECRET_WORDS).search(words))

@@ -2,10 +2,11 @@
 
 import re
 
-from smrt_diag.redact.labels import LABEL, LABEL_HINTS, is_prose
+from smrt_diag.redact.labels import LABEL, LABEL_HINTS, is_prose, mask_unless_prose
 from smrt_diag.redact.rules import Rule, apply, compiled, mask_if, mask_value
-from smrt_diag.redact.shapes import SHAPE_RULES, looks_generated
+from smrt_diag.redact.shapes import PRIVATE_KEY_RULE, SHAPE_RULES, URL_LOGIN_RULE, looks_generated
 
+# A quoted name, a string, a comment, or a dollar-quoted string that is too plain to be code.
 _TEXT = (
     r"(?s)(?P<name>\"[^\"\n]{0,256}\")|'(?:[^']|'')*+'?|--[^\n]*|/\*.*?(?:\*/|\Z)"
     r"|(?<![\w$])\$(?P<tag>\w{0,32})\$(?=[^\s$]{0,40}[:=_-])[^\s$'\"]{1,2048}\$(?P=tag)\$"
@@ -33,7 +34,10 @@ def _is_generated(value: str) -> bool:
 
 
 def _is_secret(found: re.Match[str], label: str | None = None) -> bool:
-    """Under a label such as `password` a plain word is a secret, and under any other it is not."""
+    """Say whether a literal is a secret. `label` is the sure label in front of it, if any.
+
+    Under a label such as `password` a plain word is a secret, and under any other it is not.
+    """
     value = found["value"][:256]
     if is_prose(value) or compiled(_NOT_SECRET).fullmatch(value):
         return False
@@ -45,18 +49,21 @@ def _is_secret(found: re.Match[str], label: str | None = None) -> bool:
 
 
 def _is_parameter_secret(found: re.Match[str]) -> bool:
+    """Judge the value of a URL's parameter. A short word is a secret only after a sure label."""
     value = found["value"]
     is_word = value.isalpha() and len(value) < _SHORTEST_TOKEN
     return not is_prose(value) and bool(found["sure"] or not is_word)
 
 
 def _is_noted_secret(found: re.Match[str]) -> bool:
+    """Judge what follows a label in running text, where a plain word is no secret."""
     value = found["value"]
     return (looks_generated(value) or value[-1].isdigit()) and not is_prose(value)
 
 
-_secret_by_label = mask_if(lambda found: _is_secret(found, found["sure"]))
+_mask_by_label = mask_if(lambda found: _is_secret(found, found["sure"]))
 
+# The rules for what is in double quotes, for strings and comments, and for the whole text.
 _IN_NAME = (
     *SHAPE_RULES,
     Rule(
@@ -67,16 +74,19 @@ _IN_NAME = (
 )
 _IN_TEXT = (
     *_IN_NAME,
+    # ?password=VALUE
     Rule(
         LABEL_HINTS,
         rf"(?i)(?:^'|[?&;])\w{{0,20}}{LABEL}=(?P<value>[^\s&;'\"]+)",
         mask_if(_is_parameter_secret),
     ),
+    # JSON: "password": "VALUE"
     Rule(
         LABEL_HINTS,
         rf"(?i){LABEL}\\?\"\s{{0,8}}:\s{{0,8}}\\?\"(?P<value>[^\"\\]+)",
-        _secret_by_label,
+        _mask_by_label,
     ),
+    # -- password: VALUE
     Rule(
         LABEL_HINTS,
         rf"(?i){LABEL}(?:: ?|=)(?P<value>[\w+/=!@#-]++)(?![.(])",
@@ -90,30 +100,36 @@ _ANYWHERE = (
     Rule(
         ("password",),
         rf"(?i)\b{_CONNECTION_KEY} ?= ?[^\s,']{{1,256}}\s{{1,8}}password ?= ?{_CONNECTION_VALUE}",
-        mask_if(lambda found: not is_prose(found["value"])),
+        mask_unless_prose,
     ),
+    # PASSWORD 'VALUE'
     Rule(
         ("password", "secret", "identified", "token"),
         rf"(?i)\b(?:password|secret|session_token|identified by)\s{{1,8}}{_LITERAL}",
-        mask_if(lambda found: not is_prose(found["value"])),
+        mask_unless_prose,
     ),
-    Rule(LABEL_HINTS, rf"(?i){LABEL}{_GIVEN}{_LITERAL}", _secret_by_label),
+    # password text DEFAULT 'VALUE', password = 'VALUE'
+    Rule(LABEL_HINTS, rf"(?i){LABEL}{_GIVEN}{_LITERAL}", _mask_by_label),
+    # A pair of arguments: 'password', 'VALUE'
     Rule(
         (*LABEL_HINTS, "authorization"),
         rf"(?i)(?:{LABEL}|authorization)'{{1,2}}\s{{0,8}}[,:]\s{{0,8}}{_LITERAL}",
         mask_if(_is_secret),
     ),
+    # The key of pgcrypto's functions: hmac(data, 'VALUE')
     Rule(
         ("pgp_sym_", "hmac"),
         rf"(?i)(?:pgp_sym_\w{{7,13}}|hmac)\([^,']{{1,200}},\s{{0,8}}{_LITERAL}",
         mask_value,
     ),
     # An apostrophe in a body of another language hides where its literals start.
-    *SHAPE_RULES[:2],
+    PRIVATE_KEY_RULE,
+    URL_LOGIN_RULE,
 )
 
 
 def remove_credentials(sql: str) -> str:
+    """Return the SQL after one pass that masks its credentials."""
     return apply(_ANYWHERE, compiled(_TEXT).sub(_clean_text, sql))
 
 

@@ -4,6 +4,7 @@ import re
 
 # Control characters, line separators, bidirectional overrides and lone surrogates.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Markdown's own characters, and what makes a link of `https://` or `www.`.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#!@$]|(?<=\w):(?=//)|(?<=\bwww)\.")
 _BACKTICKS = re.compile("`+")
 
@@ -25,6 +26,7 @@ def markdown_text(text: str) -> str:
 
 def markdown_block(text: str, language: str = "") -> str:
     """Return a fenced block that the text cannot close."""
-    fence = "`" * max(3, *(len(run) + 1 for run in _BACKTICKS.findall(text)), 0)
+    longest_run = max(map(len, _BACKTICKS.findall(text)), default=0)
+    fence = "`" * max(3, longest_run + 1)
     body = "\n".join(printable_lines(text))
     return f"{fence}{language}\n{body}\n{fence}"

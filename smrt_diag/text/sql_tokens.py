@@ -16,16 +16,19 @@ _OPERATOR = r"->>|->|<=|>=|<>|!=|==|<<|>>|\|\||::"
 
 
 class Statement(NamedTuple):
+    """A statement of a script, and where in the script it starts."""
+
     text: str  # from its first token, without the final ";"
     offset: int
-    line: int
+    line: int  # from 1, as is the column
     column: int
 
     def position(self, offset: int) -> tuple[int, int]:
         """Return the file's line and column for an offset into the text."""
-        lines = self.text.count("\n", 0, offset)
-        column = offset - self.text.rfind("\n", 0, offset) if lines else self.column + offset
-        return self.line + lines, column
+        line_breaks = self.text.count("\n", 0, offset)
+        if line_breaks == 0:
+            return self.line, self.column + offset
+        return self.line + line_breaks, offset - self.text.rfind("\n", 0, offset)
 
 
 class Lexer:
@@ -42,16 +45,20 @@ class Lexer:
         comment: str = COMMENT,
         line_command: str = r"\.",
     ) -> None:
+        # What may stand between two tokens.
         self.gap = gap = rf"(?:[\s\ufeff]++|{comment})*+"
         token = rf"{quoted}|[xX]'[^']*+'|{WORD}|{_NUMBER}|{_OPERATOR}|.|\Z"
+        # Outside these characters, no quoted text or comment can begin.
         special = re.escape(openers) + r"/\-"
         self._token = compile_pattern(rf"({gap})({token})")
+        # A shell command, or the SQL up to the next ";".
         self._piece = compile_pattern(
             rf"{gap}(?:(?P<command>(?:{line_command})[^\n]*+)"
             rf"|(?P<sql>(?:[^;{special}]++|{quoted}|{comment}|[^;])*+);?)"
         )
         self._trigger = compile_pattern(rf"(?i)create\b{gap}(?:temp(?:orary)?\b{gap})?trigger\b")
         self._end = compile_pattern(rf"(?i)end{gap}")
+        # The text up to the next parenthesis or comma, and then that mark as a group.
         # Innermost parentheses are passed over whole, which makes most items one match.
         self._stretch = compile_pattern(
             rf"(?:[^(),{special}]++|\([^(){special}]*+\)|{quoted}|{comment}|[^(),])*+(.?)"
@@ -65,24 +72,27 @@ class Lexer:
         return pairs
 
     def tokens(self, sql: str) -> list[str]:
+        """Return the text of each token, without spaces and comments."""
         return [token for _, token in self._token.findall(sql) if token]
 
     def token_spans(self, sql: str) -> Iterator[tuple[int, int]]:
+        """Yield the offsets at which each token starts and ends."""
         return (found.span(2) for found in self._token.finditer(sql) if found[2])
 
     def statements(self, sql: str) -> Iterator[Statement]:
         """Split a script. A trigger with its BEGIN ... END body, or a shell command, is one."""
-        line, line_start, counted = 1, 0, 0
+        line = 1
+        line_start = 0
+        counted = 0  # the offset up to which lines have been counted
         pieces = self._piece.finditer(sql)
         for piece in pieces:
             start, end = piece.span(piece.lastgroup or 0)
             if start == end:
                 continue
             if self._trigger.match(sql, start) and self._has_body(piece["sql"]):
-                ends = (p.end("sql") for p in pieces if self._end.fullmatch(p["sql"] or ""))
-                end = next(ends, len(sql))
-            if lines := sql.count("\n", counted, start):
-                line += lines
+                end = self._skip_body(pieces, len(sql))
+            if line_breaks := sql.count("\n", counted, start):
+                line += line_breaks
                 line_start = sql.rfind("\n", counted, start) + 1
             counted = start
             yield Statement(sql[start:end].rstrip(), start, line, start - line_start + 1)
@@ -95,9 +105,9 @@ class Lexer:
             mark = stretch[1]
             if mark == "(":
                 depth += 1
-            elif depth:
-                depth -= mark == ")"
-            else:
+            elif depth > 0 and mark == ")":
+                depth -= 1
+            elif depth == 0:
                 items.append(sql[start : stretch.start(1)])
                 start = stretch.end()
                 if mark != ",":
@@ -107,8 +117,16 @@ class Lexer:
     def _has_body(self, head: str) -> bool:
         return "begin" in self.tokens(head.lower())
 
+    def _skip_body(self, pieces: Iterator[re.Match[str]], script_end: int) -> int:
+        """Consume the pieces of a trigger's body, and return the offset after its END."""
+        for piece in pieces:
+            if self._end.fullmatch(piece["sql"] or ""):
+                return piece.end("sql")
+        return script_end
+
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """Compile a pattern for SQL: its classes are ASCII only, and "." matches a line break."""
     return re.compile(pattern, re.ASCII | re.DOTALL)
 
 
@@ -126,12 +144,16 @@ def unquote(token: str) -> str:
     mark = token[:1]
     if mark == "[":
         return token[1:-1]
-    return token[1:-1].replace(mark * 2, mark) if mark in ("'", '"', "`") else token
+    if mark in ("'", '"', "`"):
+        return token[1:-1].replace(mark * 2, mark)
+    return token
 
 
 def quote_string(text: str) -> str:
+    """Return a text as a standard SQL string literal."""
     return "'" + text.replace("'", "''") + "'"
 
 
 def double_quoted(name: str) -> str:
+    """Return a name as a quoted SQL identifier."""
     return '"' + name.replace('"', '""') + '"'

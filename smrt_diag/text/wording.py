@@ -1,4 +1,4 @@
-"""Small helpers for messages."""
+"""Counts and lists, phrased for a sentence."""
 
 from collections.abc import Sequence
 
@@ -7,9 +7,15 @@ def count(number: int, noun: str) -> str:
     """Return "1 table" or "2,000 tables"."""
     if number == 1:
         return f"1 {noun}"
+    return f"{number:,} {_plural(noun)}"
+
+
+def _plural(noun: str) -> str:
     if noun.endswith("y") and noun[-2] not in "aeiou":
-        return f"{number:,} {noun[:-1]}ies"
-    return f"{number:,} {noun}{'es' if noun.endswith(('s', 'x', 'ch')) else 's'}"
+        return noun[:-1] + "ies"
+    if noun.endswith(("s", "x", "ch")):
+        return noun + "es"
+    return noun + "s"
 
 
 def counted(number: int, noun: str, one: str, many: str) -> str:
