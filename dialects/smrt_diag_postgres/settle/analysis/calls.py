@@ -1,7 +1,6 @@
 """Calls of functions, aggregates and window functions."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from smrt_diag_postgres.settle.analysis.casts import array, cast, condition, typed
 from smrt_diag_postgres.settle.analysis.overloads import Call, Match, Routine
@@ -9,6 +8,9 @@ from smrt_diag_postgres.settle.analysis.scope import Scope
 from smrt_diag_postgres.settle.analysis.terms import (
     NOTHING,
     Term,
+    Type,
+    TypeCategory,
+    TypeKind,
     UnresolvedError,
     construct,
     group,
@@ -51,44 +53,49 @@ _FRAME_RANGE = 0x02
 
 
 def keyword_function(node: Node, scope: Scope) -> Term:
-    precision = str(node.get("typmod", 0)) if node["op"].endswith("_N") else ""
+    """Read a call without parentheses, such as CURRENT_DATE, or one like CURRENT_TIME(3)."""
+    has_precision = node["op"].endswith("_N")
+    precision = str(node.get("typmod", 0)) if has_precision else ""
     return _keyword(keyword_of(node), scope, precision)
 
 
 def _keyword(name: str, scope: Scope, precision: str = "") -> Term:
-    name = _KEYWORDS.get(name, name)
-    return Term(name, (), scope.types[_KEYWORD_TYPES.get(name, "name")], modifier=precision)
+    keyword = _KEYWORDS.get(name, name)
+    result = scope.types[_KEYWORD_TYPES.get(keyword, "name")]
+    return Term(keyword, (), result, modifier=precision)
 
 
 def function_call(node: Node, scope: Scope) -> Term:
-    return resolved_call(node, scope)[0]
+    term, _ = resolved_call(node, scope)
+    return term
 
 
 def resolved_call(node: Node, scope: Scope) -> tuple[Term, Routine | None]:
-    """Return a call, and its function unless it is a cast written as a call."""
-    written = node.get("args", ())
-    named = [argument["NamedArgExpr"] for argument in written if "NamedArgExpr" in argument]
-    arguments = scope.terms([*written[: len(written) - len(named)], *(a["arg"] for a in named)])
-    order = [sort_key(item["SortBy"], scope.term, scope) for item in node.get("agg_order", ())]
-    if node.get("agg_within_group"):
+    """Read a FuncCall. Return its term, and its function unless it is a cast written as a call."""
+    arguments, keywords = _arguments(node, scope)
+    order = sort_keys(node.get("agg_order"), scope.term, scope)
+    within_group = node.get("agg_within_group")
+    if within_group:  # the sort keys are arguments too
         arguments += [key.args[0] for key in order]
     call = Call(
-        tuple(function_names(node, scope.types.major)),
-        scope.context.path,
-        tuple(argument.type for argument in arguments),
-        tuple(argument["name"] for argument in named),
+        names=tuple(function_names(node, scope.types.major)),
+        path=scope.context.path,
+        arguments=tuple(argument.type for argument in arguments),
+        keywords=keywords,
         may_spread=not node.get("func_variadic"),
     )
     if as_cast := _cast_by_call(call, arguments, scope):
         return as_cast, None
+
     match = scope.context.resolver.resolve(call)
     parameters = match.parameters
-    if node.get("agg_within_group") and match.spread and len(arguments) == 2 * len(order):
-        # In rank(a) WITHIN GROUP (ORDER BY b) and its like, a and b get one type.
-        pairs = zip(call.arguments, call.arguments[len(order) :], strict=False)
-        parameters = tuple(scope.types.common(pair[::-1]) for pair in pairs) * 2
-    converted = [cast(*pair, scope) for pair in zip(arguments, parameters, strict=True)]
-    term = _applied(match, converted, scope, is_packed=not call.may_spread)
+    if within_group and match.spread and len(arguments) == 2 * len(order):
+        parameters = _hypothetical_parameters(call.arguments, scope)
+    converted = [
+        cast(argument, parameter, scope)
+        for argument, parameter in zip(arguments, parameters, strict=True)
+    ]
+    term = _call_term(match, converted, scope, passes_array=not call.may_spread)
     if order or node.keys() & {"agg_distinct", "agg_filter", "over"}:
         # A sort key that is also an argument is converted with it.
         conversions = dict(zip(arguments, converted, strict=True))
@@ -97,7 +104,27 @@ def resolved_call(node: Node, scope: Scope) -> tuple[Term, Routine | None]:
     return term, match.routine
 
 
+def _arguments(node: Node, scope: Scope) -> tuple[list[Term], tuple[str, ...]]:
+    """Return a call's arguments, and the names of those that have one, which come last."""
+    written = node.get("args", ())
+    named = [argument["NamedArgExpr"] for argument in written if "NamedArgExpr" in argument]
+    positional = written[: len(written) - len(named)]
+    arguments = scope.terms([*positional, *(argument["arg"] for argument in named)])
+    return arguments, tuple(argument["name"] for argument in named)
+
+
+def _hypothetical_parameters(arguments: tuple[Type, ...], scope: Scope) -> tuple[Type, ...]:
+    """In rank(a) WITHIN GROUP (ORDER BY b) and its like, a and b get one type."""
+    half = len(arguments) // 2
+    common = [
+        scope.types.common([sorted_by, direct])
+        for direct, sorted_by in zip(arguments[:half], arguments[half:], strict=True)
+    ]
+    return (*common, *common)
+
+
 def _aggregate(node: Node, call: Term, order: list[Term], scope: Scope) -> Term:
+    """Add a call's DISTINCT, ORDER BY, FILTER and OVER to it."""
     clauses = (
         ordering("distinct" if node.get("agg_distinct") else "all", order),
         condition(node["agg_filter"], scope) if "agg_filter" in node else NOTHING,
@@ -107,35 +134,42 @@ def _aggregate(node: Node, call: Term, order: list[Term], scope: Scope) -> Term:
 
 
 def _cast_by_call(call: Call, arguments: Sequence[Term], scope: Scope) -> Term | None:
-    """Read `date(x)` as `x::date`, unless it calls a function of the user's."""
-    target = scope.types.find(call.names) if len(arguments) == 1 else None
-    if not target or target.kind == "c":
+    """Read `date(x)` as `x::date`. Return None for any other call, or for a user's function."""
+    if len(arguments) != 1:
         return None
-    (argument,), match = arguments, None
-    with suppress(UnresolvedError):
+    target = scope.types.find(call.names)
+    if not target or target.kind == TypeKind.COMPOSITE:
+        return None
+    argument = arguments[0]
+    try:
         match = scope.context.resolver.resolve(call)
-    is_exact = match and match.parameters == call.arguments
-    if not match or (not is_exact and scope.types.needs_no_function(argument.type, target)):
+    except UnresolvedError:
         return cast(argument, target, scope)
-    if match.routine.built_in and match.routine.result is target and target.kind == "b":
+    # As in func_get_detail, only an exact match goes before a cast that needs no function.
+    is_exact = match.parameters == call.arguments
+    if not is_exact and scope.types.needs_no_function(argument.type, target):
+        return cast(argument, target, scope)
+    # A built-in function that is named after the type it returns is that type's cast.
+    if match.routine.built_in and match.routine.result is target and target.kind == TypeKind.BASE:
         return cast(cast(argument, match.parameters[0], scope), target, scope)
     return None
 
 
-def _applied(match: Match, arguments: Sequence[Term], scope: Scope, *, is_packed: bool) -> Term:
+def _call_term(
+    match: Match, arguments: Sequence[Term], scope: Scope, *, passes_array: bool
+) -> Term:
+    """Return the term for a resolved call. `passes_array` says that it was written VARIADIC."""
     routine = match.routine
     if routine.built_in and routine.name.name in _KEYWORDS:
         return _keyword(routine.name.name, scope)
-    given = dict(zip(match.positions, arguments, strict=True))
-    position = _WORD_ARGUMENTS.get(routine.name.name, -1)
-    if routine.built_in and (word := given.get(position)) and word.role == "literal":
-        given[position] = word._replace(head=word.head.lower())
-    args = [given.get(position, NOTHING) for position in range(max(given, default=-1) + 1)]
-    if match.spread and match.parameters[-1].kind != "p":
+    args = _in_parameter_order(match, arguments)
+    if match.spread and match.parameters[-1].kind != TypeKind.PSEUDO:
+        # The server packs the last arguments into one array, except for VARIADIC "any".
         fixed = len(routine.inputs) - 1
-        args[fixed:] = [array(args[fixed:], scope.types.array_of(match.parameters[-1]), scope)]
-        is_packed = True
-    listed = f"{'{}, ' * (len(args) - 1)}VARIADIC {{}}" if is_packed else slots(len(args))
+        array_type = scope.types.array_of(match.parameters[-1])
+        args[fixed:] = [array(args[fixed:], array_type, scope)]
+        passes_array = True
+    listed = "{}, " * (len(args) - 1) + "VARIADIC {}" if passes_array else slots(len(args))
     schema, name = routine.name
     if routine.built_in:
         name = _SYNONYMS.get(name, name)
@@ -145,23 +179,46 @@ def _applied(match: Match, arguments: Sequence[Term], scope: Scope, *, is_packed
     return construct(head, args, routine.result, "pure" if routine.pure else "opaque")
 
 
+def _in_parameter_order(match: Match, arguments: Sequence[Term]) -> list[Term]:
+    """Return the arguments by position, with `NOTHING` for a parameter that is skipped."""
+    given = dict(zip(match.positions, arguments, strict=True))
+    routine = match.routine
+    if routine.built_in and routine.name.name in _WORD_ARGUMENTS:
+        position = _WORD_ARGUMENTS[routine.name.name]
+        word = given.get(position)
+        if word and word.role == "literal":
+            given[position] = word._replace(head=word.head.lower())
+    last_position = max(given, default=-1)
+    return [given.get(position, NOTHING) for position in range(last_position + 1)]
+
+
+def sort_keys(items: list[Node] | None, read: Callable[[Node], Term], scope: Scope) -> list[Term]:
+    """Read the items of an ORDER BY, which may be absent."""
+    return [sort_key(item["SortBy"], read, scope) for item in items or ()]
+
+
 def sort_key(node: Node, read: Callable[[Node], Term], scope: Scope) -> Term:
-    symbol = strings(node.get("useOp"))[-1:]
-    descending = node["sortby_dir"] == "SORTBY_DESC" or symbol == [">"]
+    """Read a SortBy. The head is its direction, and the one argument is what `read` returns."""
+    using = strings(node.get("useOp"))
+    if using:
+        operator = using[-1]
+    elif node["sortby_dir"] == "SORTBY_DESC":
+        operator = ">"
+    else:
+        operator = "<"
     nulls = node["sortby_nulls"].removeprefix("SORTBY_NULLS_")
-    if nulls == "DEFAULT":
-        nulls = "FIRST" if descending else "LAST"
-    direction = symbol[0] if symbol else "<>"[descending]
-    return group(f"{direction} NULLS {nulls}", [typed(read(node["node"]), scope)])
+    if nulls == "DEFAULT":  # NULL counts as larger than any value
+        nulls = "FIRST" if operator == ">" else "LAST"
+    return group(f"{operator} NULLS {nulls}", [typed(read(node["node"]), scope)])
 
 
 def without_repeats(keys: Sequence[Term]) -> list[Term]:
-    """The server keeps only the first of equal grouping keys."""
+    """Return the first of each set of equal grouping keys, which is all that the server keeps."""
     return list(dict.fromkeys(keys))
 
 
 def ordering(head: str, keys: Sequence[Term]) -> Term:
-    """The server keeps only the first sort key on an expression, whatever the direction."""
+    """Group sort keys. The server keeps only the first on an expression, whatever its direction."""
     first: dict[Term, Term] = {}
     for key in keys:
         first.setdefault(key.args[0], key)
@@ -170,32 +227,41 @@ def ordering(head: str, keys: Sequence[Term]) -> Term:
 
 def window(node: Node, scope: Scope) -> Term:
     """Read an OVER clause, with the named windows that it builds on written out."""
-    if "name" in node:
-        node = _named_window(node["name"], scope)
-    inherited = node
-    while "refname" in inherited:
-        inherited = _named_window(inherited["refname"], scope)
-        node = {k: v for k, v in inherited.items() if k.endswith("Clause")} | node
+    node = _whole_window(node, scope)
     partition = [typed(term, scope) for term in scope.terms(node.get("partitionClause"))]
-    order = [sort_key(item["SortBy"], scope.term, scope) for item in node.get("orderClause", ())]
+    order = sort_keys(node.get("orderClause"), scope.term, scope)
     options = node["frameOptions"] & ~_FRAME_SPELLING
     offsets = [scope.term(node[end]) for end in ("startOffset", "endOffset") if end in node]
-    offset_type = scope.types["int8"]
-    if options & _FRAME_RANGE and order:
-        sorted_type = order[0].args[0].type.base
-        if sorted_type not in scope.types.integers:
-            offset_type = sorted_type if sorted_type.category == "N" else scope.types["interval"]
-    return group(
-        f"window {options}",
-        [
-            group("partition", without_repeats(partition)),
-            ordering("order", order),
-            *(cast(offset, offset_type, scope) for offset in offsets),
-        ],
-    )
+    offset_type = _offset_type(options, order, scope)
+    clauses = [group("partition", without_repeats(partition)), ordering("order", order)]
+    clauses += [cast(offset, offset_type, scope) for offset in offsets]
+    return group(f"window {options}", clauses)
+
+
+def _whole_window(node: Node, scope: Scope) -> Node:
+    """Return a window's definition, with the PARTITION BY and ORDER BY that it inherits."""
+    if "name" in node:  # OVER w
+        node = _named_window(node["name"], scope)
+    parent = node
+    while "refname" in parent:  # OVER (w ORDER BY ...)
+        parent = _named_window(parent["refname"], scope)
+        inherited = {key: value for key, value in parent.items() if key.endswith("Clause")}
+        node = inherited | node
+    return node
 
 
 def _named_window(name: str, scope: Scope) -> Node:
     if name not in scope.windows:
         raise UnresolvedError(f"window {name}")
     return scope.windows[name]
+
+
+def _offset_type(options: int, order: list[Term], scope: Scope) -> Type:
+    """Return the type of n in `n PRECEDING`: a count, or in RANGE a distance between sort keys."""
+    types = scope.types
+    if not (options & _FRAME_RANGE and order):
+        return types["int8"]
+    key_type = order[0].args[0].type.base
+    if key_type in types.integers:
+        return types["int8"]
+    return key_type if key_type.category == TypeCategory.NUMBER else types["interval"]

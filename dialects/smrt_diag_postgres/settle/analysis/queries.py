@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from smrt_diag_postgres.settle.analysis.calls import ordering, sort_key, without_repeats
+from smrt_diag_postgres.settle.analysis.calls import ordering, sort_keys, without_repeats
 from smrt_diag_postgres.settle.analysis.casts import cast, condition, shared_modifier, typed, unify
 from smrt_diag_postgres.settle.analysis.references import expanded, starred
 from smrt_diag_postgres.settle.analysis.scope import Field, Query, Scope, renamed, typed_columns
@@ -12,11 +12,14 @@ from smrt_diag_postgres.syntax.labels import target_label
 from smrt_diag_postgres.syntax.parser import Node, strings, unwrap
 
 _VALUES = "VALUES"
+_VALUES_ALIAS = "*VALUES*"  # as the server calls it
 
 
 def read_select(node: Node, scope: Scope) -> Query:
+    """Read a SelectStmt of any form, in a scope of its own."""
     common = read_with(node, scope)
-    scope.windows = {w["WindowDef"]["name"]: w["WindowDef"] for w in node.get("windowClause", ())}
+    windows = [item["WindowDef"] for item in node.get("windowClause", ())]
+    scope.windows = {window["name"]: window for window in windows}
     if "larg" in node:
         fields, source = _set_operation(node, scope)
     elif "valuesLists" in node:
@@ -24,12 +27,12 @@ def read_select(node: Node, scope: Scope) -> Query:
     else:
         source = read_from(node.get("fromClause"), scope)
         fields = read_targets(node.get("targetList"), scope)
-        source = _only_values(source, fields, scope) or source
-    keys = _Keys(fields, scope)
-    order = [sort_key(item["SortBy"], keys.read, scope) for item in node.get("sortClause", ())]
+        source = _only_values(source, scope) or source
+    keys = _KeyReader(fields, scope)
+    order = sort_keys(node.get("sortClause"), keys.read, scope)
     clauses = [
         common,
-        source,
+        source,  # `_only_values` relies on its position
         optional_condition(node.get("whereClause"), scope),
         group(f"group {node.get('groupDistinct')}", keys.grouping(node.get("groupClause", []))),
         optional_condition(node.get("havingClause"), scope),
@@ -42,6 +45,7 @@ def read_select(node: Node, scope: Scope) -> Query:
 
 
 def read_targets(targets: list[Node] | None, scope: Scope) -> list[Field]:
+    """Read a select list or RETURNING list, with each star written out."""
     fields: list[Field] = []
     for _, target in map(unwrap, targets or ()):
         value = target["val"]
@@ -54,70 +58,87 @@ def read_targets(targets: list[Node] | None, scope: Scope) -> list[Field]:
 
 
 def optional_condition(node: Node | None, scope: Scope) -> Term:
+    """Read a WHERE or like clause, or return `NOTHING` if there is none."""
     return condition(node, scope) if node else NOTHING
 
 
 def read_with(statement: Node, scope: Scope) -> Term:
     """Read a statement's WITH clause, and make its tables visible in the scope."""
-    clause, terms = statement.get("withClause", {}), []
+    clause = statement.get("withClause", {})
+    terms = []
     for number, (_, table) in enumerate(map(unwrap, clause.get("ctes", ()))):
-        reference = group(f"common table {scope.level}.{number}")
+        name = table["ctename"]
+        reference = group(f"common table {scope.level}.{number}")  # its name does not count
         select = table["ctequery"].get("SelectStmt", {})
         if clause.get("recursive") and "larg" in select:
-            start = {**select["larg"], **{k: v for k, v in select.items() if k == "withClause"}}
-            first = subquery({"SelectStmt": start}, scope)
-            scope.common_tables[table["ctename"]] = Query(_columns(table, first, scope), reference)
+            # It may refer to itself, and has the columns of the branch before its UNION.
+            start = subquery(_first_branch(select), scope)
+            scope.common_tables[name] = Query(_common_table_columns(table, start, scope), reference)
         query = subquery(table["ctequery"], scope)
-        columns = _columns(table, query, scope)
-        scope.common_tables[table["ctename"]] = Query(columns, reference)
-        terms.append(
-            group(table["ctematerialized"], [query.term, _traversal(table, columns, scope)])
-        )
+        columns = _common_table_columns(table, query, scope)
+        scope.common_tables[name] = Query(columns, reference)
+        parts = [query.term, _search_and_cycle(table, columns, scope)]
+        terms.append(group(table["ctematerialized"], parts))
     return group("with", terms)
 
 
-def _columns(table: Node, query: Query, scope: Scope) -> list[Field]:
+def _first_branch(union: Node) -> Node:
+    """Return the left side of a UNION as a statement, under the WITH clause of the whole."""
+    branch = dict(union["larg"])
+    if "withClause" in union:
+        branch["withClause"] = union["withClause"]
+    return {"SelectStmt": branch}
+
+
+def _common_table_columns(table: Node, query: Query, scope: Scope) -> list[Field]:
     """Return a common table's columns, with those that SEARCH and CYCLE add."""
-    fields, types = renamed(query.fields, strings(table.get("aliascolnames"))), scope.types
+    types = scope.types
+    fields = renamed(query.fields, strings(table.get("aliascolnames")))
     if search := table.get("search_clause"):
         sequence = types.record if search.get("search_breadth_first") else types["_record"]
         fields.append(Field(search["search_seq_column"], Term("", (), sequence)))
     if cycle := table.get("cycle_clause"):
-        fields.append(Field(cycle["cycle_mark_column"], _marks(cycle, scope)[0]))
+        fields.append(Field(cycle["cycle_mark_column"], _cycle_marks(cycle, scope)[0]))
         fields.append(Field(cycle["cycle_path_column"], Term("", (), types["_record"])))
     return fields
 
 
-def _marks(cycle: Node, scope: Scope) -> list[Term]:
+def _cycle_marks(cycle: Node, scope: Scope) -> list[Term]:
+    """Return the values of CYCLE ... TO and DEFAULT, in one type."""
     return unify(scope.terms([cycle["cycle_mark_value"], cycle["cycle_mark_default"]]), scope)
 
 
-def _traversal(table: Node, columns: list[Field], scope: Scope) -> Term:
-    positions = {column.name: i for i, column in enumerate(columns)}
-    search, cycle = table.get("search_clause", {}), table.get("cycle_clause", {})
-    used = [
-        [positions.get(name) for name in strings(names)]
-        for names in (search.get("search_col_list"), cycle.get("cycle_col_list"))
-    ]
-    return group(
-        f"{search.get('search_breadth_first')} {used}", _marks(cycle, scope) if cycle else ()
-    )
+def _search_and_cycle(table: Node, columns: list[Field], scope: Scope) -> Term:
+    """Read a common table's SEARCH and CYCLE clauses, with their columns by position."""
+    positions = {column.name: position for position, column in enumerate(columns)}
+    search = table.get("search_clause", {})
+    cycle = table.get("cycle_clause", {})
+    searched = [positions.get(name) for name in strings(search.get("search_col_list"))]
+    tracked = [positions.get(name) for name in strings(cycle.get("cycle_col_list"))]
+    marks = _cycle_marks(cycle, scope) if cycle else []
+    return group(f"{search.get('search_breadth_first')} {[searched, tracked]}", marks)
 
 
 def _set_operation(node: Node, scope: Scope) -> tuple[list[Field], Term]:
-    left, right = (scope.query({"SelectStmt": node[side]}) for side in ("larg", "rarg"))
+    """Read UNION, INTERSECT or EXCEPT. Return its result columns, and where they come from."""
+    left = scope.query({"SelectStmt": node["larg"]})
+    right = scope.query({"SelectStmt": node["rarg"]})
     if len(left.fields) != len(right.fields):
         raise UnresolvedError("a set operation over different numbers of columns")
-    results = []
-    for i, (first, second) in enumerate(zip(left.fields, right.fields, strict=True)):
-        pair = unify([first.term, second.term], scope)
-        left.fields[i], right.fields[i] = Field(first.name, pair[0]), Field(second.name, pair[1])
-        results.append(Field(first.name, pair[0]._replace(modifier=shared_modifier(pair))))
+    # Each pair of columns is converted to one type, and the result has the left one's name.
+    left_fields, right_fields, results = [], [], []
+    for left_field, right_field in zip(left.fields, right.fields, strict=True):
+        pair = unify([left_field.term, right_field.term], scope)
+        left_fields.append(Field(left_field.name, pair[0]))
+        right_fields.append(Field(right_field.name, pair[1]))
+        results.append(Field(left_field.name, pair[0]._replace(modifier=shared_modifier(pair))))
+    sides = [Query(left_fields, left.clauses).term, Query(right_fields, right.clauses).term]
     source = scope.new_source("", typed_columns(results))
-    return list(source.fields), group(f"{node['op']} {node.get('all')}", [left.term, right.term])
+    return list(source.fields), group(f"{node['op']} {node.get('all')}", sides)
 
 
 def _values(lists: list[Node], scope: Scope) -> tuple[list[Field], Term]:
+    """Read the rows of VALUES. Return its result columns, and where they come from."""
     rows = [expanded(row["List"]["items"], scope) for row in lists]
     if len({len(row) for row in rows}) > 1:
         raise UnresolvedError("rows of VALUES of unequal length")
@@ -126,26 +147,39 @@ def _values(lists: list[Node], scope: Scope) -> tuple[list[Field], Term]:
         Field(f"column{i}", column[0]._replace(modifier=shared_modifier(column)))
         for i, column in enumerate(columns, 1)
     ]
-    source = scope.new_source("*VALUES*", typed_columns(results))
+    source = scope.new_source(_VALUES_ALIAS, typed_columns(results))
     scope.sources.append(source)
     return list(source.fields), group(_VALUES, (group("column", column) for column in columns))
 
 
-def _only_values(source: Term, fields: list[Field], scope: Scope) -> Term | None:
-    """To rename the columns of VALUES, the server wraps it in a SELECT. Undo that."""
-    if [s.alias for s in scope.sources] != ["*VALUES*"] or source.args[0].head != "query":
+def _only_values(from_clause: Term, scope: Scope) -> Term | None:
+    """Return the VALUES that the server wrapped in a SELECT to rename its columns, or else None."""
+    if [source.alias for source in scope.sources] != [_VALUES_ALIAS]:
         return None
-    inner = source.args[0].args[0].args[1]
-    return inner if inner.head == _VALUES else None
+    item = from_clause.args[0]
+    if item.head != "query":
+        return None
+    clauses = item.args[0]
+    inner_source = clauses.args[1]
+    return inner_source if inner_source.head == _VALUES else None
 
 
-class _Keys:
-    """Reads keys of ORDER BY, GROUP BY and DISTINCT ON, which may name or number a result."""
+class _KeyReader:
+    """Reads keys of ORDER BY, GROUP BY and DISTINCT ON, which may name or number a result.
+
+    An untyped result column becomes text once it is used as a key, so `fields` is changed in place.
+    """
 
     def __init__(self, fields: list[Field], scope: Scope) -> None:
-        self.fields, self.scope = fields, scope
+        self.fields = fields
+        self.scope = scope
 
     def read(self, node: Node, *, prefer_input: bool = False) -> Term:
+        """Return the expression that a key stands for.
+
+        A bare name means a result column before it means a source's column. In GROUP BY it is the
+        other way round, which `prefer_input` asks for.
+        """
         position = self._position(node, prefer_input)
         if position is None:
             return typed(self.scope.term(node), self.scope)
@@ -154,13 +188,15 @@ class _Keys:
         return self.fields[position].term
 
     def _position(self, node: Node, prefer_input: bool) -> int | None:
+        """Return the index of the result column that a key names or numbers, if it does."""
         if "ival" in node.get("A_Const", ()):
             number: int = node["A_Const"]["ival"].get("ival", 0)
             if not 0 < number <= len(self.fields):
                 raise UnresolvedError(f"result column {number}")
             return number - 1
         parts = node.get("ColumnRef", {}).get("fields", ())
-        if len(parts) != 1 or "String" not in parts[0]:
+        is_bare_name = len(parts) == 1 and "String" in parts[0]
+        if not is_bare_name:
             return None
         (name,) = strings(parts)
         if prefer_input and self.scope.own_column(name):
@@ -168,9 +204,11 @@ class _Keys:
         return next((i for i, field in enumerate(self.fields) if field.name == name), None)
 
     def grouping(self, nodes: list[Node]) -> list[Term]:
+        """Read the items of a GROUP BY."""
         keys: list[Term] = []
         for node in nodes:
             if node.get("RowExpr", {}).get("row_format") == "COERCE_IMPLICIT_CAST":
+                # GROUP BY (a, b), without the word ROW, is GROUP BY a, b.
                 keys += self.grouping(node["RowExpr"]["args"])
             elif "GroupingSet" in node:
                 keys.append(group(node["GroupingSet"]["kind"], self._sets(node["GroupingSet"])))
@@ -179,6 +217,7 @@ class _Keys:
         return without_repeats(keys)
 
     def _sets(self, grouping_set: Node) -> Iterator[Term]:
+        """Yield the members of ROLLUP, CUBE or GROUPING SETS. Nested sets are flattened."""
         for member in grouping_set.get("content", ()):
             if member.get("GroupingSet", {}).get("kind") == "GROUPING_SET_SETS":
                 yield from self._sets(member["GroupingSet"])
@@ -186,25 +225,34 @@ class _Keys:
                 yield group("set", self.grouping([member]))
 
     def distinct(self, nodes: list[Node]) -> Term:
-        if nodes == [{}]:
+        """Read a DISTINCT or DISTINCT ON clause, which may be empty."""
+        if nodes == [{}]:  # the parser's form of a plain DISTINCT, whose keys are all results
             self.fields[:] = [Field(name, typed(term, self.scope)) for name, term in self.fields]
             return group("distinct")
         # The server reorders these to follow ORDER BY.
-        return group("distinct on", without_repeats([*map(self.read, nodes)]), unordered=True)
+        keys = [self.read(node) for node in nodes]
+        return group("distinct on", without_repeats(keys), unordered=True)
 
 
 def _limits(node: Node, scope: Scope) -> Term:
-    limits = (
-        cast(scope.term(node[key]), scope.types["int8"], scope) if key in node else NOTHING
-        for key in ("limitCount", "limitOffset")
-    )
+    limits = [_limit(node.get("limitCount"), scope), _limit(node.get("limitOffset"), scope)]
     with_ties = node.get("limitOption") == "LIMIT_OPTION_WITH_TIES"
-    return group(f"limit {with_ties}", (NOTHING if t.role == "null" else t for t in limits))
+    return group(f"limit {with_ties}", limits)
+
+
+def _limit(node: Node | None, scope: Scope) -> Term:
+    """Read the number of a LIMIT or OFFSET. NULL, which ALL is parsed as, means none."""
+    if node is None:
+        return NOTHING
+    number = cast(scope.term(node), scope.types["int8"], scope)
+    return NOTHING if number.role == "null" else number
 
 
 def _locks(clauses: list[Node], scope: Scope) -> Iterator[Term]:
+    """Yield a term for each source that FOR UPDATE or its like locks: without OF, every one."""
     for _, clause in map(unwrap, clauses):
         names = [locked["RangeVar"]["relname"] for locked in clause.get("lockedRels", ())]
         for source in scope.sources:
-            if source.alias in names or (source.alias and not names):
+            is_locked = source.alias in names if names else bool(source.alias)
+            if is_locked:
                 yield group(f"{clause['strength']} {clause['waitPolicy']}", [source.row])

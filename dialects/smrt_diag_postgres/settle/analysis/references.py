@@ -5,9 +5,11 @@ from smrt_diag_postgres.settle.analysis.casts import cast
 from smrt_diag_postgres.settle.analysis.operators import is_row
 from smrt_diag_postgres.settle.analysis.scope import Field, Scope, Source
 from smrt_diag_postgres.settle.analysis.terms import (
-    NOTHING,
     Role,
     Term,
+    Type,
+    TypeCategory,
+    TypeKind,
     UnresolvedError,
     UnsupportedError,
 )
@@ -15,6 +17,7 @@ from smrt_diag_postgres.syntax.parser import Node, string_nodes, strings
 
 
 def column_reference(node: Node, scope: Scope) -> Term:
+    """Read a dotted name as a column, or else as a whole row, or else as a field of a value."""
     parts = node["fields"]
     if "A_Star" in parts[-1]:
         return _source(strings(parts[:-1]), scope).row
@@ -25,7 +28,7 @@ def column_reference(node: Node, scope: Scope) -> Term:
         return source.row
     if len(names) == 1:
         raise UnresolvedError(f"column {names[0]}")
-    return _selected({"ColumnRef": {"fields": parts[:-1]}}, names[-1], scope)
+    return _field_of({"ColumnRef": {"fields": parts[:-1]}}, names[-1], scope)
 
 
 def parameter(node: Node, scope: Scope) -> Term:
@@ -39,21 +42,26 @@ def parameter(node: Node, scope: Scope) -> Term:
 
 
 def indirection(node: Node, scope: Scope) -> Term:
+    """Read the steps after a value, such as `[1]`, `.name` and `.*`, from the last one back."""
     steps = node["indirection"]
     if "String" in steps[-1]:
-        return _selected(_before(node, 1), strings(steps[-1:])[0], scope)
+        return _field_of(_without_last_steps(node, 1), strings(steps[-1:])[0], scope)
     if "A_Star" in steps[-1]:
-        return scope.term(_before(node, 1))
+        return scope.term(_without_last_steps(node, 1))
+    # Adjacent subscripts are one step: a[1][2] is an element of a two-dimensional array.
     subscripts: list[Node] = []
-    while len(subscripts) < len(steps) and "A_Indices" in steps[-1 - len(subscripts)]:
-        subscripts.insert(0, steps[-1 - len(subscripts)]["A_Indices"])
-    return _subscripted(scope.term(_before(node, len(subscripts))), subscripts, scope)
+    for step in reversed(steps):
+        if "A_Indices" not in step:
+            break
+        subscripts.insert(0, step["A_Indices"])
+    container = scope.term(_without_last_steps(node, len(subscripts)))
+    return _subscripted(container, subscripts, scope)
 
 
 def starred(node: Node, scope: Scope) -> list[Field] | None:
     """Return what `*`, `t.*` or `(value).*` stands for, or None for any other expression."""
     if "A_Indirection" in node and "A_Star" in node["A_Indirection"]["indirection"][-1]:
-        return _fields(_before(node["A_Indirection"], 1), scope)
+        return _fields(_without_last_steps(node["A_Indirection"], 1), scope)
     if "ColumnRef" not in node or "A_Star" not in node["ColumnRef"]["fields"][-1]:
         return None
     if qualifier := strings(node["ColumnRef"]["fields"][:-1]):
@@ -66,7 +74,10 @@ def expanded(nodes: list[Node], scope: Scope) -> list[Term]:
     terms: list[Term] = []
     for node in nodes:
         fields = starred(node, scope)
-        terms += [scope.term(node)] if fields is None else [field.term for field in fields]
+        if fields is None:
+            terms.append(scope.term(node))
+        else:
+            terms.extend(field.term for field in fields)
     return terms
 
 
@@ -77,12 +88,14 @@ def _source(qualifier: list[str], scope: Scope) -> Source:
     return source
 
 
-def _before(node: Node, steps: int) -> Node:
+def _without_last_steps(node: Node, steps: int) -> Node:
+    """Return the expression to which the last so many steps of an A_Indirection apply."""
     rest = node["indirection"][:-steps]
     return {"A_Indirection": {**node, "indirection": rest}} if rest else dict(node["arg"])
 
 
-def _selected(container: Node, name: str, scope: Scope) -> Term:
+def _field_of(container: Node, name: str, scope: Scope) -> Term:
+    """Read `container.name`."""
     for field in _fields(container, scope):
         if field.name == name:
             return field.term
@@ -91,16 +104,18 @@ def _selected(container: Node, name: str, scope: Scope) -> Term:
 
 
 def _fields(container: Node, scope: Scope) -> list[Field]:
+    """Read an expression and return its fields, of which a scalar has none."""
     value = scope.term(container)
-    for source in (source for outer in scope.outwards() for source in outer.sources):
-        if source.row == value:
-            return list(source.fields)
-    if value.type.base.kind == "c":
+    for outer in scope.outwards():
+        for source in outer.sources:
+            if source.row == value:  # (t).a is t.a
+                return list(source.fields)
+    if value.type.base.kind == TypeKind.COMPOSITE:
         return [
-            Field(name, Term(f".{name}", (value,), found, modifier=modifier))
-            for name, (found, modifier) in scope.context.columns(value.type.base).items()
+            Field(name, Term(f".{name}", (value,), column.type, modifier=column.modifier))
+            for name, column in scope.context.columns(value.type.base).items()
         ]
-    if is_row(value):
+    if is_row(value):  # the server calls its fields f1, f2 and so on
         return [Field(f"f{i}", term) for i, term in enumerate(value.args, 1)]
     if value.type is scope.types.record:
         raise UnsupportedError("a field of a record that has no declared type")
@@ -108,20 +123,36 @@ def _fields(container: Node, scope: Scope) -> list[Field]:
 
 
 def _subscripted(container: Term, subscripts: list[Node], scope: Scope) -> Term:
-    types, base = scope.types, container.type.base
+    """Return an element or a slice of an array, or a member of a jsonb or hstore value."""
+    types = scope.types
+    base = container.type.base
     is_slice = any(subscript.get("is_slice") for subscript in subscripts)
-    one = Term("1", (), types["int4"], "literal")
-    head, args = "{}", [cast(container, base, scope)]
+    head = "({})"
+    args = [cast(container, base, scope)]
     for subscript in subscripts:
-        lower, upper = (
-            scope.term(subscript[end]) if end in subscript else NOTHING for end in ("lidx", "uidx")
-        )
-        bounds = [lower if subscript.get("is_slice") else one, upper] if is_slice else [upper]
-        head += f"[{':'.join('' if bound is NOTHING else '{}' for bound in bounds)}]"
-        for bound in (bound for bound in bounds if bound is not NOTHING):
-            by_number = base.item or bound.type.category == "N"
+        bounds = _bounds(subscript, scope, in_slice=is_slice)
+        head += "[" + ":".join("{}" if bound else "" for bound in bounds) + "]"
+        for bound in filter(None, bounds):
+            by_number = base.item or bound.type.category == TypeCategory.NUMBER
             args.append(cast(bound, types["int4"] if by_number else types.text, scope))
-    # Of the types that take keys, jsonb yields itself and hstore yields text.
-    result = base if is_slice else base.item or (base if base.built_in else types.text)
+    result = base if is_slice else _item_type(base, scope)
     role: Role = "pure" if base.harmless else "opaque"
-    return Term(f"({{}}){head[2:]}", tuple(args), result, role, container.modifier)
+    return Term(head, tuple(args), result, role, container.modifier)
+
+
+def _bounds(subscript: Node, scope: Scope, *, in_slice: bool) -> list[Term | None]:
+    """Return a subscript's one index, or its two bounds with None for one that is left out."""
+    lower = scope.term(subscript["lidx"]) if "lidx" in subscript else None
+    upper = scope.term(subscript["uidx"]) if "uidx" in subscript else None
+    if not in_slice:
+        return [upper]
+    if not subscript.get("is_slice"):  # if any subscript is a slice, [n] means [1:n]
+        lower = Term("1", (), scope.types["int4"], "literal")
+    return [lower, upper]
+
+
+def _item_type(container: Type, scope: Scope) -> Type:
+    if container.item:
+        return container.item
+    # Of the types that take keys, jsonb yields itself and hstore yields text.
+    return container if container.built_in else scope.types.text

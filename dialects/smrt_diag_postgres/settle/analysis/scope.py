@@ -1,7 +1,7 @@
 """What the names in an expression can refer to."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
@@ -23,6 +23,8 @@ _SYSTEM_COLUMNS = {
 
 
 class Field(NamedTuple):
+    """A column of a source or of a query's result."""
+
     name: str
     term: Term
 
@@ -33,22 +35,24 @@ class Source(NamedTuple):
     alias: str
     fields: Sequence[Field]
     row: Term  # all of its columns as one value
-    schema: str = ""
+    schema: str = ""  # only a relation has one
     open: bool = True  # False if its columns must be qualified
 
 
 class Query(NamedTuple):
+    """A statement that has been read: its result columns, and all else that it says."""
+
     fields: list[Field]
     clauses: Term
 
     @property
     def term(self) -> Term:
-        """All but the names of its columns."""
+        """The whole query as one term, without the names of its columns."""
         return Term("query", (self.clauses, *(term for _, term in self.fields)))
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class TextContext:
     """All that stays the same throughout one text."""
 
     types: Types
@@ -66,24 +70,27 @@ class Context:
         """
         live = self.live.columns_of(relation.name)
         if live is None:
-            typed = self.types.attributes(relation)
+            live_types = self.types.attributes(relation)
         else:
-            typed = {name: self.types.spelled(column.type) for name, column in live.items()}
-        names = self.own.columns_of(relation.name) or typed
-        return {name: typed.get(name) or Typed(self.types.text) for name in names}
+            live_types = {name: self.types.spelled(column.type) for name, column in live.items()}
+        names = self.own.columns_of(relation.name) or live_types
+        return {name: live_types.get(name) or Typed(self.types.text) for name in names}
 
 
 @dataclass(slots=True)
 class Scope:
-    """One query level. A column's head says where it comes from, so aliases do not count."""
+    """One level of a query: its sources, common tables and windows, and the level around it.
 
-    context: Context
+    A column's head says by number which source it comes from, so aliases do not count.
+    """
+
+    context: TextContext
     parent: "Scope | None" = None
     level: int = 0
     sources: list[Source] = field(default_factory=list)
     common_tables: dict[str, Query] = field(default_factory=dict)
     windows: dict[str, Node] = field(default_factory=dict)
-    numbers: Iterator[int] = field(default_factory=count)
+    numbers: Iterator[int] = field(default_factory=count)  # for the sources of this level
     is_rule_action: bool = False  # NEW and OLD then count as sources of this level
 
     @property
@@ -91,24 +98,38 @@ class Scope:
         return self.context.types
 
     def term(self, node: Node) -> Term:
+        """Read an expression. Raises `UnresolvedError` or `UnsupportedError`."""
         return self.context.read_expression(node, self)
 
     def terms(self, nodes: Iterable[Node] | None) -> list[Term]:
+        """Read each of a list of expressions, which may be absent."""
         return [self.term(node) for node in nodes or ()]
 
     def query(self, statement: Node, *, is_rule_action: bool = False) -> Query:
         """Read a statement one level down. Its untyped literals are left untyped."""
-        inner = replace(self.inner(), is_rule_action=is_rule_action)
+        inner = self.inner()
+        inner.is_rule_action = is_rule_action
         return self.context.read_statement(statement, inner)
 
     def inner(self) -> "Scope":
+        """Return an empty scope one level down."""
         return Scope(self.context, self, self.level + 1)
 
     def seeing(self, sources: Iterable[Source]) -> "Scope":
-        shared = self.common_tables, self.windows, self.numbers, self.is_rule_action
-        return Scope(self.context, self.parent, self.level, list(sources), *shared)
+        """Return this same level with only these sources visible."""
+        return Scope(
+            self.context,
+            self.parent,
+            self.level,
+            sources=list(sources),
+            common_tables=self.common_tables,
+            windows=self.windows,
+            numbers=self.numbers,
+            is_rule_action=self.is_rule_action,
+        )
 
     def outwards(self) -> Iterator["Scope"]:
+        """Yield this scope, then each one around it."""
         scope: Scope | None = self
         while scope:
             yield scope
@@ -120,23 +141,24 @@ class Scope:
         columns: Iterable[tuple[str, Typed]],
         row_type: Type | None = None,
     ) -> Source:
-        """Number a source. A relation's columns go by name, any others by position.
+        """Return a source with these columns. It is not yet visible: add it to `sources`.
 
-        The heads of the first relation's columns are their plain SQL names.
+        The head of each column is "level.source.column", in which the source is a number. So is
+        the column, unless `row_type` says that the source is a relation. In the first relation of
+        a text the head is only the column's name, so that a table's expressions print as SQL.
         """
         number = next(self.numbers)
-        prefix = f"{self.level}.{number}." if self.level or number or not row_type else ""
-        fields = [
-            Field(
-                name,
-                Term(prefix + (quote(name) if row_type else str(i)), (), found, "column", modifier),
-            )
-            for i, (name, (found, modifier)) in enumerate(columns)
-        ]
+        is_first_relation = row_type is not None and self.level == 0 and number == 0
+        prefix = "" if is_first_relation else f"{self.level}.{number}."
+        fields = []
+        for position, (name, (column_type, modifier)) in enumerate(columns):
+            key = quote(name) if row_type else str(position)
+            fields.append(Field(name, Term(prefix + key, (), column_type, "column", modifier)))
         row = Term(f"{prefix}*", (), row_type or self.types.record)
-        return Source(alias, fields, row, row_type.name.schema if row_type else "")
+        return Source(alias, fields, row, schema=row_type.name.schema if row_type else "")
 
     def relation(self, names: Sequence[str], alias: str = "") -> Source:
+        """Return a new source for a table or view. Raises `UnresolvedError` if it is absent."""
         row_type = self.types.find(names, relation=True)
         if not row_type:
             raise UnresolvedError(f"relation {'.'.join(names)}")
@@ -144,42 +166,50 @@ class Scope:
         return self.new_source(alias or names[-1], columns, row_type)
 
     def source(self, qualifier: Sequence[str]) -> Source | None:
+        """Return the nearest source that `table` or `schema.table` names."""
+        alias = qualifier[-1]
+        schema = qualifier[-2] if len(qualifier) > 1 else None
         for scope in self.outwards():
             for source in scope.sources:
-                if source.alias == qualifier[-1] and list(qualifier[-2:-1]) in (
-                    [],
-                    [source.schema],
-                ):
+                if source.alias == alias and schema in (None, source.schema):
                     return source
         return None
 
     def own_column(self, name: str) -> Term | None:
+        """Return the column that a bare name means at this level."""
         return _column([source for source in self.sources if source.open], name, self.types)
 
     def column(self, names: Sequence[str]) -> Term | None:
+        """Return the nearest column that a bare or qualified name means."""
         *qualifier, name = names
         if qualifier:
             source = self.source(qualifier)
             return _column([source], name, self.types) if source else None
-        return next(filter(None, (scope.own_column(name) for scope in self.outwards())), None)
+        for scope in self.outwards():
+            if column := scope.own_column(name):
+                return column
+        return None
 
 
 def _column(sources: list[Source], name: str, types: Types) -> Term | None:
+    """Return the first column of this name, or else the first relation's system column."""
     for source in sources:
         for candidate in source.fields:
             if candidate.name == name:
                 return candidate.term
-    if name in _SYSTEM_COLUMNS and (relation := next((s for s in sources if s.schema), None)):
-        return Term(name, (relation.row,), types[_SYSTEM_COLUMNS[name]])
+    if name in _SYSTEM_COLUMNS:
+        for source in sources:
+            if source.schema:
+                return Term(name, (source.row,), types[_SYSTEM_COLUMNS[name]])
     return None
 
 
 def typed_columns(fields: Iterable[Field]) -> list[tuple[str, Typed]]:
+    """Return the name and type of each field, as `new_source` takes them."""
     return [(name, Typed(term.type, term.modifier)) for name, term in fields]
 
 
 def renamed(fields: Sequence[Field], names: Sequence[str]) -> list[Field]:
-    """Give the first fields other names."""
-    return [
-        Field(names[i], found.term) if i < len(names) else found for i, found in enumerate(fields)
-    ]
+    """Return the fields with new names for the first of them, as in `AS t (a, b)`."""
+    first = [Field(name, old.term) for name, old in zip(names, fields, strict=False)]
+    return [*first, *fields[len(names) :]]

@@ -1,6 +1,6 @@
 """FROM clauses: relations, subqueries, functions and joins."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from smrt_diag_postgres.settle.analysis.calls import resolved_call
@@ -17,6 +17,7 @@ from smrt_diag_postgres.settle.analysis.scope import (
 )
 from smrt_diag_postgres.settle.analysis.terms import (
     Term,
+    TypeKind,
     UnresolvedError,
     UnsupportedError,
     construct,
@@ -27,7 +28,9 @@ from smrt_diag_postgres.syntax.labels import label
 from smrt_diag_postgres.syntax.parser import Node, name_parts, strings, unwrap
 
 
-class Item(NamedTuple):
+class FromItem(NamedTuple):
+    """An item of a FROM clause, and the sources that it makes visible."""
+
     term: Term
     sources: list[Source]  # the last one has the item's own columns
 
@@ -43,23 +46,25 @@ def read_from(nodes: list[Node] | None, scope: Scope) -> Term:
 
 
 def subquery(statement: Node, scope: Scope, *, is_rule_action: bool = False) -> Query:
+    """Read a statement one level down, and make text of its untyped result columns."""
     query = scope.query(statement, is_rule_action=is_rule_action)
-    return query._replace(fields=[Field(name, typed(t, scope)) for name, t in query.fields])
+    return query._replace(fields=[Field(name, typed(term, scope)) for name, term in query.fields])
 
 
-def relation(node: Node, scope: Scope) -> Item:
+def relation(node: Node, scope: Scope) -> FromItem:
+    """Read a RangeVar. A bare name means a table of WITH before it means a relation."""
     name = node["relname"]
     if "schemaname" not in node:
         for outer in scope.outwards():
             if common := outer.common_tables.get(name):
                 source = scope.new_source(name, typed_columns(common.fields))
-                return Item(common.clauses, [_aliased(source, node)])
+                return FromItem(common.clauses, [_aliased(source, node)])
     source = scope.relation(name_parts(node))
     head = source.row.type.sql if node.get("inh") else f"ONLY {source.row.type.sql}"
-    return Item(group(head), [_aliased(source, node)])
+    return FromItem(group(head), [_aliased(source, node)])
 
 
-def _item(node: Node, scope: Scope) -> Item:
+def _item(node: Node, scope: Scope) -> FromItem:
     kind, fields = unwrap(node)
     if kind not in _READERS:
         raise UnsupportedError(kind)
@@ -67,6 +72,7 @@ def _item(node: Node, scope: Scope) -> Item:
 
 
 def _aliased(source: Source, node: Node) -> Source:
+    """Return a source under the alias and column names that its node gives it, if any."""
     if "alias" not in node:
         return source
     alias = node["alias"]
@@ -74,123 +80,171 @@ def _aliased(source: Source, node: Node) -> Source:
     return source._replace(alias=alias["aliasname"], fields=fields)
 
 
-def _subselect(node: Node, scope: Scope) -> Item:
-    query = subquery(node["subquery"], scope if node.get("lateral") else scope.seeing(()))
-    return Item(query.term, [_aliased(scope.new_source("", typed_columns(query.fields)), node)])
+def _subselect(node: Node, scope: Scope) -> FromItem:
+    # Only with LATERAL does it see the items before it.
+    visible = scope if node.get("lateral") else scope.seeing([])
+    query = subquery(node["subquery"], visible)
+    source = scope.new_source("", typed_columns(query.fields))
+    return FromItem(query.term, [_aliased(source, node)])
 
 
-def _sample(node: Node, scope: Scope) -> Item:
+def _sample(node: Node, scope: Scope) -> FromItem:
+    """Read a table with TABLESAMPLE."""
     item = _item(node["relation"], scope)
-    written = [*node["args"], *([node["repeatable"]] if "repeatable" in node else ())]
+    written = list(node["args"])
+    if "repeatable" in node:
+        written.append(node["repeatable"])
     args = [cast(term, scope.types["float8"], scope) for term in scope.terms(written)]
-    return item._replace(term=group(f"sample {strings(node['method'])[-1]}", [item.term, *args]))
+    method = strings(node["method"])[-1]
+    return item._replace(term=group(f"sample {method}", [item.term, *args]))
 
 
-def _functions(node: Node, scope: Scope) -> Item:
+def _functions(node: Node, scope: Scope) -> FromItem:
+    """Read a call in FROM, or the several of ROWS FROM, whose columns stand side by side."""
+    major = scope.types.major
     calls = list(_function_calls(node))
+    is_single = len(calls) == 1
     alias = node.get("alias", {}).get("aliasname")
     terms, columns = [], []
     for call, definitions in calls:
-        scalar_name = alias if alias and len(calls) == 1 else label(call, scope.types.major)
-        term, own = _function(call, definitions, scalar_name, scope)
+        scalar_name = alias if alias and is_single else label(call, major)
+        term, call_columns = _function(call, definitions, scalar_name, scope)
         terms.append(term)
-        columns += own
-    row_type = terms[0].type if len(terms) == 1 and not node.get("ordinality") else None
+        columns += call_columns
     if node.get("ordinality"):
         columns.append(("ordinality", Typed(scope.types["int8"])))
-    source = scope.new_source(label(calls[0][0], scope.types.major), columns)
-    if row_type:
-        is_scalar = row_type.base.kind not in "cp"
-        row = source.fields[0].term if is_scalar else source.row._replace(type=row_type)
+    first_call, _ = calls[0]
+    source = scope.new_source(label(first_call, major), columns)
+    if is_single and not node.get("ordinality"):
+        # The whole row is then the function's own result, even if that is a scalar.
+        result = terms[0].type
+        is_scalar = result.base.kind not in (TypeKind.COMPOSITE, TypeKind.PSEUDO)
+        row = source.fields[0].term if is_scalar else source.row._replace(type=result)
         source = source._replace(row=row)
-    head = f"functions returning {[(found.oid, modifier) for _, (found, modifier) in columns]}"
-    return Item(group(head, terms), [_aliased(source, node)])
+    head = f"functions returning {_signature(columns)}"
+    return FromItem(group(head, terms), [_aliased(source, node)])
+
+
+def _signature(columns: list[tuple[str, Typed]]) -> str:
+    """Return a text for a head that tells lists of columns apart by their types."""
+    return str([(column.type.oid, column.modifier) for _, column in columns])
 
 
 def _function_calls(node: Node) -> Iterator[tuple[Node, list[Node]]]:
+    """Yield each call of a RangeFunction, with the definitions of its columns if it has any."""
     for entry in node["functions"]:
-        call, definitions = entry["List"]["items"]
+        call, own_definitions = entry["List"]["items"]
         fields = call.get("FuncCall", {})
-        if strings(fields.get("funcname")) == ["unnest"] and len(fields.get("args", ())) > 1:
-            yield from (({"FuncCall": {**fields, "args": [arg]}}, []) for arg in fields["args"])
+        arguments = fields.get("args", ())
+        if strings(fields.get("funcname")) == ["unnest"] and len(arguments) > 1:
+            # The server stores unnest(a, b) as ROWS FROM (unnest(a), unnest(b)).
+            for argument in arguments:
+                yield {"FuncCall": {**fields, "args": [argument]}}, []
         else:
-            yield call, definitions.get("List", {}).get("items") or node.get("coldeflist", [])
+            yield call, own_definitions.get("List", {}).get("items") or node.get("coldeflist", [])
 
 
 def _function(
     call: Node, definitions: list[Node], scalar_name: str, scope: Scope
 ) -> tuple[Term, list[tuple[str, Typed]]]:
-    term, routine = (
-        resolved_call(call["FuncCall"], scope) if "FuncCall" in call else (scope.term(call), None)
-    )
+    """Return a call and its columns. A scalar is named by its OUT parameter, or `scalar_name`."""
+    if "FuncCall" in call:
+        term, routine = resolved_call(call["FuncCall"], scope)
+    else:  # COALESCE, CAST and others that only look like a call
+        term, routine = scope.term(call), None
     if definitions:
-        defined = (definition["ColumnDef"] for definition in definitions)
-        return term, [(c["colname"], scope.types.named(c["typeName"])) for c in defined]
-    if term.type.base.kind == "c":
+        columns = [definition["ColumnDef"] for definition in definitions]
+        return term, [
+            (column["colname"], scope.types.named(column["typeName"])) for column in columns
+        ]
+    if term.type.base.kind == TypeKind.COMPOSITE:
         return term, list(scope.context.columns(term.type.base).items())
-    outputs = routine.outputs if routine else ()
-    return term, [((outputs[0][0] if outputs else "") or scalar_name, Typed(term.type))]
+    output_name = routine.outputs[0][0] if routine and routine.outputs else ""
+    return term, [(output_name or scalar_name, Typed(term.type))]
 
 
-def _document_table(node: Node, scope: Scope) -> Item:
+def _document_table(node: Node, scope: Scope) -> FromItem:
     """Read XMLTABLE or JSON_TABLE, in which the server fills in many defaults."""
     columns = list(_document_columns(node["columns"], scope))
     clauses = {key: value for key, value in node.items() if key not in ("alias", "lateral")}
-    types = group(str([(found.oid, modifier) for _, (found, modifier) in columns]))
-    term = Term("document table", (types, *parts_of(clauses, scope)), role="loose")
+    parts = (group(_signature(columns)), *parts_of(clauses, scope))
+    term = Term("document table", parts, role="loose")
     name = "xmltable" if "docexpr" in node else "json_table"
-    return Item(term, [_aliased(scope.new_source(name, columns), node)])
+    return FromItem(term, [_aliased(scope.new_source(name, columns), node)])
 
 
 def _document_columns(nodes: list[Node], scope: Scope) -> Iterator[tuple[str, Typed]]:
     for _, column in map(unwrap, nodes):
-        if "columns" in column:
+        if "columns" in column:  # NESTED PATH
             yield from _document_columns(column["columns"], scope)
             continue
-        written = column.get("typeName")
-        found = scope.types.named(written) if written else Typed(scope.types["int4"])
-        yield column.get("colname") or column["name"], found
+        name = column.get("colname") or column["name"]
+        if type_name := column.get("typeName"):
+            yield name, scope.types.named(type_name)
+        else:  # FOR ORDINALITY
+            yield name, Typed(scope.types["int4"])
 
 
-def _join(node: Node, scope: Scope) -> Item:
+def _join(node: Node, scope: Scope) -> FromItem:
+    """Read a join. USING and NATURAL become the ON condition that they stand for."""
+    join_type = node["jointype"]
     left = _item(node["larg"], scope)
     right = _item(node["rarg"], scope.seeing([*scope.sources, *left.sources]))
-    inner = [*left.sources, *right.sources]
-    sides = left.sources[-1].fields, right.sources[-1].fields
-    left_columns, right_columns = map(dict, sides)
-    shared = strings(node.get("usingClause"))
-    if node.get("isNatural"):
-        shared = [name for name in left_columns if name in right_columns]
-    if not all(name in left_columns and name in right_columns for name in shared):
-        raise UnresolvedError("a column of USING")
-    pairs = {name: (left_columns[name], right_columns[name]) for name in shared}
-    tests = [operation(["="], pair, scope) for pair in pairs.values()]
-    if "quals" in node:
-        tests.append(condition(node["quals"], scope.seeing(inner)))
-    test = junction("AND", tests or [Term("true", (), scope.types.boolean, "literal")], scope)
+    inner_sources = [*left.sources, *right.sources]
+    left_fields, right_fields = left.sources[-1].fields, right.sources[-1].fields
+    using = _using_columns(node, left_fields, right_fields)
 
-    merged = [Field(name, _merged(node["jointype"], *pair, scope)) for name, pair in pairs.items()]
-    fields = [*merged, *(field for side in sides for field in side if field.name not in pairs)]
-    joined = scope.new_source("", ())._replace(fields=fields)
-    visible = [] if "alias" in node else [source._replace(open=False) for source in inner]
+    tests = [operation(["="], pair, scope) for pair in using.values()]
+    if "quals" in node:
+        tests.append(condition(node["quals"], scope.seeing(inner_sources)))
+    if not tests:  # CROSS JOIN is JOIN ON true
+        tests.append(Term("true", (), scope.types.boolean, "literal"))
+    term = group(join_type, [left.term, right.term, junction("AND", tests, scope)])
+
+    # The columns of USING come first and once. The others of each side follow.
+    merged = [Field(name, _merged(join_type, *pair, scope)) for name, pair in using.items()]
+    others = [field for field in (*left_fields, *right_fields) if field.name not in using]
+    joined = scope.new_source("", [])._replace(fields=[*merged, *others])
+    # A bare name now means the join's column. An alias on the join hides its tables altogether.
+    visible = []
+    if "alias" not in node:
+        visible = [source._replace(open=False) for source in inner_sources]
     if using_alias := node.get("join_using_alias"):
         visible.append(Source(using_alias["aliasname"], merged, joined.row, open=False))
-    term = group(node["jointype"], [left.term, right.term, test])
-    return Item(term, [*visible, _aliased(joined, node)])
+    return FromItem(term, [*visible, _aliased(joined, node)])
+
+
+def _using_columns(
+    node: Node, left_fields: Sequence[Field], right_fields: Sequence[Field]
+) -> dict[str, tuple[Term, Term]]:
+    """Return the left and the right column for each name that USING or NATURAL joins on."""
+    left, right = dict(left_fields), dict(right_fields)
+    if node.get("isNatural"):
+        names = [name for name in left if name in right]
+    else:
+        names = strings(node.get("usingClause"))
+    if not all(name in left and name in right for name in names):
+        raise UnresolvedError("a column of USING")
+    return {name: (left[name], right[name]) for name in names}
 
 
 def _merged(join_type: str, left: Term, right: Term, scope: Scope) -> Term:
-    """Return what the bare name of a column in USING stands for."""
+    """Return what the bare name of a column in USING stands for, as buildMergedJoinVar does."""
     converted = unify([left, right], scope)
+    converted_left, converted_right = converted
     if join_type == "JOIN_FULL":
-        either = construct("COALESCE({}, {})", converted, converted[0].type)
+        either = construct("COALESCE({}, {})", converted, converted_left.type)
         return either._replace(modifier=shared_modifier(converted))
-    only_right_is_plain = converted[0] != left and converted[1] == right
-    takes_right = join_type == "JOIN_RIGHT" or (join_type == "JOIN_INNER" and only_right_is_plain)
-    return converted[takes_right]
+    if join_type == "JOIN_RIGHT":
+        return converted_right
+    # In an inner join either side would do, and the server prefers one that needs no cast.
+    only_left_is_cast = converted_left != left and converted_right == right
+    if join_type == "JOIN_INNER" and only_left_is_cast:
+        return converted_right
+    return converted_left
 
 
-_READERS: dict[str, Callable[[Node, Scope], Item]] = {
+_READERS: dict[str, Callable[[Node, Scope], FromItem]] = {
     "JoinExpr": _join,
     "JsonTable": _document_table,
     "RangeFunction": _functions,

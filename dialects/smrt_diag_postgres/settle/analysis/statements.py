@@ -23,17 +23,24 @@ from smrt_diag_postgres.syntax.parser import Node, fingerprint, key_expression, 
 
 
 def read_statement(statement: Node, scope: Scope) -> Query:
+    """Read a statement in a scope of its own. Raises `UnsupportedError` for other kinds."""
     kind, node = unwrap(statement)
     if kind == "SelectStmt":
         return read_select(node, scope)
-    if kind == "ReturnStmt":
+    if kind == "ReturnStmt":  # RETURN x is SELECT x
         return read_select({"targetList": [{"ResTarget": {"val": node["returnval"]}}]}, scope)
     if kind == "NotifyStmt":
         return Query([], group(fingerprint(node)))
     if kind not in ("InsertStmt", "UpdateStmt", "DeleteStmt"):
         raise UnsupportedError(kind)
+    return _read_write(kind, node, scope)
+
+
+def _read_write(kind: str, node: Node, scope: Scope) -> Query:
+    """Read INSERT, UPDATE or DELETE. A clause that this kind lacks comes out empty."""
     common = read_with(node, scope)
     table, (target,) = relation(node["relation"], scope)
+    # The new rows cannot refer to the table, so they are read before it is visible.
     inserted = _inserted(node, target, scope) if kind == "InsertStmt" else NOTHING
     scope.sources.append(target)
     clauses = [
@@ -48,7 +55,7 @@ def read_statement(statement: Node, scope: Scope) -> Query:
     return Query(returned, group(kind, clauses))
 
 
-def _target(column: Node, target: Source, scope: Scope) -> Term:
+def _target_column(column: Node, target: Source, scope: Scope) -> Term:
     """Read a column that is assigned to, with any subscript or field."""
     reference = key_expression(column)
     if "indirection" in column:
@@ -57,60 +64,83 @@ def _target(column: Node, target: Source, scope: Scope) -> Term:
 
 
 def _assigned(column: Term, value: Term, scope: Scope) -> Term:
+    """Return the assignment of a value to a column. `NOTHING` stands for DEFAULT."""
     if value is not NOTHING:
         value = cast(value, column.type, scope)
     return group("assign", [column, value])
 
 
-def _value(node: Node, scope: Scope) -> list[Term]:
-    return [NOTHING] if "SetToDefault" in node else expanded([node], scope)
+def _values(nodes: list[Node], scope: Scope) -> list[Term]:
+    """Read a row of values, with `NOTHING` for each DEFAULT."""
+    values = []
+    for node in nodes:
+        if "SetToDefault" in node:
+            values.append(NOTHING)
+        else:
+            values.extend(expanded([node], scope))
+    return values
 
 
 def _inserted(node: Node, target: Source, scope: Scope) -> Term:
-    columns = [_target(column["ResTarget"], target, scope) for column in node.get("cols", ())]
-    columns = columns or [field.term for field in target.fields]
+    """Read what an INSERT adds as rows of assignments, so the order of columns does not count."""
+    columns = [
+        _target_column(column["ResTarget"], target, scope) for column in node.get("cols", ())
+    ]
+    if not columns:
+        columns = [field.term for field in target.fields]
     select = node.get("selectStmt", {}).get("SelectStmt")
-    clauses, rows = NOTHING, []
-    if select and "valuesLists" in select:
-        for row in select["valuesLists"]:
-            rows.append([term for item in row["List"]["items"] for term in _value(item, scope)])
-    elif select:
+    clauses = NOTHING
+    if not select:  # DEFAULT VALUES
+        rows = []
+    elif "valuesLists" in select:
+        rows = [_values(row["List"]["items"], scope) for row in select["valuesLists"]]
+    else:
         query = scope.query(node["selectStmt"], is_rule_action=scope.is_rule_action)
-        clauses, rows = query.clauses, [[field.term for field in query.fields]]
-    assignments = (
-        group(
-            "row",
-            (_assigned(*pair, scope) for pair in zip(columns, row, strict=False)),
-            unordered=True,
-        )
-        for row in rows
-    )
-    return group(node["override"], [clauses, *assignments])
+        clauses = query.clauses
+        rows = [[field.term for field in query.fields]]
+    parts = [clauses]
+    for row in rows:
+        # Without a list of columns, a row may be shorter than the table.
+        pairs = zip(columns, row, strict=False)
+        assignments = [_assigned(column, value, scope) for column, value in pairs]
+        parts.append(group("row", assignments, unordered=True))
+    return group(node["override"], parts)
 
 
 def _update(node: Node, target: Source, scope: Scope) -> Term:
+    """Read the SET and WHERE clauses of a statement, or of its ON CONFLICT."""
     assignments = group("set", _assignments(node, target, scope), unordered=True)
     return group("update", [assignments, optional_condition(node.get("whereClause"), scope)])
 
 
 def _assignments(node: Node, target: Source, scope: Scope) -> Iterator[Term]:
     for _, entry in map(unwrap, node.get("targetList", ())):
-        if several := entry["val"].get("MultiAssignRef"):
-            source = several["source"]
-            if "RowExpr" in source:
-                values = [term for arg in source["RowExpr"]["args"] for term in _value(arg, scope)]
-            else:
-                row = scope.term(source)
-                values = list(row.args) if several["ncolumns"] > 1 else [row]
-            if len(values) != several["ncolumns"]:
-                raise UnresolvedError("a row of the wrong length")
-            value = values[several["colno"] - 1]
+        written = entry["val"]
+        if "MultiAssignRef" in written:
+            value = _value_from_row(written["MultiAssignRef"], scope)
+        elif "SetToDefault" in written:
+            value = NOTHING
         else:
-            value = NOTHING if "SetToDefault" in entry["val"] else scope.term(entry["val"])
-        yield _assigned(_target(entry, target, scope), value, scope)
+            value = scope.term(written)
+        yield _assigned(_target_column(entry, target, scope), value, scope)
+
+
+def _value_from_row(reference: Node, scope: Scope) -> Term:
+    """Return one column's value in `SET (a, b) = ...`. The parser repeats the row for each."""
+    source, width = reference["source"], reference["ncolumns"]
+    if "RowExpr" in source:
+        values = _values(source["RowExpr"]["args"], scope)
+    else:  # a subquery, which is read as a row only if it has several columns
+        row = scope.term(source)
+        values = list(row.args) if width > 1 else [row]
+    if len(values) != width:
+        raise UnresolvedError("a row of the wrong length")
+    number: int = reference["colno"]
+    return values[number - 1]
 
 
 def _conflict(node: Node | None, target: Source, scope: Scope) -> Term:
+    """Read an ON CONFLICT clause, which may be absent."""
     if not node:
         return NOTHING
     arbiter = node.get("infer", {})
@@ -119,11 +149,11 @@ def _conflict(node: Node | None, target: Source, scope: Scope) -> Term:
         for _, key in map(unwrap, arbiter.get("indexElems", ()))
     ]
     excluded = scope.new_source("excluded", scope.context.columns(target.row.type).items())
-    return group(
-        f"{node['action']} {arbiter.get('conname')}",
-        [
-            group("keys", keys, unordered=True),
-            optional_condition(arbiter.get("whereClause"), scope),
-            _update(node, target, scope.seeing([target, excluded._replace(open=False)])),
-        ],
-    )
+    # DO UPDATE sees the table, and the refused row only under its name.
+    update_scope = scope.seeing([target, excluded._replace(open=False)])
+    clauses = [
+        group("keys", keys, unordered=True),
+        optional_condition(arbiter.get("whereClause"), scope),
+        _update(node, target, update_scope),
+    ]
+    return group(f"{node['action']} {arbiter.get('conname')}", clauses)

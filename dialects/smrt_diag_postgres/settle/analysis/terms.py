@@ -21,13 +21,34 @@ class UnsupportedError(Exception):
     """The SQL uses a construct that is not modelled. The message names it."""
 
 
+class TypeKind:
+    """The letters of pg_type.typtype."""
+
+    BASE = "b"
+    COMPOSITE = "c"
+    ENUM = "e"
+    MULTIRANGE = "m"
+    PSEUDO = "p"
+    RANGE = "r"
+
+
+class TypeCategory:
+    """The letters of pg_type.typcategory that the rules of conversion single out."""
+
+    NUMBER = "N"
+    PSEUDO = "P"
+    STRING = "S"
+
+
 @dataclass(eq=False)
 class Type:
+    """A type of the live database. There is one object for each, so compare them with `is`."""
+
     oid: int
     name: Name
-    kind: str = "p"  # pg_type.typtype
-    category: str = "P"
-    preferred: bool = False
+    kind: str = TypeKind.PSEUDO
+    category: str = TypeCategory.PSEUDO
+    preferred: bool = False  # within its category
     built_in: bool = False
     collatable: bool = False
     verbatim: bool = False  # a literal is stored as it was written
@@ -42,6 +63,7 @@ class Type:
 
     @cached_property
     def base(self) -> "Type":
+        """The type under any domains."""
         return self.parent.base if self.parent else self
 
     @cached_property
@@ -50,8 +72,9 @@ class Type:
         if self.element:
             return self.element.harmless
         if self.built_in:
-            return self.kind in "brm" and not self.name.name.startswith(_LOOKED_UP)
-        return self.kind == "e"
+            is_plain = self.kind in (TypeKind.BASE, TypeKind.RANGE, TypeKind.MULTIRANGE)
+            return is_plain and not self.name.name.startswith(_LOOKED_UP)
+        return self.kind == TypeKind.ENUM
 
     @cached_property
     def sql(self) -> str:
@@ -64,6 +87,7 @@ class Type:
 
 NO_TYPE = Type(0, Name("", ""))
 
+# What a term is, and so what may be done with it.
 Role = Literal[
     "literal",  # the head is its text
     "null",
@@ -76,17 +100,21 @@ Role = Literal[
 
 
 class Term(NamedTuple):
-    """The head of a cheap or pure term is SQL, with `{}` for each argument and `{type}`."""
+    """A node of a typed tree: an operation, which `head` names, and its arguments.
+
+    The head of a cheap or pure term is SQL, with `{}` for each argument and `{type}` for its own
+    type. The head of an opaque term only needs to differ from the heads of other operations.
+    """
 
     head: str
     args: tuple["Term", ...] = ()
     type: Type = NO_TYPE
     role: Role = "opaque"
     modifier: str = ""  # the type's, such as "10,2"
-    unordered: bool = False
+    unordered: bool = False  # the order of the arguments does not count
 
 
-NOTHING = Term("")
+NOTHING = Term("")  # holds the place of a clause or argument that is absent
 
 
 def group(head: str, terms: Iterable[Term] = (), *, unordered: bool = False) -> Term:
@@ -102,11 +130,15 @@ def construct(head: str, args: Iterable[Term], result: Type, role: Role = "cheap
 
 
 def slots(count: int, separator: str = ", ") -> str:
+    """Return the part of a head that lists so many arguments: "{}, {}, {}"."""
     return separator.join(["{}"] * count)
 
 
 def to_sql(term: Term, name_type: Callable[[Type], str], leaf: Callable[[Term], str | None]) -> str:
-    """Print a term. `leaf` may put its own text in place of any part."""
+    """Return a term as SQL, with each type as `name_type` spells it.
+
+    `leaf` sees every part first. If it returns a text, that is printed in place of the part.
+    """
     if (replaced := leaf(term)) is not None:
         return replaced
     if term.role == "null":
