@@ -14,10 +14,10 @@ from smrt_diag.connection.settings import project_root
 from smrt_diag.redact import scrub_data
 from smrt_diag.smrt.workspace.context import Request, build_context
 from smrt_diag.smrt.workspace.freshness import check_freshness
-from smrt_diag.smrt.workspace.index import Index
+from smrt_diag.smrt.workspace.index import WorkspaceIndex
 from smrt_diag.smrt.workspace.markdown import code, impact_lines, problem_lines
 from smrt_diag.smrt.workspace.reflection import index_record
-from smrt_diag.smrt.workspace.results import NAME_KEYS, Scope
+from smrt_diag.smrt.workspace.results import NAME_KEYS, PackageScope
 from smrt_diag.smrt.workspace.review import review_changes
 
 commands: dict[str, click.Command] = {}
@@ -52,7 +52,7 @@ def _command(
             default=default_format,
             show_default=True,
         )
-        @click.option("--scope", type=click.Choice(get_args(Scope)), default="project")
+        @click.option("--scope", type=click.Choice(get_args(PackageScope)), default="project")
         @click.option("--package", metavar="NAME", help="Part of a package's name, or its folder.")
         @options("project", "as_json", "output")
         @wraps(function)
@@ -60,7 +60,7 @@ def _command(
             form: str, project: str | None, as_json: bool, output: Path | None, **arguments: Any
         ) -> int:
             with progress("Reading the project"):
-                result = function(Index(project_root(project)), **arguments)
+                result = function(WorkspaceIndex(project_root(project)), **arguments)
             if as_json or form == "json":
                 emit_json(scrub_data(result.data, NAME_KEYS), output)
             else:
@@ -74,7 +74,7 @@ def _command(
 
 
 @_command("index", default_format="json")
-def _index(index: Index, scope: Scope, package: str | None) -> _Result:
+def _index(index: WorkspaceIndex, scope: PackageScope, package: str | None) -> _Result:
     """Print the index of the workspace's packages and their models."""
     packages = index.select(scope, package)
     record = index_record(index, packages, complete=True)
@@ -90,7 +90,9 @@ def _index(index: Index, scope: Scope, package: str | None) -> _Result:
 @_command("check")
 @click.option("--changed", is_flag=True, help="Check wording and numbers only in changed files.")
 @click.option("--strict", is_flag=True, help="Count anything stale as an error.")
-def _check(index: Index, scope: Scope, package: str | None, **switches: bool) -> _Result:
+def _check(
+    index: WorkspaceIndex, scope: PackageScope, package: str | None, **switches: bool
+) -> _Result:
     """Check agent docs, artifacts and manifests against the source. Exits 1 on an error."""
     result = check_freshness(index, index.select(scope, package), **switches)
     counts = f"errors: {result['errorCount']}, warnings: {result['warningCount']}"
@@ -104,7 +106,7 @@ def _check(index: Index, scope: Scope, package: str | None, **switches: bool) ->
 
 @_command("diff")
 @_base
-def _diff(index: Index, scope: Scope, package: str | None, base: str) -> _Result:
+def _diff(index: WorkspaceIndex, scope: PackageScope, package: str | None, base: str) -> _Result:
     """List the changed files, and the packages, tables and columns that they touch."""
     packages = index.select(scope, package)
     changes = index.repository.changes(base)  # without git, "nothing changed" would be untrue
@@ -134,7 +136,9 @@ def _diff(index: Index, scope: Scope, package: str | None, base: str) -> _Result
 @_idea
 @_base
 @_complete
-def _review(index: Index, text: tuple[str, ...], focus: str | None, **arguments: Any) -> _Result:
+def _review(
+    index: WorkspaceIndex, text: tuple[str, ...], focus: str | None, **arguments: Any
+) -> _Result:
     """Print the context for a review of the changed files. TEXT is the focus."""
     return _context(index, task="review", focus=" ".join(text) or focus, **arguments)
 
@@ -144,12 +148,14 @@ def _review(index: Index, text: tuple[str, ...], focus: str | None, **arguments:
 @_idea
 @_focus
 @_complete
-def _design(index: Index, text: tuple[str, ...], idea: str | None, **arguments: Any) -> _Result:
+def _design(
+    index: WorkspaceIndex, text: tuple[str, ...], idea: str | None, **arguments: Any
+) -> _Result:
     """Print the context for a design. TEXT is the idea."""
     return _context(index, task="architecture", idea=" ".join(text) or idea, **arguments)
 
 
-def _context(index: Index, complete: bool, **arguments: Any) -> _Result:
+def _context(index: WorkspaceIndex, complete: bool, **arguments: Any) -> _Result:
     request = Request(detail="complete" if complete else "full", max_chars=None, **arguments)
     context = build_context(index, request)
     return _Result(context, context["promptBundle"]["contextMarkdown"])
@@ -159,7 +165,7 @@ def _items(names: Iterable[str]) -> list[str]:
     return [f"- {code(name)}" for name in names]
 
 
-def _document(index: Index, title: str, sections: Mapping[str, list[str]]) -> str:
+def _document(index: WorkspaceIndex, title: str, sections: Mapping[str, list[str]]) -> str:
     sections = {"Diagnostics": problem_lines(index.diagnostics), **sections}
     blocks = ("\n".join([f"## {name}", "", *lines]) for name, lines in sections.items() if lines)
     return "\n\n".join([f"# {title}", *blocks]) + "\n"

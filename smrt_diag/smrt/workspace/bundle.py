@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from smrt_diag.redact import scrub
-from smrt_diag.smrt.workspace.index import Index
+from smrt_diag.smrt.workspace.index import WorkspaceIndex
 from smrt_diag.smrt.workspace.markdown import code, code_list, problem_lines
 from smrt_diag.smrt.workspace.models import Model, describe_link, relationship_counts
 from smrt_diag.smrt.workspace.package import Package
@@ -26,7 +26,7 @@ _INSTRUCTIONS = (
 class Brief:
     """What goes into one bundle. Without `max_chars`, nothing is cut."""
 
-    index: Index
+    index: WorkspaceIndex
     title: str
     packages: list[Package]
     sdk_packages: list[Package]

@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from smrt_diag.connection.provenance import STATIC
 from smrt_diag.smrt.manifests.manifests import COLLECTION_BASES
 from smrt_diag.smrt.workspace.bundle import MARKDOWN_CHARS, Brief
-from smrt_diag.smrt.workspace.index import Index
+from smrt_diag.smrt.workspace.index import WorkspaceIndex
 from smrt_diag.smrt.workspace.markdown import code, impact_lines, problem_lines, prose
 from smrt_diag.smrt.workspace.models import Model
 from smrt_diag.smrt.workspace.package import Package
 from smrt_diag.smrt.workspace.results import (
-    Context,
     Detail,
     Mode,
+    PackageScope,
     Recommendations,
-    Scope,
     SpecialistContext,
     Task,
+    TaskContext,
 )
 from smrt_diag.smrt.workspace.selection import (
     model_score,
@@ -47,18 +47,18 @@ class Request:
     idea: str | None = None
     focus: str | None = None
     documentation: str | None = None
-    scope: Scope = "project"
+    scope: PackageScope = "project"
     package: str | None = None
     mode: Mode = "both"
     detail: Detail = "summary"
     max_chars: int | None = MARKDOWN_CHARS
 
 
-def build_context(index: Index, request: Request) -> Context:
+def build_context(index: WorkspaceIndex, request: Request) -> TaskContext:
     return _review(index, request) if request.task == "review" else _architecture(index, request)
 
 
-def _review(index: Index, request: Request) -> Context:
+def _review(index: WorkspaceIndex, request: Request) -> TaskContext:
     from smrt_diag.smrt.workspace.review import review_changes
 
     review = review_changes(index, request.scope, request.changed_files, request.base)
@@ -79,7 +79,7 @@ def _review(index: Index, request: Request) -> Context:
     return context
 
 
-def _architecture(index: Index, request: Request) -> Context:
+def _architecture(index: WorkspaceIndex, request: Request) -> TaskContext:
     brief = _brief(index, request, "Architecture", [])
     relevant = [
         model
@@ -111,7 +111,7 @@ def _match(topic: Topic, model: Model) -> str:
     return f"{model.label}{place} " + (f"has {listed(fields)}" if fields else "matches by name")
 
 
-def _risks(index: Index, models: list[Model]) -> Iterator[str]:
+def _risks(index: WorkspaceIndex, models: list[Model]) -> Iterator[str]:
     families, referrers = defaultdict(list), defaultdict(list)
     for package in index.packages:
         own = {model.name: model.qualified_name for model in package.models}
@@ -131,7 +131,7 @@ def _risks(index: Index, models: list[Model]) -> Iterator[str]:
             yield f"{model.name} is scoped to a tenant ({model.tenancy})"
 
 
-def _brief(index: Index, request: Request, title: str, files: list[str]) -> Brief:
+def _brief(index: WorkspaceIndex, request: Request, title: str, files: list[str]) -> Brief:
     texts = {"Idea": request.idea, "Focus": request.focus, "Extra context": request.documentation}
     topic = Topic(*texts.values())
     selected = select_packages(index, topic, request.scope, request.package, files)
@@ -141,10 +141,10 @@ def _brief(index: Index, request: Request, title: str, files: list[str]) -> Brie
     )
 
 
-def _context(brief: Brief, request: Request, *, with_bundle: bool) -> Context:
+def _context(brief: Brief, request: Request, *, with_bundle: bool) -> TaskContext:
     complete = request.detail == "complete"
     bundle = brief.bundle() if with_bundle else None
-    context: Context = {
+    context: TaskContext = {
         "provenance": STATIC,
         "task": request.task,
         "detail": request.detail,
@@ -158,7 +158,7 @@ def _context(brief: Brief, request: Request, *, with_bundle: bool) -> Context:
     return context
 
 
-def specialist_context(index: Index, query: str, focus: str | None) -> SpecialistContext:
+def specialist_context(index: WorkspaceIndex, query: str, focus: str | None) -> SpecialistContext:
     package = index.find(query)
     sdk = [found for found in split_sdk(index, [package])[1] if found is not package]
     files = _working_files(package)

@@ -13,7 +13,7 @@ from smrt_diag.smrt.manifests.classes import ClassIndex
 from smrt_diag.smrt.manifests.staleness import compare_with_scan
 from smrt_diag.smrt.manifests.summary import timestamp
 from smrt_diag.smrt.workspace.hashes import manifest_hash, text_hashes
-from smrt_diag.smrt.workspace.index import Index
+from smrt_diag.smrt.workspace.index import WorkspaceIndex
 from smrt_diag.smrt.workspace.loose_json import as_object, as_text, as_texts
 from smrt_diag.smrt.workspace.package import Package
 from smrt_diag.smrt.workspace.precision import precision_issues
@@ -30,7 +30,7 @@ _SEVERITIES = ("error", "warning", "info")
 
 
 def check_freshness(
-    index: Index, packages: list[Package], *, strict: bool = False, changed: bool = False
+    index: WorkspaceIndex, packages: list[Package], *, strict: bool = False, changed: bool = False
 ) -> Freshness:
     """Check the authored packages among these. `changed` narrows the checks of text and numbers."""
     changes = index.changes() if changed else None
@@ -86,7 +86,7 @@ def _unreadable_files(package: Package) -> Iterator[Issue]:
             yield package.issue(codes.UNREADABLE_PROJECT_FILE, found["message"], name)
 
 
-def _layout_issues(index: Index, package: Package) -> Iterator[Issue]:
+def _layout_issues(index: WorkspaceIndex, package: Package) -> Iterator[Issue]:
     members = index.workspace.members
     if package.kind == "sdk" or (members and package.folder == package.root):
         return

@@ -17,12 +17,12 @@ from smrt_diag.smrt.manifests.paths import real_path
 from smrt_diag.smrt.workspace.git import Changes, GitError, Repository
 from smrt_diag.smrt.workspace.objects import ARTIFACT_PLACES, load_objects
 from smrt_diag.smrt.workspace.package import SDK_PACKAGES, Package
-from smrt_diag.smrt.workspace.results import Coverage, CoverageGap, Knowledge, Scope
+from smrt_diag.smrt.workspace.results import Coverage, CoverageGap, Knowledge, PackageScope
 from smrt_diag.smrt.workspace.workspace import find_workspace
 from smrt_diag.text.wording import listed
 
 
-class Index:
+class WorkspaceIndex:
     """Built afresh for each call, so it is never out of date."""
 
     def __init__(self, start: Path) -> None:
@@ -60,7 +60,7 @@ class Index:
                     if is_vendors or package.models:
                         yield package
 
-    def select(self, scope: Scope = "project", query: str | None = None) -> list[Package]:
+    def select(self, scope: PackageScope = "project", query: str | None = None) -> list[Package]:
         """Filter by scope, and by a part of the name or by the folder's name, ignoring case."""
         packages = [package for package in self.packages if package.in_scope(scope)]
         if not (wanted := (query or "").strip().lower()):
@@ -210,3 +210,6 @@ def _gap(package: Package) -> CoverageGap:
         "checkedPaths": _checked(package),
         "remedy": "See the diagnostics." if package.diagnostics else "None, if it has no models.",
     }
+
+
+Index = WorkspaceIndex

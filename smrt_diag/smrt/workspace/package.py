@@ -22,7 +22,7 @@ from smrt_diag.smrt.manifests.records import Json, Manifest
 from smrt_diag.smrt.scan.files import walk_files
 from smrt_diag.smrt.workspace.loose_json import as_object, as_text, present
 from smrt_diag.smrt.workspace.models import Model, relationship_features
-from smrt_diag.smrt.workspace.results import Issue, ObjectSource, Record, Scope
+from smrt_diag.smrt.workspace.results import Issue, ObjectSource, PackageScope, Record
 from smrt_diag.system.textfiles import display_path, read_text
 
 if TYPE_CHECKING:
@@ -201,7 +201,7 @@ class Package:
         )
         return issue
 
-    def in_scope(self, scope: Scope) -> bool:
+    def in_scope(self, scope: PackageScope) -> bool:
         if scope == "sdk":
             return self.kind == "sdk"
         return scope == "project" or (scope == "installed") == bool(self.installed_as)

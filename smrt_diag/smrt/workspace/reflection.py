@@ -2,7 +2,7 @@
 
 from smrt_diag.smrt.manifests.summary import timestamp
 from smrt_diag.smrt.workspace.freshness import check_freshness
-from smrt_diag.smrt.workspace.index import Index
+from smrt_diag.smrt.workspace.index import WorkspaceIndex
 from smrt_diag.smrt.workspace.models import relationship_counts
 from smrt_diag.smrt.workspace.package import Package
 from smrt_diag.smrt.workspace.results import DomainReflection, Record, Reflection
@@ -10,7 +10,7 @@ from smrt_diag.smrt.workspace.results import DomainReflection, Record, Reflectio
 _INDEX_FORMAT = 3  # the version of s-m-r-t's index whose keys these are
 
 
-def reflect(index: Index, packages: list[Package]) -> Reflection:
+def reflect(index: WorkspaceIndex, packages: list[Package]) -> Reflection:
     kinds = [package.kind for package in packages]
     return {
         "rootDir": ".",
@@ -23,7 +23,7 @@ def reflect(index: Index, packages: list[Package]) -> Reflection:
     }
 
 
-def reflect_domain(index: Index, packages: list[Package]) -> DomainReflection:
+def reflect_domain(index: WorkspaceIndex, packages: list[Package]) -> DomainReflection:
     return {
         **reflect(index, packages),
         "domainKnowledgePackageCount": sum(package.artifact is not None for package in packages),
@@ -35,7 +35,7 @@ def reflect_domain(index: Index, packages: list[Package]) -> DomainReflection:
     }
 
 
-def index_record(index: Index, packages: list[Package], *, complete: bool) -> Record:
+def index_record(index: WorkspaceIndex, packages: list[Package], *, complete: bool) -> Record:
     records = {package: package.record(complete=complete) for package in packages}
     return {
         "schemaVersion": _INDEX_FORMAT,

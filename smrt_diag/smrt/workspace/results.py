@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 
 from smrt_diag.codes import Diagnostic, Severity
 
-Scope = Literal["project", "local", "package", "sdk", "installed"]
+PackageScope = Literal["project", "local", "package", "sdk", "installed"]
 Detail = Literal["summary", "full", "complete"]
 Mode = Literal["findings", "prompt-bundle", "both"]
 Task = Literal["review", "architecture"]
@@ -25,11 +25,11 @@ _NAME_KEYS = """changedFiles changedPackages checkedPaths className code collect
 NAME_KEYS = frozenset(_NAME_KEYS.split())
 
 
-class Answer(TypedDict):
+class WithProvenance(TypedDict):
     provenance: str
 
 
-class Bounded(Answer):
+class Bounded(WithProvenance):
     truncated: NotRequired[dict[str, int]]  # entries left out, by the path of their list
 
 
@@ -40,7 +40,7 @@ class InventoryCut(TypedDict):
     guidance: str
 
 
-class Inventory(Answer):
+class Inventory(WithProvenance):
     projectPath: str
     manifestSource: Literal["manifest", "scanner", "none"]
     manifestSourceReason: str
@@ -67,7 +67,7 @@ class Issue(TypedDict):
     packageName: str
 
 
-class Freshness(Answer):
+class Freshness(WithProvenance):
     ok: bool
     checkedAt: str
     rootDir: str
@@ -155,7 +155,7 @@ class Recommendations(TypedDict):
     notes: list[str]
 
 
-class Context(Knowledge):
+class TaskContext(Knowledge):
     task: Task
     detail: Detail
     selectedPackages: list[Record]
@@ -218,10 +218,14 @@ class ReferenceFile(TypedDict):
     content: str
 
 
-class SkillList(Answer):
+class SkillList(WithProvenance):
     skills: list[Skill]
 
 
-class SkillContent(Answer, Skill):
+class SkillContent(WithProvenance, Skill):
     skillMarkdown: str
     referenceFiles: list[ReferenceFile]
+
+
+Scope = PackageScope
+Context = TaskContext

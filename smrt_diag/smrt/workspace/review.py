@@ -10,11 +10,11 @@ from smrt_diag.codes import project as codes
 from smrt_diag.smrt.scan.files import is_source
 from smrt_diag.smrt.workspace.freshness import source_issues
 from smrt_diag.smrt.workspace.impact import schema_impact
-from smrt_diag.smrt.workspace.index import Index
+from smrt_diag.smrt.workspace.index import WorkspaceIndex
 from smrt_diag.smrt.workspace.models import describe_link
 from smrt_diag.smrt.workspace.objects import own_models
 from smrt_diag.smrt.workspace.package import Package
-from smrt_diag.smrt.workspace.results import Issue, Scope, TableImpact
+from smrt_diag.smrt.workspace.results import Issue, PackageScope, TableImpact
 from smrt_diag.text.wording import listed
 
 _ENTRY_POINT = re.compile(r"src/(?:index\.(?:tsx?|js)$|(?:api|cli|mcp|tools)/)")
@@ -28,7 +28,9 @@ class Review:
     impacts: list[TableImpact] = field(default_factory=list)
 
 
-def review_changes(index: Index, scope: Scope, named: Sequence[str] | None, base: str) -> Review:
+def review_changes(
+    index: WorkspaceIndex, scope: PackageScope, named: Sequence[str] | None, base: str
+) -> Review:
     """Review the named files, or else those that git says changed since `base`."""
     changes = index.changes(base)
     if named is None:
@@ -59,7 +61,7 @@ def _model_sources(package: Package, files: list[str]) -> set[str]:
 
 
 def _earlier_texts(
-    index: Index, package: Package, sources: set[str], commit: str | None
+    index: WorkspaceIndex, package: Package, sources: set[str], commit: str | None
 ) -> dict[str, str] | None:
     stored = index.stored_texts(commit, set(map(package.path, sources))) if commit else None
     return stored and {package.inner_path(file): text for file, text in stored.items()}

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from smrt_diag.smrt.workspace.index import Index
+from smrt_diag.smrt.workspace.index import WorkspaceIndex
 from smrt_diag.smrt.workspace.models import Model
 from smrt_diag.smrt.workspace.package import Package
-from smrt_diag.smrt.workspace.results import Scope
+from smrt_diag.smrt.workspace.results import PackageScope
 from smrt_diag.smrt.workspace.words import Topic
 
 _FALLBACK_PACKAGES = 8
@@ -35,7 +35,11 @@ def ranked_models(topic: Topic, package: Package, files: Iterable[str] = ()) -> 
 
 
 def select_packages(
-    index: Index, topic: Topic, scope: Scope, query: str | None, files: Iterable[str] = ()
+    index: WorkspaceIndex,
+    topic: Topic,
+    scope: PackageScope,
+    query: str | None,
+    files: Iterable[str] = (),
 ) -> list[Package]:
     """Return the packages that are named, own a changed file or match the text, best first."""
     candidates = index.select(scope)
@@ -47,7 +51,9 @@ def select_packages(
     return sorted(authored or candidates, key=lambda p: -len(p.models))[:_FALLBACK_PACKAGES]
 
 
-def split_sdk(index: Index, packages: list[Package]) -> tuple[list[Package], list[Package]]:
+def split_sdk(
+    index: WorkspaceIndex, packages: list[Package]
+) -> tuple[list[Package], list[Package]]:
     """Return the packages that are not of the SDK, and the SDK packages among or used by them."""
     names = {name for package in packages for name in (package.name, *package.dependencies)}
     sdk = [package for package in index.select("sdk") if package.name in names]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from smrt_diag import reflect_domain_knowledge, reflect_knowledge
-from smrt_diag.smrt.workspace.index import Index
+from smrt_diag.smrt.workspace.index import WorkspaceIndex
 from tests.support.files import example_project, write_files
 from tests.support.project import build, codes_of, model, package_json, shop
 from tests.support.registry import example_workspace
@@ -37,7 +37,7 @@ def test_an_artifact_comes_before_the_manifest_and_keeps_its_files(tmp_path):
     order = {"name": "Order", "fields": fields, "surfaces": [{"kind": "mcp", "operation": "get"}]}
     artifact = {"schemaVersion": 1, "objects": [order, 7, {"name": 7}]}
     build(shop(tmp_path, {"dist/smrt-knowledge.json": json.dumps(artifact)}))
-    (package,) = Index(tmp_path).packages
+    (package,) = WorkspaceIndex(tmp_path).packages
     (found,) = package.models
     assert (package.object_source, found.file) == ("domain-artifact", "src/Order.ts")
     assert ([field["name"] for field in found.fields], found.mcp_tools) == (["a"], ["order_get"])
@@ -63,7 +63,7 @@ def test_other_packages_objects_in_a_manifest(tmp_path, owners, expected):
     objects = {f"{owner}:Item": {"className": "Item", "packageName": owner} for owner in owners}
     files = {"package.json": package_json("@example/shop")}
     files[".smrt/manifest.json"] = json.dumps({"objects": objects})
-    index = Index(write_files(example_project(tmp_path), files))
+    index = WorkspaceIndex(write_files(example_project(tmp_path), files))
     assert codes_of(index.diagnostics) == expected
     assert len(index.authored[0].models) == owners.count("@example/shop")
 
@@ -71,12 +71,12 @@ def test_other_packages_objects_in_a_manifest(tmp_path, owners, expected):
 def test_one_class_on_one_table_in_two_packages(tmp_path):
     files = {f"packages/{name}/package.json": package_json(name) for name in "ab"}
     files |= {f"packages/{name}/Tag.ts": model("Tag") for name in "ab"}
-    index = Index(write_files(tmp_path, files))
+    index = WorkspaceIndex(write_files(tmp_path, files))
     assert codes_of(index.diagnostics) == ["duplicate-object-identity"]
 
 
 def test_unbuilt_members_inherit_from_each_other_and_are_scanned_once(tmp_path):
-    index = Index(example_workspace(tmp_path))
+    index = WorkspaceIndex(example_workspace(tmp_path))
     shop, catalog = index.find("shop"), index.find("catalog")
     assert "@example/shop:GiftCard (products)" in [model.label for model in shop.models]
     assert shop.needed[0].entries is catalog.scan.entries
