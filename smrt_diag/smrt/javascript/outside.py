@@ -19,13 +19,14 @@ from smrt_diag.smrt.javascript.values import (
 )
 
 # Functions that exist for their argument's type, and return it as it is.
-_IDENTITY = re.compile(r"(?:.*\.)?define\w*Config|Object\.(?:freeze|seal)|structuredClone")
+_IDENTITY_FUNCTION = re.compile(r"(?:.*\.)?define\w*Config|Object\.(?:freeze|seal)|structuredClone")
+# Functions and string methods that are imitated. Each gets its arguments as strings.
 _TEXT_FUNCTIONS: dict[str, Callable[..., Value]] = {
     "String": lambda text: text,
     "Number": lambda text: to_number(text.strip()),
     "parseInt": lambda text, base="10": int(text, int(base)),
     "encodeURIComponent": lambda text: quote(text, safe="!*'()"),
-    "path.join": lambda *parts: os.path.normpath("/".join(filter(None, parts))),
+    "path.join": lambda *parts: os.path.normpath("/".join(part for part in parts if part)),
     "path.dirname": os.path.dirname,
     "os.homedir": lambda: str(Path.home()),
     "url.fileURLToPath": lambda url: unquote(url.removeprefix("file://")),
@@ -52,10 +53,15 @@ class Host:
 
 
 class Outside(JsObject):
-    """A global or an import, by its dotted name, such as `process.env` or `path.join`."""
+    """A global or an import, by its dotted name, such as `process.env` or `path.join`.
+
+    Reading a property only makes the name longer. It is using the value that raises, unless it is
+    one of those that are imitated.
+    """
 
     def __init__(self, name: str, host: Host | None) -> None:
-        self.name, self._host = name.removeprefix("node:"), host
+        self.name = name.removeprefix("node:")
+        self._host = host
 
     def get(self, key: str) -> Value:
         if self.name == "process.env" and self._host:
@@ -71,13 +77,14 @@ class Outside(JsObject):
             raise self._unknown()
 
     def call(self, arguments: Sequence[Lazy]) -> Value:
-        if _IDENTITY.fullmatch(self.name) and len(arguments) == 1:
+        if _IDENTITY_FUNCTION.fullmatch(self.name) and len(arguments) == 1:
             return arguments[0]()
         if self.name == "Boolean" and arguments:
             return is_truthy(arguments[0]())
         if self.name == "require" and arguments:
             return Outside(to_text(arguments[0]()), self._host)
         if self._host and self.name in ("process.cwd", "path.resolve"):
+            # The app is taken to run in the folder of its config file.
             parts = (to_text(argument()) for argument in arguments)
             return os.path.normpath(self._host.file.parent.joinpath(*parts))
         if self.name in _TEXT_FUNCTIONS:
@@ -88,12 +95,16 @@ class Outside(JsObject):
         return UnknownValueError(f"{self._short_name()} comes from outside the file")
 
     def _short_name(self) -> str:
+        """Return the name for a message, without the folders of an import's path."""
         return self.name.rpartition("/")[2][:80]
 
 
 class _TextFunction(JsObject):
+    """A JavaScript function of strings, imitated by a Python one."""
+
     def __init__(self, function: Callable[..., Value], *bound: str) -> None:
-        self._function, self._bound = function, bound
+        self._function = function
+        self._bound = bound  # the string that a method was read from
 
     def get(self, key: str) -> Value:
         raise UnknownValueError("a function's property is used")
@@ -110,6 +121,7 @@ class _TextFunction(JsObject):
 
 
 def outside_value(name: str, host: Host | None) -> Value:
+    """Return the value of a dotted name that the script does not declare, or a stand-in for it."""
     if host and name in ("__dirname", "import.meta.dirname"):
         return str(host.file.parent)
     if host and name in ("__filename", "import.meta.filename"):
@@ -120,7 +132,9 @@ def outside_value(name: str, host: Host | None) -> Value:
 
 
 def text_member(text: str, key: str) -> Value:
+    """Return a string's `length`, or one of its imitated methods."""
     if key == "length":
+        # JavaScript counts UTF-16 units, so an emoji is two.
         return len(text.encode("utf-16-le", "surrogatepass")) // 2
     if key not in _TEXT_METHODS:
         raise UnknownValueError(f"the string method {key[:80]} would have to be run")

@@ -1,6 +1,7 @@
-"""Parsing, and the text of literals."""
+"""Parsing with tree-sitter, and reading the nodes of its trees."""
 
 import re
+import sys
 from functools import cache
 from itertools import count
 
@@ -11,12 +12,29 @@ from tree_sitter import Language, Node, Parser
 _MAX_PROGRESS_REPORTS = 10_000  # about 1 MB of ordinary TypeScript
 _SURELY_WITHIN_LIMIT = 2**17  # bytes
 _CHUNK = 2**12
-_TOO_LARGE = b"#too large"
+_TOO_LARGE = b"#too large"  # parsed in place of such a source, to get a tree with an error
 
 _ESCAPE = re.compile(
-    r"\\(?:u\{([0-9a-fA-F]{1,6})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(\r\n|.))", re.S
+    r"""\\(?:
+        u\{(?P<code_point>[0-9a-fA-F]{1,6})\}
+        | u(?P<code_unit>[0-9a-fA-F]{4})
+        | x(?P<byte>[0-9a-fA-F]{2})
+        | (?P<character>\r\n|.)
+    )""",
+    re.DOTALL | re.VERBOSE,
 )
-_ESCAPED = dict(zip("bfnrtv0", "\b\f\n\r\t\v\0", strict=True)) | {"\n": "", "\r\n": ""}
+# Any other character stands for itself after a backslash.
+_ESCAPED_CHARACTERS = {
+    "b": "\b",
+    "f": "\f",
+    "n": "\n",
+    "r": "\r",
+    "t": "\t",
+    "v": "\v",
+    "0": "\0",
+    "\n": "",  # the string goes on in the next line
+    "\r\n": "",
+}
 
 # Nodes that only wrap an expression, and which of their operands it is.
 WRAPPERS = {
@@ -31,6 +49,7 @@ WRAPPERS = {
 
 @cache
 def language(jsx: bool = False) -> Language:
+    """Return TypeScript's grammar, with or without JSX."""
     grammars = tree_sitter_typescript
     return Language(grammars.language_tsx() if jsx else grammars.language_typescript())
 
@@ -45,7 +64,10 @@ def parse(source: bytes, *, jsx: bool = False) -> Node:
 
 
 def _is_within_limit(source: bytes, jsx: bool) -> bool:
-    """Make a trial, since only a parse from a callback can be stopped, and its tree is slow."""
+    """Say whether a source can be parsed in a bounded amount of work.
+
+    This is a trial, since only a parse from a callback can be stopped, and its tree is slow.
+    """
     reports = count()
     try:
         Parser(language(jsx)).parse(
@@ -73,16 +95,22 @@ def first_error(root: Node) -> Node | None:
 
 
 def text_of(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""
+    """Return a node's source text, or "" for an absent node."""
+    if node is None:
+        return ""
+    return (node.text or b"").decode(errors="replace")
 
 
 def line_of(node: Node) -> int:
+    """Return the line at which a node starts, counted from 1."""
     return node.start_point[0] + 1
 
 
 def operands(node: Node | None) -> list[Node]:
-    """Return a node's named children, without comments."""
-    return [child for child in node.named_children if child.type != "comment"] if node else []
+    """Return a node's named children, without comments. An absent node has none."""
+    if node is None:
+        return []
+    return [child for child in node.named_children if child.type != "comment"]
 
 
 def unwrap(node: Node) -> Node:
@@ -96,11 +124,13 @@ def unescape(text: str) -> str:
     """Return what the inside of a string literal stands for."""
     if "\\" not in text:
         return text
+    # The way through UTF-16 joins the two halves of a character that is escaped as a pair.
     units = _ESCAPE.sub(_unescaped, text).encode("utf-16", "surrogatepass")
     return units.decode("utf-16", "replace")
 
 
 def _unescaped(escape: re.Match[str]) -> str:
-    if escape[4] is not None:
-        return _ESCAPED.get(escape[4], escape[4])
-    return chr(min(int(escape[1] or escape[2] or escape[3], 16), 0x10FFFF))
+    if character := escape["character"]:
+        return _ESCAPED_CHARACTERS.get(character, character)
+    digits = escape["code_point"] or escape["code_unit"] or escape["byte"]
+    return chr(min(int(digits, 16), sys.maxunicode))
