@@ -3,7 +3,6 @@
 import json
 import os
 from contextlib import suppress
-from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -14,23 +13,25 @@ from smrt_diag.smrt.manifests.records import Json, Manifest
 from smrt_diag.smrt.manifests.shapes import ShapeError, check_entry, check_header
 from smrt_diag.system.textfiles import MIB, SCHEMA_LIMIT, display_path, read_text
 
+# A class that extends one of these is a collection: it lists objects, and has no table.
 COLLECTION_BASES = ("SmrtCollection", "SmrtJunction", "SmrtJunctionBase", "SmrtReportCollection")
 
 
 class ManifestError(DiagError):
+    """A file cannot be read as JSON, or is not a manifest."""
+
     code = codes.PROJECT_MANIFEST_INVALID
 
 
 def read_json(path: Path, label: str) -> Json:
-    """Return a file's JSON object, or raise `ManifestError` with the cause."""
+    """Return a file's JSON object, or raise `ManifestError` with `label` and the cause."""
     try:
-        document = json.loads(read_text(path, label, SCHEMA_LIMIT), parse_constant=_refuse)
+        text = read_text(path, label, SCHEMA_LIMIT)
+        document = json.loads(text, parse_constant=_refuse_constant)
     except FileError as error:
         raise ManifestError(str(error)) from None
     except json.JSONDecodeError as error:
-        problem = f"{error.msg.removesuffix(' at')} (column {error.colno})"
-        cause = "is empty" if not error.doc.strip() else f"is not valid JSON: {problem}"
-        raise ManifestError(f"{label}:{error.lineno} {cause}") from None
+        raise ManifestError(f"{label}:{error.lineno} {_describe_json_error(error)}") from None
     except ValueError:
         raise ManifestError(f"{label} holds NaN, Infinity or a number that is too long") from None
     except RecursionError:
@@ -42,12 +43,15 @@ def read_json(path: Path, label: str) -> Json:
 
 def file_mentions(path: Path, *marks: bytes) -> bool:
     """Say whether a file that cannot be read as text has one of the marks near its start."""
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                start = file.read(MIB).replace(b"\0", b"")
-            return any(mark in start for mark in marks)
-    return False
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            start = file.read(MIB)
+    except OSError:
+        return False
+    start = start.replace(b"\0", b"")  # so that the marks are found in UTF-16 too
+    return any(mark in start for mark in marks)
 
 
 def read_manifest(path: Path, root: Path, package_name: str | None = None) -> Manifest:
@@ -57,7 +61,10 @@ def read_manifest(path: Path, root: Path, package_name: str | None = None) -> Ma
 
 
 def fill_manifest(manifest: Manifest, document: Json) -> Manifest:
-    """Take a parsed file's objects. A malformed one is reported and left out."""
+    """Copy a parsed file's header and entries into `manifest`, and return it.
+
+    Raises `ManifestError` if the header is malformed. A malformed entry is only left out.
+    """
     try:
         check_header(document)
     except ShapeError as error:
@@ -72,6 +79,7 @@ def fill_manifest(manifest: Manifest, document: Json) -> Manifest:
 
 
 def add_entry(manifest: Manifest, key: str, entry: Any) -> None:
+    """Add an entry to a manifest, or record there why it is malformed."""
     try:
         check_entry(entry)
     except ShapeError as error:
@@ -99,22 +107,41 @@ def source_file(entry: Json, root: Path) -> str | None:
     if not entry.get("filePath"):
         return None
     written = PureWindowsPath(entry["filePath"])  # which reads both kinds of separator
-    parts = list(takewhile(lambda part: part not in ("..", written.anchor), written.parts[::-1]))
-    endings = ["/".join(parts[:count][::-1]) for count in range(len(parts), 0, -1)]
-    for ending in filter(str.isprintable, endings):
-        if os.access(f"{root}/{ending}", os.F_OK):
-            return ending
-    if len(parts) == len(written.parts):
-        return written.as_posix()
-    return display_path(Path(written.as_posix()), root) if written.anchor else written.name
+    ending = _plain_ending(written)
+    for start in range(len(ending)):
+        candidate = "/".join(ending[start:])
+        if candidate.isprintable() and os.access(f"{root}/{candidate}", os.F_OK):
+            return candidate
+    if written.anchor:
+        return display_path(Path(written.as_posix()), root)
+    return written.name if ".." in written.parts else written.as_posix()
+
+
+def _plain_ending(path: PureWindowsPath) -> list[str]:
+    """Return the parts of a path that follow its drive or root, and its last `..`."""
+    ending: list[str] = []
+    for part in path.parts:
+        if part in ("..", path.anchor):
+            ending.clear()
+        else:
+            ending.append(part)
+    return ending
 
 
 def _claimed_table(malformed: Any) -> str | None:
+    """Return the table of an entry that failed its check, if enough of it is sound to tell."""
     with suppress(AttributeError, KeyError, TypeError):
         if malformed.get("extends") not in COLLECTION_BASES:
             return declared_table(malformed)
     return None
 
 
-def _refuse(constant: str) -> None:
+def _describe_json_error(error: json.JSONDecodeError) -> str:
+    if not error.doc.strip():
+        return "is empty"
+    return f"is not valid JSON: {error.msg.removesuffix(' at')} (column {error.colno})"
+
+
+def _refuse_constant(constant: str) -> None:
+    """Refuse NaN and Infinity, which Python's parser accepts and JavaScript's does not."""
     raise ValueError(constant)

@@ -1,193 +1,113 @@
 """Merging the registered classes into the tables that a database should have."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 
-from smrt_diag.codes import Code
 from smrt_diag.codes import registry as codes
 from smrt_diag.smrt.manifests import fields
 from smrt_diag.smrt.manifests.classes import ClassIndex, unregistered_parent
-from smrt_diag.smrt.manifests.indexes import conflict_key, ensure_conflict_index
+from smrt_diag.smrt.manifests.indexes import ensure_conflict_index
 from smrt_diag.smrt.manifests.manifests import declared_table
-from smrt_diag.smrt.manifests.naming import column_name, shorten
+from smrt_diag.smrt.manifests.naming import shorten
 from smrt_diag.smrt.manifests.records import Json, MergedTable, Problems, RegisteredObject
-
-_NEVER_FROM_FIELDS = fields.BASE_FIELDS - {"createdAt", "updatedAt"}
-
-
-class _UnmergeableError(Exception):
-    def __init__(self, code: Code, message: str) -> None:
-        super().__init__(message)
-        self.code = code
+from smrt_diag.smrt.manifests.references import AmbiguousReferenceError, link_foreign_keys
 
 
 def merge_tables(classes: ClassIndex, problems: Problems) -> dict[str, MergedTable]:
-    """Return the tables by name. One that cannot be merged is reported and left out."""
-    claims: defaultdict[str, dict[RegisteredObject, None]] = defaultdict(dict)
-    for found in classes.objects.values():
-        if found.owns_table and found.table_name:
-            claims[found.table_name].update({found.sti_root or found: None, found: None})
+    """Return the classes' tables, sorted by name.
+
+    A table that cannot be merged is left out, and the reason is recorded in `problems`.
+    """
     tables = {}
-    for name in sorted(claims):
-        members = sorted(claims[name], key=lambda member: (len(member.ancestors), member.key))
+    for name, members in _members_by_table(classes).items():
+        if unrelated := _unrelated_classes(members):
+            message = f"table {name} is claimed by the unrelated classes {' and '.join(unrelated)}"
+            problems.leave_out(name, codes.TABLE_NAME_COLLISION, message, name)
+            continue
         try:
-            _require_one_family(name, members)
             tables[name] = _merge(name, members, classes)
-        except _UnmergeableError as error:
-            problems.leave_out(name, error.code, str(error), name)
+        except AmbiguousReferenceError as error:
+            problems.leave_out(name, codes.AMBIGUOUS_REFERENCE, str(error), name)
     return tables
 
 
-def _require_one_family(table: str, members: list[RegisteredObject]) -> None:
+def _members_by_table(classes: ClassIndex) -> dict[str, list[RegisteredObject]]:
+    """Group the classes by table, in the order in which s-m-r-t merges them: parents first."""
+    claims: defaultdict[str, list[RegisteredObject]] = defaultdict(list)
+    for found in classes.objects.values():
+        if found.owns_table and found.table_name:
+            claims[found.table_name] += [found.table_root, found]
+    return {name: sorted(set(claims[name]), key=_parents_first) for name in sorted(claims)}
+
+
+def _parents_first(member: RegisteredObject) -> tuple[int, str]:
+    return len(member.ancestors), member.key
+
+
+def _unrelated_classes(members: list[RegisteredObject]) -> list[str]:
+    """Return the key of one class of each family, or nothing if all are of one family."""
     if len(members) == 1:
-        return
-    # Children of a root that is not installed are still one family.
-    families = {
-        (member.sti_root and unregistered_parent(member)) or member.sti_root or member: member
-        for member in reversed(members)
-    }
-    if len(families) > 1:
-        names = " and ".join(sorted(member.key for member in families.values()))
-        message = f"table {table} is claimed by the unrelated classes {names}"
-        raise _UnmergeableError(codes.TABLE_NAME_COLLISION, message)
+        return []
+    first_of_family: dict[RegisteredObject | str, str] = {}
+    for member in members:
+        first_of_family.setdefault(_family(member), member.key)
+    return sorted(first_of_family.values()) if len(first_of_family) > 1 else []
+
+
+def _family(member: RegisteredObject) -> RegisteredObject | str:
+    """Return what the classes that may share a table have in common: their root, or its name."""
+    if member.sti_root is None:
+        return member
+    # The children of a root that is not installed are still one family.
+    return unregistered_parent(member) or member.sti_root
 
 
 def _merge(name: str, members: list[RegisteredObject], classes: ClassIndex) -> MergedTable:
+    """Make one family's table. Of two columns, indexes or checks of one name, the first stays."""
     root = members[0]
     shared = root.sti_root is not None
-    contributions = [(member, _columns(member, shared)) for member in members]
-    columns = fields.base_columns(root.config, shared)
-    if any(c.get("primaryKey") and n != "id" for n, c in contributions[0][1].items()):
-        columns.clear()  # a class with a key of its own has only the columns of its block
-    columns.update(contributions[0][1])
+    contributed = {member: fields.class_columns(member, shared) for member in members}
+
+    columns = _root_columns(root, contributed[root], shared)
+    for member in members[1:]:
+        for column_name, column in contributed[member].items():
+            columns.setdefault(column_name, column)
+
     indexes: dict[str, Json] = {}
     checks: dict[str, Json] = {}
-    for member, contributed in contributions:
-        if member is not root:
-            columns.update({n: column for n, column in contributed.items() if n not in columns})
-        for index in _indexes(member):
+    for member in members:
+        for index in _block_indexes(member):
             indexes.setdefault(index["name"], index)
-        for check in member.entry.get("schema", {}).get("checks", ()):
+        for check in member.schema_block.get("checks", ()):
             checks.setdefault(check["name"], check)
+
     table = MergedTable(name, members, columns, list(indexes.values()), list(checks.values()))
-    for member, contributed in contributions:
-        _link_foreign_keys(table, member, contributed, classes)
-    # The key is the family's root's to say. Without that root, only the child's block knows it.
-    if not (shared and table.indexes and unregistered_parent(root)):
+    for member in members:
+        link_foreign_keys(table, member, contributed[member], classes)
+    # A family's real root decides the conflict key. If that root is not installed, the indexes
+    # that the build copied into the child are the only record of it.
+    is_root_missing = shared and unregistered_parent(root) is not None
+    if not (is_root_missing and table.indexes):
         ensure_conflict_index(table)
     return table
 
 
-def _columns(member: RegisteredObject, shared: bool) -> dict[str, Json]:
-    """Return a class's block of columns, completed from its fields. The entry is not changed."""
-    columns: dict[str, Json] = dict(member.entry.get("schema", {}).get("columns", ()))
-    skipped = fields.BASE_FIELDS if "schema" in member.entry else _NEVER_FROM_FIELDS
-    for field_name, field in member.fields.items():
-        name = column_name(field_name)
-        if name not in columns:
-            if field_name in skipped or field_name in columns or not fields.has_column(field):
-                continue
-            columns[name] = fields.field_column(field, shared)
-        if "_meta" in field or "related" in field:
-            columns[name] = _with_field_options(columns[name], field)
-    return columns
+def _root_columns(root: RegisteredObject, own: dict[str, Json], shared: bool) -> dict[str, Json]:
+    """Return the base columns overlaid with the root's own, or those alone if they hold a key."""
+    has_own_key = any(column.get("primaryKey") and name != "id" for name, column in own.items())
+    if has_own_key:
+        return dict(own)
+    return fields.base_columns(root.config, shared) | own
 
 
-def _with_field_options(column: Json, field: Json) -> Json:
-    meta, column = fields.options(field), dict(column)
-    if meta.get("sqlType"):
-        column["type"] = meta["sqlType"].upper()
-    if meta.get("backfill"):
-        column["backfill"] = meta["backfill"]
-    if kind := fields.reference_kind(field):
-        column["referenceKind"] = kind
-    return column
-
-
-def _indexes(member: RegisteredObject) -> list[Json]:
-    indexes = [i for i in member.entry.get("schema", {}).get("indexes", ()) if isinstance(i, dict)]
-    if not member.is_rebound:
+def _block_indexes(member: RegisteredObject) -> list[Json]:
+    """Return the indexes of a class's `schema` block, renamed if its table was."""
+    # An index that is a bare string is an old form, which s-m-r-t skips.
+    indexes = [index for index in member.schema_block.get("indexes", ()) if isinstance(index, dict)]
+    if not member.is_table_renamed:
         return indexes
-    old, new = f"{declared_table(member.entry)}_", f"{member.table_name}_"
-    return [{**index, "name": shorten(new + index["name"].removeprefix(old))} for index in indexes]
-
-
-def _link_foreign_keys(
-    table: MergedTable,
-    member: RegisteredObject,
-    contributed: Mapping[str, Json],
-    classes: ClassIndex,
-) -> None:
-    for field_name, field in member.fields.items():
-        if field["type"] != "foreignKey" or fields.reference_kind(field) == "tenantId":
-            continue
-        name = column_name(field_name)
-        if name in contributed and table.columns[name] is contributed[name]:
-            table.columns[name] = _linked_column(table, name, field, member, classes)
-
-
-def _linked_column(
-    table: MergedTable, name: str, field: Json, member: RegisteredObject, classes: ClassIndex
-) -> Json:
-    column, meta = dict(table.columns[name]), fields.options(field)
-    built = column.pop("foreignKey", None)
-    target, target_column = _target(field.get("related", ""), built, member, classes)
-    if target and not meta.get("sqlType"):
-        column["type"] = _column_type(target, target_column) or column["type"]
-    if meta.get("constraint") is False:
-        return column
-    if built:
-        column["foreignKey"] = built
-        if target and target.is_rebound and built["table"] == declared_table(target.entry):
-            column["foreignKey"] = {**built, "table": target.table_name}
-    elif target:
-        implied_action = "CASCADE" if name in conflict_key(table) else "NO ACTION"
-        column["foreignKey"] = {
-            "table": target.table_name,
-            "column": target_column,
-            "onDelete": meta.get("onDelete", implied_action),
-            "onUpdate": meta.get("onUpdate", "CASCADE"),
-        }
-        if isinstance(meta.get("constraint"), dict) and "engines" in meta["constraint"]:
-            column["foreignKey"]["engines"] = meta["constraint"]["engines"]
-    return column
-
-
-def _target(
-    related: str, built: Json | None, member: RegisteredObject, classes: ClassIndex
-) -> tuple[RegisteredObject | None, str]:
-    """Return the class and column meant by `Class`, `Class.column`, `package:Class` or `table`."""
-    package, colon, rest = related.rpartition(":")
-    class_name, _, column = rest.partition(".")
-    found = classes.resolve(package + colon + class_name, member.package)
-    found = found or classes.by_table.get(package + colon + class_name, [])
-    candidates = [candidate for candidate in found if candidate.owns_table]
-    if len(candidates) > 1 and built:
-        candidates = [c for c in candidates if declared_table(c.entry) == built["table"]][:1]
-    if len(candidates) > 1:
-        names = " or ".join(candidate.key for candidate in candidates)
-        message = f"{member.key} refers to {class_name}, which may be {names}"
-        raise _UnmergeableError(codes.AMBIGUOUS_REFERENCE, message)
-    if not candidates:
-        return None, column
-    return candidates[0], column_name(column) or _primary_key(candidates[0])
-
-
-def _block_columns(found: RegisteredObject) -> dict[str, Json]:
-    columns: dict[str, Json] = (found.sti_root or found).entry.get("schema", {}).get("columns", {})
-    return columns
-
-
-def _primary_key(found: RegisteredObject) -> str:
-    keys = (name for name, column in _block_columns(found).items() if column.get("primaryKey"))
-    return next(keys, "id")
-
-
-def _column_type(found: RegisteredObject, name: str) -> str | None:
-    root = found.sti_root or found
-    column = (
-        _block_columns(found).get(name)
-        or fields.base_columns(root.config, shared=False).get(name)
-        or _columns(found, shared=False).get(name)
-    )
-    return str(column["type"]) if column else None
+    old_prefix = f"{declared_table(member.entry)}_"
+    new_prefix = f"{member.table_name}_"
+    return [
+        {**index, "name": shorten(new_prefix + index["name"].removeprefix(old_prefix))}
+        for index in indexes
+    ]

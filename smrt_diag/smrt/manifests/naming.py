@@ -14,8 +14,10 @@ _WORD_BOUNDARY = re.compile("(?<=[a-z])(?=[A-Z])")
 _MAX_NAME_BYTES = 63  # PostgreSQL's limit, which s-m-r-t applies on every engine
 _DIGEST_DIGITS = 10
 _KEPT_SUFFIXES = ("_unique_idx", "_pkey", "_idx", "_key")
-_FNV_OFFSET, _FNV_PRIME = 0xCBF29CE484222325, 0x100000001B3
+_FNV_OFFSET = 0xCBF29CE484222325
+_FNV_PRIME = 0x100000001B3
 
+# What `localeCompare` sorts before the letters, in its order.
 _COLLATED_ASCII = "\t\n\v\f\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789"
 _COLLATION_RANKS = {ord(character): rank for rank, character in enumerate(_COLLATED_ASCII)}
 
@@ -37,7 +39,9 @@ def collection_name(class_name: str) -> str:
     name = class_name.lower()
     if re.search("[^aeiou]y$", name):
         return f"{name[:-1]}ies"
-    return name + ("es" if name.endswith(("s", "x", "z", "ch", "sh")) else "s")
+    if name.endswith(("s", "x", "z", "ch", "sh")):
+        return f"{name}es"
+    return f"{name}s"
 
 
 def simple_name(reference: str) -> str:
@@ -46,26 +50,36 @@ def simple_name(reference: str) -> str:
 
 
 def shorten(name: str) -> str:
-    """Fit a generated index or constraint name into 63 bytes, keeping it distinct."""
+    """Fit a generated index or constraint name into 63 bytes, as s-m-r-t does.
+
+    A longer one becomes `<start>_<digest of the whole name><suffix>`.
+    """
     encoded = name.encode(errors="replace")
     if len(encoded) <= _MAX_NAME_BYTES:
         return name
-    digest = _FNV_OFFSET
-    for byte in encoded:
-        digest = (digest ^ byte) * _FNV_PRIME % 2**64
+    digest = f"{_fnv1a(encoded):016x}"[-_DIGEST_DIGITS:]
     suffix = next((kept for kept in _KEPT_SUFFIXES if name.endswith(kept)), "")
-    room = _MAX_NAME_BYTES - 1 - _DIGEST_DIGITS - len(suffix)
-    head = encoded[:room].decode(errors="ignore").rstrip("_")
-    return f"{head}_{f'{digest:016x}'[-_DIGEST_DIGITS:]}{suffix}"
+    tail = f"_{digest}{suffix}"
+    head = encoded[: _MAX_NAME_BYTES - len(tail)].decode(errors="ignore")
+    return head.rstrip("_") + tail
 
 
 def locale_key(text: str) -> tuple[str, str, str]:
-    """Sort as `localeCompare` does: by letters, then accents, then lower case first."""
-    letters = accented = text.lower()
-    if not text.isascii():
-        accented = unicodedata.normalize("NFD", letters)
-        letters = "".join(part for part in accented if not unicodedata.combining(part))
-    return letters.translate(_COLLATION_RANKS), accented, text.swapcase()
+    """Return a sort key like `localeCompare`: by letters, then accents, then lower case first."""
+    if text.isascii():
+        letters = with_accents = text.lower()
+    else:
+        with_accents = unicodedata.normalize("NFD", text.lower())
+        letters = "".join(part for part in with_accents if not unicodedata.combining(part))
+    return letters.translate(_COLLATION_RANKS), with_accents, text.swapcase()
+
+
+def _fnv1a(data: bytes) -> int:
+    """Return the 64-bit FNV-1a hash."""
+    digest = _FNV_OFFSET
+    for byte in data:
+        digest = (digest ^ byte) * _FNV_PRIME % 2**64
+    return digest
 
 
 @cache

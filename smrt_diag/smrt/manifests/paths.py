@@ -5,7 +5,8 @@ from pathlib import Path
 
 
 def real_path(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # `resolve` raises on a loop of links
+    """Return a path with its links followed. Unlike `Path.resolve`, it accepts a loop of links."""
+    return Path(os.path.realpath(path))
 
 
 def confined(path: Path, *folders: Path) -> Path | None:
@@ -14,10 +15,11 @@ def confined(path: Path, *folders: Path) -> Path | None:
         real = Path(os.path.realpath(path, strict=True))
     except (OSError, ValueError):
         return None
-    return real if any(map(real.is_relative_to, folders)) else None
+    return real if any(real.is_relative_to(folder) for folder in folders) else None
 
 
 def subfolders(folder: Path) -> list[Path]:
+    """Return a folder's folders and links to folders, sorted; none if it cannot be listed."""
     try:
         with os.scandir(folder) as entries:
             paths = [entry.path for entry in entries]

@@ -1,4 +1,7 @@
-"""What booting produces. Entries, columns and indexes stay in the manifest's own JSON shape."""
+"""The data types of a boot: manifests, registered classes, merged tables and the registry.
+
+Entries, fields, columns and indexes stay in the manifest's own JSON shape, which `shapes` lists.
+"""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,16 +19,21 @@ class Problems:
     """What went wrong, and what a diff therefore cannot vouch for."""
 
     diagnostics: list[Diagnostic] = field(default_factory=list)
-    unchecked: list[Unchecked] = field(default_factory=list)  # `skip` has no schema yet
+    # The `skip` of each names a table without a database schema, which only a diff knows.
+    unchecked: list[Unchecked] = field(default_factory=list)
 
     def leave_out(
         self, subject: str, code: Code, message: str, table: str | None = None
     ) -> Diagnostic:
-        """Record a fault that keeps `subject`, and its table if it is known, out of a diff."""
+        """Record a fault that keeps `subject`, and its table if it is known, out of a diff.
+
+        Returns the new diagnostic, so that the caller can add a file or a line to it.
+        """
         skip = Name("", table) if table else None
         self.unchecked.append(Unchecked(subject, f"{message}. {code.next_step}", skip))
-        self.diagnostics.append(code.diagnostic(message))
-        return self.diagnostics[-1]
+        diagnostic = code.diagnostic(message)
+        self.diagnostics.append(diagnostic)
+        return diagnostic
 
 
 @dataclass(slots=True, eq=False)
@@ -53,17 +61,21 @@ class RegisteredObject:
     entry: Json = field(repr=False)
     manifest: Manifest = field(repr=False)
     ancestors: tuple["RegisteredObject", ...] = field(default=(), repr=False)  # oldest first
-    sti_root: "RegisteredObject | None" = field(default=None, repr=False)  # may be itself
+    # With single-table inheritance (`tableStrategy: "sti"`), a family of classes shares the table
+    # of its root. This is that root, which may be the class itself.
+    sti_root: "RegisteredObject | None" = field(default=None, repr=False)
     table_name: str | None = None  # for a collection, its item's
     owns_table: bool = True  # False for collections, abstract classes and framework bases
-    is_rebound: bool = False  # whether `smrt.tableNames` moves it to another table
+    is_table_renamed: bool = False  # whether `smrt.tableNames` moves it to another table
 
     @property
     def chain(self) -> tuple["RegisteredObject", ...]:
+        """Its registered ancestors, oldest first, and then itself."""
         return (*self.ancestors, self)
 
     @property
     def config(self) -> Json:
+        """The options of its `@smrt` decorator."""
         config: Json = self.entry["decoratorConfig"]
         return config
 
@@ -71,6 +83,17 @@ class RegisteredObject:
     def fields(self) -> dict[str, Json]:
         fields: dict[str, Json] = self.entry["fields"]
         return fields
+
+    @property
+    def schema_block(self) -> Json:
+        """The columns, indexes and checks that the build wrote for it. Empty if it wrote none."""
+        block: Json = self.entry.get("schema", {})
+        return block
+
+    @property
+    def table_root(self) -> "RegisteredObject":
+        """The class that decides its table: its single-table family's root, or else itself."""
+        return self.sti_root or self
 
 
 @dataclass(slots=True, eq=False)
@@ -82,6 +105,11 @@ class MergedTable:
     columns: dict[str, Json]
     indexes: list[Json]
     checks: list[Json] = field(default_factory=list)
+
+    @property
+    def root(self) -> RegisteredObject:
+        """The class whose options decide the table's name, id type and conflict key."""
+        return self.objects[0]
 
     @property
     def is_shared(self) -> bool:
@@ -99,10 +127,12 @@ class Registry(Problems):
 
     @property
     def project(self) -> Manifest | None:
+        """The project's own manifest, unless only its packages were found."""
         return next((found for found in self.manifests if found.kind == "project"), None)
 
     @property
     def provenance(self) -> str:
+        """The label for answers: from source if any package was scanned, else from manifests."""
         scanned = any(manifest.path is None for manifest in self.manifests)
         return provenance.SOURCE_SCAN if scanned else provenance.MANIFEST
 
@@ -117,12 +147,12 @@ class Registry(Problems):
     @property
     def class_names(self) -> frozenset[str]:
         """Every name under which a stored row may refer to a registered class."""
-        return frozenset(
-            name
-            for found in self.objects.values()
-            for member in found.chain
-            for name in (member.key, member.name, *member.config.get("previousQualifiedNames", ()))
-        )
+        names: set[str] = set()
+        for found in self.objects.values():
+            for link in found.chain:
+                names.update((link.key, link.name))
+                names.update(link.config.get("previousQualifiedNames", ()))
+        return frozenset(names)
 
     @property
     def sensitive_tables(self) -> frozenset[str]:
@@ -130,5 +160,5 @@ class Registry(Problems):
         return frozenset(
             found.table_name
             for found in self.objects.values()
-            if found.table_name and any(member.config.get("sensitive") for member in found.chain)
+            if found.table_name and any(link.config.get("sensitive") for link in found.chain)
         )

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing_extensions import TypedDict
 
 from smrt_diag.smrt.manifests import fields
-from smrt_diag.smrt.manifests.classes import parent_reference
+from smrt_diag.smrt.manifests.classes import extended_names
 from smrt_diag.smrt.manifests.manifests import source_file
-from smrt_diag.smrt.manifests.naming import locale_key, simple_name
+from smrt_diag.smrt.manifests.naming import locale_key
 from smrt_diag.smrt.manifests.records import Json, RegisteredObject, Registry
 
 
@@ -78,10 +78,12 @@ class RegistrySummary(TypedDict):
 
 
 def shown_name(found: RegisteredObject) -> str:
+    """Return `package:Class`, or the class's name alone if it has no package."""
     return found.key if ":" in found.key else found.name
 
 
 def summarize(registry: Registry) -> RegistrySummary:
+    """Return the counts and table names of a whole registry."""
     objects = registry.objects.values()
     packages = Counter(found.package or "(unqualified)" for found in objects)
     return {
@@ -96,14 +98,11 @@ def summarize(registry: Registry) -> RegistrySummary:
 
 
 def object_record(found: RegisteredObject, root: Path, detail: bool) -> ObjectRecord:
+    """Describe a class of the project in `root`. Only with `detail` are its members listed."""
     entry = found.entry
-    scope = fields.tenant_scope(found.config) or fields.tenant_scope(
-        (found.sti_root or found).config
-    )
     parent = shown_name(found.ancestors[-1]) if found.ancestors else entry.get("extends")
-    field_names, method_names = (
-        sorted(entry[kind], key=locale_key) if detail else [] for kind in ("fields", "methods")
-    )
+    field_names = sorted(found.fields, key=locale_key) if detail else []
+    method_names = sorted(entry["methods"], key=locale_key) if detail else []
     return {
         "name": found.name,
         "qualifiedName": found.key if ":" in found.key else None,
@@ -115,7 +114,7 @@ def object_record(found: RegisteredObject, root: Path, detail: bool) -> ObjectRe
         "inheritanceChain": [shown_name(link) for link in found.chain],
         "visibility": entry.get("visibility", "public"),
         "sourceFile": source_file(entry, root),
-        "tenantScoped": {"mode": scope["mode"], "field": scope["field"]} if scope else None,
+        "tenantScoped": _tenant_record(found),
         "fieldCount": len(found.fields),
         "methodCount": len(entry["methods"]),
         "fields": [_field_record(found, name) for name in field_names],
@@ -123,17 +122,24 @@ def object_record(found: RegisteredObject, root: Path, detail: bool) -> ObjectRe
     }
 
 
+def _tenant_record(found: RegisteredObject) -> TenantRecord | None:
+    scope = fields.tenant_scope(found.config) or fields.tenant_scope(found.table_root.config)
+    return {"mode": scope["mode"], "field": scope["field"]} if scope else None
+
+
 def _is_inherited(found: RegisteredObject, kind: str, name: str) -> bool:
-    """A build copies inherited members into the child; one that differs is an override."""
+    """Say whether one of a class's "fields" or "methods" comes from an ancestor.
+
+    A build copies inherited members into the child, so one that differs is an override.
+    """
     member: Json = found.entry[kind][name]
     return any(ancestor.entry[kind].get(name) == member for ancestor in found.ancestors)
 
 
 def _field_record(found: RegisteredObject, name: str) -> FieldRecord:
     field = found.fields[name]
-    is_tree_link = name == "parentId" and any(
-        simple_name(parent_reference(link.entry)) == "SmrtHierarchical" for link in found.chain
-    )
+    # The framework's class adds this field, and need not be registered itself.
+    is_tree_link = name == "parentId" and "SmrtHierarchical" in extended_names(found)
     return {
         "name": name,
         "type": field["type"],
@@ -152,14 +158,15 @@ def _method_record(found: RegisteredObject, name: str) -> MethodRecord:
         "async": bool(method.get("async")),
         "isStatic": bool(method.get("isStatic")),
         "isPublic": bool(method.get("isPublic", True)),
-        "parameters": [
-            {
-                "name": p.get("name", ""),
-                "type": p.get("type", "any"),
-                "optional": bool(p.get("optional")),
-            }
-            for p in method.get("parameters", ())
-        ],
+        "parameters": [_parameter_record(parameter) for parameter in method.get("parameters", ())],
         "returnType": method.get("returnType"),
         "inherited": _is_inherited(found, "methods", name),
+    }
+
+
+def _parameter_record(parameter: Json) -> ParameterRecord:
+    return {
+        "name": parameter.get("name", ""),
+        "type": parameter.get("type", "any"),
+        "optional": bool(parameter.get("optional")),
     }

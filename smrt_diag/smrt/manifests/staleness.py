@@ -13,24 +13,24 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from smrt_diag.codes import Diagnostic
 from smrt_diag.codes import registry as codes
 from smrt_diag.errors import FileError
-from smrt_diag.smrt.manifests import fields
-from smrt_diag.smrt.manifests.classes import unregistered_parent
-from smrt_diag.smrt.manifests.manifests import declared_table, source_file
+from smrt_diag.smrt.manifests.class_changes import describe_changes
+from smrt_diag.smrt.manifests.manifests import source_file
 from smrt_diag.smrt.manifests.records import Json, Manifest, Problems, RegisteredObject, Registry
 from smrt_diag.smrt.scan.files import is_source, may_declare_models, read_sources, source_files
 from smrt_diag.system.textfiles import display_path
+from smrt_diag.text.wording import with_rest
 
 _CHECKOUT_SECONDS = 5  # a checkout or a copy writes the manifest and the sources in any order
 _MAX_WARNINGS = 20
-_NOT_BUILT = re.compile(r"(^|/)_*(tests?|fixtures|mocks|examples?)_*/")
+_TEST_FOLDER = re.compile(r"(^|/)_*(tests?|fixtures|mocks|examples?)_*/")
 _CLASS_NAME = re.compile(r"class\s+(?=([\w$]+))")
-_COLUMN_KEYS = {"type": "type", "notNull": "`required`", "unique": "`unique`", "default": "default"}
-
-_Finding = tuple[str, Json | None]  # what differs, and the scanned class if there still is one
 
 
 def stale_manifest(root: Path, registry: Registry, *, thorough: bool = False) -> list[Diagnostic]:
-    """Warn of each class that differs. Unless `thorough`, only newer files are parsed."""
+    """Return a warning for each class whose source under `root` differs from the built manifest.
+
+    Unless `thorough`, only the files that are newer than the manifest are parsed.
+    """
     built = registry.project
     if built is None or built.path is None:
         return []
@@ -38,145 +38,116 @@ def stale_manifest(root: Path, registry: Registry, *, thorough: bool = False) ->
         paths = list(source_files(root))
     except FileError:
         return []
-    since = -math.inf if thorough else _changed_at(built.path) - _CHECKOUT_SECONDS
-    newer = {display_path(path, root) for path in paths if _changed_at(path) > since}
-    # A folder's time changes when a file in it is deleted.
-    if not newer and all(_changed_at(folder) <= since for folder in {p.parent for p in paths}):
-        return []
-    texts = read_sources(paths, root, Problems())
-    scanned = Manifest("project", None, built.label, texts=texts)
-    if changed := [path for path in texts if path in newer and may_declare_models(texts[path])]:
-        from smrt_diag.smrt.scan.scanner import scan_texts
 
-        scanned = scan_texts(texts, built.package_name, registry.manifests, only=changed)
+    since = -math.inf if thorough else _modified_at(built.path) - _CHECKOUT_SECONDS
+    newer = {display_path(path, root) for path in paths if _modified_at(path) > since}
+    if not newer and not _may_have_lost_a_file(paths, since):
+        return []
+
+    texts = read_sources(paths, root, Problems())
+    to_parse = [path for path, text in texts.items() if path in newer and may_declare_models(text)]
+    scanned: Manifest
+    if to_parse:
+        from smrt_diag.smrt.scan.scanner import scan_texts  # loads the TypeScript parser
+
+        scanned = scan_texts(texts, built.package_name, registry.manifests, only=to_parse)
+    else:
+        scanned = Manifest("project", None, built.label, texts=texts)
     return compare_with_scan(root, built, registry.objects.values(), scanned)
 
 
 def compare_with_scan(
     root: Path, built: Manifest, classes: Iterable[RegisteredObject], scanned: Manifest
 ) -> list[Diagnostic]:
-    """Warn of the scanned classes that differ, and of those that none of its texts declares."""
-    if not any(map(may_declare_models, scanned.texts.values())):
-        return []  # deployed without its sources
-    own = {
+    """Return a warning for each class that was added, changed or removed since the build.
+
+    `classes` are the registered classes, among them those of `built`. The scan may have parsed
+    only some of its texts; a class counts as removed if none of them declares it.
+    """
+    if not any(may_declare_models(text) for text in scanned.texts.values()):
+        return []  # the app was deployed without its sources
+    # An app's manifest also repeats the classes of its packages.
+    built_classes = {
         found.name: found
         for found in classes
         if found.manifest is built and found.package == built.package_name
     }
-    findings = [
-        *_changed_classes(scanned, own, bool(built.unchecked)),
-        *_removed_classes(own.values(), scanned.texts, root),
+    warnings = [
+        *_added_and_changed(built, built_classes, scanned),
+        *_removed(built, built_classes.values(), scanned.texts, root),
     ]
-    return _warnings(built, findings)
+    shown = warnings[:_MAX_WARNINGS]
+    if len(warnings) > len(shown):
+        and_more = with_rest([warning["message"] for warning in shown], len(warnings))[-1]
+        shown[-1]["message"] += f" ({and_more} classes differ)"
+    return shown
 
 
-def _changed_at(path: Path) -> float:
+def _modified_at(path: Path) -> float:
+    """Return a path's modification time. One that cannot be read counts as newer than any."""
     try:
         return path.stat().st_mtime
     except OSError:
         return math.inf
 
 
-def _warnings(built: Manifest, findings: list[_Finding]) -> list[Diagnostic]:
-    warnings = []
-    for finding, entry in findings[:_MAX_WARNINGS]:
-        warning = codes.STALE_MANIFEST.diagnostic(f"{built.label} is out of date: {finding}")
-        if entry:
-            warning.update({"filePath": entry["filePath"], "line": entry["source"]["line"]})
-        warnings.append(warning)
-    if further := len(findings) - len(warnings):
-        warnings[-1]["message"] += f" (and {further} more classes differ)"
-    return warnings
+def _may_have_lost_a_file(paths: list[Path], since: float) -> bool:
+    """Say whether a folder of these files has changed, as it does when one is deleted."""
+    folders = {path.parent for path in paths}
+    return any(_modified_at(folder) > since for folder in folders)
 
 
-def _changed_classes(
-    scanned: Manifest, own: Mapping[str, RegisteredObject], lacks_entries: bool
-) -> Iterator[_Finding]:
-    in_doubt = {gap.object for gap in scanned.unchecked}
-    built_folders = {PureWindowsPath(o.entry.get("filePath", "")).parent.name for o in own.values()}
+def _added_and_changed(
+    built: Manifest, built_classes: Mapping[str, RegisteredObject], scanned: Manifest
+) -> Iterator[Diagnostic]:
+    partly_scanned = {gap.object for gap in scanned.unchecked}
+    built_folders = {
+        PureWindowsPath(found.entry.get("filePath", "")).parent.name
+        for found in built_classes.values()
+    }
     for key, entry in scanned.entries.items():
         name, path = entry["className"], entry["filePath"]
-        if _NOT_BUILT.search(path):
+        if _TEST_FOLDER.search(path):
             continue
-        if name not in own:
-            is_built = path.startswith("src/") or PurePosixPath(path).parent.name in built_folders
-            if is_built and not lacks_entries:
-                yield f"{path} declares {name}, which it lacks", entry
-        elif differences := list(_differences(entry, own[name], key not in in_doubt)):
-            yield f"in {path}, {name} {'; '.join(differences)}", entry
+        if name in built_classes:
+            is_complete = key not in partly_scanned
+            changes = list(describe_changes(entry, built_classes[name], is_complete=is_complete))
+            if changes:
+                yield _warning(built, f"in {path}, {name} {'; '.join(changes)}", entry)
+            continue
+        would_be_built = path.startswith("src/") or PurePosixPath(path).parent.name in built_folders
+        # If the manifest had malformed entries, this class may be one of them.
+        if would_be_built and not built.unchecked:
+            yield _warning(built, f"{path} declares {name}, which it lacks", entry)
 
 
-def _removed_classes(
-    own: Iterable[RegisteredObject], texts: Mapping[str, str], root: Path
-) -> Iterator[_Finding]:
+def _removed(
+    built: Manifest, built_classes: Iterable[RegisteredObject], texts: Mapping[str, str], root: Path
+) -> Iterator[Diagnostic]:
     declared = {name for text in texts.values() for name in _CLASS_NAME.findall(text)}
-    for found in own:
-        written = found.entry.get("filePath", "").replace("\\", "/")
-        if found.name in declared or not written.isprintable() or not is_source(written):
-            continue
-        # The build may have read a file that the walk leaves out, such as a nested package's.
-        path = source_file(found.entry, root) or ""
-        if path in texts or not any(os.access(root / place, os.F_OK) for place in (path, written)):
-            yield f"no source file declares {found.name} any more", None
+    for found in built_classes:
+        if found.name not in declared and _file_was_read_or_is_gone(found.entry, texts, root):
+            yield _warning(built, f"no source file declares {found.name} any more")
 
 
-def _differences(entry: Json, built: RegisteredObject, is_complete: bool) -> Iterator[str]:
-    for name, origin in entry["source"]["fields"].items():
-        if name in fields.BASE_FIELDS:
-            continue
-        if name not in built.fields:
-            yield f"has the new field {name}"
-        elif is_complete:
-            changed = _changed_keys(entry["fields"][name], built.fields[name], origin["settles"])
-            yield from (f"changes the {key} of {name}" for key in changed)
-    if is_complete:
-        yield from (f"no longer has the field {name}" for name in _removed_fields(entry, built))
-        if built.owns_table:
-            yield from (f"changes its {option}" for option in _changed_options(entry, built))
+def _file_was_read_or_is_gone(entry: Json, texts: Mapping[str, str], root: Path) -> bool:
+    """Say whether `texts` would show a built class if its source file still declared it.
+
+    They would not if the build read a file that the scan leaves out, such as a nested package's.
+    """
+    written = entry.get("filePath", "").replace("\\", "/")
+    if not written.isprintable() or not is_source(written):
+        return False
+    path = source_file(entry, root) or ""
+    if path in texts:
+        return True
+    return not any(os.access(root / place, os.F_OK) for place in (path, written))
 
 
-def _changed_keys(field: Json, built: Json, settled: list[str]) -> list[str]:
-    if "type" in settled and field["type"] != built["type"]:
-        return ["type"]
-    ours, theirs = (fields.field_column(one, shared=False) for one in (field, built))
-    keys = [key for key in settled if key != "type" and ours.get(key) != theirs.get(key)]
-    changed = [_COLUMN_KEYS[key] for key in keys]
-    for flag in ("indexed", "transient"):
-        differs = bool(fields.option(field, flag)) != bool(fields.option(built, flag))
-        if differs and settled and field["type"] != "foreignKey":
-            changed.append(f"`{flag}`")
-    return changed
-
-
-def _removed_fields(entry: Json, built: RegisteredObject) -> list[str]:
-    if unregistered_parent(built):
-        return []
-    inherited = {name for ancestor in built.ancestors for name in ancestor.fields}
-    known = entry["fields"].keys() | inherited | fields.BASE_FIELDS
-    return [
-        name
-        for name, field in built.fields.items()
-        if name not in known and name[:1] != "_" and not fields.options(field).get("generated")
-    ]
-
-
-def _changed_options(entry: Json, built: RegisteredObject) -> Iterator[str]:
-    config = entry["decoratorConfig"]
-    if config.get("tableName", declared_table(built.entry)) != declared_table(built.entry):
-        yield "tableName"
-    if built.sti_root and built.sti_root is not built:
-        return  # the rest is the root's to say
-    for key, default in (("tableStrategy", "cti"), ("idType", "uuid"), ("indexes", [])):
-        if config.get(key, default) != built.config.get(key, default):
-            yield key
-    if _tenancy(config) != _tenancy(built.config):
-        yield "tenant scope"
-    key, built_key = config.get("conflictColumns"), built.config.get("conflictColumns")
-    # The build may put the tenant's column in front.
-    if key and built_key and {*key, "tenant_id"} != {*built_key, "tenant_id"}:
-        yield "conflictColumns"
-
-
-def _tenancy(config: Json) -> tuple[str, str] | None:
-    scope = fields.tenant_scope(config)
-    return (scope["mode"], scope["field"]) if scope else None
+def _warning(built: Manifest, difference: str, scanned_entry: Json | None = None) -> Diagnostic:
+    """Return the warning, with the class's place in the source if it still has one."""
+    warning = codes.STALE_MANIFEST.diagnostic(f"{built.label} is out of date: {difference}")
+    if scanned_entry:
+        warning["filePath"] = scanned_entry["filePath"]
+        warning["line"] = scanned_entry["source"]["line"]
+    return warning

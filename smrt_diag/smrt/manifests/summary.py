@@ -28,16 +28,19 @@ class BootSummary(TypedDict):
 
 
 def timestamp() -> str:
+    """Return the time now, as JavaScript's `toISOString` writes it."""
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def boot_summary(registry: Registry, root: Path) -> BootSummary:
+    """Return the `boot` part of an answer. A scan is listed, but not counted as a manifest."""
+    files = [manifest for manifest in registry.manifests if manifest.path is not None]
     return {
         "provenance": registry.provenance,
         "bootedAt": timestamp(),
         "projectName": package_name(root) or root.name,
         "objectCount": sum(len(manifest.entries) for manifest in registry.manifests),
-        "manifestCount": sum(manifest.path is not None for manifest in registry.manifests),
+        "manifestCount": len(files),
         "manifests": [
             {
                 "kind": manifest.kind,

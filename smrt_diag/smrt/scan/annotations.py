@@ -1,4 +1,7 @@
-"""The field type and default that a property's type annotation and initializer imply."""
+"""The field type and default that a property's type annotation and initializer imply.
+
+These are the rules of s-m-r-t's scanner, which reads the text and does not ask the compiler.
+"""
 
 import re
 from contextlib import suppress
@@ -10,19 +13,25 @@ from smrt_diag.smrt.javascript.syntax import operands, text_of, unescape
 from smrt_diag.smrt.javascript.values import UNDEFINED, UnknownValueError, to_number
 from smrt_diag.smrt.scan.modules import TYPE_NODES, Module, Sources
 
-_MAX_ALIASES = 5
+_MAX_ALIASES = 5  # `type A = B` that are followed in a row
 _NUMBER = re.compile(r"[-+]?\.?\d[\w.]*(?:(?<=[eE])[-+]\d+)?")
-_PLAIN_TYPES = {
+_NULLISH = ("null", "undefined")
+
+# A "kind" is what an annotation says before the initializer is looked at: one of the values of
+# these two tables, or "array". A "number" may still become an integer or a decimal field.
+_KINDS_BY_TYPE_NAME = {
     "string": "text",
     "number": "number",
     "boolean": "boolean",
     "Date": "datetime",
     "object": "object",
 }
-_NULLISH = ("null", "undefined")
+_KINDS_BY_LITERAL: dict[type, str] = {str: "text", int: "integer", bool: "boolean"}
 
 
 class Inferred(NamedTuple):
+    """What a property says about its field, apart from its decorators."""
+
     type: str
     default: Any = UNDEFINED
     optional: bool = False
@@ -30,16 +39,23 @@ class Inferred(NamedTuple):
     is_guess: bool = False  # a fallback, which other releases of s-m-r-t may choose differently
 
 
+class _Annotation(NamedTuple):
+    kind: str | None  # None for any other type
+    admits_null: bool = False
+    meta_argument: Node | None = None  # the `T` of `Meta<T>`
+
+
 def literal(initializer: Node | None) -> Any:
     """Return a string, number or boolean that is written out, or else `UNDEFINED`."""
     if initializer is None:
         return UNDEFINED
-    kind, text = initializer.type, text_of(initializer)
-    if kind == "string" or (kind == "template_string" and "${" not in text):
+    node_type = initializer.type
+    text = text_of(initializer)
+    if node_type == "string" or (node_type == "template_string" and "${" not in text):
         return unescape(text[1:-1])
-    if kind in ("true", "false"):
-        return kind == "true"
-    if kind in ("number", "unary_expression") and _NUMBER.fullmatch(text):
+    if node_type in ("true", "false"):
+        return node_type == "true"
+    if node_type in ("number", "unary_expression") and _NUMBER.fullmatch(text):
         with suppress(UnknownValueError):
             return to_number(text)
     return UNDEFINED
@@ -48,40 +64,52 @@ def literal(initializer: Node | None) -> Any:
 def infer(
     sources: Sources, module: Module, annotation: Node | None, initializer: Node | None
 ) -> Inferred:
-    value = literal(initializer)
+    """Return what the property `name: annotation = initializer` in `module` implies."""
     if annotation is None:
-        return _from_initializer(initializer, value)
-    kind, optional, inner = _classify(sources, module, operands(annotation)[0], _MAX_ALIASES)
-    if inner is not None:
-        kind, nullable, _ = _classify(sources, module, operands(inner)[0], _MAX_ALIASES)
-        underlying = _from_kind(kind, initializer, value)
-        return Inferred("meta", underlying.default, optional or nullable, underlying.type)
-    return _from_kind(kind, initializer, value)._replace(optional=optional)
+        return _from_initializer(initializer)
+    written = _read_type(sources, module, operands(annotation)[0])
+    if written.meta_argument is None:
+        return _from_kind(written.kind, initializer)._replace(optional=written.admits_null)
+    argument = _read_type(sources, module, written.meta_argument)
+    underlying = _from_kind(argument.kind, initializer)
+    return Inferred(
+        "meta",
+        underlying.default,
+        optional=written.admits_null or argument.admits_null,
+        underlying_type=underlying.type,
+    )
 
 
-def _from_initializer(initializer: Node | None, value: Any) -> Inferred:
+def _from_initializer(initializer: Node | None) -> Inferred:
+    """Infer a property that has no annotation. A string gives no default here."""
+    value = literal(initializer)
+    if isinstance(value, bool):
+        return _from_kind("boolean", initializer)
     if isinstance(value, int | float):
-        return _from_kind("boolean" if isinstance(value, bool) else "number", initializer, value)
-    constructor = initializer and initializer.child_by_field_name("constructor")
-    return Inferred("datetime" if text_of(constructor) == "Date" else "text", is_guess=True)
+        return _from_kind("number", initializer)
+    if initializer and text_of(initializer.child_by_field_name("constructor")) == "Date":
+        return Inferred("datetime", is_guess=True)
+    return Inferred("text", is_guess=True)
 
 
-def _from_kind(kind: str | None, initializer: Node | None, value: Any) -> Inferred:
-    def default(*types: type) -> Any:
-        return value if type(value) in types else UNDEFINED
-
+def _from_kind(kind: str | None, initializer: Node | None) -> Inferred:
+    """Infer a property of a known kind. Only a literal of that kind becomes its default."""
+    value = literal(initializer)
     match kind:
         case "text":
-            return Inferred("text", default(str))
+            return Inferred("text", value if isinstance(value, str) else UNDEFINED)
         case "boolean":
-            return Inferred("boolean", default(bool))
+            return Inferred("boolean", value if isinstance(value, bool) else UNDEFINED)
         case "number" | "integer":
-            number = default(int, float)
-            # Only the source text tells `0.0` from `0`.
-            has_dot = kind == "number" and number is not UNDEFINED and "." in text_of(initializer)
-            return Inferred("decimal" if has_dot else "integer", number)
-        case "array" | "object":
-            return Inferred("json", [] if kind == "array" else {})
+            if type(value) not in (int, float):
+                return Inferred("integer")
+            # s-m-r-t makes `0.0` a decimal and `0` an integer, which only the text tells apart.
+            is_decimal = kind == "number" and "." in text_of(initializer)
+            return Inferred("decimal" if is_decimal else "integer", value)
+        case "array":
+            return Inferred("json", default=[])
+        case "object":
+            return Inferred("json", default={})
         case "datetime":
             return Inferred("datetime")
     if isinstance(value, str):
@@ -89,35 +117,53 @@ def _from_kind(kind: str | None, initializer: Node | None, value: Any) -> Inferr
     return Inferred("json", is_guess=True)
 
 
-def _classify(
-    sources: Sources, module: Module, written: Node, aliases: int
-) -> tuple[str | None, bool, Node | None]:
-    """Return a type's kind, whether it admits null, and the `<T>` of a `Meta<T>`."""
+def _read_type(
+    sources: Sources, module: Module, written: Node, aliases_followed: int = 0
+) -> _Annotation:
+    """Read a type, which may be a union, through the package's own aliases and enums."""
     members = _union_members(written)
     present = [member for member in members if text_of(member) not in _NULLISH]
-    optional = len(present) < len(members)
-    if len(present) != 1 or present[0].type == "literal_type":
-        values = [operands(member)[0] for member in present if member.type == "literal_type"]
-        return _literals_kind(values) if len(values) == len(present) else None, optional, None
-    (node,) = present
-    name = text_of(node.child_by_field_name("name") if node.type == "generic_type" else node)
+    admits_null = len(present) < len(members)
+    if all(member.type == "literal_type" for member in present):
+        literals = [operands(member)[0] for member in present]
+        return _Annotation(_kind_of_literals(literals), admits_null)
+    if len(present) > 1:
+        return _Annotation(None, admits_null)
+    single = _read_single_type(sources, module, present[0], aliases_followed)
+    return single._replace(admits_null=True) if admits_null else single
+
+
+def _read_single_type(
+    sources: Sources, module: Module, node: Node, aliases_followed: int
+) -> _Annotation:
+    """Read a type that is neither a union nor a literal."""
     if node.type == "array_type":
-        return "array", optional, None
+        return _Annotation("array")
     if node.type == "generic_type":
-        is_meta = name == "Meta" and aliases == _MAX_ALIASES
-        inner = node.child_by_field_name("type_arguments") if is_meta else None
-        return "object" if name == "Record" else None, optional, inner
-    if name in _PLAIN_TYPES or node.type != "type_identifier" or not aliases:
-        return _PLAIN_TYPES.get(name), optional, None
-    found = sources.find(module, name, TYPE_NODES)
-    if found and (aliased := found.node.child_by_field_name("value")):
-        kind, nullable, _ = _classify(sources, found.module, aliased, aliases - 1)
-        return kind, optional or nullable, None
-    return _enum_kind(found.node) if found else None, optional, None
+        generic = text_of(node.child_by_field_name("name"))
+        arguments = node.child_by_field_name("type_arguments")
+        # `Meta<T>` marks a field only where it is written on the property itself.
+        if generic == "Meta" and arguments and aliases_followed == 0:
+            return _Annotation(None, meta_argument=operands(arguments)[0])
+        return _Annotation("object" if generic == "Record" else None)
+
+    name = text_of(node)
+    if name in _KINDS_BY_TYPE_NAME:
+        return _Annotation(_KINDS_BY_TYPE_NAME[name])
+    if node.type != "type_identifier" or aliases_followed == _MAX_ALIASES:
+        return _Annotation(None)
+    declaration = sources.find(module, name, TYPE_NODES)
+    if declaration is None:
+        return _Annotation(None)
+    if aliased := declaration.node.child_by_field_name("value"):
+        return _read_type(sources, declaration.module, aliased, aliases_followed + 1)
+    return _Annotation(_kind_of_enum(declaration.node))
 
 
 def _union_members(written: Node) -> list[Node]:
-    members, pending = [], [written]
+    """Return the types of `A | (B | C)`, in no set order. Any other type is its only member."""
+    members = []
+    pending = [written]
     while pending:
         node = pending.pop()
         if node.type in ("union_type", "parenthesized_type"):
@@ -127,14 +173,14 @@ def _union_members(written: Node) -> list[Node]:
     return members
 
 
-def _literals_kind(values: list[Node]) -> str | None:
-    types = {type(literal(value)) for value in values}
-    return (
-        {str: "text", int: "integer", bool: "boolean"}.get(types.pop()) if len(types) == 1 else None
-    )
+def _kind_of_literals(literals: list[Node]) -> str | None:
+    """Return the kind that these literals all have, if they agree."""
+    types = {type(literal(node)) for node in literals}
+    return _KINDS_BY_LITERAL.get(types.pop()) if len(types) == 1 else None
 
 
-def _enum_kind(enum: Node) -> str | None:
+def _kind_of_enum(enum: Node) -> str | None:
     members = operands(enum.child_by_field_name("body"))
     values = [value for member in members if (value := member.child_by_field_name("value"))]
-    return _literals_kind(values) if values else "integer"
+    # TypeScript numbers the members of an enum that gives no values.
+    return _kind_of_literals(values) if values else "integer"

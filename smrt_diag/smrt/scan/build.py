@@ -1,73 +1,88 @@
 """What s-m-r-t's build adds to scanned classes: inherited members, tenancy and schema blocks."""
 
-from smrt_diag.smrt.manifests import naming
-from smrt_diag.smrt.manifests.classes import FRAMEWORK_BASES, ClassIndex, parent_reference
+from smrt_diag.smrt.manifests.classes import FRAMEWORK_BASES, ClassIndex, extended_names
 from smrt_diag.smrt.manifests.fields import options, tenant_scope
 from smrt_diag.smrt.manifests.indexes import add_derived_indexes, conflict_key
 from smrt_diag.smrt.manifests.merge import merge_tables
-from smrt_diag.smrt.manifests.records import Json, Manifest, Problems, RegisteredObject
+from smrt_diag.smrt.manifests.records import Json, Manifest, MergedTable, Problems, RegisteredObject
 
 
 def complete_entries(scanned: Manifest, classes: ClassIndex) -> None:
     """Complete the scanned entries in place. `classes` holds them and their dependencies."""
     own = [found for found in classes.objects.values() if found.manifest is scanned]
-    for found in sorted(own, key=lambda found: len(found.ancestors)):
-        _inherit(found)
+    parents_first = sorted(own, key=lambda found: len(found.ancestors))
+    for found in parents_first:
+        _inherit_members(found)
+        _inherit_table_options(found)
         _add_tenant_field(found)
         if found.owns_table:
             found.entry["schema"] = {"tableName": found.table_name}
     # A table that cannot be merged gets no columns here, and the boot says why.
     for table in merge_tables(classes, Problems()).values():
-        members = [member for member in table.objects if member.manifest is scanned]
-        if not members:
-            continue
-        add_derived_indexes(table)
-        if members[0] is table.objects[0] and tenant_scope(members[0].config):
-            members[0].config["conflictColumns"] = conflict_key(table)
-        for member in members:
-            member.entry["schema"].update(columns=table.columns, indexes=table.indexes)
+        _write_schema_blocks(table, scanned)
 
 
-def _inherit(found: RegisteredObject) -> None:
+def _write_schema_blocks(table: MergedTable, scanned: Manifest) -> None:
+    """Give each scanned class of a table all of that table's columns and indexes."""
+    members = [member for member in table.objects if member.manifest is scanned]
+    if not members:
+        return
+    add_derived_indexes(table)
+    # The build writes a conflict key that starts with the tenant's column back into the options.
+    if table.root.manifest is scanned and tenant_scope(table.root.config):
+        table.root.config["conflictColumns"] = conflict_key(table)
+    for member in members:
+        member.entry["schema"].update(columns=table.columns, indexes=table.indexes)
+
+
+def _inherit_members(found: RegisteredObject) -> None:
+    """Copy the ancestors' fields and methods into a class. Its own declarations win."""
     fields = _framework_fields(found)
     methods: dict[str, Json] = {}
     for ancestor in found.ancestors:
         methods |= ancestor.entry["methods"]
         # A parent with a table of its own keeps its columns to itself.
-        shares_columns = found.sti_root or not ancestor.owns_table
+        shares_columns = found.sti_root is not None or not ancestor.owns_table
         if shares_columns and ancestor.name not in FRAMEWORK_BASES:
             fields |= ancestor.fields
     found.entry["fields"] = fields | found.fields
     found.entry["methods"] = methods | found.entry["methods"]
-    root = found.sti_root
-    if root and root is not found:
-        found.config.update(tableName=found.table_name, tableStrategy="sti")
-        if "collection" in root.entry and "collection" not in found.config:
-            found.entry["collection"] = root.entry["collection"]
+
+
+def _inherit_table_options(found: RegisteredObject) -> None:
+    """Give a child in a single-table family its root's table, strategy and collection."""
+    root = found.table_root
+    if root is found:
+        return
+    found.config.update(tableName=found.table_name, tableStrategy="sti")
+    if "collection" in root.entry and "collection" not in found.config:
+        found.entry["collection"] = root.entry["collection"]
 
 
 def _framework_fields(found: RegisteredObject) -> dict[str, Json]:
-    bases = {naming.simple_name(parent_reference(link.entry)) for link in found.chain}
+    """Return the fields that a class gets from the framework, which need not be installed."""
+    bases = extended_names(found)
     if "SmrtHierarchical" in bases:
-        meta = {"nullable": True}
         return {
             "parentId": {
                 "type": "foreignKey",
                 "required": False,
                 "related": found.name,
-                "_meta": meta,
+                "_meta": {"nullable": True},
             }
         }
     if "SmrtPolymorphicAssociation" in bases:
-        text = {"type": "text", "required": True}
         return {
-            **{name: dict(text) for name in ("metaType", "metaId", "role")},
+            "metaType": {"type": "text", "required": True},
+            "metaId": {"type": "text", "required": True},
+            "role": {"type": "text", "required": True},
             "sortOrder": {"type": "integer", "required": False, "default": 0},
         }
     return {}
 
 
 def _add_tenant_field(found: RegisteredObject) -> None:
+    """Mark a tenant-scoped class's tenant field, and add it if the class does not declare it."""
     scope = tenant_scope(found.config)
     if scope is None:
         return

@@ -1,7 +1,5 @@
 """Reading decorators, and as much of their options as the text alone says."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -14,18 +12,21 @@ from smrt_diag.smrt.manifests.records import Json
 from smrt_diag.smrt.scan.modules import Module, Sources
 
 # Without one of these a table would come out wrong. Any other option may stay unknown.
+_CLASS_OPTIONS = ("tableName", "tableStrategy", "idType", "conflictColumns", "indexes", "abstract")
+_TENANT_OPTIONS = ("tenantScoped", "mode", "field")
+_COLUMN_OPTIONS = ("type", "sqlType", "default", "required", "nullable", "unique", "indexed")
+_KEY_OPTIONS = ("related", "constraint", "onDelete", "onUpdate")
+_STORAGE_OPTIONS = ("transient", "sensitive")
 _SCHEMA_OPTIONS = frozenset(
-    {
-        *("tableName", "tableStrategy", "idType", "conflictColumns", "indexes", "tenantScoped"),
-        *("abstract", "sensitive", "mode", "field", "type", "sqlType", "related", "default"),
-        *("required", "nullable", "unique", "indexed", "transient", "constraint"),
-        *("onDelete", "onUpdate"),
-    }
+    _CLASS_OPTIONS + _TENANT_OPTIONS + _COLUMN_OPTIONS + _KEY_OPTIONS + _STORAGE_OPTIONS
 )
+
+# Each file's script bounds only its own depth, so a circle of imports can still overflow the stack.
+_UNKNOWABLE = (UnknownValueError, RecursionError)
 
 
 class Decorator(NamedTuple):
-    name: str
+    name: str  # as its package exports it, whatever the file calls it
     arguments: list[Node]
 
 
@@ -38,62 +39,74 @@ class Doubt(NamedTuple):
 
 
 class DecoratorReader:
-    """Reads the decorators of one class and of its members."""
+    """Reads the decorators of one class in `module`, and of its members.
+
+    An option that cannot be worked out is left out. If the table depends on it, it is added to
+    `doubts`.
+    """
 
     def __init__(self, sources: Sources, module: Module) -> None:
-        self.sources, self.module = sources, module
+        self.sources = sources
+        self.module = module
         self.doubts: list[Doubt] = []
         self._scripts: dict[Module, Script] = {}
         self._script = self._script_of(module)
 
     def decorators(self, *holders: Node) -> list[Decorator]:
+        """Return the decorators that are written on these nodes, in order."""
         found = []
         for holder in holders:
             for decorator in holder.children_by_field_name("decorator"):
-                call = operands(decorator)[0]
-                name = self.module.original_name(
-                    text_of(call.child_by_field_name("function") or call)
-                )
-                found.append(Decorator(name, operands(call.child_by_field_name("arguments"))))
+                expression = operands(decorator)[0]  # `smrt(...)`, or a bare `smrt`
+                written_name = text_of(expression.child_by_field_name("function") or expression)
+                arguments = operands(expression.child_by_field_name("arguments"))
+                found.append(Decorator(self.module.original_name(written_name), arguments))
         return found
 
     def options(self, decorator: Decorator, position: int = 0) -> Json:
-        """Return the object that is a decorator's argument."""
+        """Return the known properties of the object that is a decorator's argument."""
+        if position >= len(decorator.arguments):
+            return {}
+        argument = decorator.arguments[position]
+        try:
+            written = self._script.evaluate(argument)
+            names = written.names() if isinstance(written, JsObject) else []
+        except _UNKNOWABLE as error:
+            self._doubt(f"the options of @{decorator.name}", argument, error)
+            return {}
         options: Json = {}
-        for argument in decorator.arguments[position : position + 1]:
-            with self._doubting(f"the options of @{decorator.name}", argument):
-                written = self._script.evaluate(argument)
-                for name in written.names() if isinstance(written, JsObject) else ():
-                    subject = f"{name} of @{decorator.name}" if name in _SCHEMA_OPTIONS else None
-                    with self._doubting(subject, argument):
-                        if (value := member(written, name)) is not UNDEFINED:
-                            options[name] = self._script.to_data(value)
+        for name in names:
+            try:
+                value = member(written, name)
+                if value is not UNDEFINED:
+                    options[name] = self._script.to_data(value)
+            except _UNKNOWABLE as error:
+                if name in _SCHEMA_OPTIONS:
+                    self._doubt(f"{name} of @{decorator.name}", argument, error)
         return options
 
     def related_class(self, decorator: Decorator) -> str | None:
-        """Return what `Name`, `Name.column`, `'Name'` or `() => Name` stands for."""
-        for target in map(_returned, decorator.arguments[:1]):
-            with self._doubting(f"the target of @{decorator.name}", target):
-                if isinstance(value := self._script.evaluate(target), str):
-                    return value
-                name, dot, rest = text_of(target).partition(".")
-                imported = self.module.imports.get(name)
-                is_namespace = imported and imported.exported == "*"
-                return rest if is_namespace else self.module.original_name(name) + dot + rest
-        return None
-
-    @contextmanager
-    def _doubting(self, subject: str | None, node: Node) -> Iterator[None]:
-        """Leave the block if a value is unknown, and record that if there is a `subject`."""
+        """Return what a first argument `Name`, `Name.column`, `'Name'` or `() => Name` names."""
+        if not decorator.arguments:
+            return None
+        target = _returned(decorator.arguments[0])
         try:
-            yield
-        except (UnknownValueError, RecursionError) as error:
-            cause = (
-                error.reason if isinstance(error, UnknownValueError) else "imports go in a circle"
-            )
-            if subject:
-                reason = f"{subject} cannot be worked out, because {cause}"
-                self.doubts.append(Doubt(reason, self.module.path, line_of(node)))
+            value = self._script.evaluate(target)
+        except _UNKNOWABLE as error:
+            self._doubt(f"the target of @{decorator.name}", target, error)
+            return None
+        if isinstance(value, str):
+            return value
+        name, dot, rest = text_of(target).partition(".")
+        imported = self.module.imports.get(name)
+        if imported and imported.exported == "*":  # `models.Name`
+            return rest
+        return self.module.original_name(name) + dot + rest
+
+    def _doubt(self, subject: str, node: Node, error: Exception) -> None:
+        cause = error.reason if isinstance(error, UnknownValueError) else "imports go in a circle"
+        reason = f"{subject} cannot be worked out, because {cause}"
+        self.doubts.append(Doubt(reason, self.module.path, line_of(node)))
 
     def _script_of(self, module: Module) -> Script:
         if module not in self._scripts:
@@ -101,6 +114,7 @@ class DecoratorReader:
         return self._scripts[module]
 
     def _imported(self, importer: Module, specifier: str, name: str) -> Value:
+        """Return a constant that another file of the package exports, or else `UNDEFINED`."""
         for path in self.sources.declaring_files(importer, specifier, name):
             module = self.sources.module(path)
             if name in module.constants and not module.error:
@@ -109,10 +123,11 @@ class DecoratorReader:
 
 
 def _returned(argument: Node) -> Node:
-    """Return what a function does nothing but return, or else the argument itself."""
+    """Return the `x` of `() => x` or `() => { return x }`, or else the argument itself."""
     node = unwrap(argument)
     node = node.child_by_field_name("body") or node
     for wrapper in ("statement_block", "return_statement"):
-        if node.type == wrapper and len(inner := operands(node)) == 1:
+        inner = operands(node)
+        if node.type == wrapper and len(inner) == 1:
             node = inner[0]
     return unwrap(node)

@@ -15,7 +15,9 @@ from smrt_diag.smrt.scan.modules import CLASS_NODES, Declaration, Module, Source
 
 
 class ScannedClass(NamedTuple):
-    key: str
+    """A model class as its own file declares it, with what could not be worked out."""
+
+    key: str  # in the manifest
     entry: Json
     doubts: list[Doubt]
 
@@ -24,18 +26,21 @@ class EntryReader:
     """Reads the model classes of one package, given the names of its installed packages."""
 
     def __init__(self, sources: Sources, package: str | None, installed: Collection[str]) -> None:
-        self._sources, self._package, self._installed = sources, package, installed
+        self._sources = sources
+        self._package = package
+        self._installed = installed
 
     def read(self, module: Module) -> Iterator[ScannedClass]:
+        """Yield each top-level class of a file that has the decorator `@smrt`."""
         for name, node in module.declarations.items():
-            if name and node.type in CLASS_NODES:
-                reader = DecoratorReader(self._sources, module)
-                decorators = class_decorators(reader, node)
-                if "smrt" in decorators:
-                    entry = self._entry(name, node, reader, decorators)
-                    yield ScannedClass(
-                        entry.get("qualifiedName", name.lower()), entry, reader.doubts
-                    )
+            if not name or node.type not in CLASS_NODES:
+                continue
+            reader = DecoratorReader(self._sources, module)
+            decorators = class_decorators(reader, node)
+            if "smrt" in decorators:
+                entry = self._entry(name, node, reader, decorators)
+                key = entry.get("qualifiedName", name.lower())
+                yield ScannedClass(key, entry, reader.doubts)
 
     def _entry(
         self, name: str, node: Node, reader: DecoratorReader, decorators: dict[str, Decorator]
@@ -52,6 +57,7 @@ class EntryReader:
             "decoratorConfig": config,
             "exportName": name,
             "collectionExportName": f"{name}Collection",
+            # Not in a built manifest: where the class and its own fields are written.
             "source": {
                 "line": line_of(node.child_by_field_name("name") or node),
                 "fields": members.origins,
@@ -68,54 +74,77 @@ class EntryReader:
     def _qualified(self, name: str) -> str:
         return f"{self._package}:{name}" if self._package else name
 
-    def _add_parent(self, entry: Json, link: Declaration, doubts: list[Doubt]) -> None:
-        """Name the nearest parent that is a model, and take the members of plain ones between."""
-        seen = {link.node}
-        while (clause := _extends_clause(link.node)) and len(seen) <= MAX_ANCESTORS:
+    def _add_parent(self, entry: Json, declaration: Declaration, doubts: list[Doubt]) -> None:
+        """Record in `entry` what a class extends.
+
+        A plain class, one without `@smrt`, is in no manifest. So the members of any plain parents
+        are copied into the entry, and `extendsQualified` names the first class beyond them.
+        """
+        current = declaration
+        visited = {current.node}
+        has_plain_parent = False
+        while (clause := _extends_clause(current.node)) and len(visited) <= MAX_ANCESTORS:
+            module = current.module
             written = text_of(clause.child_by_field_name("value"))
-            name, package = link.module.original_name(written), self._package_of(link, written)
+            name = module.original_name(written)
             entry.setdefault("extends", name)
             if arguments := operands(clause.child_by_field_name("type_arguments")):
-                entry.setdefault("extendsTypeArg", link.module.original_name(text_of(arguments[0])))
-            is_outside = package or name in FRAMEWORK_BASES
-            parent = None if is_outside else self._sources.find(link.module, written, CLASS_NODES)
-            if parent and parent.node not in seen and self._absorb(entry, parent, doubts):
-                seen.add(parent.node)
-                link = parent
-                continue
+                entry.setdefault("extendsTypeArg", module.original_name(text_of(arguments[0])))
+
+            package = self._installed_package_of(module, written)
             if package and name not in FRAMEWORK_BASES:
                 entry["extendsQualified"] = f"{package}:{name}"
-            elif len(seen) > 1:
-                entry["extendsQualified"] = self._qualified(name) if parent else name
-            return
-        if len(seen) > 1:
+                return
+            parent = None
+            if name not in FRAMEWORK_BASES:
+                parent = self._sources.find(module, written, CLASS_NODES)
+            if parent is None or parent.node in visited or not self._is_plain(parent):
+                if has_plain_parent:
+                    entry["extendsQualified"] = self._qualified(name) if parent else name
+                return
+
+            self._copy_members(parent, entry, doubts)
+            has_plain_parent = True
+            visited.add(parent.node)
+            current = parent
+        if has_plain_parent:
             entry["extendsQualified"] = "SmrtClass"  # the plain classes were the whole chain
 
-    def _package_of(self, link: Declaration, written: str) -> str | None:
-        parts = (link.module.origin(written) or "").split("/")
-        package = "/".join(parts[: 2 if parts[0].startswith("@") else 1])
+    def _installed_package_of(self, module: Module, written: str) -> str | None:
+        """Return the installed s-m-r-t package from which a file imports a name, if it does."""
+        parts = (module.origin(written) or "").split("/")
+        is_scoped = parts[0].startswith("@")
+        package = "/".join(parts[:2]) if is_scoped else parts[0]
         return package if package in self._installed else None
 
-    def _absorb(self, entry: Json, parent: Declaration, doubts: list[Doubt]) -> bool:
-        """Take the members of a parent that is no model, and so has no table of its own."""
-        reader = DecoratorReader(self._sources, parent.module)
-        if parent.module.error or "smrt" in class_decorators(reader, parent.node):
+    def _is_plain(self, declaration: Declaration) -> bool:
+        """Say whether a class is surely no model: its file parses, and it has no `@smrt`."""
+        if declaration.module.error:
             return False
+        reader = DecoratorReader(self._sources, declaration.module)
+        return "smrt" not in class_decorators(reader, declaration.node)
+
+    def _copy_members(self, parent: Declaration, entry: Json, doubts: list[Doubt]) -> None:
+        """Add a plain parent's members to an entry, whose own win, and its doubts to `doubts`."""
+        reader = DecoratorReader(self._sources, parent.module)
         members = read_members(reader, parent.node)
         entry["fields"] = members.fields | entry["fields"]
         entry["methods"] = members.methods | entry["methods"]
-        doubts += reader.doubts
-        return True
+        doubts.extend(reader.doubts)
 
 
 def class_decorators(reader: DecoratorReader, node: Node) -> dict[str, Decorator]:
-    # Those before `export` belong to the export statement.
-    holders = (node.parent, node) if node.parent and node.parent.parent else (node,)
+    """Return the decorators of a top-level class, by name."""
+    # Those written before `export` belong to the export statement, between the class and the root.
+    outer = node.parent
+    holders = [outer, node] if outer and outer.parent else [node]
     return {decorator.name: decorator for decorator in reader.decorators(*holders)}
 
 
 def _extends_clause(class_node: Node) -> Node | None:
-    for heritage in class_node.named_children:
-        if heritage.type == "class_heritage":
-            return next((c for c in heritage.named_children if c.type == "extends_clause"), None)
+    for child in class_node.named_children:
+        if child.type == "class_heritage":
+            for clause in child.named_children:
+                if clause.type == "extends_clause":
+                    return clause
     return None

@@ -18,91 +18,149 @@ from smrt_diag.smrt.scan.annotations import Inferred, infer, literal
 from smrt_diag.smrt.scan.decorators import Decorator, DecoratorReader
 
 _FIELD_TYPES = (*COLUMN_TYPES, *TYPES_WITHOUT_COLUMN)
+# The options that a manifest has on the field itself, and not only in its `_meta`.
 _OPTIONS_ON_FIELD = (
-    *("default", "related", "description", "min", "max", "minLength", "maxLength"),
-    *("transient", "sensitive", "readonly"),
+    "default",
+    "related",
+    "description",
+    "min",
+    "max",
+    "minLength",
+    "maxLength",
+    "transient",
+    "sensitive",
+    "readonly",
 )
+_METHOD_NODES = ("method_definition", "abstract_method_signature")
+_HIDDEN_MODIFIERS = {"private", "protected"}
+_ACCESSOR_MODIFIERS = {"get", "set", "static get"}
 
 
 class Members(NamedTuple):
+    """A class's own public members, by name."""
+
     fields: dict[str, Json]
     methods: dict[str, Json]
-    # Per field: its `line`, whether it has an `explicitType`, and the keys of its column
-    # that its text `settles` for every release of s-m-r-t.
+    # Per field: its `line`, whether a decorator gives it an `explicitType`, and the
+    # `certainKeys` of its column, which every release of s-m-r-t would read from the text alike.
     origins: dict[str, Json]
 
 
 def read_members(reader: DecoratorReader, class_node: Node) -> Members:
+    """Return the members of a class in the reader's module. Doubts are left on the reader."""
     members = Members({}, {}, {})
     for node in operands(class_node.child_by_field_name("body")):
-        modifiers = {text_of(c) if c.is_named else c.type for c in _before_name(node)}
         name = _name(node)
-        if not name or modifiers & {"private", "protected"}:
+        modifiers = _modifiers(node)
+        if not name or modifiers & _HIDDEN_MODIFIERS:
             continue
         if node.type == "public_field_definition":
             if "static" not in modifiers and name not in FRAMEWORK_INTERNALS:
-                members.fields[name], members.origins[name] = _field(reader, node)
-        elif node.type in ("method_definition", "abstract_method_signature"):
-            is_accessor = modifiers & {"get", "set", "static get"}
+                members.fields[name], members.origins[name] = _read_field(reader, node)
+        elif node.type in _METHOD_NODES:
+            is_accessor = bool(modifiers & _ACCESSOR_MODIFIERS)
             if name != "constructor" and not is_accessor:
-                members.methods[name] = _method(node, name, modifiers)
+                members.methods[name] = _read_method(node, name, modifiers)
     return members
 
 
-def _before_name(member: Node) -> list[Node]:
-    children, name = member.children, member.child_by_field_name("name")
-    return children[: children.index(name)] if name else []
-
-
 def _name(member: Node) -> str | None:
+    """Return a member's name, or None for `#private` and `[computed]` ones."""
     node = member.child_by_field_name("name")
-    if node and node.type == "string":
+    if node is None:
+        return None
+    if node.type == "string":
         return str(literal(node))
-    return text_of(node) if node and node.type == "property_identifier" else None
+    return text_of(node) if node.type == "property_identifier" else None
+
+
+def _modifiers(member: Node) -> set[str]:
+    """Return what stands before a member's name, such as `static` or `private`."""
+    name = member.child_by_field_name("name")
+    if name is None:
+        return set()
+    children = member.children
+    # The type of an unnamed node is its keyword.
+    return {
+        text_of(child) if child.is_named else child.type
+        for child in children[: children.index(name)]
+    }
 
 
 def _type_text(annotation: Node | None) -> str:
-    return " ".join(text_of(annotation).removeprefix(":").split()) or "any"
+    """Return an annotation's type on one line, or "any" if there is none."""
+    return _on_one_line(text_of(annotation).removeprefix(":")) or "any"
 
 
-def _field(reader: DecoratorReader, node: Node) -> tuple[Json, Json]:
-    annotation, initializer = node.child_by_field_name("type"), node.child_by_field_name("value")
-    declared_type, options = _declared(reader, reader.decorators(node))
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _read_field(reader: DecoratorReader, node: Node) -> tuple[Json, Json]:
+    """Return a property's field, and its entry for `Members.origins`."""
+    annotation = node.child_by_field_name("type")
+    initializer = node.child_by_field_name("value")
+    declared_type, options = _read_decorators(reader, reader.decorators(node))
     inferred = infer(reader.sources, reader.module, annotation, initializer)
     if declared_type:
         inferred = Inferred(declared_type, optional=inferred.optional)
+
     is_optional = inferred.optional or any(child.type == "?" for child in node.children)
-    # s-m-r-t's oddity: `n = 1` is required, where `n: number = 1` is not.
-    is_odd = annotation is None and inferred.default is not UNDEFINED
-    has_value = (initializer is not None and not is_odd) or (declared_type and "default" in options)
-    field = _definition(inferred, options, not is_optional and not has_value)
+    # s-m-r-t makes `n = 1` required, although `n: number = 1` is not.
+    is_bare_literal = annotation is None and inferred.default is not UNDEFINED
+    is_initialized = initializer is not None and not is_bare_literal
+    has_declared_default = declared_type is not None and "default" in options
+    needs_a_value = not (is_optional or is_initialized or has_declared_default)
+
+    field = _definition(inferred, options, _is_required(inferred.type, options, needs_a_value))
     if _type_text(annotation) == "Function":
         field["transient"] = True
-    settles = [] if inferred.is_guess else _settled_keys(field, initializer, is_odd or is_optional)
-    name = node.child_by_field_name("name") or node
-    return field, {"line": line_of(name), "explicitType": bool(declared_type), "settles": settles}
+
+    if inferred.is_guess:
+        certain_keys = []
+    else:
+        required_varies = is_bare_literal or is_optional
+        certain_keys = _certain_keys(field, initializer, required_varies)
+    origin = {
+        "line": line_of(node.child_by_field_name("name") or node),
+        "explicitType": declared_type is not None,
+        "certainKeys": certain_keys,
+    }
+    return field, origin
 
 
-def _declared(reader: DecoratorReader, decorators: list[Decorator]) -> tuple[str | None, Json]:
-    """Return the type that a property's decorators give it, and all of their options."""
-    types: list[str] = []
+def _read_decorators(
+    reader: DecoratorReader, decorators: list[Decorator]
+) -> tuple[str | None, Json]:
+    """Return the type that a property's decorators give it, if any, and all of their options.
+
+    A `type` among the options wins. Otherwise the first decorator that implies a type does.
+    """
+    implied_types: list[str] = []
     options: Json = {}
     for decorator in decorators:
         if decorator.name in RELATIONSHIP_TYPES:
-            types.append(decorator.name)
+            implied_types.append(decorator.name)
             related = reader.related_class(decorator)
-            options |= reader.options(decorator, 1) | ({"related": related} if related else {})
+            options |= reader.options(decorator, position=1)
+            if related:
+                options["related"] = related
         elif decorator.name == "tenantId":
-            types.append("text")
+            implied_types.append("text")
             options |= _tenant_options(reader.options(decorator))
-        elif decorator.name in ("field", "meta"):
+        elif decorator.name == "meta":
+            implied_types.append("meta")
             options |= reader.options(decorator)
-            types += ["meta"] if decorator.name == "meta" else []
-    stated = options.pop("type", None)
-    return stated if stated in _FIELD_TYPES else next(iter(types), None), options
+        elif decorator.name == "field":
+            options |= reader.options(decorator)
+    stated_type = options.pop("type", None)
+    if stated_type in _FIELD_TYPES:
+        return stated_type, options
+    return (implied_types[0] if implied_types else None), options
 
 
 def _tenant_options(options: Json) -> Json:
+    """Return the field options that `@tenantId(options)` stands for."""
     nullable = options.get("nullable") is True
     tenancy = {
         "isTenantIdField": True,
@@ -114,51 +172,74 @@ def _tenant_options(options: Json) -> Json:
     return {"sqlType": "UUID", **options, "__tenancy": tenancy}
 
 
-def _definition(inferred: Inferred, options: Json, implicitly_required: bool) -> Json:
+def _is_required(field_type: str, options: Json, needs_a_value: bool) -> object:
+    """Return a field's `required`. `needs_a_value` is what its declaration alone implies."""
+    if options.get("nullable") is True:
+        return False
+    if "required" in options:
+        return options["required"]  # as written: the entry's check reports one that is no boolean
     if "__tenancy" in options:
-        implicitly_required = True
-    elif inferred.type in TO_MANY_TYPES:
-        implicitly_required = False
-    required = options.get("nullable") is not True and options.get("required", implicitly_required)
+        return True
+    return needs_a_value and field_type not in TO_MANY_TYPES
+
+
+def _definition(inferred: Inferred, options: Json, required: object) -> Json:
+    """Return a field as a manifest has it. A decorator's default overrides the initializer's."""
     field: Json = {"type": inferred.type, "required": required}
     if inferred.default is not UNDEFINED:
         field["default"] = inferred.default
-    field |= {key: options[key] for key in _OPTIONS_ON_FIELD if key in options}
+    for key in _OPTIONS_ON_FIELD:
+        if key in options:
+            field[key] = options[key]
     meta = {key: value for key, value in options.items() if key != "related"}
     if inferred.underlying_type:
         meta["underlyingType"] = inferred.underlying_type
-    return field | {"_meta": meta} if meta else field
+    if meta:
+        field["_meta"] = meta
+    return field
 
 
-def _settled_keys(field: Json, initializer: Node | None, required_varies: bool) -> list[str]:
+def _certain_keys(field: Json, initializer: Node | None, required_varies: bool) -> list[str]:
+    """Return the keys of a field's column that do not depend on the release of s-m-r-t.
+
+    `required_varies` says that releases differ on whether such a declaration is required.
+    """
     written = text_of(initializer)
+    # They also differ on negative numbers, and on escapes in strings.
     is_plain = not written.startswith("-") and "\\" not in written
-    keys = ["type", "unique"] if is_plain or field["type"] == "text" else ["unique"]
-    if not required_varies or field.get("_meta", {}).keys() & {"required", "nullable"}:
+    options = field.get("_meta", {})
+    keys = []
+    if is_plain or field["type"] == "text":
+        keys.append("type")
+    keys.append("unique")
+    if not required_varies or "required" in options or "nullable" in options:
         keys.append("notNull")
-    if is_plain and field["type"] != "json" and ("default" in field or initializer is None):
+    is_default_known = "default" in field or initializer is None
+    if is_plain and is_default_known and field["type"] != "json":
         keys.append("default")
     return keys
 
 
-def _method(node: Node, name: str, modifiers: set[str]) -> Json:
-    parameters = []
-    for parameter in operands(node.child_by_field_name("parameters")):
-        field = parameter.child_by_field_name
-        default = literal(field("value"))
-        parameters.append(
-            {
-                "name": " ".join(text_of(field("pattern")).split()),
-                "type": _type_text(field("type")),
-                "optional": parameter.type == "optional_parameter" or field("value") is not None,
-                **({"default": default} if isinstance(default, str) else {}),
-            }
-        )
+def _read_method(node: Node, name: str, modifiers: set[str]) -> Json:
+    parameters = operands(node.child_by_field_name("parameters"))
     return {
         "name": name,
         "async": "async" in modifiers,
-        "parameters": parameters,
+        "parameters": [_read_parameter(parameter) for parameter in parameters],
         "returnType": _type_text(node.child_by_field_name("return_type")),
         "isStatic": "static" in modifiers,
         "isPublic": True,
     }
+
+
+def _read_parameter(node: Node) -> Json:
+    initializer = node.child_by_field_name("value")
+    parameter: Json = {
+        "name": _on_one_line(text_of(node.child_by_field_name("pattern"))),
+        "type": _type_text(node.child_by_field_name("type")),
+        "optional": node.type == "optional_parameter" or initializer is not None,
+    }
+    default = literal(initializer)
+    if isinstance(default, str):
+        parameter["default"] = default
+    return parameter

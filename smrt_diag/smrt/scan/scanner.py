@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from smrt_diag.codes import registry as codes
 from smrt_diag.smrt.javascript.syntax import fault_of, line_of
-from smrt_diag.smrt.manifests.classes import ClassIndex, parent_reference, unregistered_parent
+from smrt_diag.smrt.manifests.classes import ClassIndex, extended_names, unregistered_parent
 from smrt_diag.smrt.manifests.manifests import ManifestError, add_entry, declared_table, read_json
 from smrt_diag.smrt.manifests.naming import simple_name
 from smrt_diag.smrt.manifests.packages import package_name
-from smrt_diag.smrt.manifests.records import Manifest, RegisteredObject
+from smrt_diag.smrt.manifests.records import Json, Manifest, RegisteredObject
 from smrt_diag.smrt.scan.build import complete_entries
 from smrt_diag.smrt.scan.decorators import Doubt
 from smrt_diag.smrt.scan.entries import EntryReader, ScannedClass
@@ -20,29 +20,36 @@ from smrt_diag.smrt.scan.files import may_declare_models, read_sources, source_f
 from smrt_diag.smrt.scan.modules import Module, Sources
 
 _LABEL = "the model sources"
+_CLASS_OR_PARENT = re.compile(r"\b(class|extends)\s+([\w$]+)")
 
 
-class _Reading(NamedTuple):
-    """One file's classes, before they inherit, and the names that it took from other files."""
+class _FileReading(NamedTuple):
+    """One file's classes, before they inherit, and the names that it sought in other files."""
 
     classes: list[ScannedClass]
-    borrowed: list[str]
+    borrowed_names: list[str]
 
 
 @dataclass(slots=True, eq=False)
 class Scan(Manifest):
-    readings: dict[str, _Reading] = field(default_factory=dict, repr=False)  # by path
+    """A manifest made from source. It keeps each file's reading, which `rescan` can use again."""
+
+    readings: dict[str, _FileReading] = field(default_factory=dict, repr=False)  # by path
 
 
 def scan_sources(folder: Path, dependencies: Sequence[Manifest] = ()) -> Scan:
-    """Scan one package's folder."""
+    """Return the manifest for the package in `folder`, which may extend its `dependencies`.
+
+    What cannot be read or worked out is in the result's `diagnostics` and `unchecked`.
+    """
     scanned = Scan("project", None, _LABEL, package_name(folder))
     scanned.texts = read_sources(list(source_files(folder)), folder, scanned)
     sources = _scan(scanned, scanned.texts, dependencies)
     if scanned.entries or scanned.unchecked:
         _report_package_json(scanned, folder / "package.json")
+        # No model needed these files, so a syntax error in one is only a warning.
         for path in sorted(sources.texts.keys() - sources.parsed.keys()):
-            _report_syntax(scanned, Module(path, sources.texts[path]), matters=False)
+            _report_syntax_error(scanned, Module(path, sources.texts[path]), hides_models=False)
     return scanned
 
 
@@ -60,68 +67,97 @@ def scan_texts(
 
 def rescan(known: Scan, texts: dict[str, str], dependencies: Sequence[Manifest]) -> Scan:
     """Scan another version of a package, reading again only what the difference can reach."""
-    differing = known.texts.items() ^ texts.items()
-    paths, mentions = {path for path, _ in differing}, "".join(text for _, text in differing)
+    differing = known.texts.items() ^ texts.items()  # the old and the new text of each such file
+    changed_paths = {path for path, _ in differing}
+    changed_text = "".join(text for _, text in differing)
     scanned = Scan("project", None, _LABEL, known.package_name, texts=texts)
     for path, reading in known.readings.items():
-        if path not in paths and not any(name in mentions for name in reading.borrowed):
+        borrows_from_a_change = any(name in changed_text for name in reading.borrowed_names)
+        if path not in changed_paths and not borrows_from_a_change:
             scanned.readings[path] = reading
     _scan(scanned, texts, dependencies)
     return scanned
 
 
 def _scan(scanned: Scan, paths: Iterable[str], dependencies: Sequence[Manifest]) -> Sources:
+    """Fill `scanned` with the classes in some of its texts, and return the files as parsed."""
     sources = Sources(scanned.texts)
     installed = {manifest.package_name for manifest in dependencies if manifest.package_name}
     reader = EntryReader(sources, scanned.package_name, installed)
     for path in paths:
-        if path not in scanned.readings:
-            if not may_declare_models(sources.texts[path]) or sources.module(path).error:
-                continue
-            sources.looked_up = []
-            declared = list(reader.read(sources.module(path)))
-            scanned.readings[path] = _Reading(declared, sources.looked_up.copy())
-        for found in scanned.readings[path].classes:
-            _add_class(scanned, found)
+        reading = scanned.readings.get(path) or _read_file(path, sources, reader)
+        if reading:
+            scanned.readings[path] = reading
+            for found in reading.classes:
+                _add_class(scanned, found)
+
     broken = [module for module in sources.parsed.values() if module.error]
     for module in broken:
-        _report_syntax(scanned, module, matters=True)
+        _report_syntax_error(scanned, module, hides_models=True)
     classes = ClassIndex([scanned, *dependencies])
-    hidden = "\n".join(sources.texts[module.path] for module in broken)
-    hidden_classes = set(re.findall(r"\b(class|extends)\s+([\w$]+)", hidden))
-    for registered in classes.objects.values():
-        if registered.manifest is scanned and registered.owns_table:
-            for reason in _gaps(registered, hidden_classes):
-                entry = registered.entry
-                doubt = Doubt(reason, entry["filePath"], entry["source"]["line"])
-                _report_doubt(scanned, registered.key, doubt, registered.table_name)
+    _report_unseen_parts(scanned, classes, [sources.texts[module.path] for module in broken])
     complete_entries(scanned, classes)
     return sources
 
 
+def _read_file(path: str, sources: Sources, reader: EntryReader) -> _FileReading | None:
+    """Read one file's classes. Returns None if it shows no sign of a model, or does not parse."""
+    if not may_declare_models(sources.texts[path]):
+        return None
+    module = sources.module(path)
+    if module.error:
+        return None
+    sources.looked_up.clear()
+    classes = list(reader.read(module))
+    return _FileReading(classes, borrowed_names=sources.looked_up.copy())
+
+
 def _add_class(scanned: Manifest, found: ScannedClass) -> None:
+    """Add a class's entry and report its doubts. Of two classes of one name, the first stays."""
     key, entry, doubts = found
     if key in scanned.entries:
         reason = f"{scanned.entries[key]['filePath']} declares a class of the same name"
-        doubts = [Doubt(reason, entry["filePath"], entry["source"]["line"])]
+        doubts = [_doubt_about(entry, reason)]
     else:
         # A copy of the parts that inheriting changes in place, so that the reading can be reused.
         add_entry(scanned, key, entry | {"decoratorConfig": dict(entry["decoratorConfig"])})
-    for doubt in doubts if key in scanned.entries else ():
+        if key not in scanned.entries:
+            return  # it is malformed, and has been reported as that
+    for doubt in doubts:
         _report_doubt(scanned, key, doubt, declared_table(scanned.entries[key]))
 
 
-def _gaps(found: RegisteredObject, hidden: Collection[tuple[str, str]]) -> Iterator[str]:
-    """Yield why a class's table may hold more than the scan has seen."""
+def _report_unseen_parts(scanned: Manifest, classes: ClassIndex, broken_texts: list[str]) -> None:
+    """Report the scanned classes whose tables may hold more than the scan has seen."""
+    mentions = _CLASS_OR_PARENT.findall("\n".join(broken_texts))
+    declared = {name for keyword, name in mentions if keyword == "class"}
+    extended = {name for keyword, name in mentions if keyword == "extends"}
+    for found in classes.objects.values():
+        if found.manifest is scanned and found.owns_table:
+            for reason in _unseen_parts(found, declared, extended):
+                doubt = _doubt_about(found.entry, reason)
+                _report_doubt(scanned, found.key, doubt, found.table_name)
+
+
+def _unseen_parts(found: RegisteredObject, declared: set[str], extended: set[str]) -> Iterator[str]:
+    """Yield why a class's table may be incomplete.
+
+    `declared` and `extended` are the class names in the files that do not parse.
+    """
     if parent := unregistered_parent(found):
         yield f"it extends {parent[:80]}, which is in no source file or installed package"
-    if any(simple_name(parent_reference(link.entry)) == "SmrtReport" for link in found.chain):
+    if "SmrtReport" in extended_names(found):
         yield "only the build works out a report's table"
-    if found.sti_root and ("extends", found.name) in hidden:
+    if found.sti_root and found.name in extended:
         yield "a class that shares its table is in a file that does not parse"
-    for name, link in found.fields.items():
-        if link["type"] == "foreignKey" and ("class", link.get("related")) in hidden:
+    for name, definition in found.fields.items():
+        if definition["type"] == "foreignKey" and definition.get("related") in declared:
             yield f"the target of {name} is in a file that does not parse"
+
+
+def _doubt_about(entry: Json, reason: str) -> Doubt:
+    """Return a doubt at the line where an entry's class is declared."""
+    return Doubt(reason, entry["filePath"], entry["source"]["line"])
 
 
 def _report_doubt(scanned: Manifest, key: str, doubt: Doubt, table: str | None) -> None:
@@ -131,22 +167,29 @@ def _report_doubt(scanned: Manifest, key: str, doubt: Doubt, table: str | None) 
 
 
 def _report_package_json(scanned: Manifest, path: Path) -> None:
-    """Without the package's name, classes and the indexes that name them come out differently."""
+    """Report a package.json that cannot be read.
+
+    Without the package's name, classes and the indexes that name them come out differently.
+    """
+    if scanned.package_name is not None or not path.exists():
+        return
     try:
-        if scanned.package_name is None and path.exists():
-            read_json(path, path.name)
+        read_json(path, path.name)
     except ManifestError as error:
-        scanned.leave_out(path.name, codes.SOURCE_UNREADABLE, str(error))["filePath"] = path.name
+        diagnostic = scanned.leave_out(path.name, codes.SOURCE_UNREADABLE, str(error))
+        diagnostic["filePath"] = path.name
 
 
-def _report_syntax(scanned: Manifest, module: Module, matters: bool) -> None:
-    """Report a syntax error. It leaves a diff incomplete if the file `matters` to the models."""
+def _report_syntax_error(scanned: Manifest, module: Module, *, hides_models: bool) -> None:
+    """Report a file's syntax error, if any. One that `hides_models` leaves a diff incomplete."""
     if module.error is None:
         return
-    line, column = line_of(module.error), module.error.start_point[1] + 1
+    line = line_of(module.error)
+    column = module.error.start_point[1] + 1
     message = f"{module.path}:{line} {fault_of(module.root)}"
-    if matters:
-        scanned.leave_out(module.path, codes.SOURCE_UNREADABLE, message)
+    if hides_models:
+        diagnostic = scanned.leave_out(module.path, codes.SOURCE_UNREADABLE, message)
     else:
-        scanned.diagnostics.append(codes.SOURCE_UNREADABLE.diagnostic(message))
-    scanned.diagnostics[-1].update({"filePath": module.path, "line": line, "column": column})
+        diagnostic = codes.SOURCE_UNREADABLE.diagnostic(message)
+        scanned.diagnostics.append(diagnostic)
+    diagnostic.update({"filePath": module.path, "line": line, "column": column})
