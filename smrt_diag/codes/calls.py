@@ -20,6 +20,12 @@ UNREADABLE_FILE = Code(
     "A file is missing, unreadable, not UTF-8, or over its size limit.",
     "Correct the path, or save the file as UTF-8.",
 )
+MISSING_DEPENDENCY = Code(
+    "missing_dependency",
+    "error",
+    "The answer needs a package that is not installed, or does not load on this machine.",
+    "Install it as the message says. Tools that do not need it still work.",
+)
 CANCELLED = Code(
     "cancelled",
     "error",

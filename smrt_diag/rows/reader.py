@@ -159,7 +159,7 @@ class LiveTable:
         return column in self._types
 
     def raw(self, column: str) -> Expression:
-        return sa.literal_column(self._sql(column))
+        return _expression(self._sql(column))
 
     def text(self, column: str) -> Expression:
         # A needless cast would keep SQLite from using an index.
@@ -191,12 +191,12 @@ class LiveTable:
     def instant(self, column: str) -> Expression:
         """The column in epoch milliseconds."""
         sql = self.reader.session.dialect.instant(self._sql(column), self._types[column])
-        return sa.literal_column(f"({sql})")
+        return _expression(sql)
 
     def since(self, column: str, instant: float) -> list[Expression]:
         start = values.moment(instant)
         ranges = self.reader.session.dialect.since(self._sql(column), self._types[column], start)
-        return [sa.literal_column(f"({sql})") for sql in ranges]
+        return [_expression(sql) for sql in ranges]
 
     def of_tenant(self, *, with_global: bool = False) -> Expression:
         """The condition for the rows that this call is about."""
@@ -262,6 +262,12 @@ class LiveTable:
         if not self.has(column):
             raise AbsentError(f"{self.spec.name} has no readable {column}")
         return f"{self._prefix}.{self._quote(column)}"
+
+
+def _expression(sql: str) -> Expression:
+    # A bare `literal_column` lends its text to the name of a parameter that it is compared with,
+    # and SQLAlchemy 2.0 cannot find such a name again.
+    return sa.Grouping(sa.literal_column(sql))
 
 
 def number(value: float) -> Expression:
