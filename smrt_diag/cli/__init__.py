@@ -32,10 +32,8 @@ def main() -> None:
 def run(arguments: list[str]) -> int:
     """Run a command and return its exit status. No failure leaves as a traceback."""
     if not arguments:
-        print(
-            root_command.get_help(click.Context(root_command, info_name="smrt-diag")),
-            file=sys.stderr,
-        )
+        usage = root_command.get_help(click.Context(root_command, info_name="smrt-diag"))
+        print(usage, file=sys.stderr)
         return CANNOT_ANSWER
     try:
         with root_command.make_context("smrt-diag", arguments) as context:
@@ -44,10 +42,9 @@ def run(arguments: list[str]) -> int:
     except click.exceptions.Exit as leaving:
         return leaving.exit_code
     except click.ClickException as error:
-        command = getattr(error, "ctx", None)
-        complain(
-            error.format_message() + (f" See {command.command_path} --help." if command else "")
-        )
+        usage_of = getattr(error, "ctx", None)
+        hint = f" See {usage_of.command_path} --help." if usage_of else ""
+        complain(error.format_message() + hint)
     except (KeyboardInterrupt, click.Abort):
         complain("interrupted")
         return _INTERRUPTED

@@ -2,18 +2,27 @@
 
 import json
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from smrt_diag.text.escaping import printable, printable_lines
 from smrt_diag.text.terminal import Paint, wrapped
 
 # When a table is too wide, these columns get the room first.
-_TELLING = (
-    *("seq", "name", "className", "severity", "code", "status", "problem", "type", "table"),
-    *("queue", "objectType", "agentType", "method", "signalType", "subscriber", "workerId"),
-    *("operation", "attempts", "runAt", "nextRun", "appliedAt", "heartbeatAt", "timestamp"),
-)
+_IDENTIFYING = [
+    "seq",
+    "name",
+    "className",
+    "severity",
+    "code",
+    "status",
+    "problem",
+    "type",
+    "table",
+]
+_DESCRIBING = ["queue", "objectType", "agentType", "method", "signalType", "subscriber", "workerId"]
+_TIMING = ["operation", "attempts", "runAt", "nextRun", "appliedAt", "heartbeatAt", "timestamp"]
+_RANKS = {key: rank for rank, key in enumerate(_IDENTIFYING + _DESCRIBING + _TIMING)}
 # Sentences go under their row instead.
 _PROSE = {"lastError", "errorMessage", "message", "description", "reason", "meaning", "nextStep"}
 _TITLE_KEYS = {"provenance", "connectionSource", "connectionOrigin", "databaseType", "displayUrl"}
@@ -38,7 +47,8 @@ class _Renderer:
             title = "{displayUrl} ({databaseType}), named by {connectionOrigin}".format_map(body)
             yield from self._wrapped("", title)
             body = {key: value for key, value in body.items() if key not in _TITLE_KEYS}
-        yield from self.value(dict(sorted(body.items(), key=lambda e: _is_nested(e[1]))), "")
+        plain_values_first = sorted(body.items(), key=lambda entry: _is_nested(entry[1]))
+        yield from self.value(dict(plain_values_first), "")
         if cursor := data.get("nextCursor"):
             yield from ("", f"There is more: --cursor {printable(shlex.quote(str(cursor)))}")
 
@@ -64,36 +74,48 @@ class _Renderer:
         yield from self.value(value, f"{indent}  ")
 
     def _records(self, rows: list[dict[str, Any]], indent: str) -> Iterator[str]:
-        keys = list(dict.fromkeys(k for row in rows for k, v in row.items() if not _is_empty(v)))
-        if any(_is_nested(row.get(key)) for row in rows for key in keys):
-            for row in rows:
-                yield from self.value({k: v for k, v in row.items() if not _is_empty(v)}, indent)
-                yield ""
+        """Yield a table, or one block a record if any of them holds more than a line."""
+        filled = [
+            {key: value for key, value in row.items() if not _is_empty(value)} for row in rows
+        ]
+        if not any(_is_nested(value) for row in filled for value in row.values()):
+            yield from self._table(filled, indent)
             return
-        cells = {k: [k, *(_cell(row.get(k)) for row in rows)] for k in keys if k not in _PROSE}
-        widths = self._fitting(cells, self.width - len(indent))
-        for number, row in enumerate([{}, *rows]):
-            line = "  ".join(_cut(cells[key][number], size) for key, size in widths.items())
-            yield indent + (line.rstrip() if number else self.paint(line.rstrip(), "dim"))
+        for row in filled:
+            yield from self.value(row, indent)
+            yield ""
+
+    def _table(self, rows: list[dict[str, Any]], indent: str) -> Iterator[str]:
+        keys = list(dict.fromkeys(key for row in rows for key in row))
+        columns = [key for key in keys if key not in _PROSE]
+        widths = _column_widths(columns, rows, self.width - len(indent))
+
+        def line(cells: Iterable[str]) -> str:
+            return "  ".join(map(_cut, cells, widths.values())).rstrip()
+
+        yield indent + self.paint(line(widths), "dim")
+        for row in rows:
+            yield indent + line(_cell(row.get(key)) for key in widths)
             for key in keys:
                 if key in _PROSE and row.get(key):
                     yield from self._wrapped(f"{indent}    ", _cell(row[key]))
-        if hidden := [printable(key) for key in cells if key not in widths]:
+        if hidden := [printable(key) for key in columns if key not in widths]:
             yield from self._wrapped(indent, f"(--json also has {', '.join(hidden)})")
-
-    def _fitting(self, cells: dict[str, list[str]], room: int) -> dict[str, int]:
-        widths = {}
-        for key in sorted(
-            cells, key=lambda k: _TELLING.index(k) if k in _TELLING else len(_TELLING)
-        ):
-            size = min(max(map(len, cells[key])), _LONGEST_CELL)
-            if size <= room:
-                widths[key] = size
-                room -= size + 2
-        return {key: widths[key] for key in cells if key in widths}
 
     def _wrapped(self, prefix: str, text: str, indent: str | None = None) -> list[str]:
         return wrapped(prefix, text, self.width, indent)
+
+
+def _column_widths(columns: list[str], rows: list[dict[str, Any]], room: int) -> dict[str, int]:
+    """Return the width of each column that there is room for, in the columns' own order."""
+    widths = {}
+    for key in sorted(columns, key=lambda key: _RANKS.get(key, len(_RANKS))):
+        longest = max(len(key), *(len(_cell(row.get(key))) for row in rows))
+        width = min(longest, _LONGEST_CELL)
+        if width <= room:
+            widths[key] = width
+            room -= width + 2
+    return {key: widths[key] for key in columns if key in widths}
 
 
 def _goes_without_saying(key: str, value: object) -> bool:

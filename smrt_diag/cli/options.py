@@ -1,6 +1,7 @@
 """Options that commands share."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,11 +30,11 @@ def _one_source(context: click.Context, option: click.Parameter, texts: tuple[st
 def _beside_the_shell(context: click.Context, option: click.Parameter, text: str | None) -> object:
     """Relative paths start at the project root; with --project, the shell's folder is next."""
     project = context.params.get("project")
-    try:
-        if text and project and not Path(project, text).exists() and Path(text).exists():
+    if not (text and project):
+        return text
+    with suppress(OSError):  # too long for a file name, so a URL
+        if Path(text).exists() and not Path(project, text).exists():
             return str(Path(text).absolute())
-    except OSError:  # too long for a file name: a URL
-        pass
     return text
 
 

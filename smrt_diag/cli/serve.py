@@ -57,21 +57,28 @@ def mcp(init: bool, http: bool, port: int | None, tools: tuple[str, ...], **host
 
 
 def _init(given: dict[str, Any]) -> int:
+    """Write the client's config, which starts the server with the options that were given."""
     from smrt_diag.server.client_config import FILE_NAME, add_server
 
     root = project_root(given["project"])
+    if given["project"]:  # the client may start the server in another folder
+        given["project"] = root
     arguments = []
-    for name, value in sorted((given | {"project": given["project"] and root}).items()):
+    for name, value in sorted(given.items()):
         flag = f"--{name.replace('_', '-')}"
-        if isinstance(value, str) and (
-            re.search(r"password\s*=", value) or holds_credential(value)
-        ):
+        if isinstance(value, str) and _holds_password(value):
             raise ArgumentError(f"{flag}: a password must not go into {FILE_NAME}; use --env-file")
-        if value:
-            arguments += [flag] if value is True else [flag, str(value)]
+        if value is True:
+            arguments.append(flag)
+        elif value:
+            arguments += [flag, str(value)]
     changed = add_server(root, arguments)
     out.complain(f"{'wrote' if changed else 'already set up in'} {FILE_NAME}")
     return out.NOTHING_WRONG
+
+
+def _holds_password(value: str) -> bool:
+    return bool(re.search(r"password\s*=", value)) or holds_credential(value)
 
 
 @click.command("dev:runtime")
@@ -97,7 +104,8 @@ def dev_runtime(
     """
     arguments = _arguments(pairs)
     host = {name: value for name, value in database.items() if value is not None}
-    known = entry.load() if (entry := table.find(tool)) else None
+    entry = table.find(tool)
+    known = entry.load() if entry else None
     if known:
         arguments = from_text(arguments, known.signature.json_schema())
     if url:
@@ -119,6 +127,7 @@ def dev_runtime(
 
 
 def _arguments(pairs: tuple[str, ...]) -> dict[str, Any]:
+    """Read NAME=VALUE pairs. A repeated name gives a list, written with commas."""
     values: dict[str, list[str]] = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")

@@ -1,4 +1,4 @@
-"""A command for any catalog tool, made from the tool's own arguments."""
+"""A command for any tool in the table, made from the tool's own arguments."""
 
 import json
 import re
@@ -16,9 +16,11 @@ from smrt_diag.errors import ArgumentError
 from smrt_diag.tools.table import Entry
 
 _SCALARS = {"string": click.STRING, "integer": click.INT, "number": click.FLOAT}
+_EMPTY_DATA = (not_connected(), {"provenance": STATIC})
 
 
 def tool_command(entry: Entry) -> click.Command:
+    """Return a command with an option for each argument. A leading text may also stand alone."""
     tool = entry.load()
     parameters = tool.signature.parameters
     properties = tool.signature.json_schema()["properties"]
@@ -47,12 +49,19 @@ def tool_command(entry: Entry) -> click.Command:
         _option(name, schema, parameters[name].wire_name) for name, schema in own.items()
     ]
     if first and _types(own[first]) == {"string"}:
-        command.params.insert(0, click.Argument(["word"], False, metavar=f"[{first.upper()}]"))
-    if "project" in parameters:  # also under s-m-r-t's name for it
-        spelling = _flag(parameters["project"].wire_name)
-        project = next(option for option in command.params if option.name == "project")
-        project.opts = list(dict.fromkeys([*project.opts, spelling]))
+        command.params.insert(
+            0, click.Argument(["word"], required=False, metavar=f"[{first.upper()}]")
+        )
+    if "project" in parameters:
+        _add_spelling(command, "project", _flag(parameters["project"].wire_name))
     return command
+
+
+def _add_spelling(command: click.Command, name: str, flag: str) -> None:
+    """Let an option also go by s-m-r-t's name for it."""
+    option = next(option for option in command.params if option.name == name)
+    if flag not in option.opts:
+        option.opts = [*option.opts, flag]
 
 
 def present(answer: Envelope[Any], as_json: bool, output: Path | None) -> int:
@@ -61,7 +70,8 @@ def present(answer: Envelope[Any], as_json: bool, output: Path | None) -> int:
     if as_json:
         out.emit_json(answer.model_dump(), output)
     else:
-        if answer.ok or answer.data not in (not_connected(), {"provenance": STATIC}):
+        failed_without_data = not answer.ok and answer.data in _EMPTY_DATA
+        if not failed_without_data:
             out.emit(render_answer(answer.data, *out.screen(output)), output)
         for diagnostic in answer.diagnostics:
             severity = f"{diagnostic['severity']}: " if answer.ok else ""
@@ -82,6 +92,7 @@ def _types(schema: dict[str, Any]) -> set[str | None]:
 
 
 def _option(name: str, schema: dict[str, Any], wire_name: str) -> click.Option:
+    """Return the option for an argument's JSON schema. A complex one is given as JSON."""
     flag, types, variant = _flag(wire_name), _types(schema), _variants(schema)[0]
     text = schema.get("description", "")
     if schema.get("default") not in (None, False, ""):

@@ -41,7 +41,9 @@ class Environment:
         self, names: list[str], other_files: Sequence[str] = ()
     ) -> tuple[str, str] | None:
         """Return a .env file that was not read, and which of the unset names it sets."""
-        for file_name in (*other_files, *_USUAL_FILES) if names and not self.label else ():
+        if self.label or not names:
+            return None
+        for file_name in (*other_files, *_USUAL_FILES):
             try:
                 variables = _read_variables(self.root / file_name, file_name)
             except DiagError:
@@ -53,6 +55,7 @@ class Environment:
 
 
 def _read_variables(path: Path, label: str) -> dict[str, str]:
+    """Return a .env file's variables, with `${NAME}` expanded, or raise for a malformed line."""
     text = read_text(path, label)
 
     from dotenv.parser import parse_stream
@@ -61,8 +64,10 @@ def _read_variables(path: Path, label: str) -> dict[str, str]:
     variables: dict[str, str] = {}
     known = ChainMap(os.environ, variables)
     for binding in parse_stream(StringIO(text)):
+        # A binding starts with the blank lines before it.
         source = binding.original.string
-        line = binding.original.line + source[: -len(source.lstrip())].count("\n")
+        blank_lines = source.count("\n", 0, len(source) - len(source.lstrip()))
+        line = binding.original.line + blank_lines
         if binding.error:
             raise ConfigError(f"{label}:{line} is not a NAME=value line; check its quotes")
         if binding.key is None or binding.value is None:

@@ -5,6 +5,7 @@ Drivers and urllib all quote the password when they reject a URL, so none of the
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import cycle
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -26,7 +27,7 @@ def url_target(dialect: Dialect, scheme: str, rest: str, root: Path) -> Target:
     login, _, hosts = authority.rpartition("@")
     location, _, query = (hosts + slash + tail).partition("?")
     hosts, _, database = location.partition("/")
-    if "@" in database or re.search(r"\?\w+=", login) or re.search("@[^&=]*/", query):
+    if _may_split_in_password(login, database, query):
         raise malformed_url(_ESCAPE_ADVICE)
     user, _, password = login.partition(":")
     parts = {"user": user, "password": password, "dbname": database}
@@ -59,6 +60,11 @@ def malformed_url(advice: str) -> ConnectError:
     return ConnectError(f"the database URL is malformed: {advice}")
 
 
+def _may_split_in_password(login: str, database: str, query: str) -> bool:
+    """Say whether an unescaped @, / or ? could put a part of the password into another field."""
+    return "@" in database or bool(re.search(r"\?\w+=", login) or re.search("@[^&=]*/", query))
+
+
 def _decode(text: str) -> str:
     decoded = unquote(text, errors="surrogateescape")
     if re.search("[\0\ud800-\udfff]", decoded):
@@ -69,6 +75,7 @@ def _decode(text: str) -> str:
 
 
 def _addresses(hosts: list[str]) -> dict[str, str]:
+    """Split `host:port` entries into a list of hosts and a list of ports."""
     names, ports = [], []
     for host in hosts:
         found = _HOST.fullmatch(host)
@@ -76,7 +83,10 @@ def _addresses(hosts: list[str]) -> dict[str, str]:
             raise malformed_url(f"check its host and port, and {_ESCAPE_ADVICE}")
         names.append(_decode(found["ipv6"] or found["name"]))
         ports.append(found["port"] or "")
-    return {"host": ",".join(names)} | ({"port": ",".join(ports)} if any(ports) else {})
+    addresses = {"host": ",".join(names)}
+    if any(ports):
+        addresses["port"] = ",".join(ports)
+    return addresses
 
 
 def _query_pairs(query: str) -> list[tuple[str, str]]:
@@ -105,10 +115,11 @@ def _take_search_path(parameters: dict[str, str]) -> tuple[str, ...]:
 
 
 def _display(scheme: str, parameters: Mapping[str, str]) -> str:
+    """Return the URL without its password, query and folders."""
     login = parameters.get("user", "") + (":***" if parameters.get("password") else "")
     hosts = (parameters.get("host") or parameters.get("hostaddr", "")).split(",")
     ports = parameters.get("port", "").split(",")
-    addresses = ",".join(map(_address, hosts, ports * len(hosts)))
+    addresses = ",".join(map(_address, hosts, cycle(ports)))  # one port serves every host
     database = parameters.get("dbname", "")
     if re.search("[=@]|://", database):  # a whole connection string, given as the name
         database = "***"

@@ -21,6 +21,7 @@ _WHOLE_ADDRESSES = ("dsn", "conninfo", "unix_sock", "sock")
 
 
 def sqlalchemy_target(value: object, root: Path) -> Target:
+    """Return the database of a URL, an engine or an async engine, or refuse if that is unsure."""
     engine = getattr(value, "sync_engine", value)
     if isinstance(engine, URL):
         return _url_target(engine, root)
@@ -71,8 +72,9 @@ def _cannot_follow(what: str) -> ConnectError:
 def _driver_arguments(engine: Engine) -> tuple[list[Any], Mapping[str, Any]]:
     """Return what the engine passes to its driver. SQLAlchemy keeps that only in a closure."""
     creator = getattr(engine.pool, "_creator", None)
-    is_usual = inspect.isfunction(creator) and creator.__module__ == create_engine.__module__
-    held = inspect.getclosurevars(creator).nonlocals if creator and is_usual else {}
+    held: Mapping[str, Any] = {}
+    if inspect.isfunction(creator) and creator.__module__ == create_engine.__module__:
+        held = inspect.getclosurevars(creator).nonlocals
     if "cparams" not in held:
         raise _cannot_follow("a creator or a pool of its own")
     if engine.dialect.dispatch.do_connect:
@@ -89,6 +91,7 @@ def _sets_search_path(engine: Engine) -> bool:
 
 
 def _overrides(connect_args: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield the connect_args that bear on which database is reached, as a URL's query."""
     for key, value in connect_args.items():
         is_plain = isinstance(value, str | int | Path)
         if key in _WHOLE_ADDRESSES or (key in _PLACING and not is_plain):

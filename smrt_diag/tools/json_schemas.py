@@ -73,7 +73,9 @@ def _typed(value: object, wanted: str | None) -> object:
         return [part.strip() for part in value.split(",") if part.strip()]
     if wanted == "integer" and value.removeprefix("-").isdecimal() and len(value) < 20:
         return int(value)
-    return {"true": True, "false": False}.get(value, value) if wanted == "boolean" else value
+    if wanted == "boolean" and value in ("true", "false"):
+        return value == "true"
+    return value
 
 
 def _describe(hint: object) -> Schema:
@@ -89,4 +91,5 @@ def _describe(hint: object) -> Schema:
     if name := _JSON_TYPES.get(origin or hint):
         return {"type": name}
     is_union = origin in (Union, UnionType) and Any not in arguments
-    return {"anyOf": [_describe(part) for part in (arguments if is_union else _JSON_TYPES)]}
+    alternatives = arguments if is_union else _JSON_TYPES  # anything else may be any JSON value
+    return {"anyOf": [_describe(part) for part in alternatives]}
