@@ -9,8 +9,13 @@ from tests.support.files import FIXTURES, example_project, outside_fixture, writ
 
 SOURCES = FIXTURES / "example-source"
 DDL_FILES = [
-    *(("example-shop", engine) for engine in ("sqlite", "postgres", "duckdb")),
-    *((app, engine) for app in ("smrt-ads", "smrt-tags") for engine in ("sqlite", "postgres")),
+    ("example-shop", "sqlite"),
+    ("example-shop", "postgres"),
+    ("example-shop", "duckdb"),
+    ("smrt-ads", "sqlite"),
+    ("smrt-ads", "postgres"),
+    ("smrt-tags", "sqlite"),
+    ("smrt-tags", "postgres"),
 ]
 
 

@@ -86,7 +86,7 @@ def test_a_database_made_from_the_ddl_shows_nothing(tmp_path, diff, app, engine)
     report = diff(engine, [*app_with_ddl(tmp_path, app, engine), system_tables], strict=True)
     assert (report.drift, report.unchecked) == ([], [])
     # The ads package was built beside smrt-commerce.
-    assert codes_of(report) == ["boot_dependency_manifest_missing"] * (app == "smrt-ads")
+    assert codes_of(report) == (["boot_dependency_manifest_missing"] if app == "smrt-ads" else [])
     unbuildable = ["products_isbn_book_unique_idx", "products_meta_page_count_idx"]
     assert [note.name for note in report.notes] == (unbuildable if engine == "duckdb" else [])
 
@@ -173,13 +173,18 @@ EDITS = [
 ]
 
 
+def outcome_of(report):
+    if report.drift:
+        return "drift"
+    return "note" if any(note.live for note in report.notes) else "same"
+
+
 @pytest.mark.parametrize(("engine", "old", "new", "outcome"), EDITS)
 def test_tolerances(tmp_path, diff, engine, old, new, outcome):
     statements = app_with_ddl(tmp_path, "example-shop", engine)
     assert any(old in sql for sql in statements)
     report = diff(engine, [sql.replace(old, new) for sql in statements], strict=True)
-    notes = [note for note in report.notes if note.live]
-    assert ("drift" if report.drift else "note" if notes else "same") == outcome
+    assert outcome_of(report) == outcome
     assert report.unchecked == []
 
 
@@ -227,9 +232,9 @@ def test_odd_names_and_cycles_of_keys_survive(tmp_path, diff, engine):
         for name, other in itertools.permutations(tables)
     ]
     project(tmp_path, *entries)
-    assert {name for _, name, _ in assert_repairs_work(diff, diff(engine, []))} == {
-        *tables.values()
-    }
+    repaired = assert_repairs_work(diff, diff(engine, []))
+    assert repaired == {("table", name, name) for name in tables.values()}
+    assert diff.again().unchecked == []
 
 
 @pytest.mark.parametrize(("options", "is_drift"), [({}, False), ({"constraint": False}, True)])

@@ -210,4 +210,37 @@ def test_no_value_in_any_place_causes_a_traceback(path, value):
     check_registry(registry, Path())
     for found in registry.objects.values():
         object_record(found, Path(), detail=True)
-    assert len(registry.objects) == 4 or registry.unchecked
+    # Only the class that holds the value may be lost, and then it is named.
+    lost = CATALOG["objects"].keys() - registry.manifests[0].entries.keys()
+    assert lost <= {path[0]}
+    assert lost <= {gap.object for gap in registry.unchecked}
+
+
+def test_a_build_says_which_of_two_namesakes_a_class_extends_and_refers_to(tmp_path):
+    packages = {
+        f"@t/{name}": [
+            entry("User", config={**STI, "tableName": f"{name}_users", "idType": id_type})
+        ]
+        for name, id_type in [("a", "uuid"), ("b", "text")]
+    }
+    admin = entry("Admin", extends="User", config={"tableName": "b_users"})
+    column = {"type": "UUID", "foreignKey": {"table": "b_users", "column": "id"}}
+    post = entry("Post", {"userId": reference("User")}, schema={"columns": {"user_id": column}})
+    registry = boot_project(project(tmp_path, admin, post, packages=packages))
+    assert registry.diagnostics == []
+    assert registry.objects["@t/app:Admin"].sti_root.key == "@t/b:User"
+    assert registry.tables["posts"].columns["user_id"]["type"] == "TEXT"
+
+
+def test_one_class_in_two_packages_is_registered_once(tmp_path):
+    item = entry("Item", {"a": "text"}, filePath="src/Item.ts")
+    registry = boot_project(project(tmp_path, item, packages={"@t/a": [item]}))
+    assert (list(registry.objects), list(registry.tables)) == (["@t/app:Item"], ["items"])
+
+
+def test_a_class_with_a_key_of_its_own_gets_no_base_columns(tmp_path):
+    schema = {"columns": {"code": {"type": "TEXT", "primaryKey": True}}}
+    user = entry("User", {"landCode": reference("Land")})
+    tables = boot_project(project(tmp_path, entry("Land", schema=schema), user)).tables
+    assert (list(tables["lands"].columns), tables["lands"].indexes) == (["code"], [])
+    assert tables["users"].columns["land_code"]["foreignKey"]["column"] == "code"

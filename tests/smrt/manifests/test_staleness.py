@@ -43,6 +43,8 @@ def test_an_app_deployed_without_sources_is_no_warning(tmp_path):
         ("Order", "totalCents: number = 0;", "// In cents.\n totalCents: number = 0; total() {}"),
         ("Order", "placedAt?: Date;", "placedAt?: Date; private cache = 1;"),
         ("Order", "totalCents: number = 0", "totalCents: number = ZERO"),
+        ("Order", "placedAt?: Date;", "placedAt?: Date; createdAt?: Date;"),
+        ("Order", "placedAt?: Date;", "@field({ required: isStrict() }) placedAt!: string;"),
         ("Order", "export class", "export class class"),
         ("Customer", "displayName: string = ''", "displayName = ''"),
     ],
@@ -64,6 +66,8 @@ def test_an_edit_that_may_build_the_same_is_no_warning(app, name, old, new):
         ("Order", "tenantScoped: true,", "", "changes its tenant scope"),
         ("Order", "totalCents", "@field({ indexed: true }) totalCents", "`indexed` of totalCents"),
         ("AuditNote", "@smrt()", "@smrt({ tableName: 'notes' })", "changes its tableName"),
+        ("AuditNote", "@smrt()", "@smrt({ idType: 'text' })", "changes its idType"),
+        ("Order", "tenantScoped: true,", "tenantScoped: true, conflictColumns: ['a'],", "conflict"),
         ("AuditNote", "required: true", "required: true, unique: true", "`unique` of body"),
         ("GiftCard", "expiresAt?: Date;", "", "no longer has the field expiresAt"),
     ],
@@ -104,3 +108,21 @@ def test_sources_older_than_the_manifest_are_parsed_only_on_request(app):
     )
     subprocess.run([sys.executable, "-c", program], cwd=app, check=True)
     assert len(warnings(app, thorough=True)) == 1
+
+
+def test_a_class_that_left_a_file_which_is_still_there_is_named(app):
+    write_files(app, {f"{OBJECTS}/AuditNote.ts": "export {}"})
+    (message,) = warnings(app)
+    assert message.endswith("no source file declares AuditNote any more")
+
+
+def test_a_class_in_a_folder_of_tests_is_no_warning(app):
+    write_files(app, {"src/fixtures/Sample.ts": "@smrt() class Sample extends SmrtObject {}"})
+    assert warnings(app) == []
+
+
+def test_warnings_past_twenty_are_counted(app):
+    classes = [f"@smrt() class New{number} extends SmrtObject {{}}" for number in range(23)]
+    found = warnings(write_files(app, {"src/new.ts": "\n".join(classes)}))
+    assert len(found) == 20
+    assert found[-1].endswith("New19, which it lacks (and 3 more classes differ)")

@@ -9,15 +9,15 @@ from tests.support.registry import SOURCES, codes_of, scan
 NOTE = "@smrt() export class Note extends SmrtObject { body: string = ''; }"
 
 
-def scanned_field(declaration, **files):
+def scanned_field(declaration):
     source = f"""
         import {{ Colour, Level, type Maybe }} from './index.js';
         import {{ User as Person }} from './user.js';
         @smrt() class Thing extends SmrtObject {{ {declaration} }}
     """
     types = "export enum Colour { Red = 'red' } enum Level { Low, High } type Maybe = Colour | null"
-    (found,) = scan(source, types=types, **files).entries.values()
-    return found["fields"].get("x")
+    (found,) = scan(source, types=types).entries.values()
+    return found["fields"]["x"]
 
 
 def test_the_scan_and_the_manifests_give_the_same_tables(tmp_path):
@@ -64,6 +64,8 @@ def test_the_scan_and_the_manifests_give_the_same_tables(tmp_path):
         ("@foreignKey(() => Person) x = ''", {"type": "foreignKey", "related": "User"}),
         ("@manyToMany('Tag') x!: Tag[]", {"type": "manyToMany", "related": "Tag"}),
         ("@tenantId() x = ''", {"type": "text", "required": True}),
+        ("@meta() x?: string", {"type": "meta"}),
+        ("'x'?: string | number", {"type": "json"}),
         ("x: Meta<number> = 0.5", {"type": "meta", "default": 0.5}),
     ],
 )
@@ -78,14 +80,19 @@ def test_field_inference(declaration, expected):
     ["static x = 1", "private x = 1", "protected x = 1", "#x = 1", "[x] = 1", "get x() {}"],
 )
 def test_members_that_are_no_fields(declaration):
-    assert scanned_field(declaration) is None
+    (found,) = scan(f"@smrt() class Thing {{ kept = 1; {declaration} }}").entries.values()
+    assert list(found["fields"]) == ["kept"]
 
 
 @pytest.mark.parametrize(
     ("target", "column"),
     [
-        *(("() => { return Person; }", "id"), ("models.User", "id"), ("'users'", "id")),
-        *(("Person.email", "email"), ("() => Person.email", "email"), ("'users.email'", "email")),
+        ("() => { return Person; }", "id"),
+        ("models.User", "id"),
+        ("'users'", "id"),
+        ("Person.email", "email"),
+        ("() => Person.email", "email"),
+        ("'users.email'", "email"),
     ],
 )
 def test_ways_to_name_the_target_of_a_foreign_key(target, column):
@@ -166,6 +173,8 @@ def test_options_may_be_imported_constants():
         ("@smrt({ ...shared() }) class A extends SmrtObject {}", "the options of @smrt"),
         ("@smrt() class A { @field({ default: now() }) x = 1 }", "default of @field"),
         ("import { Agent } from 'agents'; @smrt() class A extends Agent {}", "extends Agent"),
+        ("@smrt() class A { @foreignKey(pick()) x = '' }", "the target of @foreignKey"),
+        ("@smrt() class A extends SmrtReport {}", "a report's table"),
         ("@smrt() class A extends mixin(SmrtObject) {}", "extends mixin"),
     ],
 )
@@ -260,3 +269,42 @@ def test_a_rescan_gives_what_a_scan_does_and_reads_less():
         assert again.entries == scan_texts(edited).entries != known.entries
     assert again.readings["dog.ts"] is known.readings["dog.ts"]
     assert known.entries == scan_texts(texts).entries
+
+
+def test_an_unknown_option_that_shapes_no_table_does_no_harm():
+    scanned = scan("@smrt({ api: pick(), tableName: 'memos' }) class Note extends SmrtObject {}")
+    assert scanned.diagnostics == []
+    assert scanned.entries["@t/app:Note"]["decoratorConfig"] == {"tableName": "memos"}
+
+
+def test_two_classes_of_one_name_leave_their_table_unchecked():
+    (gap,) = scan(NOTE, twin=NOTE).unchecked
+    assert gap.skip.name == "notes"
+    assert "twin.ts:1: Note: model.ts declares a class of the same name" in gap.reason
+
+
+def test_a_child_in_a_broken_file_leaves_the_shared_table_unchecked():
+    root = "@smrt({ tableStrategy: 'sti' }) class Pet extends SmrtObject {}"
+    scanned = scan(root, dog="@smrt() class Dog extends Pet { = }")
+    assert [gap.object for gap in scanned.unchecked] == ["dog.ts", "@t/app:Pet"]
+
+
+def test_a_unique_field_of_a_shared_table_is_unique_among_the_rows_that_have_it():
+    scanned = scan("""
+        @smrt({ tableStrategy: 'sti' })
+        class Pet extends SmrtObject { @field({ unique: true }) chip = '' }
+        @smrt() class Dog extends Pet { @field({ unique: true }) licence = '' }
+    """)
+    indexes = boot_manifests([scanned]).tables["pets"].indexes
+    assert {index["name"]: index.get("where") for index in indexes if index.get("unique")} == {
+        "pets_slug_context_meta_type_idx": None,
+        "pets_chip_unique_idx": None,
+        "pets_licence_dog_unique_idx": "_meta_type = '@t/app:Dog'",
+    }
+
+
+def test_a_polymorphic_association_gets_its_columns_and_its_index():
+    scanned = scan("@smrt() class Link extends SmrtPolymorphicAssociation {}")
+    table = boot_manifests([scanned]).tables["links"]
+    assert list(table.columns)[-4:] == ["meta_type", "meta_id", "role", "sort_order"]
+    assert table.indexes[-1]["columns"] == ["meta_type", "meta_id"]
