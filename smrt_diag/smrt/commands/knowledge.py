@@ -1,6 +1,6 @@
 """The `dev:knowledge-*` commands. Unlike the tools' answers, their output is never cut."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
@@ -15,23 +15,27 @@ from smrt_diag.redact import scrub_data
 from smrt_diag.smrt.workspace.context import Request, build_context
 from smrt_diag.smrt.workspace.freshness import check_freshness
 from smrt_diag.smrt.workspace.index import WorkspaceIndex
-from smrt_diag.smrt.workspace.markdown import code, impact_lines, problem_lines
+from smrt_diag.smrt.workspace.markdown import code, code_items, impact_lines, problem_lines
 from smrt_diag.smrt.workspace.reflection import index_record
 from smrt_diag.smrt.workspace.results import NAME_KEYS, PackageScope
 from smrt_diag.smrt.workspace.review import review_changes
 
-commands: dict[str, click.Command] = {}
+commands: dict[str, click.Command] = {}  # by what follows "dev:knowledge-"
 
-_base = click.option(
+_base_option = click.option(
     "--base", "-b", default="HEAD", metavar="REF", help="Also what was committed since it forked."
 )
-_text = click.argument("text", nargs=-1)
-_focus = click.option("--focus", metavar="TEXT", help="What to concentrate on.")
-_idea = click.option("--idea", metavar="TEXT", help="What is to be designed.")
-_complete = click.option("--complete", is_flag=True, help="Embed every doc; give whole records.")
+_text_argument = click.argument("text", nargs=-1)
+_focus_option = click.option("--focus", metavar="TEXT", help="What to concentrate on.")
+_idea_option = click.option("--idea", metavar="TEXT", help="What is to be designed.")
+_complete_option = click.option(
+    "--complete", is_flag=True, help="Embed every doc; give whole records."
+)
 
 
 class _Result(NamedTuple):
+    """What a command prints, in both formats, and its exit status."""
+
     data: Mapping[str, Any]
     markdown: str
     status: int = NOTHING_WRONG
@@ -40,14 +44,18 @@ class _Result(NamedTuple):
 def _command(
     suffix: str, default_format: str = "markdown"
 ) -> Callable[[Callable[..., _Result]], click.Command]:
-    """Register a function of the index, with the options that all of these commands share."""
+    """Return a decorator that makes a function the command `dev:knowledge-<suffix>`.
+
+    The function is given the project's index, `scope`, `package` and its own options. Its docstring
+    is the command's help. The options for the project and the output are handled here.
+    """
 
     def register(function: Callable[..., _Result]) -> click.Command:
         @click.command(f"dev:knowledge-{suffix}")
         @click.option(
             "--format",
             "-f",
-            "form",
+            "output_format",
             type=click.Choice(["json", "markdown"], case_sensitive=False),
             default=default_format,
             show_default=True,
@@ -57,11 +65,15 @@ def _command(
         @options("project", "as_json", "output")
         @wraps(function)
         def run(
-            form: str, project: str | None, as_json: bool, output: Path | None, **arguments: Any
+            output_format: str,
+            project: str | None,
+            as_json: bool,
+            output: Path | None,
+            **arguments: Any,
         ) -> int:
             with progress("Reading the project"):
                 result = function(WorkspaceIndex(project_root(project)), **arguments)
-            if as_json or form == "json":
+            if as_json or output_format == "json":
                 emit_json(scrub_data(result.data, NAME_KEYS), output)
             else:
                 emit(result.markdown, output)
@@ -78,12 +90,11 @@ def _index(index: WorkspaceIndex, scope: PackageScope, package: str | None) -> _
     """Print the index of the workspace's packages and their models."""
     packages = index.select(scope, package)
     record = index_record(index, packages, complete=True)
-    sections = {
-        f"{code(found.name)} in {code(found.directory)}": (
-            _items(model.label for model in found.models) or ["No objects."]
-        )
-        for found in packages
-    }
+    sections = {}
+    for selected in packages:
+        heading = f"{code(selected.name)} in {code(selected.directory)}"
+        labels = [model.label for model in selected.models]
+        sections[heading] = code_items(labels) or ["No objects."]
     return _Result(record, _document(index, "Knowledge index", sections))
 
 
@@ -91,39 +102,41 @@ def _index(index: WorkspaceIndex, scope: PackageScope, package: str | None) -> _
 @click.option("--changed", is_flag=True, help="Check wording and numbers only in changed files.")
 @click.option("--strict", is_flag=True, help="Count anything stale as an error.")
 def _check(
-    index: WorkspaceIndex, scope: PackageScope, package: str | None, **switches: bool
+    index: WorkspaceIndex, scope: PackageScope, package: str | None, changed: bool, strict: bool
 ) -> _Result:
     """Check agent docs, artifacts and manifests against the source. Exits 1 on an error."""
-    result = check_freshness(index, index.select(scope, package), **switches)
+    packages = index.select(scope, package)
+    result = check_freshness(index, packages, changed=changed, strict=strict)
     counts = f"errors: {result['errorCount']}, warnings: {result['warningCount']}"
-    title = f"Knowledge check {'passed' if result['ok'] else 'failed'} ({counts})"
+    verdict = "passed" if result["ok"] else "failed"
+    title = f"Knowledge check {verdict} ({counts})"
     return _Result(
-        {**result, "diagnostics": index.diagnostics},
-        _document(index, title, {"Issues": problem_lines(result["issues"])}),
-        NOTHING_WRONG if result["ok"] else FOUND_PROBLEMS,
+        data={**result, "diagnostics": index.diagnostics},
+        markdown=_document(index, title, {"Issues": problem_lines(result["issues"])}),
+        status=NOTHING_WRONG if result["ok"] else FOUND_PROBLEMS,
     )
 
 
 @_command("diff")
-@_base
+@_base_option
 def _diff(index: WorkspaceIndex, scope: PackageScope, package: str | None, base: str) -> _Result:
     """List the changed files, and the packages, tables and columns that they touch."""
     packages = index.select(scope, package)
     changes = index.repository.changes(base)  # without git, "nothing changed" would be untrue
     files = [file for file in changes.files if index.owner(file) in packages]
-    owners = set(map(index.owner, files))
-    changed = [found.name for found in packages if found in owners]
+    owners = {index.owner(file) for file in files}
+    changed_packages = [selected.name for selected in packages if selected in owners]
     impacts = review_changes(index, scope, files, base).impacts
     sections = {
-        f"Changed files: {len(changes.files)}": _items(changes.files) or ["None."],
-        f"Changed packages: {len(changed)}": _items(changed),
+        f"Changed files: {len(changes.files)}": code_items(changes.files) or ["None."],
+        f"Changed packages: {len(changed_packages)}": code_items(changed_packages),
         "Tables and columns": list(impact_lines(impacts)),
     }
     data = {
         "provenance": STATIC,
         "base": base,
         "changedFiles": changes.files,
-        "changedPackages": changed,
+        "changedPackages": changed_packages,
         "schemaImpact": impacts,
         "index": index_record(index, index.packages, complete=True),
     }
@@ -131,11 +144,11 @@ def _diff(index: WorkspaceIndex, scope: PackageScope, package: str | None, base:
 
 
 @_command("review-context")
-@_text
-@_focus
-@_idea
-@_base
-@_complete
+@_text_argument
+@_focus_option
+@_idea_option
+@_base_option
+@_complete_option
 def _review(
     index: WorkspaceIndex, text: tuple[str, ...], focus: str | None, **arguments: Any
 ) -> _Result:
@@ -144,10 +157,10 @@ def _review(
 
 
 @_command("architecture-context")
-@_text
-@_idea
-@_focus
-@_complete
+@_text_argument
+@_idea_option
+@_focus_option
+@_complete_option
 def _design(
     index: WorkspaceIndex, text: tuple[str, ...], idea: str | None, **arguments: Any
 ) -> _Result:
@@ -156,16 +169,18 @@ def _design(
 
 
 def _context(index: WorkspaceIndex, complete: bool, **arguments: Any) -> _Result:
+    """Build a context that is never cut. `arguments` are the other fields of its `Request`."""
     request = Request(detail="complete" if complete else "full", max_chars=None, **arguments)
     context = build_context(index, request)
     return _Result(context, context["promptBundle"]["contextMarkdown"])
 
 
-def _items(names: Iterable[str]) -> list[str]:
-    return [f"- {code(name)}" for name in names]
-
-
 def _document(index: WorkspaceIndex, title: str, sections: Mapping[str, list[str]]) -> str:
-    sections = {"Diagnostics": problem_lines(index.diagnostics), **sections}
-    blocks = ("\n".join([f"## {name}", "", *lines]) for name, lines in sections.items() if lines)
-    return "\n\n".join([f"# {title}", *blocks]) + "\n"
+    """Return a Markdown page: the index's diagnostics, then each section that has lines."""
+    all_sections = {"Diagnostics": problem_lines(index.diagnostics), **sections}
+    blocks = [f"# {title}"]
+    for heading, lines in all_sections.items():
+        if lines:
+            blocks.append(f"## {heading}")
+            blocks.append("\n".join(lines))
+    return "\n\n".join(blocks) + "\n"

@@ -17,6 +17,7 @@ def list_skills() -> list[Skill]:
 
 
 def find_skill(name: str) -> Skill:
+    """Return the skill of that name, or raise `ArgumentError`."""
     skills = {skill["name"]: skill for skill in list_skills()}
     if name not in skills:
         raise ArgumentError(f"name: no such skill; there are {' and '.join(skills)}")
@@ -24,6 +25,7 @@ def find_skill(name: str) -> Skill:
 
 
 def skill_text(path: str) -> str:
+    """Return the text of a skill's file, by the path that its `Skill` gives."""
     return (_PACKAGE / path).read_text(encoding="utf-8")
 
 
@@ -34,17 +36,20 @@ def reference_files(skill: Skill) -> list[ReferenceFile]:
 def whole_skill(name: str) -> str:
     """Return a skill with its references appended, for a reader who cannot open them."""
     skill = find_skill(name)
-    return "\n".join(map(skill_text, [skill["path"], *skill["references"]]))
+    paths = [skill["path"], *skill["references"]]
+    return "\n".join(skill_text(path) for path in paths)
 
 
 def _describe(file: Path) -> Skill:
-    path, *references = (
-        found.relative_to(_PACKAGE).as_posix()
-        for found in (file, *sorted(file.parent.glob("references/*.md")))
-    )
+    path = _relative_path(file)
+    references = sorted(file.parent.glob("references/*.md"))
     return {
         "name": file.parent.name,
         "description": _DESCRIPTION.findall(skill_text(path))[0],
         "path": path,
-        "references": references,
+        "references": [_relative_path(reference) for reference in references],
     }
+
+
+def _relative_path(file: Path) -> str:
+    return file.relative_to(_PACKAGE).as_posix()

@@ -15,18 +15,24 @@ _TAKEN_CLASSES = ("Date", "Object", "TenantScoped", *FRAMEWORK_BASES)
 
 
 def is_identifier(name: str) -> bool:
+    """Say whether a name has the form of a JavaScript identifier, in which `$` is a letter."""
     return name.replace("$", "_").isidentifier()
 
 
-def _class_name(name: str) -> str:
-    if not (is_identifier(name) and name[0].isalpha() and not name[0].islower()):
+def _starts_with_capital(name: str) -> bool:
+    # Not `isupper`: in a script without case, any letter will do.
+    return name[0].isalpha() and not name[0].islower()
+
+
+def _check_class_name(name: str) -> str:
+    if not is_identifier(name) or not _starts_with_capital(name):
         raise ValueError("a class name is letters and digits, and starts with a capital")
     if name in _TAKEN_CLASSES:
         raise ValueError(f"{name} is taken by the framework or by JavaScript")
     return name
 
 
-def _field_name(name: str) -> str:
+def _check_field_name(name: str) -> str:
     if not is_identifier(name):
         raise ValueError("a field name is letters, digits and `_`, and starts with no digit")
     if name in _TAKEN_FIELDS:
@@ -34,8 +40,8 @@ def _field_name(name: str) -> str:
     return name
 
 
-ClassName = Annotated[str, AfterValidator(_class_name)]
-FieldName = Annotated[str, AfterValidator(_field_name)]
+ClassName = Annotated[str, AfterValidator(_check_class_name)]
+FieldName = Annotated[str, AfterValidator(_check_field_name)]
 SqlName = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 Template = Literal[
     "basic",

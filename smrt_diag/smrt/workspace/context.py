@@ -7,16 +7,15 @@ from dataclasses import dataclass
 
 from smrt_diag.connection.provenance import STATIC
 from smrt_diag.smrt.manifests.manifests import COLLECTION_BASES
-from smrt_diag.smrt.workspace.bundle import MARKDOWN_CHARS, Brief
+from smrt_diag.smrt.workspace.bundle import MARKDOWN_CHARS, BundleDraft
 from smrt_diag.smrt.workspace.index import WorkspaceIndex
-from smrt_diag.smrt.workspace.markdown import code, impact_lines, problem_lines, prose
+from smrt_diag.smrt.workspace.markdown import code_items, impact_lines, problem_lines, prose
 from smrt_diag.smrt.workspace.models import Model
 from smrt_diag.smrt.workspace.package import Package
 from smrt_diag.smrt.workspace.results import (
     Detail,
     Mode,
     PackageScope,
-    Recommendations,
     SpecialistContext,
     Task,
     TaskContext,
@@ -24,14 +23,15 @@ from smrt_diag.smrt.workspace.results import (
 from smrt_diag.smrt.workspace.selection import (
     model_score,
     ranked_models,
+    sdk_packages_of,
     select_packages,
-    split_sdk,
 )
 from smrt_diag.smrt.workspace.words import Topic
 from smrt_diag.text.wording import listed
 
-_SKETCHED_MODELS = 6
+_SKETCHED_MODELS = 6  # of each package
 _SPECIALIST_FILES = 120
+# Routes, prompts and tests, in the order in which they matter to a package's specialist.
 _WORKING_FILES = (
     re.compile(r"(?:^|/)routes/"),
     re.compile(r"(?:^|/)prompts?[/.]"),
@@ -41,6 +41,8 @@ _WORKING_FILES = (
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Request:
+    """The arguments of `build-context`, and the size of its Markdown (None: never cut)."""
+
     task: Task
     changed_files: Sequence[str] | None = None
     base: str = "HEAD"
@@ -55,21 +57,25 @@ class Request:
 
 
 def build_context(index: WorkspaceIndex, request: Request) -> TaskContext:
-    return _review(index, request) if request.task == "review" else _architecture(index, request)
+    """Return the packages, facts and prompt bundle for a review or a design."""
+    if request.task == "review":
+        return _review_context(index, request)
+    return _architecture_context(index, request)
 
 
-def _review(index: WorkspaceIndex, request: Request) -> TaskContext:
+def _review_context(index: WorkspaceIndex, request: Request) -> TaskContext:
+    # Imported here, because it loads the source scanner, which a design may not need.
     from smrt_diag.smrt.workspace.review import review_changes
 
     review = review_changes(index, request.scope, request.changed_files, request.base)
-    brief = _brief(index, request, "Code review", review.files)
-    brief.sections = {
-        "Changed files": [f"- {code(file)}" for file in review.files] or ["None."],
+    draft = _draft(index, request, "Code review", review.files)
+    draft.sections = {
+        "Changed files": code_items(review.files) or ["None."],
         "Tables and columns": list(impact_lines(review.impacts)),
         "Findings": problem_lines(review.findings),
         "Hints": problem_lines(review.hints),
     }
-    context = _context(brief, request, with_bundle=request.mode != "findings")
+    context = _common_context(draft, request, with_bundle=request.mode != "findings")
     context["mode"] = request.mode
     context["changedFiles"] = review.files
     if request.mode != "prompt-bundle":
@@ -79,79 +85,117 @@ def _review(index: WorkspaceIndex, request: Request) -> TaskContext:
     return context
 
 
-def _architecture(index: WorkspaceIndex, request: Request) -> TaskContext:
-    brief = _brief(index, request, "Architecture", [])
-    relevant = [
-        model
-        for package in brief.packages
-        for model in ranked_models(brief.topic, package)[:_SKETCHED_MODELS]
-    ]
-    mentioned = [model for model in relevant if model_score(brief.topic, model)]
-    recommendations: Recommendations = {
-        "smrtPackages": [package.name for package in brief.packages],
-        "sdkPackages": [package.name for package in brief.sdk_packages],
-        "objectModelSketch": [model.label for model in relevant],
-        "risks": list(_risks(index, mentioned)),
+def _architecture_context(index: WorkspaceIndex, request: Request) -> TaskContext:
+    draft = _draft(index, request, "Architecture", changed_files=[])
+    sketched: list[Model] = []
+    for package in draft.packages:
+        sketched += ranked_models(draft.topic, package)[:_SKETCHED_MODELS]
+    mentioned = [model for model in sketched if model_score(draft.topic, model) > 0]
+    risks = list(_risks(index, mentioned))
+    notes = [_describe_match(draft.topic, model) for model in mentioned]
+    if not notes:
+        notes = ["No class, table or field matches the text."]
+
+    draft.sections = {
+        "What exists already": [f"- {prose(note)}" for note in notes],
+        "What a change would reach": [f"- {prose(risk)}" for risk in risks],
+    }
+    context = _common_context(draft, request, with_bundle=True)
+    context["recommendations"] = {
+        "smrtPackages": [package.name for package in draft.packages],
+        "sdkPackages": [package.name for package in draft.sdk_packages],
+        "objectModelSketch": [model.label for model in sketched],
+        "risks": risks,
         "questions": [],
-        "notes": [_match(brief.topic, model) for model in mentioned]
-        or ["No class, table or field matches the text."],
+        "notes": notes,
     }
-    brief.sections = {
-        "What exists already": [f"- {prose(note)}" for note in recommendations["notes"]],
-        "What a change would reach": [f"- {prose(risk)}" for risk in recommendations["risks"]],
-    }
-    context = _context(brief, request, with_bundle=True)
-    context["recommendations"] = recommendations
     return context
 
 
-def _match(topic: Topic, model: Model) -> str:
+def _describe_match(topic: Topic, model: Model) -> str:
+    """Return a sentence that says where a model is, and why it matches the caller's words."""
+    subject = f"{model.label} in {model.file}" if model.file else model.label
     fields = [field["name"] for field in model.fields if topic.mentions(field["name"])]
-    place = f" in {model.file}" if model.file else ""
-    return f"{model.label}{place} " + (f"has {listed(fields)}" if fields else "matches by name")
+    if fields:
+        return f"{subject} has {listed(fields)}"
+    return f"{subject} matches by name"
 
 
 def _risks(index: WorkspaceIndex, models: list[Model]) -> Iterator[str]:
-    families, referrers = defaultdict(list), defaultdict(list)
-    for package in index.packages:
-        own = {model.name: model.qualified_name for model in package.models}
-        for model in package.models:
-            if model.extends not in COLLECTION_BASES:
-                families[model.table].append(model)
-            for link in model.relationships:
-                target = own.get(link.get("related", ""), link.get("related"))
-                referrers[target].append(f"{model.name}.{link['name']}")
+    """Yield a sentence for each way in which a change to these models reaches further."""
+    models_by_table = _models_by_table(index)
+    links_by_target = _links_by_target(index)
     for model in models:
-        family = [other.name for other in families[model.table] if other is not model]
-        if model.table and family:
-            yield f"{model.name} shares the table {model.table} with {listed(family)}"
-        if links := referrers[model.qualified_name] + referrers[model.name]:
+        sharers = [other.name for other in models_by_table[model.table] if other is not model]
+        if model.table and sharers:
+            yield f"{model.name} shares the table {model.table} with {listed(sharers)}"
+        links = links_by_target[model.qualified_name] + links_by_target[model.name]
+        if links:
             yield f"{model.name} is referred to by {listed(links)}"
         if model.tenancy:
             yield f"{model.name} is scoped to a tenant ({model.tenancy})"
 
 
-def _brief(index: WorkspaceIndex, request: Request, title: str, files: list[str]) -> Brief:
+def _models_by_table(index: WorkspaceIndex) -> defaultdict[str | None, list[Model]]:
+    """Group the models by table. A collection class names a table but has no rows of its own."""
+    models = defaultdict(list)
+    for package in index.packages:
+        for model in package.models:
+            if model.extends not in COLLECTION_BASES:
+                models[model.table].append(model)
+    return models
+
+
+def _links_by_target(index: WorkspaceIndex) -> defaultdict[str, list[str]]:
+    """Group the relationships, each as "Class.field", by the name of the class they refer to.
+
+    That name is qualified if the class is in the same package, and else as it was written.
+    """
+    links: defaultdict[str, list[str]] = defaultdict(list)
+    for package in index.packages:
+        qualified_names = {model.name: model.qualified_name for model in package.models}
+        for model in package.models:
+            for link in model.relationships:
+                related: str = link.get("related", "")
+                if related:
+                    target = qualified_names.get(related, related)
+                    links[target].append(f"{model.name}.{link['name']}")
+    return links
+
+
+def _draft(
+    index: WorkspaceIndex, request: Request, title: str, changed_files: list[str]
+) -> BundleDraft:
+    """Choose the packages that a request is about, and start its bundle."""
     texts = {"Idea": request.idea, "Focus": request.focus, "Extra context": request.documentation}
     topic = Topic(*texts.values())
-    selected = select_packages(index, topic, request.scope, request.package, files)
-    packages, sdk = split_sdk(index, selected)
-    return Brief(
-        index, title, packages, sdk, topic, request.detail, request.max_chars, texts, files
+    selected = select_packages(index, topic, request.scope, request.package, changed_files)
+    return BundleDraft(
+        index=index,
+        title=title,
+        packages=[package for package in selected if package.kind != "sdk"],
+        sdk_packages=sdk_packages_of(index, selected),
+        topic=topic,
+        detail=request.detail,
+        max_chars=request.max_chars,
+        caller_texts=texts,
+        changed_files=changed_files,
     )
 
 
-def _context(brief: Brief, request: Request, *, with_bundle: bool) -> TaskContext:
+def _common_context(draft: BundleDraft, request: Request, *, with_bundle: bool) -> TaskContext:
+    """Return the keys that a review and a design both have."""
     complete = request.detail == "complete"
-    bundle = brief.bundle() if with_bundle else None
+    # The bundle comes first, because reading the docs for it may add diagnostics.
+    bundle = draft.render() if with_bundle else None
     context: TaskContext = {
         "provenance": STATIC,
         "task": request.task,
         "detail": request.detail,
-        "selectedPackages": [package.record(complete=complete) for package in brief.packages],
-        "selectedSdkPackages": [sdk.record(complete=complete) for sdk in brief.sdk_packages],
-        "coverage": brief.index.coverage,
-        "diagnostics": brief.index.diagnostics,
+        "selectedPackages": [package.record(complete=complete) for package in draft.packages],
+        "selectedSdkPackages": [sdk.record(complete=complete) for sdk in draft.sdk_packages],
+        "coverage": draft.index.coverage,
+        "diagnostics": draft.index.diagnostics,
     }
     if bundle:
         context["promptBundle"] = bundle
@@ -159,33 +203,45 @@ def _context(brief: Brief, request: Request, *, with_bundle: bool) -> TaskContex
 
 
 def specialist_context(index: WorkspaceIndex, query: str, focus: str | None) -> SpecialistContext:
+    """Return the docs, models and files of the one package that `query` means."""
     package = index.find(query)
-    sdk = [found for found in split_sdk(index, [package])[1] if found is not package]
+    sdk_packages = [sdk for sdk in sdk_packages_of(index, [package]) if sdk is not package]
     files = _working_files(package)
-    kept = sorted(files[:_SPECIALIST_FILES])
-    request = {"Focus": focus}
-    brief = Brief(
-        index, "Package specialist", [package], sdk, Topic(focus), "full", MARKDOWN_CHARS, request
+    shown_files = sorted(files[:_SPECIALIST_FILES])
+    draft = BundleDraft(
+        index=index,
+        title="Package specialist",
+        packages=[package],
+        sdk_packages=sdk_packages,
+        topic=Topic(focus),
+        detail="full",
+        max_chars=MARKDOWN_CHARS,
+        caller_texts={"Focus": focus},
+        sections={"Files": code_items(shown_files)},
     )
-    brief.sections = {"Files": [f"- {code(file)}" for file in kept]}
     context: SpecialistContext = {
         "selectedPackage": package.record(),
-        "selectedSdkPackages": [found.record() for found in sdk],
-        "sourceFiles": kept,
-        "promptBundle": brief.bundle() | {"sourceFiles": kept},
+        "selectedSdkPackages": [sdk.record() for sdk in sdk_packages],
+        "sourceFiles": shown_files,
+        "promptBundle": draft.render() | {"sourceFiles": shown_files},
         **index.knowledge(),
     }
-    if len(kept) < len(files):
-        context["truncated"] = {"sourceFiles": len(files) - len(kept)}
+    if len(shown_files) < len(files):
+        context["truncated"] = {"sourceFiles": len(files) - len(shown_files)}
     return context
 
 
 def _working_files(package: Package) -> list[str]:
     """List what someone who works on a package reads, most important first."""
-    named = (*package.docs, "README.md", "package.json", package.artifact_path)
-    models = (package.inner_path(model.file) for model in package.models if model.file)
-    names = filter(None, (*named, package.manifest_path, *models))
-    files = [package.path(name) for name in names if package.find(name)]
+    candidates = [
+        *package.docs,
+        "README.md",
+        "package.json",
+        package.artifact_path,
+        package.manifest_path,
+    ]
+    candidates += [package.inner_path(model.file) for model in package.models if model.file]
+    names = [name for name in candidates if name and package.find(name)]
     for pattern in _WORKING_FILES:
-        files += map(package.path, filter(pattern.search, package.files))
-    return list(dict.fromkeys(files))
+        names += [name for name in package.files if pattern.search(name)]
+    return list(dict.fromkeys(package.path(name) for name in names))

@@ -15,15 +15,16 @@ from smrt_diag.errors import ArgumentError, DiagError
 from smrt_diag.system.cancel import interruptible
 
 _TIMEOUT_SECONDS = 30
+# The GIT_* variables that are passed on. They hold the user's settings, and name no repository.
 _USERS_OWN_VARIABLES = (
     "GIT_CEILING_DIRECTORIES",
     "GIT_CONFIG_GLOBAL",
     "GIT_CONFIG_NOSYSTEM",
     "GIT_CONFIG_SYSTEM",
 )
-_EMPTY = "SMRT_DIAG_EMPTY"
+_EMPTY_VARIABLE = "SMRT_DIAG_EMPTY"  # `--config-env` takes a value only from a variable
 _ENVIRONMENT = {
-    _EMPTY: "",
+    _EMPTY_VARIABLE: "",
     "GIT_OPTIONAL_LOCKS": "0",
     # A partial clone fetches missing objects through a command that its own config names.
     "GIT_NO_LAZY_FETCH": "1",
@@ -38,7 +39,7 @@ class GitError(DiagError):
     code = codes.GIT_UNAVAILABLE
 
 
-class Changes(NamedTuple):
+class ChangedFiles(NamedTuple):
     files: list[str]  # relative to the project root
     commit: str | None  # what they differ from; None before the first commit
 
@@ -49,42 +50,64 @@ class Repository:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.overrides = ["-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}"]
+        # The path from the top of the work tree to the project, with which git's names start.
         self.prefix = self._text("rev-parse", "--show-prefix").removesuffix("\n")
         # `status` passes files through their clean filter, and no option turns filters off.
         # Unlike `-c`, `--config-env` can name a filter that has "=" in its name.
         for key in self._text("config", "--list", "--name-only", "-z").split("\0"):
             if key.startswith("filter."):
-                self.overrides.append(f"--config-env={key}={_EMPTY}")
+                self.overrides.append(f"--config-env={key}={_EMPTY_VARIABLE}")
 
-    def changes(self, base: str = "HEAD") -> Changes:
+    def changes(self, base: str = "HEAD") -> ChangedFiles:
         """List staged, unstaged and untracked files, and those committed since `base` forked."""
-        status = ("status", "--porcelain", "--untracked-files=all")
-        names = [entry[3:] for entry in self._names(*status, *_NAMES_ONLY, *_PROJECT_FILES)]
+        names = self._uncommitted_names()
         commit = self._commit(base)
         if base != "HEAD":
             if commit is None:
                 raise ArgumentError(f"base: git knows no commit named {base!r}")
             commit = self._fork_point(commit)
-            compare = ("diff-tree", "-r", "--name-only", *_NAMES_ONLY, commit, "HEAD")
-            names += self._names(*compare, *_PROJECT_FILES)
-        return Changes(sorted({name.removeprefix(self.prefix) for name in names}), commit)
+            names += self._names_committed_since(commit)
+        return ChangedFiles(sorted({name.removeprefix(self.prefix) for name in names}), commit)
 
     def read(self, commit: str, files: Collection[str]) -> dict[str, bytes]:
         """Return the stored content of those files that the commit holds."""
-        entries = (entry.split("\t", 1) for entry in self._names("ls-tree", "-r", "-z", commit))
-        objects = {name: header.split()[2] for header, name in entries if name in files}
-        request = "".join(f"{identifier}\n" for identifier in objects.values()).encode()
-        answers = io.BytesIO(self._run("cat-file", "--batch=%(objectsize)", stdin=request))
+        object_ids = self._object_ids(commit, files)
+        request = "".join(f"{object_id}\n" for object_id in object_ids.values()).encode()
+        # For each id, git writes the size on a line, then the content and a newline.
+        output = io.BytesIO(self._run("cat-file", "--batch=%(objectsize)", stdin=request))
         contents = {}
-        for name in objects:
-            size = answers.readline().strip()
+        for name in object_ids:
+            size = output.readline().strip()
             if not size.isdigit():
                 raise GitError(f"this clone has not fetched the earlier version of {name}")
-            contents[name] = answers.read(int(size) + 1)[:-1]
+            contents[name] = output.read(int(size))
+            output.readline()
         return contents
 
+    def _uncommitted_names(self) -> list[str]:
+        entries = self._entries(
+            "status", "--porcelain", "--untracked-files=all", *_NAMES_ONLY, *_PROJECT_FILES
+        )
+        return [entry[3:] for entry in entries]  # after two status letters and a space
+
+    def _names_committed_since(self, commit: str) -> list[str]:
+        return self._entries(
+            "diff-tree", "-r", "--name-only", *_NAMES_ONLY, commit, "HEAD", *_PROJECT_FILES
+        )
+
+    def _object_ids(self, commit: str, files: Collection[str]) -> dict[str, str]:
+        """Return the id under which a commit stores each of these files, if it has the file."""
+        object_ids = {}
+        for entry in self._entries("ls-tree", "-r", "-z", commit):
+            header, name = entry.split("\t", 1)
+            if name in files:
+                _mode, _type, object_id = header.split()
+                object_ids[name] = object_id
+        return object_ids
+
     def _commit(self, name: str) -> str | None:
-        if name.startswith("-") or not name.isprintable():
+        """Return the id of the commit that a revision names, or None if there is none."""
+        if name.startswith("-") or not name.isprintable():  # git would take "-x" for an option
             return None
         try:
             return self._text("rev-parse", "--verify", f"{name}^{{commit}}").strip()
@@ -99,13 +122,15 @@ class Repository:
                 "base: it shares no history with HEAD; in a shallow clone, fetch more of it"
             ) from None
 
-    def _names(self, *arguments: str) -> list[str]:
+    def _entries(self, *arguments: str) -> list[str]:
+        """Run a command that ends each entry with NUL (`-z`), and return the entries."""
         return self._text(*arguments).split("\0")[:-1]
 
     def _text(self, *arguments: str) -> str:
         return os.fsdecode(self._run(*arguments))
 
     def _run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        """Run git and return its output. Raises `GitError` if it fails or takes too long."""
         try:
             process = subprocess.Popen(
                 ["git", "-C", self.root, *self.overrides, *arguments],

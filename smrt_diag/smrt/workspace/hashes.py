@@ -6,8 +6,10 @@ from hashlib import sha256
 from typing import Any
 
 from smrt_diag.smrt.manifests.naming import locale_key
+from smrt_diag.smrt.workspace.loose_json import is_number
 
 _MAX_ARRAY_INDEX = 2**32 - 2
+_MAX_ARRAY_INDEX_DIGITS = len(str(_MAX_ARRAY_INDEX))
 
 
 def text_hashes(text: str) -> set[str]:
@@ -20,7 +22,9 @@ def text_hashes(text: str) -> set[str]:
 
 
 def manifest_hash(manifest: dict[str, Any]) -> str:
-    return _digest(_stringify({k: v for k, v in manifest.items() if k != "timestamp"}, "\n"))
+    """Hash a manifest's content, which leaves out the time at which it was built."""
+    content = {key: value for key, value in manifest.items() if key != "timestamp"}
+    return _digest(_stringify(content))
 
 
 def _digest(text: str) -> str:
@@ -28,30 +32,41 @@ def _digest(text: str) -> str:
     return sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
-def _stringify(value: Any, newline: str) -> str:
+def _stringify(value: Any, indent: str = "") -> str:
     """Do as `JSON.stringify(value, null, 2)` does once the keys are sorted by `localeCompare`."""
-    inner = newline + "  "
     if value and isinstance(value, dict):
-        members = (
-            f"{_stringify(key, inner)}: {_stringify(value[key], inner)}"
+        inner = indent + "  "
+        members = [
+            f"{inner}{_stringify(key)}: {_stringify(value[key], inner)}"
             for key in sorted(value, key=_key_order)
-        )
-        return "{" + inner + f",{inner}".join(members) + newline + "}"
+        ]
+        return "{\n" + ",\n".join(members) + "\n" + indent + "}"
     if value and isinstance(value, list):
-        items = (_stringify(item, inner) for item in value)
-        return "[" + inner + f",{inner}".join(items) + newline + "]"
-    if type(value) in (int, float):
+        inner = indent + "  "
+        items = [inner + _stringify(item, inner) for item in value]
+        return "[\n" + ",\n".join(items) + "\n" + indent + "]"
+    if is_number(value):
         return _number(float(value))
     return json.dumps(value, ensure_ascii=False)
 
 
 def _key_order(key: str) -> tuple[int, Any]:
     # An object lists the keys that could index an array first, however they were inserted.
-    if key.isdecimal() and len(key) <= 10 and str(int(key)) == key and int(key) <= _MAX_ARRAY_INDEX:
+    if _is_array_index(key):
         return 0, int(key)
     return 1, locale_key(key)
 
 
+def _is_array_index(key: str) -> bool:
+    if not key.isdecimal() or len(key) > _MAX_ARRAY_INDEX_DIGITS:
+        return False
+    number = int(key)
+    return str(number) == key and number <= _MAX_ARRAY_INDEX
+
+
 def _number(value: float) -> str:
+    """Write a number as JavaScript does: with an exponent only below 1e-6 and from 1e21 up."""
     digits = Decimal(repr(value + 0.0)).normalize()  # adding zero drops the sign of -0
-    return f"{digits:f}" if -7 < digits.adjusted() < 21 else f"{digits:e}"
+    if -7 < digits.adjusted() < 21:
+        return f"{digits:f}"
+    return f"{digits:e}"

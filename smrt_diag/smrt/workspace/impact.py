@@ -6,7 +6,7 @@ alias shows on every table that it reaches.
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from typing import Literal
 
 from smrt_diag.redact import scrub
@@ -20,26 +20,39 @@ from smrt_diag.smrt.workspace.models import secret_columns
 from smrt_diag.smrt.workspace.package import Package
 from smrt_diag.smrt.workspace.results import TableImpact, TableStatus
 
+# Where a package's earlier version came from. None: it has none.
 Baseline = Literal["git", "manifest"] | None
+
+_DEFINING_INDEX_KEYS = ("columns", "unique", "where", "jsonPath", "nullsNotDistinct")
 
 
 def schema_impact(
-    package: Package, files: Collection[str], earlier: Mapping[str, str] | None
+    package: Package, files: Collection[str], earlier_texts: Mapping[str, str] | None
 ) -> list[TableImpact]:
-    """Report on changed `files`, by their paths in the package. `earlier` is git's text of them."""
-    now, before, baseline = _versions(package, files, earlier)
-    after, previous = _Version(package, now), _Version(package, before or now)
-    return list(_impacts(previous, after, files, baseline))
+    """Return the tables that some changed files declare or alter, in the order of their names.
+
+    `files` are paths inside the package. `earlier_texts` is git's text of those that it has, or
+    None if git could not be asked.
+    """
+    current, earlier, baseline = _manifests_to_compare(package, files, earlier_texts)
+    after = _Version(package, current)
+    before = _Version(package, earlier or current)
+    impacts = []
+    for table in sorted(before.tables.keys() | after.tables.keys()):
+        if impact := _table_impact(table, before, after, files, baseline):
+            impacts.append(impact)
+    return impacts
 
 
-def _versions(
-    package: Package, files: Collection[str], earlier: Mapping[str, str] | None
+def _manifests_to_compare(
+    package: Package, files: Collection[str], earlier_texts: Mapping[str, str] | None
 ) -> tuple[Manifest, Manifest | None, Baseline]:
-    if earlier is not None:
-        texts = {name: text for name, text in package.scan.texts.items() if name not in files}
-        before = rescan(package.scan, texts | dict(earlier), package.needed)
-        if before.entries or package.scan.entries:
-            return package.scan, before, "git"
+    """Return the package's classes as they are, as they were, and where the latter came from."""
+    if earlier_texts is not None:
+        unchanged = {name: text for name, text in package.scan.texts.items() if name not in files}
+        earlier = rescan(package.scan, {**unchanged, **earlier_texts}, package.needed)
+        if earlier.entries or package.scan.entries:
+            return package.scan, earlier, "git"
     if package.manifest and package.scan.entries:
         return package.scan, package.manifest, "manifest"
     return package.manifest or package.scan, None, None
@@ -52,112 +65,166 @@ class _Version:
         self.package = package
         self.manifest = manifest
         self.tables = boot_manifests([manifest, *package.needed], package.renamed_tables).tables
-        self.unparsed = {found.get("filePath") for found in manifest.diagnostics}
+        self.unparsed_files = {problem.get("filePath") for problem in manifest.diagnostics}
+        # For each table, the foreign keys that point at it, as "table.column".
         self.referrers: dict[str, list[str]] = defaultdict(list)
         for table in self.tables.values():
             for name, column in table.columns.items():
                 if "foreignKey" in column:
                     self.referrers[column["foreignKey"]["table"]].append(f"{table.name}.{name}")
 
-    def classes(self, table: str) -> dict[RegisteredObject, set[str]]:
+    def files_by_class(self, table: str) -> dict[RegisteredObject, set[str]]:
         """Return a table's classes, each with the package's files that it and its bases are in."""
-        members = self.tables[table].objects if table in self.tables else []
+        if table not in self.tables:
+            return {}
+        return {member: self._files_of(member) for member in self.tables[table].objects}
+
+    def _files_of(self, member: RegisteredObject) -> set[str]:
         return {
-            member: {
-                source_file(link.entry, self.package.folder) or ""
-                for link in member.chain
-                if link.manifest is self.manifest
-            }
-            for member in members
+            source_file(link.entry, self.package.folder) or ""
+            for link in member.chain
+            if link.manifest is self.manifest
         }
 
 
-def _impacts(
-    before: _Version, after: _Version, files: Collection[str], baseline: Baseline
-) -> Iterator[TableImpact]:
-    for name in sorted(before.tables.keys() | after.tables.keys()):
-        old, new = before.tables.get(name), after.tables.get(name)
-        classes = before.classes(name) | after.classes(name)
-        sources = {file for found in classes.values() for file in found}
-        touched = [member for member, found in classes.items() if not found.isdisjoint(files)]
-        if not touched and old and new and (old.columns, old.indexes) == (new.columns, new.indexes):
-            continue
-        impact = _compare(name, old, new)
-        # Against a manifest, a difference elsewhere may be older than this change.
-        if not touched and (baseline != "git" or impact["status"] == "unchanged"):
-            continue
+def _table_impact(
+    table: str, before: _Version, after: _Version, files: Collection[str], baseline: Baseline
+) -> TableImpact | None:
+    """Return what the changed files do to one table, or None if they do not touch it."""
+    old = before.tables.get(table)
+    new = after.tables.get(table)
+    files_by_class = before.files_by_class(table) | after.files_by_class(table)
+    edited_classes = [
+        member for member, own_files in files_by_class.items() if not own_files.isdisjoint(files)
+    ]
+    # A table may change through a file that holds none of its classes, such as a type alias's.
+    # Only git can show that: against a manifest, the difference may be older than this change.
+    if not edited_classes and (baseline != "git" or _are_identical(old, new)):
+        return None
+    impact = _compare(table, old, new)
+    if not edited_classes and impact["status"] == "unchanged":
+        return None
+
+    latest = new or before.tables[table]
+    table_files = {file for own_files in files_by_class.values() for file in own_files}
+    # A file that does not parse would seem to have lost its classes.
+    has_unparsed_file = not table_files.isdisjoint(before.unparsed_files | after.unparsed_files)
+    if baseline is None or has_unparsed_file:
+        impact = _empty_impact(table, "unknown")
+    else:
         impact["comparedWith"] = baseline
-        # A file that does not parse would seem to have lost its classes.
-        if not baseline or sources & (before.unparsed | after.unparsed):
-            impact = _compare(name, new or old, new or old) | {"status": "unknown"}
-        current = (new or before.tables[name]).objects
-        own = {member.key for member in touched or current}
-        members = [member for member in current if member.key in own]
-        impact["files"] = sorted(map(after.package.path, sources.intersection(files) or sources))
-        impact["classes"] = sorted(own)
-        impact["columns"] = _declared_columns(members)
-        impact["sharedWith"] = [member.key for member in current if member.key not in own]
-        impact["referencedBy"] = after.referrers.get(name, [])
-        yield impact
+
+    # If the change came from elsewhere, all of the table's classes and files are named.
+    named_keys = {member.key for member in edited_classes or latest.objects}
+    named_files = table_files.intersection(files) or table_files
+    named_classes = [member for member in latest.objects if member.key in named_keys]
+    impact["files"] = sorted(after.package.path(file) for file in named_files)
+    impact["classes"] = sorted(named_keys)
+    impact["columns"] = _declared_columns(named_classes)
+    impact["sharedWith"] = [member.key for member in latest.objects if member.key not in named_keys]
+    impact["referencedBy"] = after.referrers.get(table, [])
+    return impact
+
+
+def _are_identical(old: MergedTable | None, new: MergedTable | None) -> bool:
+    """A quick test that spares most tables the work of `_compare`."""
+    if old is None or new is None:
+        return False
+    return old.columns == new.columns and old.indexes == new.indexes
 
 
 def _declared_columns(members: list[RegisteredObject]) -> list[str]:
-    fields = (name for member in members for name, f in member.fields.items() if has_column(f))
-    return list(dict.fromkeys(map(column_name, fields)))
+    columns = [
+        column_name(name)
+        for member in members
+        for name, field in member.fields.items()
+        if has_column(field)
+    ]
+    return list(dict.fromkeys(columns))
 
 
-def _compare(name: str, old: MergedTable | None, new: MergedTable | None) -> TableImpact:
-    (was, old_indexes), (now, new_indexes) = _definitions(old), _definitions(new)
-    changed = [column for column in now if was.get(column, now[column]) != now[column]]
-    indexes = sorted(
-        index
-        for index in old_indexes.keys() | new_indexes.keys()
-        if old_indexes.get(index) != new_indexes.get(index)
-    )
-    status: TableStatus = "unchanged" if was == now and not indexes else "changed"
-    if not (old and new):
-        status, indexes = "added" if new else "removed", []
+def _compare(table: str, old: MergedTable | None, new: MergedTable | None) -> TableImpact:
+    """Return a table's status, and the columns and indexes in which its two versions differ."""
+    old_columns = _column_definitions(old)
+    new_columns = _column_definitions(new)
+    if old is None:
+        impact = _empty_impact(table, "added")
+    elif new is None:
+        impact = _empty_impact(table, "removed")
+    else:
+        changed_indexes = _changed_indexes(old, new)
+        differs = old_columns != new_columns or bool(changed_indexes)
+        impact = _empty_impact(table, "changed" if differs else "unchanged")
+        impact["changedIndexes"] = changed_indexes
+    impact["addedColumns"] = [name for name in new_columns if name not in old_columns]
+    impact["removedColumns"] = [name for name in old_columns if name not in new_columns]
+    impact["changedColumns"] = [
+        {"name": name, "before": scrub(old_columns[name]), "after": scrub(definition)}
+        for name, definition in new_columns.items()
+        if name in old_columns and old_columns[name] != definition
+    ]
+    return impact
+
+
+def _empty_impact(table: str, status: TableStatus) -> TableImpact:
     return {
-        "table": name,
+        "table": table,
         "status": status,
         "comparedWith": None,
         "files": [],
         "classes": [],
         "columns": [],
-        "addedColumns": [column for column in now if column not in was],
-        "removedColumns": [column for column in was if column not in now],
-        "changedColumns": [
-            {"name": column, "before": scrub(was[column]), "after": scrub(now[column])}
-            for column in changed
-        ],
-        "changedIndexes": indexes,
+        "addedColumns": [],
+        "removedColumns": [],
+        "changedColumns": [],
+        "changedIndexes": [],
         "sharedWith": [],
         "referencedBy": [],
     }
 
 
-def _definitions(table: MergedTable | None) -> tuple[dict[str, str], dict[str, object]]:
-    """Return what defines each column and each index."""
+def _changed_indexes(old: MergedTable, new: MergedTable) -> list[str]:
+    """Return the names of the indexes that were added, removed or redefined."""
+    old_indexes = _index_definitions(old)
+    new_indexes = _index_definitions(new)
+    names = old_indexes.keys() | new_indexes.keys()
+    return sorted(name for name in names if old_indexes.get(name) != new_indexes.get(name))
+
+
+def _index_definitions(table: MergedTable) -> dict[str, list[object]]:
+    # `or None`, because a key that is false or empty means the same as an absent one.
+    return {
+        index["name"]: [index.get(key) or None for key in _DEFINING_INDEX_KEYS]
+        for index in table.indexes
+    }
+
+
+def _column_definitions(table: MergedTable | None) -> dict[str, str]:
+    """Return each column's definition as text, such as "TEXT NOT NULL"."""
     if table is None:
-        return {}, {}
-    traits = ("columns", "unique", "where", "jsonPath", "nullsNotDistinct")
+        return {}
     secret = {column for member in table.objects for column in secret_columns(member.entry)}
-    return (
-        {name: _describe(column, name in secret) for name, column in table.columns.items()},
-        {index["name"]: [index.get(trait) or None for trait in traits] for index in table.indexes},
-    )
+    return {
+        name: _column_definition(column, hide_default=name in secret)
+        for name, column in table.columns.items()
+    }
 
 
-def _describe(column: Json, is_secret: bool) -> str:
+def _column_definition(column: Json, *, hide_default: bool) -> str:
     parts = [column["type"]]
     if column.get("notNull"):
         parts.append("NOT NULL")
     if column.get("unique"):
         parts.append("UNIQUE")
-    if (default := column.get("default")) is not None:
-        whole = isinstance(default, float) and default.is_integer()  # JavaScript writes 0.0 as 0
-        shown = json.dumps(int(default) if whole else default, ensure_ascii=False, sort_keys=True)
-        parts.append(f"DEFAULT {'***' if is_secret else shown}")
+    if column.get("default") is not None:
+        default = "***" if hide_default else _default_text(column["default"])
+        parts.append(f"DEFAULT {default}")
     if key := column.get("foreignKey"):
         parts.append(f"REFERENCES {key['table']} ON DELETE {key.get('onDelete', 'NO ACTION')}")
     return " ".join(parts)
+
+
+def _default_text(default: object) -> str:
+    if isinstance(default, float) and default.is_integer():
+        default = int(default)  # JavaScript writes 0.0 as 0
+    return json.dumps(default, ensure_ascii=False, sort_keys=True)

@@ -1,7 +1,7 @@
 """Markdown that stays readable as plain text, and in which a project's names stay inert."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from smrt_diag.redact import scrub
@@ -15,43 +15,55 @@ _WORD = re.compile(r"[^ (),;]+")
 
 def code(text: str) -> str:
     """Return a code span that the text cannot close."""
-    ticks = "`" * (max(map(len, _BACKTICKS.findall(text)), default=0) + 1)
+    longest_run = max((len(run) for run in _BACKTICKS.findall(text)), default=0)
+    ticks = "`" * (longest_run + 1)
     padding = " " if "`" in text else ""
     return f"{ticks}{padding}{printable(text)}{padding}{ticks}"
 
 
 def code_list(names: Sequence[str], most: int | None = 20) -> str:
-    return listed(list(map(code, names)), most) or "none"
+    """Return at most `most` names as code spans on one line, or "none"."""
+    return listed([code(name) for name in names], most) or "none"
+
+
+def code_items(names: Iterable[str]) -> list[str]:
+    """Return a list item for each name."""
+    return [f"- {code(name)}" for name in names]
 
 
 def prose(text: str) -> str:
     """Return one line, in which a word that Markdown would interpret is a code span."""
-    return _WORD.sub(lambda word: _inert(word[0]), " ".join(text.split()))
+    one_line = " ".join(text.split())
+    return _WORD.sub(lambda match: _inert_word(match[0]), one_line)
 
 
-def _inert(word: str) -> str:
-    return word if word == "->" or markdown_text(word) == word else code(word)
+def _inert_word(word: str) -> str:
+    # The arrow of "field -> Class" means nothing to Markdown, though ">" would be escaped.
+    if word == "->" or markdown_text(word) == word:
+        return word
+    return code(word)
 
 
 def problem_lines(problems: Sequence[Mapping[str, Any]]) -> list[str]:
     """Render issues or diagnostics as list items."""
-    return [
-        f"- {found['severity']} {code(found['code'])}{_place(found)}: "
-        + prose(scrub(found["message"]))
-        for found in problems
-    ]
+    return [_problem_line(problem) for problem in problems]
 
 
-def _place(problem: Mapping[str, Any]) -> str:
-    file = problem.get("file") or problem.get("filePath")
-    line = f":{problem['line']}" if "line" in problem else ""
-    return f" in {code(file + line)}" if file else ""
+def _problem_line(problem: Mapping[str, Any]) -> str:
+    heading = f"{problem['severity']} {code(problem['code'])}"
+    place = problem.get("file") or problem.get("filePath")  # an issue's key, or a diagnostic's
+    if place:
+        if "line" in problem:
+            place += f":{problem['line']}"
+        heading += f" in {code(place)}"
+    return f"- {heading}: {prose(scrub(problem['message']))}"
 
 
 def impact_lines(impacts: Sequence[TableImpact]) -> Iterator[str]:
+    """Yield a list item for each table, with what changed in it as nested items."""
     for impact in impacts:
-        against = impact["comparedWith"]
-        status = f"{impact['status']}, against {against}" if against else "not compared"
+        baseline = impact["comparedWith"]
+        status = f"{impact['status']}, against {baseline}" if baseline else "not compared"
         yield f"- {code(impact['table'])} ({status}), from {code_list(impact['files'])}"
         differs = impact["status"] not in ("unchanged", "unknown")
         facts = {
@@ -66,4 +78,6 @@ def impact_lines(impacts: Sequence[TableImpact]) -> Iterator[str]:
             "shared with": impact["sharedWith"],
             "referenced by": impact["referencedBy"],
         }
-        yield from (f"  - {label}: {code_list(names)}" for label, names in facts.items() if names)
+        for label, names in facts.items():
+            if names:
+                yield f"  - {label}: {code_list(names)}"

@@ -18,9 +18,17 @@ from smrt_diag.smrt.workspace.models import (
 from smrt_diag.smrt.workspace.package import Package
 from smrt_diag.smrt.workspace.results import Record
 
+# The keys of a manifest's entry that a full record repeats as they are.
 _COPIED_KEYS = (
-    *("name", "packageName", "packageVersion", "importPath", "modulePath", "exportName"),
-    *("collectionExportName", "extendsTypeArg", "validationRules"),
+    "name",
+    "packageName",
+    "packageVersion",
+    "importPath",
+    "modulePath",
+    "exportName",
+    "collectionExportName",
+    "extendsTypeArg",
+    "validationRules",
 )
 _SHOWN_FIELD_KEYS = ("type", "required", "default", "related", "description", "transient")
 
@@ -39,26 +47,33 @@ class View:
 
 
 class Describer:
+    """Makes the records of one manifest's entries, with the detail that a view asks for."""
+
     def __init__(self, package: Package, manifest: Manifest, view: View) -> None:
         self.package = package
         self.manifest = manifest
         self.view = view
-        self.table_of = package.tables(manifest)
+        self.table_of = package.table_finder(manifest)
 
     def record(self, key: str, entry: Json) -> Record:
         file = source_file(entry, self.package.folder)
-        links = {n: f for n, f in entry["fields"].items() if f["type"] in RELATIONSHIP_TYPES}
+        links = {
+            name: field
+            for name, field in entry["fields"].items()
+            if field["type"] in RELATIONSHIP_TYPES
+        }
+        described_links = [describe_link(name, field) for name, field in links.items()]
         record = {
             "manifestKey": key,
             "className": entry["className"],
             "qualifiedName": entry.get("qualifiedName"),
-            "filePath": file and self.package.path(file),
+            "filePath": self.package.path(file) if file else None,
             "extends": entry.get("extends"),
             "collection": entry.get("collection"),
             "tableName": self.table_of(entry),
             "tenantScope": self._tenant_scope(entry, file),
             "fieldCount": len(entry["fields"]),
-            "relationships": ", ".join(describe_link(*link) for link in links.items()) or None,
+            "relationships": ", ".join(described_links) or None,
             "mcpOperations": mcp_operations(entry["decoratorConfig"]),
         }
         if self.view.detail == "full":
@@ -67,27 +82,39 @@ class Describer:
         return result
 
     def _tenant_scope(self, entry: Json, file: str | None) -> Json | None:
-        source, config = entry.get("tenantScopeSource", "smrt"), entry["decoratorConfig"]
-        # What the source says wins over a manifest, which may predate the decorator.
-        text = self.package.read(file) if self.manifest.path and file else None
-        if file and text and "@TenantScoped" in text:
-            from smrt_diag.smrt.workspace.syntax import class_options
-
-            options = class_options(file, text, entry["className"], "TenantScoped")
+        """Return a class's tenancy options, with the decorator that gave them as `source`."""
+        source = entry.get("tenantScopeSource", "smrt")
+        config = entry["decoratorConfig"]
+        # What the source says wins over a built manifest, which may predate the decorator.
+        if self.manifest.path and file:
+            options = self._tenant_options_in_source(file, entry["className"])
             if options is not None:
-                source, config = "TenantScoped", {"tenantScoped": options}
+                source = "TenantScoped"
+                config = {"tenantScoped": options}
         scope = tenant_scope(config)
-        return scope and {"source": source, **scope}
+        return {"source": source, **scope} if scope else None
+
+    def _tenant_options_in_source(self, file: str, class_name: str) -> Json | None:
+        text = self.package.read(file)
+        if not text or "@TenantScoped" not in text:
+            return None
+        # Imported here, so that the parser is loaded only when there is something to parse.
+        from smrt_diag.smrt.workspace.syntax import class_options
+
+        return class_options(file, text, class_name, "TenantScoped")
 
     def _details(self, entry: Json, links: dict[str, Json]) -> Record:
-        config, schema = entry["decoratorConfig"], _schema(entry)
-        record = {key: entry.get(key) for key in _COPIED_KEYS} | {
+        """Return what a full record adds to a summary. A None takes that key out of it."""
+        config = entry["decoratorConfig"]
+        schema = _schema(entry)
+        record = {key: entry.get(key) for key in _COPIED_KEYS}
+        record |= {
             "tableStrategy": config.get("tableStrategy", "cti"),
             "conflictColumns": config.get("conflictColumns"),
             "decoratorConfig": mask_secret_keys(config),
             "staticProperties": mask_secret_keys(entry.get("staticProperties")),
             "schema": schema,
-            "indexes": schema and schema.get("indexes"),
+            "indexes": schema["indexes"] if schema else None,
         }
         if self.view.fields:
             fields = entry["fields"].items()
@@ -96,11 +123,11 @@ class Describer:
         if not self.view.relationships:
             record["relationships"] = None
         elif links:
-            record["relationshipDetails"] = [_link(*link) for link in links.items()]
+            record["relationshipDetails"] = [_link(name, field) for name, field in links.items()]
         if self.view.methods and entry["methods"]:
-            methods = [_method(*method) for method in entry["methods"].items()]
-            calls = (f"{'async ' * method['isAsync']}{method['name']}()" for method in methods)
-            record |= {"methods": ", ".join(calls), "methodDetails": methods}
+            methods = [_method(name, method) for name, method in entry["methods"].items()]
+            record["methods"] = ", ".join(_method_summary(method) for method in methods)
+            record["methodDetails"] = methods
         return record
 
 
@@ -108,31 +135,49 @@ def _without_default(values: Json) -> Json:
     return {key: value for key, value in values.items() if key != "default"}
 
 
-def _scrubbed_default(values: Json) -> Json:
-    return values | {"default": scrub_data(values["default"])} if "default" in values else values
-
-
 def _schema(entry: Json) -> Json | None:
+    """Return an entry's table, with secret defaults left out and the others scrubbed."""
     if "schema" not in entry:
         return None
+    schema = entry["schema"]
     secret = secret_columns(entry)
-    schema: Json = present({key: entry["schema"].get(key) for key in ("tableName", "version")})
-    schema["columns"] = {
-        name: (_without_default if name in secret else _scrubbed_default)(column)
-        for name, column in entry["schema"].get("columns", {}).items()
-    }
-    return schema | {"indexes": entry["schema"].get("indexes", [])}
+    columns = {}
+    for name, column in schema.get("columns", {}).items():
+        if name in secret:
+            columns[name] = _without_default(column)
+        elif "default" in column:
+            columns[name] = column | {"default": scrub_data(column["default"])}
+        else:
+            columns[name] = column
+    record: Json = present({"tableName": schema.get("tableName"), "version": schema.get("version")})
+    record["columns"] = columns
+    record["indexes"] = schema.get("indexes", [])
+    return record
 
 
 def _field(name: str, field: Json) -> Json:
-    shown = _without_default if has_secret_default(name, field) else dict
-    record = {"name": name, **shown({key: field[key] for key in _SHOWN_FIELD_KEYS if key in field})}
-    return record | {"meta": shown(field["_meta"])} if field.get("_meta") else record
+    record: Json = {"name": name}
+    record |= {key: field[key] for key in _SHOWN_FIELD_KEYS if key in field}
+    if field.get("_meta"):
+        record["meta"] = dict(field["_meta"])
+    if has_secret_default(name, field):
+        record = _without_default(record)
+        if "meta" in record:
+            record["meta"] = _without_default(record["meta"])
+    return record
 
 
 def _link(name: str, field: Json) -> Json:
     link = {"field": name, "relatedClass": field.get("related", ""), "type": field["type"]}
-    return link | {key: value for key, value in _field(name, field).items() if key == "meta"}
+    field_record = _field(name, field)
+    if "meta" in field_record:
+        link["meta"] = field_record["meta"]
+    return link
+
+
+def _method_summary(method: Json) -> str:
+    call = f"{method['name']}()"
+    return f"async {call}" if method["isAsync"] else call
 
 
 def _method(name: str, method: Json) -> Json:

@@ -11,6 +11,7 @@ _INDEX_FORMAT = 3  # the version of s-m-r-t's index whose keys these are
 
 
 def reflect(index: WorkspaceIndex, packages: list[Package]) -> Reflection:
+    """Count these packages and their relationships, and check their freshness."""
     kinds = [package.kind for package in packages]
     return {
         "rootDir": ".",
@@ -24,18 +25,21 @@ def reflect(index: WorkspaceIndex, packages: list[Package]) -> Reflection:
 
 
 def reflect_domain(index: WorkspaceIndex, packages: list[Package]) -> DomainReflection:
+    """Do as `reflect` does, and say which of the packages have or lack a knowledge artifact."""
+    with_artifact = [package for package in packages if package.artifact is not None]
     return {
         **reflect(index, packages),
-        "domainKnowledgePackageCount": sum(package.artifact is not None for package in packages),
+        "domainKnowledgePackageCount": len(with_artifact),
         "missingDomainKnowledgePackages": [
             package.name
             for package in packages
-            if package.artifact is None and "./smrt-knowledge.json" in package.export_keys
+            if package.artifact is None and package.exports_artifact
         ],
     }
 
 
 def index_record(index: WorkspaceIndex, packages: list[Package], *, complete: bool) -> Record:
+    """Return the records of these packages, all together and again by kind."""
     records = {package: package.record(complete=complete) for package in packages}
     return {
         "schemaVersion": _INDEX_FORMAT,

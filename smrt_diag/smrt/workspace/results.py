@@ -1,4 +1,7 @@
-"""The data of the project tools' answers. Paths are relative to the project's root."""
+"""The data of the project tools' answers. Paths are relative to the project's root.
+
+A class's docstring becomes part of its tools' output schema, so notes for maintainers are comments.
+"""
 
 from typing import Any, Literal, NotRequired
 
@@ -6,6 +9,7 @@ from typing_extensions import TypedDict
 
 from smrt_diag.codes import Diagnostic, Severity
 
+# Which packages a tool looks at. "local" and "package" both mean the authored ones.
 PackageScope = Literal["project", "local", "package", "sdk", "installed"]
 Detail = Literal["summary", "full", "complete"]
 Mode = Literal["findings", "prompt-bundle", "both"]

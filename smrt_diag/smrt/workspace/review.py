@@ -13,7 +13,7 @@ from smrt_diag.smrt.workspace.impact import schema_impact
 from smrt_diag.smrt.workspace.index import WorkspaceIndex
 from smrt_diag.smrt.workspace.models import describe_link
 from smrt_diag.smrt.workspace.objects import own_models
-from smrt_diag.smrt.workspace.package import Package
+from smrt_diag.smrt.workspace.package import AGENT_DOC, Package
 from smrt_diag.smrt.workspace.results import Issue, PackageScope, TableImpact
 from smrt_diag.text.wording import listed
 
@@ -22,6 +22,8 @@ _ENTRY_POINT = re.compile(r"src/(?:index\.(?:tsx?|js)$|(?:api|cli|mcp|tools)/)")
 
 @dataclass(slots=True)
 class Review:
+    """The changed files, what is wrong or needs a look in them, and the tables they touch."""
+
     files: list[str]
     findings: list[Issue] = field(default_factory=list)
     hints: list[Issue] = field(default_factory=list)
@@ -29,51 +31,67 @@ class Review:
 
 
 def review_changes(
-    index: WorkspaceIndex, scope: PackageScope, named: Sequence[str] | None, base: str
+    index: WorkspaceIndex, scope: PackageScope, named_files: Sequence[str] | None, base: str
 ) -> Review:
     """Review the named files, or else those that git says changed since `base`."""
     changes = index.changes(base)
-    if named is None:
-        review = Review(changes.files if changes else [])
+    commit = changes.commit if changes else None
+    if named_files is not None:
+        changed_files = sorted({index.relative_file(name) for name in named_files if name.strip()})
+    elif changes:
+        changed_files = changes.files
     else:
-        review = Review(sorted({index.relative_file(name) for name in named if name.strip()}))
-    owned = defaultdict(list)
-    for file in review.files:
-        owned[index.owner(file)].append(file)
-    for package, files in owned.items():
+        changed_files = []
+
+    files_by_package = defaultdict(list)
+    for file in changed_files:
+        files_by_package[index.owner(file)].append(file)
+
+    review = Review(changed_files)
+    for package, files in files_by_package.items():
         if not package.in_scope(scope):
             continue
-        review.findings += (*_flagged_files(package, files), *source_issues(package, set(files)))
+        review.findings += _flagged_files(package, files)
+        review.findings += source_issues(package, set(files))
         review.hints += _hints(package, set(files))
         if sources := _model_sources(package, files):
-            earlier = _earlier_texts(index, package, sources, changes.commit if changes else None)
-            review.impacts += schema_impact(package, sources, earlier)
+            earlier_texts = _earlier_texts(index, package, sources, commit)
+            review.impacts += schema_impact(package, sources, earlier_texts)
     return review
 
 
 def _model_sources(package: Package, files: list[str]) -> set[str]:
     """Return those of the files that a scan of the package reads, or would if they were there."""
-    return {
-        name
-        for name in filter(is_source, map(package.inner_path, files))
-        if not any(package.find(f"{up}/package.json") for up in PurePosixPath(name).parents[:-1])
-    }
+    names = [package.inner_path(file) for file in files]
+    return {name for name in names if is_source(name) and not _is_in_nested_package(package, name)}
+
+
+def _is_in_nested_package(package: Package, name: str) -> bool:
+    folders = PurePosixPath(name).parents[:-1]  # the last is the package's own folder
+    return any(package.find(f"{folder}/package.json") for folder in folders)
 
 
 def _earlier_texts(
     index: WorkspaceIndex, package: Package, sources: set[str], commit: str | None
 ) -> dict[str, str] | None:
-    stored = index.stored_texts(commit, set(map(package.path, sources))) if commit else None
-    return stored and {package.inner_path(file): text for file, text in stored.items()}
+    """Return the text that a package's sources had in a commit, or None if git cannot say."""
+    if not commit:
+        return None
+    stored = index.stored_texts(commit, {package.path(name) for name in sources})
+    if stored is None:
+        return None
+    return {package.inner_path(file): text for file, text in stored.items()}
 
 
 def _flagged_files(package: Package, files: list[str]) -> Iterator[Issue]:
-    for name in map(package.inner_path, files):
+    """Yield an issue for each changed file on which other packages, or agents, depend."""
+    for file in files:
+        name = package.inner_path(file)
         if name == "package.json":
             code, what = codes.PACKAGE_MANIFEST_REVIEW, "the package.json"
         elif _ENTRY_POINT.match(name):
             code, what = codes.PUBLIC_ENTRYPOINT_REVIEW, "a public entry point"
-        elif name == "AGENTS.md" or name in package.docs:
+        elif name == AGENT_DOC or name in package.docs:
             code, what = codes.AGENT_EXPERTISE_REVIEW, "an agent doc"
         else:
             continue
@@ -81,12 +99,15 @@ def _flagged_files(package: Package, files: list[str]) -> Iterator[Issue]:
 
 
 def _hints(package: Package, files: set[str]) -> Iterator[Issue]:
-    scanned = own_models(package, package.scan, files) if package.scan.entries else None
-    for model in package.models if scanned is None else scanned:
+    """Yield the relationships and MCP tools of the models that these files declare."""
+    # The source is newer than any manifest or artifact, so it is preferred.
+    models = own_models(package, package.scan, files) if package.scan.entries else package.models
+    for model in models:
         if model.file is None or model.file not in files:
             continue
         name = package.inner_path(model.file)
-        if links := [describe_link(link["name"], link) for link in model.relationships]:
+        links = [describe_link(link["name"], link) for link in model.relationships]
+        if links:
             yield package.issue(codes.RELATIONSHIP_REVIEW, f"{model.name}: {listed(links)}", name)
         if model.mcp_tools:
             message = f"{model.name} is exposed as {listed(model.mcp_tools)}"

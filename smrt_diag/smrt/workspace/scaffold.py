@@ -1,9 +1,7 @@
 """TypeScript source for a new model class. A caller's text becomes a literal or a comment."""
 
-import json
-import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -19,12 +17,13 @@ from smrt_diag.smrt.workspace.class_spec import (
     Tenancy,
     is_identifier,
 )
+from smrt_diag.smrt.workspace.literals import decimal_literal, literal
+from smrt_diag.smrt.workspace.loose_json import is_number
 from smrt_diag.text.escaping import printable
 
-_CORE = "@happyvertical/smrt-core"
-_TENANCY = "@happyvertical/smrt-tenancy"
+_CORE_PACKAGE = "@happyvertical/smrt-core"
+_TENANCY_PACKAGE = "@happyvertical/smrt-tenancy"
 _MAX_EXACT_INTEGER = 2**53 - 1
-_MAX_NESTING = 32
 _TYPES = {  # the TypeScript type, and the initializer when no default is given
     "text": ("string", "''"),
     "integer": ("number", "0"),
@@ -39,11 +38,13 @@ _TEMPLATE_TENANCY: dict[str, Tenancy] = {
     "tenant-project-object": {"mode": "required"},
     "tenant-event-log-object": {"mode": "optional"},
 }
+# The `@smrt` options that `include_api_config` and its like stand for.
 _SURFACES = {
     "api": {"include": ["list", "get", "create", "update"], "exclude": ["delete"]},
     "mcp": {"include": ["list", "get"]},
     "cli": True,
 }
+# What a relationship refers to: `Class` or `@scope/package:Class`, perhaps with `.field`.
 _TARGET = re.compile(r"(?:(?P<package>(?:@[\w.~-]+/)?[\w.~-]+):)?(?P<name>[^.]+)(?:\.\w+)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?)?")
 _CONSTRUCTOR = """\
@@ -64,54 +65,64 @@ class Scaffold:
         self.base = options.get("base_class", "SmrtObject")
         self.tenancy = _tenancy(options)
         self.declares_tenant = bool(self.tenancy) and options.get("include_tenant_id_field", True)
-        self.tenant_fields = [self.tenancy["field"]] if self.tenancy else []
-        self._refuse_repeats()
+        self._refuse_shared_columns()
 
     def source(self) -> str:
-        members = [
-            *([self._tenant_member()] if self.declares_tenant else []),
-            *map(_property_member, self.properties),
-            *map(_relationship_member, self.relationships),
-            _CONSTRUCTOR,
-        ]
-        lines = [
-            *self._imports(),
-            "",
-            *([f"@TenantScoped({_literal(self.tenancy)})"] if self.tenancy else []),
-            self._smrt_decorator(),
-            f"export class {self.name} extends {self.base} {{",
-            "\n\n".join(members),
-            "}",
-            *(self._companion_notes() if self.options.get("include_companion_snippets") else []),
-        ]
+        """Return the text of the class's file."""
+        lines = [*self._imports(), ""]
+        if self.tenancy:
+            lines.append(f"@TenantScoped({literal(self.tenancy)})")
+        lines.append(self._smrt_decorator())
+        lines.append(f"export class {self.name} extends {self.base} {{")
+        lines.append("\n\n".join(self._members()))
+        lines.append("}")
+        if self.options.get("include_companion_snippets"):
+            lines += ["", *self._companion_comment()]
         return "\n".join(lines) + "\n"
 
     def warnings(self) -> list[Diagnostic]:
-        stored = [link for link in self.relationships if link["type"] not in TO_MANY_TYPES]
-        fields = [member["name"] for member in [*self.properties, *stored]] + self.tenant_fields
-        columns = set(map(column_name, [*BASE_FIELDS, *fields]))
+        """Return a warning for each conflict column that the class's table will not have."""
+        fields = list(BASE_FIELDS)
+        fields += [spec["name"] for spec in self.properties]
+        fields += [link["name"] for link in self.relationships if link["type"] not in TO_MANY_TYPES]
+        if self.tenancy:
+            fields.append(self.tenancy["field"])
+        columns = {column_name(name) for name in fields}
         return [
             codes.UNKNOWN_CONFLICT_COLUMN.diagnostic(f"{self.name} has no column {column}")
             for column in self._conflict_columns()
             if column not in columns
         ]
 
-    def _refuse_repeats(self) -> None:
-        seen = {column_name(name): name for name in self.tenant_fields if self.declares_tenant}
-        for name in [member["name"] for member in [*self.properties, *self.relationships]]:
+    def _refuse_shared_columns(self) -> None:
+        """Raise `ArgumentError` if two fields, such as `unitPrice` and `unit_price`, collide."""
+        names = [self.tenancy["field"]] if self.declares_tenant else []
+        names += [spec["name"] for spec in self.properties]
+        names += [link["name"] for link in self.relationships]
+        names_by_column: dict[str, str] = {}
+        for name in names:
             column = column_name(name)
-            if column in seen:
-                raise ArgumentError(f"{seen[column]} and {name} would share the column {column}")
-            seen[column] = name
+            if column in names_by_column:
+                first = names_by_column[column]
+                raise ArgumentError(f"{first} and {name} would share the column {column}")
+            names_by_column[column] = name
+
+    def _members(self) -> list[str]:
+        members = [self._tenant_member()] if self.declares_tenant else []
+        members += [_property_member(spec) for spec in self.properties]
+        members += [_relationship_member(link) for link in self.relationships]
+        members.append(_CONSTRUCTOR)
+        return members
 
     def _imports(self) -> list[str]:
-        names = {self.base, "smrt", *(link["type"] for link in self.relationships)}
-        if any(map(_field_options, self.properties)):
+        names = {self.base, "smrt"}
+        names.update(link["type"] for link in self.relationships)  # each type is a decorator
+        if any(_field_options(spec) for spec in self.properties):
             names.add("field")
-        lines = [f"import {{ {', '.join(sorted(names))} }} from '{_CORE}';"]
+        lines = [f"import {{ {', '.join(sorted(names))} }} from '{_CORE_PACKAGE}';"]
         if self.tenancy:
             decorators = "TenantScoped, tenantId" if self.declares_tenant else "TenantScoped"
-            lines.append(f"import {{ {decorators} }} from '{_TENANCY}';")
+            lines.append(f"import {{ {decorators} }} from '{_TENANCY_PACKAGE}';")
         return lines
 
     def _conflict_columns(self) -> list[str]:
@@ -119,19 +130,24 @@ class Scaffold:
             return self.options["conflict_columns"]
         if self.options.get("template") not in ("global-catalog", "optional-catalog"):
             return []
-        # Without the tenant in the key, one tenant's save would overwrite another's row.
-        return [*map(column_name, self.tenant_fields), "slug"]
+        if self.tenancy:
+            # Without the tenant in the key, one tenant's save would overwrite another's row.
+            return [column_name(self.tenancy["field"]), "slug"]
+        return ["slug"]
 
     def _smrt_decorator(self) -> str:
-        config = {
-            "tableName": self.options.get("table_name"),
-            "conflictColumns": self._conflict_columns(),
-            **{k: v for k, v in _SURFACES.items() if self.options.get(f"include_{k}_config", True)},
-        }
-        entries = "".join(
-            f"  {key}: {_literal(value)},\n" for key, value in config.items() if value
-        )
-        return f"@smrt({{\n{entries}}})" if entries else "@smrt()"
+        config: dict[str, object] = {}
+        if table_name := self.options.get("table_name"):
+            config["tableName"] = table_name
+        if conflict_columns := self._conflict_columns():
+            config["conflictColumns"] = conflict_columns
+        for surface, setting in _SURFACES.items():
+            if self.options.get(f"include_{surface}_config", True):
+                config[surface] = setting
+        if not config:
+            return "@smrt()"
+        entries = [f"  {key}: {literal(value)}," for key, value in config.items()]
+        return "\n".join(["@smrt({", *entries, "})"])
 
     def _tenant_member(self) -> str:
         name = self.tenancy["field"]
@@ -139,59 +155,79 @@ class Scaffold:
             return _member("@tenantId({ nullable: true })", name, "string | null = null")
         return _member("@tenantId()", name, "string = ''")
 
-    def _companion_notes(self) -> list[str]:
-        return [
-            "",
+    def _companion_comment(self) -> list[str]:
+        lines = [
             "/*",
             f" * Export {self.name} from the package's entry point, and import this file wherever",
             " * the package registers its objects.",
-            *([f" * package.json must list {_TENANCY}."] if self.tenancy else []),
-            " */",
         ]
+        if self.tenancy:
+            lines.append(f" * package.json must list {_TENANCY_PACKAGE}.")
+        lines.append(" */")
+        return lines
 
 
 def _tenancy(options: ClassOptions) -> Tenancy:
+    """Return the options of `@TenantScoped`, or nothing if the class is not scoped to a tenant.
+
+    What the caller asked for wins over the template, and that over the defaults.
+    """
     preset = _TEMPLATE_TENANCY.get(options.get("template", "basic"), {})
     asked = options.get("tenant_scoped", bool(preset))
     if asked is False:
         return {}
     tenancy: Tenancy = {"mode": "required", "field": "tenantId"}
-    return tenancy | preset | ({} if asked is True else asked)
+    tenancy.update(preset)
+    if asked is not True:
+        tenancy.update(asked)
+    return tenancy
 
 
 def _is_nullable(spec: Property) -> bool:
-    return spec.get("nullable", "defaultValue" in spec and spec["defaultValue"] is None)
+    if "nullable" in spec:
+        return spec["nullable"]
+    return "defaultValue" in spec and spec["defaultValue"] is None
 
 
 def _property_member(spec: Property) -> str:
-    annotation = _TYPES[spec["type"]][0] + (" | null" if _is_nullable(spec) else "")
+    annotation, _ = _TYPES[spec["type"]]
+    if _is_nullable(spec):
+        annotation += " | null"
     options = _field_options(spec)
-    decorator = f"@field({_literal(options)})" if options else ""
-    typed = f"{annotation} = {_initializer(spec)}"
-    return _member(decorator, spec["name"], typed, spec.get("description"))
+    decorator = f"@field({literal(options)})" if options else None
+    declaration = f"{annotation} = {_initializer(spec)}"
+    return _member(decorator, spec["name"], declaration, spec.get("description"))
 
 
 def _field_options(spec: Property) -> dict[str, object]:
+    """Return the options of a property's `@field`. Without any, it needs no decorator."""
     options = {key: value for key, value in spec.items() if key not in ("name", "defaultValue")}
-    initializer = _initializer(spec)
-    # The scanner infers a type from the initializer's text, so say it where that would mislead.
-    misleads = {
-        "decimal": not initializer[0].isdigit(),
-        "json": initializer[0] not in "{[",
-    }
-    if not misleads.get(spec["type"]):
+    if _scanner_infers_type(spec):
         del options["type"]
     elif spec.get("defaultValue") is not None:  # once told the type, it reads no initializer
         options["default"] = spec["defaultValue"]
     return options
 
 
+def _scanner_infers_type(spec: Property) -> bool:
+    """Say whether s-m-r-t's scanner gets a property's type right from the initializer's text."""
+    first_character = _initializer(spec)[0]
+    if spec["type"] == "decimal":
+        return first_character.isdigit()
+    if spec["type"] == "json":
+        return first_character in "{["
+    return True
+
+
 def _initializer(spec: Property) -> str:
-    kind, value = spec["type"], spec.get("defaultValue")
+    """Return what follows a property's `=`. Raises `ArgumentError` if the default does not fit."""
+    kind = spec["type"]
+    value = spec.get("defaultValue")
     if value is None and _is_nullable(spec):
         return "null"
     if "defaultValue" not in spec:
-        return _TYPES[kind][1]
+        _, empty_value = _TYPES[kind]
+        return empty_value
     try:
         return _typed_literal(kind, value)
     except (ValueError, OverflowError):
@@ -199,18 +235,27 @@ def _initializer(spec: Property) -> str:
 
 
 def _typed_literal(kind: str, value: Any) -> str:
-    is_number = type(value) in (int, float)
-    if kind == "integer" and is_number and value == int(value) and abs(value) <= _MAX_EXACT_INTEGER:
-        return str(int(value))
-    if kind == "decimal" and is_number:
-        digits, e, exponent = _literal(float(value)).partition("e")
-        return (digits if "." in digits else f"{digits}.0") + e + exponent
-    if kind == "datetime" and isinstance(value, str) and _ISO_DATE.fullmatch(value):
-        datetime.fromisoformat(value)
-        return f"new Date({_literal(value)})"
-    if kind == "json" or (kind, type(value)) in (("text", str), ("boolean", bool)):
-        return _literal(value)
-    raise ValueError
+    """Return a default as source text, or raise `ValueError` if it is not of that kind."""
+    match kind:
+        case "text" if isinstance(value, str):
+            return literal(value)
+        case "boolean" if isinstance(value, bool):
+            return literal(value)
+        case "integer" if _is_exact_integer(value):
+            return str(int(value))
+        case "decimal" if is_number(value):
+            return decimal_literal(float(value))
+        case "datetime" if isinstance(value, str) and _ISO_DATE.fullmatch(value):
+            datetime.fromisoformat(value)  # raises for a day that does not exist
+            return f"new Date({literal(value)})"
+        case "json":
+            return literal(value)
+    raise ValueError(f"not a {kind} value")
+
+
+def _is_exact_integer(value: Any) -> bool:
+    """Say whether a value is a whole number that JavaScript holds without rounding."""
+    return is_number(value) and value == int(value) and abs(value) <= _MAX_EXACT_INTEGER
 
 
 def _relationship_member(spec: Relationship) -> str:
@@ -220,45 +265,35 @@ def _relationship_member(spec: Relationship) -> str:
         raise ArgumentError(f"{name}: related must be `Class` or `@scope/package:Class`")
     if kind == "crossPackageRef" and not target["package"]:
         raise ArgumentError(f"{name}: a crossPackageRef names its target `@scope/package:Class`")
+
+    arguments = literal(spec["related"])
     options = {key: value for key, value in spec.items() if key not in ("name", "type", "related")}
-    arguments = ", ".join(_literal(value) for value in (spec["related"], options) if value)
+    if options:
+        arguments += f", {literal(options)}"
     if kind in TO_MANY_TYPES:
-        typed = "unknown[] = []"
+        declaration = "unknown[] = []"
+    elif spec.get("nullable"):
+        declaration = "string | null = null"
     else:
-        typed = "string | null = null" if spec.get("nullable") else "string = ''"
-    return _member(f"@{kind}({arguments})", name, typed, spec.get("description"))
+        declaration = "string = ''"
+    return _member(f"@{kind}({arguments})", name, declaration, spec.get("description"))
 
 
-def _member(decorator: str, name: str, typed: str, description: str | None = None) -> str:
-    prose = printable(" ".join((description or "").split())).replace("*/", "*\\/")
-    key = _literal(name) if name in _MISREAD_NAMES else name
-    lines = (prose and f"/** {prose} */", decorator, f"{key}: {typed};")
-    return "\n".join(f"  {line}" for line in lines if line)
+def _member(
+    decorator: str | None, name: str, declaration: str, description: str | None = None
+) -> str:
+    """Return the indented lines of one field. `declaration` is its type and initializer."""
+    lines = []
+    if comment := _comment_text(description or ""):
+        lines.append(f"/** {comment} */")
+    if decorator:
+        lines.append(decorator)
+    key = literal(name) if name in _MISREAD_NAMES else name
+    lines.append(f"{key}: {declaration};")
+    return "\n".join(f"  {line}" for line in lines)
 
 
-def _literal(value: object, depth: int = 0) -> str:
-    """Spell a JSON value as a JavaScript literal, or raise `ValueError`."""
-    if depth > _MAX_NESTING:
-        raise ValueError
-    if isinstance(value, str):
-        return "'" + "".join(map(_escaped, value)) + "'"
-    if isinstance(value, list):
-        return "[" + ", ".join(_literal(item, depth + 1) for item in value) + "]"
-    if isinstance(value, Mapping):
-        pairs = [f"{_key(str(key))}: {_literal(item, depth + 1)}" for key, item in value.items()]
-        return "{ " + ", ".join(pairs) + " }" if pairs else "{}"
-    if value is None or (isinstance(value, int | float) and math.isfinite(value)):
-        return json.dumps(value)
-    raise ValueError
-
-
-def _key(name: str) -> str:
-    if name == "__proto__":  # written plainly, it would set the object's prototype
-        return "['__proto__']"
-    return name if is_identifier(name) else _literal(name)
-
-
-def _escaped(character: str) -> str:
-    if character in "'\\":
-        return "\\" + character
-    return character if character.isprintable() else json.dumps(character)[1:-1]
+def _comment_text(text: str) -> str:
+    """Return a text as one printable line that cannot end a block comment."""
+    one_line = " ".join(text.split())
+    return printable(one_line).replace("*/", "*\\/")

@@ -27,11 +27,14 @@ _IMPORTS = """
 def imports_of(name: str, text: str) -> list[tuple[str, int]]:
     """Return each imported module with its line, in the file's order."""
     jsx = name.endswith((".tsx", ".jsx", ".js"))
-    found = []
+    imports = []
     for script, lines_before in _scripts(name, text):
-        nodes = QueryCursor(_query(jsx)).captures(parse(script.encode(), jsx=jsx)).get("module", [])
-        found += [(text_of(node)[1:-1], lines_before + line_of(node)) for node in nodes]
-    return sorted(found, key=lambda item: item[::-1])
+        tree = parse(script.encode(), jsx=jsx)
+        captures = QueryCursor(_imports_query(jsx)).captures(tree)
+        for string in captures.get("module", []):
+            module = text_of(string)[1:-1]  # without its quotes
+            imports.append((lines_before + line_of(string), module))
+    return [(module, line) for line, module in sorted(imports)]
 
 
 def class_options(name: str, text: str, class_name: str, decorator: str) -> Json | None:
@@ -39,12 +42,15 @@ def class_options(name: str, text: str, class_name: str, decorator: str) -> Json
     sources = Sources({name: text})
     module = sources.module(name)
     reader = DecoratorReader(sources, module)
-    node = module.declarations.get(class_name)
-    found = class_decorators(reader, node).get(decorator) if node else None
+    declaration = module.declarations.get(class_name)
+    if declaration is None:
+        return None
+    found = class_decorators(reader, declaration).get(decorator)
     return reader.options(found) if found else None
 
 
 def _scripts(name: str, text: str) -> Iterator[tuple[str, int]]:
+    """Yield each piece of code in a file, with the number of lines that come before it."""
     if name.endswith(".svelte"):
         for block in _SCRIPT_BLOCK.finditer(text):
             yield block[1], text.count("\n", 0, block.start(1))
@@ -53,5 +59,5 @@ def _scripts(name: str, text: str) -> Iterator[tuple[str, int]]:
 
 
 @cache
-def _query(jsx: bool) -> Query:
+def _imports_query(jsx: bool) -> Query:
     return Query(language(jsx), _IMPORTS)

@@ -3,35 +3,43 @@
 import re
 
 _WORD = re.compile(r"[^\W_]+")
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-_SHORTEST_NAME = 3
-_LONGEST_PHRASE = 5
+# Where a new word starts in camelCase: unit|Price, HTTP|Server.
+_CAMEL_CASE_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_PLURAL_ENDINGS = (("ies", "y"), ("es", ""), ("s", ""))  # each with its singular
+_SHORTEST_NAME = 3  # in letters; a shorter name, such as `id`, would match by chance
+_LONGEST_PHRASE = 5  # in words
 _MAX_CHARS = 100_000  # of each text; a longer one mentions nearly everything anyway
 
 
 def words(text: str) -> list[str]:
     """Split prose or an identifier: `unitPrice_USD` gives unit, price, usd."""
-    return _WORD.findall(_HUMP.sub(" ", text).lower())
+    return _WORD.findall(_CAMEL_CASE_BREAK.sub(" ", text).lower())
 
 
 def _forms(word: str) -> set[str]:
     """Return a word with whatever its singular may be."""
-    endings = (("ies", "y"), ("es", ""), ("s", ""))
-    return {word, *(word.removesuffix(old) + new for old, new in endings if word.endswith(old))}
+    forms = {word}
+    for plural, singular in _PLURAL_ENDINGS:
+        if word.endswith(plural):
+            forms.add(word.removesuffix(plural) + singular)
+    return forms
 
 
 class Topic:
     """Some text. It mentions `GiftCard` and `gift_cards` if it says "gift cards" or "giftcard"."""
 
     def __init__(self, *texts: str | None) -> None:
-        found = words("\n".join(text[:_MAX_CHARS] for text in texts if text))
-        self._phrases = {
-            form
-            for start in range(len(found))
-            for length in range(1, _LONGEST_PHRASE + 1)
-            for form in _forms("".join(found[start : start + length]))
-        }
+        written = words("\n".join(text[:_MAX_CHARS] for text in texts if text))
+        # Every run of a few words, joined without spaces, so that any spelling of a name is found.
+        self._phrases: set[str] = set()
+        for start in range(len(written)):
+            phrase = ""
+            for word in written[start : start + _LONGEST_PHRASE]:
+                phrase += word
+                self._phrases |= _forms(phrase)
 
     def mentions(self, name: str | None) -> bool:
-        joined = "".join(words(name)) if name and self._phrases else ""
-        return len(joined) >= _SHORTEST_NAME and not self._phrases.isdisjoint(_forms(joined))
+        if not name or not self._phrases:
+            return False
+        phrase = "".join(words(name))
+        return len(phrase) >= _SHORTEST_NAME and not self._phrases.isdisjoint(_forms(phrase))

@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path, PureWindowsPath
 
 from smrt_diag.codes import Diagnostic
@@ -12,6 +13,8 @@ from smrt_diag.errors import DiagError, FileError
 from smrt_diag.smrt.manifests.loader import PackageLoader
 from smrt_diag.smrt.manifests.manifests import read_json
 from smrt_diag.smrt.manifests.paths import confined, subfolders
+from smrt_diag.smrt.workspace.globs import Glob, Positions
+from smrt_diag.smrt.workspace.loose_json import as_texts
 from smrt_diag.smrt.workspace.package import Package
 from smrt_diag.system.textfiles import read_text
 
@@ -20,7 +23,7 @@ MAX_PACKAGES = 512
 MAX_GLOBS = 1_000
 
 _PNPM_FILE = "pnpm-workspace.yaml"
-_FALLBACK = "fallback"
+_FALLBACK = "fallback"  # the `glob_source` of a folder that declares no workspace
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
@@ -30,6 +33,8 @@ class _LimitError(DiagError):
 
 @dataclass(slots=True)
 class Workspace:
+    """A root folder, the globs that say where its packages are, and the folders they match."""
+
     root: Path  # a real path, as are the members'
     globs: list[str] = field(default_factory=lambda: ["packages/*"])
     glob_source: str = _FALLBACK
@@ -47,40 +52,51 @@ class Workspace:
 def find_workspace(start: Path) -> Workspace:
     """Return the nearest workspace that `start` belongs to, else `start` on its own."""
     start = start.resolve()
-    package = None
+    nearest_package = None
     for folder in (start, *start.parents):
-        workspace = _declared(folder)
+        workspace = _read_declaration(folder)
         if workspace.glob_source != _FALLBACK:
-            _expand(workspace)
-            if package is None or package in workspace.members:
+            _find_members(workspace)
+            if nearest_package is None or nearest_package in workspace.members:
                 return workspace
-            break
-        if package is None and os.path.lexists(folder / "package.json"):
-            package = folder
+            break  # `start` is in a package that this workspace does not list
+        if nearest_package is None and os.path.lexists(folder / "package.json"):
+            nearest_package = folder
         if os.path.lexists(folder / ".git"):
-            break
-    return _expand(_declared(start))
+            break  # what lies above a repository is another project
+    workspace = _read_declaration(start)
+    _find_members(workspace)
+    return workspace
 
 
 def every_package(root: Path) -> Workspace:
     """Return all the packages under a folder, whether or not a workspace lists them."""
-    found = _expand(Workspace(root, ["**", "!**/dist/**", "!**/build/**"]))
-    limits = [one for one in found.diagnostics if one["code"] == _LimitError.code.name]
-    return Workspace(root, members=found.members, diagnostics=limits)
+    search = Workspace(root, globs=["**", "!**/dist/**", "!**/build/**"])
+    _find_members(search)
+    # The globs are ours, so of their problems only a limit that was reached concerns the user.
+    limits = [found for found in search.diagnostics if found["code"] == _LimitError.code.name]
+    return Workspace(root, members=search.members, diagnostics=limits)
 
 
-def _declared(root: Path) -> Workspace:
+def _read_declaration(root: Path) -> Workspace:
+    """Return a workspace with the globs that a folder declares, and no members yet."""
     workspace = Workspace(root)
-    for source, read in ((_PNPM_FILE, _pnpm_globs), ("package.json#workspaces", _npm_globs)):
-        path = confined(root / source.partition("#")[0], root)
+    declarations = [
+        (_PNPM_FILE, _PNPM_FILE, _pnpm_globs),
+        ("package.json", "package.json#workspaces", _npm_globs),
+    ]
+    for file_name, glob_source, read_globs in declarations:
+        path = confined(root / file_name, root)
+        if path is None:
+            continue
         try:
-            globs = read(path) if path else None
+            globs = read_globs(path)
         except DiagError as error:
             workspace.diagnostics.append(codes.UNREADABLE_PROJECT_FILE.diagnostic(str(error)))
             continue
         if isinstance(globs, list):
-            workspace.globs = [glob for glob in globs if isinstance(glob, str)]
-            workspace.glob_source = source
+            workspace.globs = as_texts(globs)
+            workspace.glob_source = glob_source
             break
     return workspace
 
@@ -101,108 +117,119 @@ def _npm_globs(path: Path) -> object:
 
 
 def _packages_of(declaration: object) -> object:
+    """Return the globs of a declaration, which is `{packages: [...]}` or the list itself."""
     return declaration.get("packages") if isinstance(declaration, dict) else declaration
 
 
-class _Glob:
-    """A pattern matched one folder at a time. A state is a set of positions in the pattern."""
-
-    def __init__(self, pattern: str) -> None:
-        self.segments = [part for part in pattern.split("/") if part not in ("", ".")]
-        self.end = len(self.segments)
-        self.start = self._skipping_globstars({0})
-
-    def step(self, state: set[int], name: str) -> set[int]:
-        following = set()
-        for position in state - {self.end}:
-            segment = self.segments[position]
-            if name.startswith(".") and not segment.startswith("."):
-                continue
-            if segment == "**":
-                following.add(position)
-            elif fnmatchcase(name, segment):
-                following.add(position + 1)
-        return self._skipping_globstars(following)
-
-    def matches(self, parts: tuple[str, ...]) -> bool:
-        state = self.start
-        for name in parts:
-            state = self.step(state, name)
-        return self.end in state
-
-    def _skipping_globstars(self, state: set[int]) -> set[int]:
-        for position, segment in enumerate(self.segments):
-            if segment == "**" and position in state:
-                state.add(position + 1)
-        return state
-
-
-def _expand(workspace: Workspace) -> Workspace:
+def _find_members(workspace: Workspace) -> None:
+    """Set a workspace's members from its globs. At a limit, keep those found so far."""
     members: set[Path] = set()
     try:
-        _walk(workspace, *_compile(workspace), members)
+        included, excluded = _compile_globs(workspace)
+        for folder in _package_folders(workspace, included, excluded):
+            if folder not in members:
+                _require_at_most(MAX_PACKAGES, len(members) + 1, "packages")
+                members.add(folder)
     except _LimitError as error:
         workspace.diagnostics.append(error.diagnostic())
     workspace.members = sorted(members - {workspace.root})
-    return workspace
 
 
-def _compile(workspace: Workspace) -> tuple[list[_Glob], list[_Glob]]:
-    """Return the globs that include and those that exclude, and drop the unsafe ones."""
-    included: list[_Glob] = []
-    excluded: list[_Glob] = []
-    written, workspace.globs = workspace.globs, []
-    for number, glob in enumerate(written, 1):
-        patterns = _alternatives(glob.strip().removeprefix("!").replace("\\", "/"))
-        if any(PureWindowsPath(one).anchor or ".." in one.split("/") for one in patterns):
+def _compile_globs(workspace: Workspace) -> tuple[list[Glob], list[Glob]]:
+    """Return the globs that include and those that exclude.
+
+    One that could leave the root is reported, and taken out of `workspace.globs`.
+    """
+    included: list[Glob] = []
+    excluded: list[Glob] = []
+    declared = workspace.globs
+    workspace.globs = []
+    for number, written in enumerate(declared, 1):
+        text = written.strip().replace("\\", "/")
+        patterns = _expand_braces(text.removeprefix("!"))
+        if any(_may_leave_root(pattern) for pattern in patterns):
             message = f"glob {number} of {workspace.glob_source} is absolute or holds `..`"
             workspace.diagnostics.append(codes.UNSAFE_GLOB.diagnostic(message))
             continue
-        workspace.globs.append(glob)
-        (excluded if glob.strip().startswith("!") else included).extend(map(_Glob, patterns))
+        workspace.globs.append(written)
+        globs = [Glob(pattern) for pattern in patterns]
+        if text.startswith("!"):
+            excluded += globs
+        else:
+            included += globs
         _require_at_most(MAX_GLOBS, len(included) + len(excluded), "patterns")
     return included, excluded
 
 
-def _alternatives(pattern: str) -> list[str]:
-    """Spell out `{a,b}`."""
-    patterns = [pattern]
-    for current in patterns:
-        if found := _BRACES.search(current):
-            head, tail = current[: found.start()], current[found.end() :]
-            patterns += [head + choice + tail for choice in found[1].split(",")]
-            _require_at_most(MAX_GLOBS, len(patterns), "patterns")
-    return [current for current in patterns if not _BRACES.search(current)]
+def _may_leave_root(pattern: str) -> bool:
+    is_absolute = bool(PureWindowsPath(pattern).anchor)  # this knows both "/x" and "C:/x"
+    return is_absolute or ".." in pattern.split("/")
 
 
-def _walk(
-    workspace: Workspace, included: list[_Glob], excluded: list[_Glob], members: set[Path]
-) -> None:
-    """Add the matching packages to `members`, breadth first, so that a limit cuts the deepest."""
-    queue = [(workspace.root, [(glob, glob.start) for glob in included])]
-    for folder, states in queue:
-        for child in subfolders(folder):
-            live = [(glob, now) for glob, state in states if (now := glob.step(state, child.name))]
-            parts = child.relative_to(workspace.root).parts
-            if not live or child.name == "node_modules":
+def _expand_braces(pattern: str) -> list[str]:
+    """Return the patterns that one with braces stands for: `{a,b}/*` gives `a/*` and `b/*`."""
+    expanded = []
+    pending = deque([pattern])
+    made = 1
+    while pending:
+        current = pending.popleft()
+        braces = _BRACES.search(current)
+        if braces is None:
+            expanded.append(current)
+            continue
+        choices = braces[1].split(",")
+        made += len(choices)
+        _require_at_most(MAX_GLOBS, made, "patterns")
+        head, tail = current[: braces.start()], current[braces.end() :]
+        pending.extend(head + choice + tail for choice in choices)
+    return expanded
+
+
+def _package_folders(
+    workspace: Workspace, included: list[Glob], excluded: list[Glob]
+) -> Iterator[Path]:
+    """Yield the real path of each package that the globs select.
+
+    The walk is breadth first, so that a limit cuts the deepest. With each folder, it keeps the
+    globs that may still match below it, and how far each has got.
+    """
+    pending = deque([(workspace.root, {glob: glob.start for glob in included})])
+    queued = 1
+    while pending:
+        parent, parent_progress = pending.popleft()
+        for folder in subfolders(parent):
+            progress = _enter(parent_progress, folder.name)
+            if not progress or folder.name == "node_modules":
                 continue
-            wanted = not any(glob.matches(parts) for glob in excluded)
-            real = confined(child, workspace.root)
-            if real is None:
-                if wanted:
+            parts = folder.relative_to(workspace.root).parts
+            is_excluded = any(glob.matches(parts) for glob in excluded)
+            real_folder = confined(folder, workspace.root)
+            if real_folder is None:
+                if not is_excluded:
                     message = f"{'/'.join(parts)} is a link that leaves the workspace"
                     workspace.diagnostics.append(codes.GLOB_ROOT_ESCAPE.diagnostic(message))
                 continue
-            matched = any(glob.end in state for glob, state in live)
-            if matched and wanted and os.path.lexists(real / "package.json"):
-                _require_at_most(MAX_PACKAGES, len(members | {real}), "packages")
-                members.add(real)
-            # `**` follows no link, so a loop ends with the pattern.
-            if child.is_symlink():
-                live = [(glob, state) for glob, state in live if "**" not in glob.segments]
-            if any(state != {glob.end} for glob, state in live):
-                _require_at_most(MAX_FOLDERS, len(queue), "folders")
-                queue.append((child, live))
+
+            is_included = any(glob.is_match(positions) for glob, positions in progress.items())
+            if is_included and not is_excluded and os.path.lexists(real_folder / "package.json"):
+                yield real_folder
+
+            if folder.is_symlink():
+                # `**` follows no link, so a loop of links ends with the pattern.
+                progress = {glob: progress[glob] for glob in progress if not glob.is_recursive}
+            if any(glob.can_match_deeper(positions) for glob, positions in progress.items()):
+                _require_at_most(MAX_FOLDERS, queued, "folders")
+                queued += 1
+                pending.append((folder, progress))
+
+
+def _enter(progress: dict[Glob, Positions], name: str) -> dict[Glob, Positions]:
+    """Advance each glob by one folder, and drop those that can no longer match."""
+    advanced = {}
+    for glob, positions in progress.items():
+        if following := glob.step(positions, name):
+            advanced[glob] = following
+    return advanced
 
 
 def _require_at_most(limit: int, count: int, what: str) -> None:

@@ -4,7 +4,7 @@ import pytest
 
 from smrt_diag.cli import run
 from tests.support.files import write_files
-from tests.support.project import commit, model, shop
+from tests.support.project import build, commit, model, shop
 
 
 @pytest.fixture
@@ -56,3 +56,21 @@ def test_the_contexts(knowledge):
     assert "## Focus\n\n```\nlate orders\n```" in knowledge("review-context", "late", "orders")[1]
     data = json.loads(knowledge("architecture-context", "--idea", "orders", "--complete", "-j")[1])
     assert (data["task"], data["detail"]) == ("architecture", "complete")
+
+
+def test_runtime_check_wraps_a_finding_under_its_own_text(tmp_path, capsys):
+    build(shop(tmp_path))
+    write_files(tmp_path, {"src/Gift.ts": model("Gift" + "Card" * 12, "code: string = ''")})
+    run(["runtime:check", "--project", str(tmp_path)])
+    facts, findings, summary = capsys.readouterr().out.split("\n\n")
+    assert facts.splitlines() == [
+        "Project manifest: .smrt/manifest.json",
+        "Package: @acme/shop",
+        "Manifests: 1",
+    ]
+    lines = findings.splitlines()
+    margins = {line[:9].strip() for line in lines}
+    assert margins <= {"error", "warning", "passed", ""}
+    assert "" in margins
+    assert all(line[9] != " " for line in lines)
+    assert summary.startswith("Summary: ")
