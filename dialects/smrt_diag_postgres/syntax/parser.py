@@ -13,7 +13,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from smrt_diag.errors import SourceError
+from smrt_diag.codes import calls
+from smrt_diag.errors import DiagError
 
 Node = dict[str, Any]
 
@@ -39,15 +40,16 @@ class ParseError(Exception):
         self.position = position  # in characters, from 0
 
 
-class ParserMissingError(SourceError):
+class ParserMissingError(DiagError):
     """postgast is not installed, or its compiled library does not load on this machine."""
+
+    code = calls.MISSING_DEPENDENCY
 
     def __init__(self, trouble: str) -> None:
         super().__init__(
-            f"reading PostgreSQL's SQL needs the postgast package, which {trouble}. It comes "
-            "ready-built only for Python 3.11 to 3.14, and not for Intel Macs: install smrt-diag "
-            "with such a Python, or use its Docker image. On x86-64 Linux with make, "
-            "`pip install postgast==0.2.0` also works"
+            f"reading PostgreSQL's SQL needs the postgast package, which {trouble}. It exists for "
+            "Python 3.11 to 3.14, and not for Intel Macs: install smrt-diag afresh with such a "
+            "Python, or build its Docker image"
         )
 
 
