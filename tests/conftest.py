@@ -1,5 +1,6 @@
 import itertools
 import os
+import signal
 import time
 from contextlib import ExitStack
 
@@ -13,6 +14,9 @@ from tests.support.postgres import find_binaries, throwaway_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A script's background job starts with Ctrl-C ignored, and the tests that send it would then fail.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_report_header():
