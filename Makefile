@@ -1,13 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
+QUICK_TESTS = -n auto -m "not slow" $(ARGS)
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-all test-slow test-oldest test-newest lint bench
 
 demo: .venv/.installed
 	@$(BIN)/smrt-diag demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n auto -m "not slow"
+	$(BIN)/pytest $(QUICK_TESTS)
+
+test-all: test test-slow test-oldest test-newest
+
+# pytest exits with 5 if it selects no test.
+test-slow: .venv/.installed-dev
+	$(BIN)/pytest -n auto -m slow $(ARGS) || [ $$? = 5 ]
+
+test-oldest test-newest: test-%: .venv/.installed-dev
+	.ci/test-on $* $(QUICK_TESTS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
