@@ -1,31 +1,46 @@
 """Print the tables of docs/performance.md."""
 
 import argparse
+import itertools
 import tempfile
 from pathlib import Path
 
-from benchmarks import diffs, health_readers, interfaces, mcp_server, peers, project_tools
+from benchmarks import baseline, diffs, health_readers, interfaces, mcp_server, peers, project_tools
 from tests.support.databases import ENGINES
 from tests.support.postgres import find_binaries, throwaway_server
+
+
+def diff_cases(arguments, server_url, programs):
+    """Yield a workbench, a source and a number of runs for each row of a table of diffs."""
+    for engine, size in itertools.product(arguments.engines, arguments.sizes):
+        runs = arguments.runs or (7 if size < 200 else 5 if size < 2000 else 3)
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            diffs.Workbench(
+                engine, size, arguments.seed, Path(folder), server_url, programs
+            ) as bench,
+        ):
+            for source in arguments.sources:
+                if (engine, source) != ("duckdb", "models"):
+                    yield bench, source, runs
 
 
 def diff_table(arguments, server_url):
     programs = {} if arguments.no_peers else peers.install()
     print(diffs.HEADER)
-    for engine in arguments.engines:
-        sources = [
-            source for source in arguments.sources if (engine, source) != ("duckdb", "models")
-        ]
-        for size in arguments.sizes:
-            runs = arguments.runs or (7 if size < 200 else 5 if size < 2000 else 3)
-            with tempfile.TemporaryDirectory() as folder:
-                parts = (engine, size, arguments.seed, Path(folder), server_url, programs)
-                with diffs.Workbench(*parts) as bench:
-                    for source in sources:
-                        print(
-                            diffs.row(engine, source, size, *bench.measure(source, runs)),
-                            flush=True,
-                        )
+    for bench, source, runs in diff_cases(arguments, server_url, programs):
+        timings, warm = bench.measure(source, runs)
+        print(diffs.row(bench.engine, source, bench.size, timings, warm), flush=True)
+
+
+def baseline_table(arguments, server_url):
+    print(baseline.HEADER)
+    for bench, source, runs in diff_cases(arguments, server_url, {}):
+        for row in baseline.diff_rows(bench, source, runs, arguments.baseline):
+            print(row, flush=True)
+    for size in arguments.sizes:
+        for row in baseline.tool_rows(size, arguments.runs or 5, arguments.baseline):
+            print(row, flush=True)
 
 
 TABLES = {
@@ -41,7 +56,13 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
-    diff = parser.add_argument_group("the diff table")
+    parser.add_argument(
+        "--baseline",
+        type=lambda text: Path(text).absolute(),
+        metavar="PROGRAM",
+        help="in place of the tables, time each command beside another checkout's smrt-diag",
+    )
+    diff = parser.add_argument_group("the diff table, and --baseline")
     diff.add_argument("--sources", nargs="+", choices=diffs.SOURCES, default=diffs.SOURCES)
     diff.add_argument("--sizes", nargs="+", type=int, default=(20, 200, 2000))
     diff.add_argument("--seed", type=int, default=1)
@@ -50,7 +71,12 @@ def main():
     arguments = parser.parse_args()
     if not (binaries := find_binaries()):
         parser.error("PostgreSQL's initdb is needed, on PATH or through pg_config")
+    if arguments.baseline and not arguments.baseline.is_file():
+        parser.error("--baseline must name a program, such as ../other/.venv/bin/smrt-diag")
     with throwaway_server(binaries) as server:
+        if arguments.baseline:
+            baseline_table(arguments, server.url)
+            return
         for name in arguments.tables:
             TABLES[name](arguments, server.url)
             print()

@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 import smrt_diag
 from benchmarks.make_models import ALEMBIC_FILES, models_source
@@ -21,6 +22,12 @@ SOURCES = ("SQL file", "database", "models", "manifest")
 OURS, DRIFTED, FLOOR = "smrt-diag", "drifted", "floor"
 # We import models with the garbage collector off, and Alembic with it on. Each nets its own cost.
 OUR_IMPORT, PEER_IMPORT = "import gc; gc.disable(); import models", "import models"
+
+
+class Case(NamedTuple):
+    project: Path
+    schema: str | None  # None for the project's manifests
+    live: Database
 
 
 class Workbench(ExitStack):
@@ -73,27 +80,37 @@ class Workbench(ExitStack):
         statements.sort(key=lambda statement: statement.startswith("ALTER"))
         return self.database("".join(f"{statement};\n" for statement in statements))
 
-    def measure(self, source, runs):
-        """Return timings by name, and the seconds of the same diff as a warm library call."""
-        project, schema, live, commands = self.folder, None, None, {}
+    def case(self, source):
+        """Build a declared schema of this kind, and a database that matches it."""
         if source == "manifest":
             project = write_app(self.folder / "app", self.size, seed=self.seed)
             built = time.time() + 60  # sources that may be newer than the build would be scanned
             os.utime(project / ".smrt" / "manifest.json", (built, built))
-        elif source == "models":
-            schema = "models:Base"
+            return Case(project, None, self.built_from(None))
+        if source == "models":
+            return Case(self.folder, "models:Base", self.built_from("models:Base"))
+        schema = "sql/schema.sql" if source == "SQL file" else self.copy(self.same).url
+        return Case(self.folder, schema, self.same)
+
+    def our_commands(self, case):
+        """Return `db:diff` on the case's database and, but for manifests, on a drifted copy."""
+        words = [SMRT_DIAG, "db:diff", "--project", case.project]
+        if case.schema is None:
+            return {OURS: Command([*words, "--db-url", case.live.url])}
+        words += ["--schema", case.schema]
+        drifted = self.copy(case.live).run(self.drift)
+        return {
+            OURS: Command([*words, "--db-url", case.live.url]),
+            DRIFTED: Command([*words, "--db-url", drifted.url], self._names_each_drift),
+        }
+
+    def measure(self, source, runs):
+        """Return timings by name, and the seconds of the same diff as a warm library call."""
+        project, schema, live = case = self.case(source)
+        commands = self.our_commands(case)
+        if source == "models":
             for code in (OUR_IMPORT, PEER_IMPORT):
                 commands[code] = Command([sys.executable, "-c", f"{code}, os; os._exit(0)"])
-        else:
-            live = self.same
-            schema = "sql/schema.sql" if source == "SQL file" else self.copy(live).url
-        live = live or self.built_from(schema)
-        ours = [SMRT_DIAG, "db:diff", "--project", project]
-        ours += ["--schema", schema] if schema else []
-        commands[OURS] = Command([*ours, "--db-url", live.url])
-        if source != "manifest":
-            drifted = self.copy(live).run(self.drift)
-            commands[DRIFTED] = Command([*ours, "--db-url", drifted.url], self._names_each_drift)
         floor = Path(__file__).with_name("floor.py")
         commands[FLOOR] = Command([sys.executable, floor, self.engine, live.url])
         if self.engine != "duckdb" and source != "manifest":

@@ -1,6 +1,7 @@
 """Every tool through the library, the command line and MCP, on a small and a large app."""
 
 import json
+import re
 import statistics
 import sys
 import tempfile
@@ -26,7 +27,7 @@ def table():
         for project in (small, large):
             project.mkdir()
             build_demo(project)
-        _grow(large)
+        grow(large, LARGE)
         columns = [_measure(project) for project in (small, large)]
         starts = {
             "help": Command([SMRT_DIAG, "--help"]),
@@ -42,8 +43,9 @@ def table():
     print(f"\n`--help` takes {extra * 1000:.0f} ms more than a bare Python.")
 
 
-def _grow(project):
-    write_app(project, LARGE)
+def grow(project, objects):
+    """Give the demo app this many classes, and their tables."""
+    write_app(project, objects)
     tables = smrt_diag.schema_diff(project=project, limit=None).data["tableChanges"]
     script = "".join(f"{table['sql']};" for table in tables if "sql" in table)
     Database("sqlite", str(project / "shop.db")).run(f"BEGIN; {script} COMMIT;")
@@ -61,19 +63,23 @@ def _arguments(project):
     }
 
 
+def tool_commands(project):
+    """Yield each tool's name, the arguments that it needs, and the command that calls it."""
+    needed = _arguments(project)
+    for name in BUILT_IN:
+        arguments = needed.get(name, {})
+        words = [SMRT_DIAG, name, "--json"]
+        for key, value in arguments.items():
+            flag = "--" + re.sub("([A-Z])", r"-\1", key).lower()
+            words += [flag, value if isinstance(value, str) else json.dumps(value)]
+        yield name, arguments, Command(words, lambda status, output: json.loads(output)["ok"])
+
+
 def _measure(project):
-    needed, seconds = _arguments(project), {}
+    seconds = {}
     with spawned_server(project) as ask:
-        for name, entry in BUILT_IN.items():
-            arguments = needed.get(name, {})
-            words = [SMRT_DIAG, name, "--json"]
-            for key, value in arguments.items():
-                words += [
-                    f"--{key.replace('N', '-n')}",
-                    value if isinstance(value, str) else json.dumps(value),
-                ]
-            command = Command(words, lambda status, output: json.loads(output)["ok"])
-            call = partial(entry.load().call, arguments, project=project)
+        for name, arguments, command in tool_commands(project):
+            call = partial(BUILT_IN[name].load().call, arguments, project=project)
             remote = partial(ask, "tools/call", {"name": name, "arguments": arguments})
             seconds[name] = (
                 _warm_median(call, lambda answer: answer.ok),

@@ -16,9 +16,11 @@ SLOW_SECONDS = 20  # a command that takes longer runs once
 _LAUNCHER = """
 import json, os, sys, time
 started = time.perf_counter()
-_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+_, waited, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
 seconds = time.perf_counter() - started
-print("\\n" + json.dumps([seconds, usage.ru_maxrss, os.waitstatus_to_exitcode(status)]))
+cpu_seconds = usage.ru_utime + usage.ru_stime
+status = os.waitstatus_to_exitcode(waited)
+print("\\n" + json.dumps([seconds, cpu_seconds, usage.ru_maxrss, status]))
 """
 _QUIET = {
     "ATLAS_NO_UPDATE_NOTIFIER": "true",
@@ -36,6 +38,7 @@ class Command(NamedTuple):
 class Timing(NamedTuple):
     seconds: float
     mebibytes: float
+    cpu_seconds: float = 0  # with the children that it waited for
 
 
 def run_once(command, folder):
@@ -50,22 +53,26 @@ def run_once(command, folder):
         check=True,
     )
     output, _, measured = done.stdout.rstrip().rpartition("\n")
-    seconds, peak, status = json.loads(measured)
+    seconds, cpu_seconds, peak, status = json.loads(measured)
     if not command.is_right(status, output):
         raise RuntimeError(
             f"wrong answer from {command.words}:\n{output[-2000:]}{done.stderr[-2000:]}"
         )
-    return Timing(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10))
+    return Timing(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), cpu_seconds)
 
 
 def interleaved(commands, runs, folder):
-    """Return each command's median time and peak memory, running them in turn."""
+    """Return each command's median times and peak memory, running them in turn."""
     samples = {name: [] for name in commands}
     for _ in range(runs):
         for name, command in commands.items():
             if not samples[name] or samples[name][0].seconds < SLOW_SECONDS:
                 samples[name].append(run_once(command, folder))
     return {
-        name: Timing(statistics.median(t.seconds for t in taken), max(t.mebibytes for t in taken))
+        name: Timing(
+            statistics.median(t.seconds for t in taken),
+            max(t.mebibytes for t in taken),
+            statistics.median(t.cpu_seconds for t in taken),
+        )
         for name, taken in samples.items()
     }
