@@ -1,15 +1,16 @@
 """The schema diff as a tool."""
 
 from typing import Annotated, Any, Unpack, cast
+from zlib import crc32
 
 from smrt_diag.connection.context import Context
 from smrt_diag.diff.options import DiffOptions
-from smrt_diag.diff.paging import cut_to_page
 from smrt_diag.diff.report import Report
 from smrt_diag.diff.results import SchemaDiff, coverage, diff_data
 from smrt_diag.diff.run import diff_schema
 from smrt_diag.tools.answer import Answer
 from smrt_diag.tools.arguments import Argument, Cursor, Globs, LimitOrAll, SchemaArguments
+from smrt_diag.tools.paging import Pager
 from smrt_diag.tools.tool import tool
 
 _NAME_KEYS = ("table", "name", "addedTables", "orphanTables", "renamedFrom", "object", "nextCursor")
@@ -22,9 +23,34 @@ class DiffAnswer(Answer[SchemaDiff]):
 
     def __init__(self, report: Report, cursor: str | None, limit: int | None) -> None:
         data, covered = diff_data(report), coverage(report)
-        cut_to_page(data, covered, cursor, limit)
+        _cut_to_page(data, covered, cursor, limit)
         super().__init__(data=data, coverage=covered, diagnostics=report.diagnostics)
         self.report = report
+
+
+def _cut_to_page(
+    data: SchemaDiff, covered: dict[str, Any], cursor: str | None, limit: int | None
+) -> None:
+    """Keep one page of each list, in place. The counts stay those of the whole diff."""
+    lists: dict[str, list[Any]] = {
+        "changes": data["changes"],
+        "tableChanges": data["tableChanges"],
+        "addedTables": data["addedTables"],
+        "orphanTables": data["orphanTables"],
+        "unchecked": covered["unchecked"],
+    }
+    pager = Pager(limit, cursor, lists, _fingerprint(data))
+    for name, entries in lists.items():
+        entries[:] = pager.items(name, entries)
+    data["truncated"] = pager.next_cursor is not None
+    data["nextCursor"] = pager.next_cursor
+
+
+def _fingerprint(data: SchemaDiff) -> str:
+    """Name a diff by its changes. Each call compares afresh, so a cursor may be of another diff."""
+    changes = [*data["changes"], *data["tableChanges"]]
+    names = [(change["type"], change["table"], change["name"]) for change in changes]
+    return f"{crc32(ascii(names).encode()):08x}"
 
 
 @tool(verbatim=_NAME_KEYS + _SQL_KEYS)

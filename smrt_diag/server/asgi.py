@@ -14,27 +14,31 @@ from starlette.types import Message, Receive, Scope, Send
 from smrt_diag.connection.provenance import APP_REGISTRY
 from smrt_diag.server.guard import Guard, RefusalError
 from smrt_diag.server.policy import Access, AccessDeniedError, Policy, UnknownToolError
-from smrt_diag.server.protocol import FOR_A_DAY, Context, build_server
+from smrt_diag.server.protocol import FOR_A_DAY, RequestContext, build_server
 from smrt_diag.server.service import Service
 from smrt_diag.tools.json_schemas import from_text
 
 MAX_BODY_BYTES = 2**20
 BODY_SECONDS = 10
 
-_ACCESS = "smrt_diag.access"
-_NOT_STORED = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_ACCESS_KEY = "smrt_diag.access"  # in the ASGI scope, where the MCP handlers find it
+_RESPONSE_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
 class HttpApp:
+    """Checks each request with the guard, and answers it within the policy, if there is one."""
+
     def __init__(
         self, service: Service, guard: Guard, policy: Policy | None = None, *, json_routes: bool
     ) -> None:
-        self._service, self._guard, self._policy = service, guard, policy
+        self._service = service
+        self._guard = guard
+        self._policy = policy
         self._json_routes = json_routes
         cache = FOR_A_DAY
         if policy:
-            shared = policy.may_share_catalog(service.tools.values())
-            cache = CacheHint(policy.cache_ttl_ms, "public" if shared else "private")
+            is_shared = policy.may_share_catalog(service.tools.values())
+            cache = CacheHint(policy.cache_ttl_ms, "public" if is_shared else "private")
         self._server = build_server(service, _access_of, cache)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -45,7 +49,7 @@ class HttpApp:
             self._guard.check(request)
             body = await _read_body(request)
         except RefusalError as refused:
-            await refusal(refused.status, str(refused))(scope, receive, send)
+            await _refusal(refused.status, str(refused))(scope, receive, send)
         except ClientDisconnect:
             pass
         else:
@@ -59,17 +63,17 @@ class HttpApp:
             # A manager for each request, since a mounted app gets no lifespan to hold one open.
             manager = StreamableHTTPSessionManager(self._server, json_response=True, stateless=True)
             async with manager.run():
-                await manager.handle_request({**scope, _ACCESS: access}, _replay(body), send)
+                await manager.handle_request({**scope, _ACCESS_KEY: access}, _replay(body), send)
             return
         try:
             response = await self._json_response(request, route, body, access)
         except UnknownToolError as error:
-            response = refusal(404, str(error))
+            response = _refusal(404, str(error))
         except RefusalError as error:
-            response = refusal(error.status, str(error))
+            response = _refusal(error.status, str(error))
         except AccessDeniedError as error:
             details = {"code": error.code.name, "message": str(error), "status": error.status}
-            response = refusal(error.status, {"ok": False, **details, "retryable": False})
+            response = _refusal(error.status, {"ok": False, **details, "retryable": False})
         await response(scope, request.receive, send)
 
     async def _json_response(
@@ -78,31 +82,34 @@ class HttpApp:
         if not self._json_routes or request.method not in ("GET", "POST"):
             raise RefusalError(404, "not found")
         if not route:
-            tools = [{"name": t.name, "description": t.description} for t in await access.listed()]
+            listed = await access.listed()
+            tools = [{"name": tool.name, "description": tool.description} for tool in listed]
             mcp = f"{request.scope.get('root_path', '')}/mcp"
             index = {"provenance": APP_REGISTRY, "tools": tools, "mcp": mcp}
-            return JSONResponse(index, headers=_NOT_STORED)
+            return JSONResponse(index, headers=_RESPONSE_HEADERS)
         tool = await access.find(route)
         if request.method == "GET" and not tool.read_only:
             raise RefusalError(405, "this tool is not declared read-only, so it needs POST")
         query = {key: ",".join(request.query_params.getlist(key)) for key in request.query_params}
         arguments = from_text(query | _json_object(body), tool.input_schema)
-        answer = await self._service.call(tool, arguments, await access.pins(tool, arguments))
-        return Response(answer.text, headers=_NOT_STORED, media_type="application/json")
+        pins = await access.pins(tool, arguments)
+        reply = await self._service.call(tool, arguments, pins)
+        return Response(reply.text, headers=_RESPONSE_HEADERS, media_type="application/json")
 
 
-def refusal(status: int, error: object) -> Response:
+def _refusal(status: int, error: object) -> Response:
     challenge = {"WWW-Authenticate": 'Bearer realm="smrt-diag"'} if status == 401 else {}
-    return JSONResponse({"error": error}, status, _NOT_STORED | challenge)
+    return JSONResponse({"error": error}, status, _RESPONSE_HEADERS | challenge)
 
 
-def _access_of(context: Context) -> Access:
+def _access_of(context: RequestContext) -> Access:
     request: Any = context.request
-    access: Access = request.scope[_ACCESS]
+    access: Access = request.scope[_ACCESS_KEY]
     return access
 
 
 async def _read_body(request: Request) -> bytes:
+    """Return the whole body. Raises `RefusalError` if it is too large or too slow."""
     body = bytearray()
     with anyio.move_on_after(BODY_SECONDS):
         async for chunk in request.stream():
@@ -124,6 +131,7 @@ def _json_object(body: bytes) -> dict[str, Any]:
 
 
 def _replay(body: bytes) -> Receive:
+    """Return an ASGI `receive` that gives a body, which was already read, once more."""
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def receive() -> Message:

@@ -29,24 +29,37 @@ def add_server(root: Path, options: Sequence[str]) -> bool:
     path = Path(os.path.realpath(root / FILE_NAME))
     text = read_text(path, FILE_NAME) if path.exists() else ""
     config = _parse(text)
-    # A plug-in's file lists its servers at the top level, where `mcpServers` would hide them.
-    is_flat = "mcpServers" not in config and any(map(_is_server, config.values()))
-    entry = _object_at(config if is_flat else _object_at(config, "mcpServers"), SERVER_NAME)
+    entry = _object_at(_servers(config), SERVER_NAME)
     if entry and not options:
         if not _is_gone(str(entry.get("command", "")), root):
             return False
-        earlier = entry.get("args")
-        if isinstance(earlier, list) and "mcp" in earlier:
-            options = earlier[earlier.index("mcp") + 1 :]
+        options = _options_of(entry)
     wanted = {"command": sys.executable, "args": [*_ARGUMENTS, *options]}
-    if entry | wanted == entry:
+    if all(entry.get(key) == value for key, value in wanted.items()):
         return False
-    for key in _REMOTE_KEYS if "url" in entry else ():
-        entry.pop(key, None)
+    if "url" in entry:
+        for key in _REMOTE_KEYS:
+            entry.pop(key, None)
     entry |= wanted
     indent = re.search(r"^[ \t]+", text, re.MULTILINE)
     _replace(path, json.dumps(config, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n")
     return True
+
+
+def _servers(config: dict[str, Any]) -> dict[str, Any]:
+    """Return the object that lists the servers, adding it to the config if there is none."""
+    # A plug-in's file lists its servers at the top level, where `mcpServers` would hide them.
+    if "mcpServers" not in config and any(map(_is_server, config.values())):
+        return config
+    return _object_at(config, "mcpServers")
+
+
+def _options_of(entry: dict[str, Any]) -> list[str]:
+    """Return the options that an existing entry passes to the `mcp` command."""
+    arguments = entry.get("args")
+    if isinstance(arguments, list) and "mcp" in arguments:
+        return arguments[arguments.index("mcp") + 1 :]
+    return []
 
 
 def _is_server(value: object) -> bool:
@@ -54,7 +67,8 @@ def _is_server(value: object) -> bool:
 
 
 def _is_gone(command: str, root: Path) -> bool:
-    """A bare name or a variable is the client's to resolve, so only a plain path can be judged."""
+    """Say whether a command is the path of a program that is no longer there."""
+    # A bare name or a variable is the client's to resolve, so only a plain path can be judged.
     is_path = Path(command).name != command and "$" not in command
     return is_path and not os.access(root / command, os.X_OK)
 
@@ -85,6 +99,7 @@ def _object_at(parent: dict[str, Any], key: str) -> dict[str, Any]:
 
 
 def _replace(path: Path, text: str) -> None:
+    """Replace the file in one step, keeping its permissions and its line ends."""
     draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
     try:
         draft.touch(exist_ok=False)

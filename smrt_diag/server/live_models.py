@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import Field
 from sqlalchemy import Column, MetaData, Table
 from sqlalchemy.orm import Mapper, registry
 from typing_extensions import TypedDict
@@ -12,10 +11,13 @@ from smrt_diag.codes import registry as codes
 from smrt_diag.connection.provenance import APP_REGISTRY
 from smrt_diag.errors import ArgumentError
 from smrt_diag.tools.answer import Answer
-from smrt_diag.tools.arguments import Cursor, Limit
+from smrt_diag.tools.arguments import Argument, Cursor, Limit
+from smrt_diag.tools.paging import page_after_name
 from smrt_diag.tools.tool import Tool
 
 Record = dict[str, Any]
+
+_DETAIL_KEYS = ("fields", "indexes")
 
 
 class LiveRegistry(TypedDict):
@@ -26,12 +28,14 @@ class LiveRegistry(TypedDict):
 
 
 def live_registry_tool(models: object) -> Tool[..., LiveRegistry]:
+    """Return the tool for the `models` of `dev_plane`."""
+
     def registry_live(
         objects: Annotated[
-            list[str] | None, Field(description="Only these, by class or table name.")
+            list[str] | None, Argument("Only these, by class or table name.")
         ] = None,
         detail: Annotated[
-            bool | None, Field(description="List fields. Default: only with `objects`.")
+            bool | None, Argument("List fields. Default: only with `objects`.")
         ] = None,
         limit: Limit = 200,
         cursor: Cursor = None,
@@ -40,10 +44,11 @@ def live_registry_tool(models: object) -> Tool[..., LiveRegistry]:
         records = sorted(_records(models), key=lambda record: record["qualifiedName"])
         wanted = set(objects or ())
         matched = [record for record in records if not wanted or wanted & _names(record)]
-        rest = [record for record in matched if record["qualifiedName"] > (cursor or "")]
-        page = rest[:limit]
-        if not (bool(wanted) if detail is None else detail):
-            page = [{k: v for k, v in r.items() if k not in ("fields", "indexes")} for r in page]
+        page = page_after_name({record["qualifiedName"] for record in matched}, cursor, limit)
+        shown = [record for record in matched if record["qualifiedName"] in page.names]
+        with_detail = bool(wanted) if detail is None else detail
+        if not with_detail:
+            shown = [_without_detail(record) for record in shown]
         summary = {
             "objectCount": len(records),
             "tableCount": len({record["tableName"] for record in records} - {None}),
@@ -51,13 +56,13 @@ def live_registry_tool(models: object) -> Tool[..., LiveRegistry]:
         missing = sorted(wanted.difference(*map(_names, matched)))
         return Answer(
             diagnostics=[
-                codes.OBJECT_NOT_FOUND.diagnostic(f"no model is {n[:200]}") for n in missing
+                codes.OBJECT_NOT_FOUND.diagnostic(f"no model is {name[:200]}") for name in missing
             ],
             data={
                 "provenance": APP_REGISTRY,
                 "registrySource": "live",
-                "snapshot": {"provenance": APP_REGISTRY, "summary": summary, "objects": page},
-                "nextCursor": page[-1]["qualifiedName"] if len(rest) > limit else None,
+                "snapshot": {"provenance": APP_REGISTRY, "summary": summary, "objects": shown},
+                "nextCursor": page.next_cursor,
             },
         )
 
@@ -69,25 +74,37 @@ def _names(record: Record) -> set[str]:
     return {record["name"], record["qualifiedName"], record["tableName"]}
 
 
+def _without_detail(record: Record) -> Record:
+    return {key: value for key, value in record.items() if key not in _DETAIL_KEYS}
+
+
 def _records(models: object) -> Iterator[Record]:
+    """Yield a record for each mapped class, and for each table that has no class."""
     mappers: set[Mapper[Any]] = set()
     tables: set[Table] = set()
-    for source in models if isinstance(models, list | tuple) else [models]:
+    sources = models if isinstance(models, list | tuple) else [models]
+    for source in sources:
         # SQLModel keeps its registry under another name than a declarative base does.
         holder = getattr(source, "_sa_registry", None) or getattr(source, "registry", source)
         metadata = getattr(source, "metadata", source)
         if not isinstance(metadata, MetaData):
             raise ArgumentError("the app must pass its declarative base as dev_plane(models=...)")
-        mappers |= holder.mappers if isinstance(holder, registry) else set()
+        if isinstance(holder, registry):
+            mappers |= holder.mappers
         tables |= set(metadata.tables.values())
     yield from map(_model_record, mappers)
     for table in tables - {mapper.local_table for mapper in mappers}:
-        yield _record(table.name, table.fullname, table, [_field(c.name, c) for c in table.columns])
+        fields = [_field(column.name, column) for column in table.columns]
+        yield _record(table.name, table.fullname, table, fields)
 
 
 def _model_record(mapper: Mapper[Any]) -> Record:
     model, table = mapper.class_, mapper.local_table
-    fields = [_field(name, c) for name, c in mapper.columns.items() if isinstance(c, Column)]
+    fields = [
+        _field(name, column)
+        for name, column in mapper.columns.items()
+        if isinstance(column, Column)
+    ]
     fields += [
         {
             "name": link.key,
@@ -102,18 +119,22 @@ def _model_record(mapper: Mapper[Any]) -> Record:
 
 
 def _record(name: str, qualified: str, table: Table | None, fields: list[Record]) -> Record:
-    indexes = [
-        {"name": index.name, "columns": index.columns.keys(), "unique": bool(index.unique)}
-        for index in (table.indexes if table is not None else ())
-    ]
     return {
         "name": name,
         "qualifiedName": qualified,
         "tableName": table.fullname if table is not None else None,
         "fieldCount": len(fields),
         "fields": fields,
-        "indexes": sorted(indexes, key=str),
+        "indexes": _indexes(table) if table is not None else [],
     }
+
+
+def _indexes(table: Table) -> list[Record]:
+    indexes = [
+        {"name": index.name, "columns": index.columns.keys(), "unique": bool(index.unique)}
+        for index in table.indexes
+    ]
+    return sorted(indexes, key=str)
 
 
 def _field(name: str, column: Column[Any]) -> Record:

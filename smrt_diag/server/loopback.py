@@ -12,7 +12,8 @@ import uvicorn
 from smrt_diag.errors import ArgumentError
 from smrt_diag.server.asgi import HttpApp
 from smrt_diag.server.guard import TOKEN_VARIABLE, Guard
-from smrt_diag.server.service import Host, Service, runtime_entries
+from smrt_diag.server.host import Host
+from smrt_diag.server.service import Service, http_entries
 from smrt_diag.tools.table import OwnFunction
 
 ADDRESS = "127.0.0.1"
@@ -29,7 +30,7 @@ def serve_http(host: Host, only: Collection[str], own: Iterable[OwnFunction], po
     if supplied is not None and not supplied.strip():
         raise ArgumentError(f"{TOKEN_VARIABLE} is empty; unset it to have a token made")
     token = supplied or secrets.token_urlsafe(_TOKEN_BYTES)
-    service = Service(runtime_entries(own), host, only)
+    service = Service(http_entries(own), host, only)
     config = uvicorn.Config(
         HttpApp(service, Guard(token), json_routes=False),
         lifespan="off",

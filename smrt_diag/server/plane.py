@@ -8,12 +8,14 @@ from starlette.types import ASGIApp
 
 from smrt_diag.connection.settings import project_root
 from smrt_diag.server.guard import Guard
+from smrt_diag.server.host import Host
 from smrt_diag.server.policy import Policy
+from smrt_diag.tools.arguments import DatabaseLike
 from smrt_diag.tools.table import OwnFunction
 
 
 def dev_plane(
-    engine: object = None,
+    engine: DatabaseLike = None,
     *,
     enabled: bool = False,
     models: object = None,
@@ -39,19 +41,17 @@ def dev_plane(
 
     from smrt_diag.server.asgi import HttpApp
     from smrt_diag.server.live_models import live_registry_tool
-    from smrt_diag.server.service import Host, Service, runtime_entries
+    from smrt_diag.server.service import Service, http_entries
 
+    declared = models if schema is None else schema
     host = Host(
         project=project_root(project),
         pinned=True,
-        db_url=engine,
-        timeout=timeout,
-        schema=models if schema is None else schema,
+        defaults={"db_url": engine, "timeout": timeout, "schema": declared},
     )
-    service = Service(runtime_entries([*tools, live_registry_tool(models)]), host)
+    service = Service(http_entries([*tools, live_registry_tool(models)]), host)
     if policy and (unknown := sorted(policy.assertions.keys() - service.tools.keys())):
         raise ValueError(f"the policy has an assertion for {unknown[0]}, which is no tool here")
-    guard = Guard(
-        token, needs_token=policy is None or token is not None, allowed_hosts=allowed_hosts
-    )
+    needs_token = policy is None or token is not None
+    guard = Guard(token, needs_token, allowed_hosts)
     return HttpApp(service, guard, policy, json_routes=True)

@@ -21,7 +21,7 @@ class PlaneError(DiagError):
 
 
 def call_plane(url: str, token: str, tool: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the tool's envelope."""
+    """Call a tool of the plane mounted at `url`, and return its envelope or raise `PlaneError`."""
     connection, base = _connection(url.strip())
     token = token.strip()
     if not token or not token.isprintable():
@@ -45,12 +45,15 @@ def call_plane(url: str, token: str, tool: str, arguments: Mapping[str, Any]) ->
 
 
 def _connection(url: str) -> tuple[HTTPConnection, str]:
+    """Return an unopened connection to a loopback URL, and the URL's path."""
     with suppress(ValueError):
         parts = urlsplit(url)
         host = parts.hostname or ""
         if parts.scheme in _CONNECTIONS and is_loopback(host) and "@" not in parts.netloc:
-            kind = _CONNECTIONS[parts.scheme]
-            connection = kind(host, parts.port or kind.default_port, timeout=_WAIT_SECONDS)
+            connection_class = _CONNECTIONS[parts.scheme]
+            connection = connection_class(
+                host, parts.port or connection_class.default_port, timeout=_WAIT_SECONDS
+            )
             return connection, quote(parts.path.rstrip("/"), "/%")
     raise PlaneError("the plane's URL must be on this machine, as http://127.0.0.1:8000/api/_dev")
 

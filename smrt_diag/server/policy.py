@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from smrt_diag.codes import serving
 from smrt_diag.errors import DiagError
-from smrt_diag.server.service import ServedTool
+from smrt_diag.server.service import TENANT_ARGUMENT, ServedTool
 
 if TYPE_CHECKING:
     from starlette.requests import Request
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 DAY_MS = 86_400_000
-_TENANT = "tenantId"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +33,8 @@ class Principal:
 
 
 class ToolFacts(NamedTuple):
+    """What a policy's `permits` is told about a tool."""
+
     name: str
     read_only: bool
 
@@ -90,10 +91,11 @@ class Policy:
         return tool.read_only and _matches(tool.name, self.public)
 
     def may_share_catalog(self, tools: Collection[ServedTool]) -> bool:
-        """Say whether the list holds only what any anonymous caller may see anyway."""
-        asked = self.cache_scope == "public" and self.public_catalog and self.permits is None
+        """Say whether a shared cache may keep the tool list: only if every caller sees it all."""
+        if self.cache_scope != "public" or not self.public_catalog or self.permits is not None:
+            return False
         allowed = [tool for tool in tools if _matches(tool.name, self.allowed)]
-        return asked and all(self.is_public(t) and not t.can_pin([_TENANT]) for t in allowed)
+        return all(self.is_public(tool) and not tool.can_pin([TENANT_ARGUMENT]) for tool in allowed)
 
 
 class Access:
@@ -105,43 +107,46 @@ class Access:
         policy: Policy | None = None,
         principal: Principal | None = None,
     ) -> None:
-        self._tools, self._policy, self._principal = tools, policy, principal
-        self._pins = {}
-        if (
-            principal
-            and principal.tenant_id is not None
-            and principal.allow_cross_tenant is not True
-        ):
-            self._pins = {_TENANT: str(principal.tenant_id)}
+        self._tools = tools
+        self._policy = policy
+        self._principal = principal
+        self._tenant_pins = _tenant_pins(principal)
 
     @classmethod
     async def of(
         cls, request: "Request", tools: Mapping[str, ServedTool], policy: Policy | None
     ) -> "Access":
+        """Authenticate a request. If that fails in any way, its caller sees no tool."""
         if policy is None:
             return cls(tools)
         with suppress(Exception):
-            principal = await _settled(policy.authenticate(request))
+            principal = await _awaited(policy.authenticate(request))
             if isinstance(principal, Principal | None):
                 return cls(tools, policy, principal)
         return cls({}, policy)
 
     async def listed(self) -> list[ServedTool]:
-        return [tool for tool in self._tools.values() if await self._sees(tool)]
+        """Return the tools that this caller may see."""
+        return [tool for tool in self._tools.values() if await self._may_see(tool)]
 
     async def find(self, name: str) -> ServedTool:
+        """Return a tool. Raises `UnknownToolError` alike for a hidden one and an absent one."""
         tool = self._tools.get(name)
-        if tool is None or not await self._sees(tool):
+        if tool is None or not await self._may_see(tool):
             raise UnknownToolError
         return tool
 
     async def pins(self, tool: ServedTool, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """Run the tool's assertion, and return the arguments that override the caller's."""
+        """Run the tool's assertion, and return the arguments that override the caller's.
+
+        Raises `AccessDeniedError` if it refuses or fails, or if a pin would have no effect.
+        """
         assertion = self._policy.assertions.get(tool.name) if self._policy else None
         try:
-            asked = assertion(MappingProxyType(arguments), self._principal) if assertion else None
-            asked = await _settled(asked)
-            pins = self._pins if asked is None else {**asked, **self._pins}
+            asserted = None
+            if assertion:
+                asserted = await _awaited(assertion(MappingProxyType(arguments), self._principal))
+            pins = self._tenant_pins if asserted is None else {**asserted, **self._tenant_pins}
         except AccessDeniedError:
             raise
         except Exception:
@@ -151,11 +156,11 @@ class Access:
             raise AccessDeniedError
         return pins
 
-    async def _sees(self, tool: ServedTool) -> bool:
+    async def _may_see(self, tool: ServedTool) -> bool:
         policy = self._policy
         if policy is None:
             return True
-        if not _matches(tool.name, policy.allowed) or not tool.can_pin(self._pins):
+        if not _matches(tool.name, policy.allowed) or not tool.can_pin(self._tenant_pins):
             return False
         if self._principal is None and not policy.is_public(tool):
             return False
@@ -163,17 +168,26 @@ class Access:
             return True
         try:
             facts = ToolFacts(tool.name, tool.read_only)
-            return await _settled(policy.permits(self._principal, facts)) is True
+            return await _awaited(policy.permits(self._principal, facts)) is True
         except Exception:
             return False
 
 
-async def _settled(result: T | Awaitable[T]) -> T:
+def _tenant_pins(principal: Principal | None) -> dict[str, Any]:
+    """Return the argument that holds a principal to its tenant, if it is held to one."""
+    if principal is None or principal.tenant_id is None or principal.allow_cross_tenant is True:
+        return {}
+    return {TENANT_ARGUMENT: str(principal.tenant_id)}
+
+
+async def _awaited(result: T | Awaitable[T]) -> T:
+    """Return the result of a callback that may be async."""
     return await result if inspect.isawaitable(result) else result
 
 
 def _matches(name: str, patterns: Collection[str]) -> bool:
-    return any(re.fullmatch(re.escape(p).replace(r"\*", ".*"), name) for p in patterns)
+    """Say whether a name matches any of the patterns, in which only `*` is special."""
+    return any(re.fullmatch(re.escape(pattern).replace(r"\*", ".*"), name) for pattern in patterns)
 
 
 def _is_blank(value: object) -> bool:

@@ -8,11 +8,13 @@ from mcp.server import CacheHint, Server
 from mcp.server.context import ServerRequestContext
 
 from smrt_diag import __version__
-from smrt_diag.server.budget import Answer, to_json
+from smrt_diag.envelope import Envelope
 from smrt_diag.server.policy import DAY_MS, Access, AccessDeniedError, UnknownToolError
-from smrt_diag.server.service import ServedTool, Service, unknown_tool
+from smrt_diag.server.reply import Reply
+from smrt_diag.server.service import ServedTool, Service
+from smrt_diag.tools.budget import compact_json
 
-Context = ServerRequestContext[Any]
+RequestContext = ServerRequestContext[Any]
 
 FOR_A_DAY = CacheHint(ttl_ms=DAY_MS)
 
@@ -30,29 +32,34 @@ _UNDECLARED = types.ToolAnnotations(read_only_hint=False)
 
 def build_server(
     service: Service,
-    access_of: Callable[[Context], Access],
+    access_of: Callable[[RequestContext], Access],
     tools_cache: CacheHint = FOR_A_DAY,
     **more_handlers: Any,
 ) -> Server[Any]:
-    async def list_tools(context: Context, params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=list(map(_described, await access_of(context).listed())))
+    """Return the SDK's server for a service. `access_of` says what a request's caller may do."""
+
+    async def list_tools(context: RequestContext, params: object) -> types.ListToolsResult:
+        tools = await access_of(context).listed()
+        return types.ListToolsResult(tools=[_described(tool) for tool in tools])
 
     async def call_tool(
-        context: Context, params: types.CallToolRequestParams
+        context: RequestContext, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        access, arguments = access_of(context), params.arguments or {}
+        access = access_of(context)
+        arguments = params.arguments or {}
         try:
             tool = await access.find(params.name)
             pins = await access.pins(tool, arguments)
         except UnknownToolError as error:
-            if context.request is None:  # s-m-r-t's stdio server answers with an envelope
-                return _result(unknown_tool(error), is_static=False)
+            is_stdio = context.request is None
+            if is_stdio:  # there, s-m-r-t's server answers with an envelope
+                envelope = Envelope(ok=False, diagnostics=[error.diagnostic()], data=None)
+                return _result(Reply.of(envelope), is_static=False)
             raise MCPError(types.INVALID_PARAMS, str(error)) from None
         except AccessDeniedError as error:
             code = types.INVALID_PARAMS if error.status == 404 else types.INVALID_REQUEST
-            raise MCPError(
-                code, str(error), {"code": error.code.name, "retryable": False}
-            ) from None
+            details = {"code": error.code.name, "retryable": False}
+            raise MCPError(code, str(error), details) from None
         return _result(await service.call(tool, arguments, pins), tool.is_static)
 
     return Server(
@@ -77,9 +84,9 @@ def _described(tool: ServedTool) -> types.Tool:
     )
 
 
-def _result(answer: Answer, is_static: bool) -> types.CallToolResult:
-    envelope = answer.envelope
-    texts = _bare_texts(envelope) if is_static and envelope["ok"] else [answer.text]
+def _result(reply: Reply, is_static: bool) -> types.CallToolResult:
+    envelope = reply.envelope
+    texts = _bare_texts(envelope) if is_static and envelope["ok"] else [reply.text]
     return types.CallToolResult(
         content=[types.TextContent(text=text) for text in texts],
         structured_content=envelope,
@@ -88,9 +95,13 @@ def _result(answer: Answer, is_static: bool) -> types.CallToolResult:
 
 
 def _bare_texts(envelope: dict[str, Any]) -> list[str]:
-    """Return a static tool's payload alone, as s-m-r-t does, and then what it does not say."""
+    """Return a static tool's data alone, as s-m-r-t does, then any diagnostics that it lacks."""
     data = envelope["data"]
-    said = [] if isinstance(data, str) else data.get("diagnostics", [])
-    unsaid = [diagnostic for diagnostic in envelope["diagnostics"] if diagnostic not in said]
-    payload = data if isinstance(data, str) else to_json(data)
-    return [payload, to_json({"diagnostics": unsaid})] if unsaid else [payload]
+    if isinstance(data, str):
+        texts, included = [data], []
+    else:
+        texts, included = [compact_json(data)], data.get("diagnostics", [])
+    others = [diagnostic for diagnostic in envelope["diagnostics"] if diagnostic not in included]
+    if others:
+        texts.append(compact_json({"diagnostics": others}))
+    return texts

@@ -3,9 +3,11 @@
 import gc
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from os import PathLike
+from typing import Unpack, cast
 
 from smrt_diag.connection.settings import project_root
+from smrt_diag.server.host import Host
+from smrt_diag.tools.arguments import DatabaseArguments, SchemaArguments
 from smrt_diag.tools.table import OwnFunction
 
 
@@ -15,32 +17,25 @@ def serve(
     port: int = 0,
     tools: Iterable[OwnFunction] = (),
     only: Collection[str] = (),
-    project: str | PathLike[str] | None = None,
-    db_url: object = None,
-    db_type: str | None = None,
-    env_file: str | PathLike[str] | None = None,
-    timeout: float | None = None,
     schema: object = None,
     allow_import: bool = False,
+    **database: Unpack[DatabaseArguments],
 ) -> None:
-    """Run an MCP server as this process's job, over stdio or loopback HTTP, until it is stopped.
+    """Run an MCP server over stdio or loopback HTTP, and return when it is stopped.
 
-    `tools` adds your own functions, and `only` narrows the catalog to some names.
+    `tools` adds your own functions, and `only` narrows the list to some names. `schema` and the
+    database arguments (`project`, `db_url`, `db_type`, `env_file`, `timeout`) are the defaults of
+    each call. `allow_import` lets the server import the models that its project's settings name.
     """
+    if unknown := sorted(database.keys() - DatabaseArguments.__annotations__.keys()):
+        raise TypeError(f"serve() got an unexpected keyword argument {unknown[0]!r}")
     with _collector_paused():
-        from smrt_diag.server.service import Host
         from smrt_diag.server.stdio import serve_stdio
 
-    host = Host(
-        project=project_root(project),
-        pinned=http,
-        db_url=db_url,
-        db_type=db_type,
-        env_file=env_file,
-        timeout=timeout,
-        schema=schema,
-        allow_import=allow_import,
-    )
+    defaults = cast(SchemaArguments, database)
+    defaults["schema"] = schema
+    defaults["allow_import"] = "configured" if allow_import else "never"
+    host = Host(project=project_root(database.get("project")), pinned=http, defaults=defaults)
     if http:
         from smrt_diag.server.loopback import serve_http
 
@@ -51,7 +46,7 @@ def serve(
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Spare the SDK's import the collector's passes: all that it builds stays for good."""
+    """Pause garbage collection while the SDK loads, which makes many objects and frees few."""
     gc.disable()
     try:
         yield

@@ -1,112 +1,127 @@
-"""The tools that one server offers, and what it fixes for every call. No transport is known."""
+"""The tools that one server offers, whatever its transport."""
 
 import logging
 import time
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import partial
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
-from smrt_diag.connection.settings import project_root
 from smrt_diag.connection.trust import urls_chosen_remotely
-from smrt_diag.envelope import Envelope
 from smrt_diag.errors import ArgumentError, DiagError, as_diag_error
-from smrt_diag.server.budget import Answer, as_answer, within_budget
+from smrt_diag.server.host import Host
+from smrt_diag.server.reply import Reply
 from smrt_diag.server.workers import Workers
 from smrt_diag.tools import table
 from smrt_diag.tools.arguments import MAX_LIMIT
+from smrt_diag.tools.budget import MAX_ANSWER_CHARS, within_budget
 
-_ABSENT = (None, "")
+TENANT_ARGUMENT = "tenantId"
+
+# The arguments that say what a call is about. Both the host and the caller may have a value.
+_TARGET_ARGUMENTS = ("project", "db_url", "db_type", "schema")
+
 _log = logging.getLogger("smrt_diag.server")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Host:
-    """What whoever starts a server chooses. If it is `pinned`, no caller can choose otherwise."""
-
-    project: Path
-    pinned: bool
-    db_url: object = field(default=None, repr=False)
-    db_type: str | None = None
-    env_file: str | PathLike[str] | None = None
-    timeout: float | None = None
-    schema: object = field(default=None, repr=False)
-    allow_import: bool = False
 
 
 class ServedTool:
     """A tool as one host offers it."""
 
     def __init__(self, entry: table.Entry, host: Host) -> None:
-        self.name, self._host, self._tool = entry.name, host, entry.load()
+        self._host = host
+        self._tool = entry.load()
+        self._parameters = self._tool.signature.parameters
+        self._is_own = entry.is_own
+        self._targets = {  # the JSON name of each, by its Python name
+            name: self._parameters[name].wire_name
+            for name in _TARGET_ARGUMENTS
+            if name in self._parameters and self._is_shared(name)
+        }
+        self.name = entry.name
         self.description = self._tool.description or entry.summary
         self.read_only = self._tool.read_only
-        self.is_static = "workspace" in entry.reads  # these have a budget of their own
-        self._parameters = self._tool.signature.parameters
-        # In a project's own tool, `schema` may mean anything.
-        places = ("project", "db_url", "db_type", *(() if entry.is_own else ("schema",)))
-        self._places = {n: self._parameters[n].wire_name for n in places if n in self._parameters}
-        self.input_schema = self._tool.signature.json_schema()
+        self.is_static = "workspace" in entry.reads
+        self.input_schema = self._input_schema()
         self.output_schema = self._tool.output_schema()
-        self._adapt_input_schema()
 
     def can_pin(self, wire_names: Collection[str]) -> bool:
+        """Say whether the tool takes all of these arguments from a remote caller."""
         return all(name in self._tool.signature.remote for name in wire_names)
 
-    def answer(self, arguments: Mapping[str, Any], pins: Mapping[str, Any]) -> Answer:
-        """Run the tool. `pins` are trusted arguments, by their JSON names."""
-        chosen = {n: wire for n, wire in self._places.items() if arguments.get(wire) not in _ABSENT}
+    def answer(self, arguments: Mapping[str, Any], pins: Mapping[str, Any]) -> Reply:
+        """Run the tool, and reply within the size budget. A failure is a reply too.
+
+        `arguments` are the caller's, and `pins` trusted ones that override them, by JSON name.
+        """
         try:
-            fixed = self._from_host(arguments, chosen) | self._tool.signature.from_wire(pins)[0]
-            call = partial(self._tool.call, arguments, **fixed, tenant_pinned="tenantId" in pins)
+            chosen = self._chosen_targets(arguments)
+            pinned, _ = self._tool.signature.from_wire(pins)
+            trusted = self._host_arguments(chosen) | pinned
+            trusted["tenant_pinned"] = TENANT_ARGUMENT in pins
             with urls_chosen_remotely(bool(chosen)):
-                answer = as_answer(call())
-                if self.is_static:
-                    return answer
-                limit = self._page_size({**arguments, **pins})
-                return within_budget(answer, lambda lower: call(limit=lower), limit)
+                return self._call_within_budget(arguments, trusted)
         except Exception as error:
             return self.failure(error)
 
-    def _page_size(self, arguments: Mapping[str, Any]) -> int:
-        """Return the limit of this call, or 0 if it cannot be repeated with a lower one."""
-        if not (self.read_only and "limit" in self._parameters):
-            return 0
-        limit = arguments.get("limit") or self._parameters["limit"].default
-        return limit if isinstance(limit, int) else MAX_LIMIT
+    def failure(self, error: Exception) -> Reply:
+        return Reply.of(self._tool.failure(error))
 
-    def failure(self, error: Exception) -> Answer:
-        return as_answer(self._tool.failure(error))
+    def _is_shared(self, name: str) -> bool:
+        """Say whether an argument means to this tool what it means to the host."""
+        return not (self._is_own and name == "schema")  # in an own tool, it may mean anything
 
-    def _adapt_input_schema(self) -> None:
-        for name, wire_name in self._places.items():
+    def _input_schema(self) -> dict[str, Any]:
+        """Return the tool's input schema, less what the host fixes or need not be told."""
+        schema = self._tool.signature.json_schema()
+        from_host = self._host.arguments_for({})
+        for name, wire_name in self._targets.items():
             if self._host.pinned:
-                self.input_schema["properties"].pop(wire_name, None)
-            supplied = self._host.pinned or getattr(self._host, name) is not None
-            if supplied and wire_name in self.input_schema.get("required", ()):
-                self.input_schema["required"].remove(wire_name)
+                schema["properties"].pop(wire_name, None)
+            is_supplied = self._host.pinned or name in from_host
+            if is_supplied and wire_name in schema.get("required", ()):
+                schema["required"].remove(wire_name)
+        return schema
 
-    def _from_host(self, arguments: Mapping[str, Any], chosen: dict[str, str]) -> dict[str, Any]:
-        """Return the host's arguments, given the places that the caller has chosen itself."""
-        host = self._host
-        if host.pinned and chosen:
-            name = next(iter(chosen.values()))
-            raise ArgumentError(f"{name}: this server is pinned to one project and its database")
-        fixed: dict[str, Any] = {"timeout": host.timeout, "allow_import": "never"}
-        if "project" not in chosen or _is_folder(arguments[chosen["project"]], host.project):
-            fixed["env_file"] = host.env_file
-            fixed["allow_import"] = "configured" if host.allow_import else "never"
-            fixed |= {n: getattr(host, n) for n in self._places if n not in chosen}
-            if "db_url" in chosen:
-                fixed.pop("db_type", None)
-        if not host.pinned and self.is_static:
-            fixed.pop("project", None)  # the current folder; one tool has a second name for it
-        return {name: value for name, value in fixed.items() if value is not None}
+    def _chosen_targets(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the target arguments that the caller gave, by their Python names."""
+        chosen = {}
+        for name, wire_name in self._targets.items():
+            if arguments.get(wire_name) in (None, ""):
+                continue
+            if self._host.pinned:
+                message = "this server is pinned to one project and its database"
+                raise ArgumentError(f"{wire_name}: {message}")
+            chosen[name] = arguments[wire_name]
+        return chosen
+
+    def _host_arguments(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        arguments = self._host.arguments_for(chosen)
+        if self.is_static and not self._host.pinned:
+            # The project is the current folder already, and a tool may have a second name for it.
+            arguments.pop("project", None)
+        return {name: value for name, value in arguments.items() if self._is_shared(name)}
+
+    def _call_within_budget(self, arguments: Mapping[str, Any], trusted: dict[str, Any]) -> Reply:
+        reply = Reply.of(self._tool.call(arguments, **trusted))
+        if self.is_static or len(reply.text) <= MAX_ANSWER_CHARS:
+            return reply
+
+        def ask_again(limit: int) -> dict[str, Any]:
+            return Reply.of(self._tool.call(arguments, **trusted | {"limit": limit})).envelope
+
+        page_size = self._page_size(trusted.get("limit") or arguments.get("limit"))
+        return Reply.of(within_budget(reply.envelope, page_size, ask_again))
+
+    def _page_size(self, given: object) -> int | None:
+        """Return the limit of a call, or None if it cannot be repeated with a lower one."""
+        if not self.read_only or "limit" not in self._parameters:
+            return None
+        limit = given or self._parameters["limit"].default
+        return limit if isinstance(limit, int) else MAX_LIMIT
 
 
 class Service:
+    """A host's tools by name, and the threads that run them. `only` narrows them to some names."""
+
     def __init__(
         self, entries: Iterable[table.Entry], host: Host, only: Collection[str] = ()
     ) -> None:
@@ -125,25 +140,18 @@ class Service:
 
     async def call(
         self, tool: ServedTool, arguments: Mapping[str, Any], pins: Mapping[str, Any]
-    ) -> Answer:
+    ) -> Reply:
+        """Run `ServedTool.answer` on a worker. Cancelling this stops the tool's query."""
         started = time.monotonic()
         try:
-            answer = await self.workers.run(partial(tool.answer, arguments, pins))
+            reply = await self.workers.run(partial(tool.answer, arguments, pins))
         except DiagError as error:
-            answer = tool.failure(error)
-        outcome = "ok" if answer.envelope["ok"] else "failed"
+            reply = tool.failure(error)
+        outcome = "ok" if reply.envelope["ok"] else "failed"
         _log.debug("%s: %s in %.0f ms", tool.name, outcome, 1000 * (time.monotonic() - started))
-        return answer
+        return reply
 
 
-def runtime_entries(own: Iterable[table.OwnFunction]) -> list[table.Entry]:
-    """Return what an HTTP host serves: the runtime tools and the project's own."""
+def http_entries(own: Iterable[table.OwnFunction]) -> list[table.Entry]:
+    """Return what an HTTP host serves: the tools about the running app, and the project's own."""
     return [entry for entry in table.entries(own) if entry.over_http]
-
-
-def unknown_tool(error: DiagError) -> Answer:
-    return as_answer(Envelope(ok=False, diagnostics=[error.diagnostic()], data=None))
-
-
-def _is_folder(given: object, folder: Path) -> bool:
-    return isinstance(given, str) and project_root(given) == folder

@@ -23,11 +23,14 @@ class BusyError(DiagError):
 
 
 class Workers:
+    """The threads of one server."""
+
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(MAX_RUNNING, "smrt-diag")
         self._pending: set[Cancellation] = set()
 
     async def run(self, call: Callable[[], T]) -> T:
+        """Return the result of a call, run on a thread. Raises `BusyError` if too many wait."""
         if len(self._pending) >= MAX_PENDING:
             raise BusyError(f"{MAX_PENDING} calls are already running or waiting")
         cancellation = Cancellation()

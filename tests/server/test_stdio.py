@@ -10,8 +10,8 @@ import jsonschema
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
-from smrt_diag.server.budget import MAX_ANSWER_CHARS
 from smrt_diag.tools import table
+from smrt_diag.tools.budget import MAX_ANSWER_CHARS
 from tests.support.files import ROOT, write_files
 from tests.support.postgres import PASSWORD, throwaway_server
 from tests.support.servers import COMMAND, ERAS, call, codes_of, in_event_loop, stdio_client

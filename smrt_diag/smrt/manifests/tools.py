@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import Annotated, Literal
 
-from pydantic import Field
 from typing_extensions import TypedDict
 
 from smrt_diag.codes import Diagnostic
@@ -26,7 +25,8 @@ from smrt_diag.smrt.manifests.snapshot import (
 )
 from smrt_diag.smrt.manifests.summary import BootSummary, boot_summary
 from smrt_diag.tools.answer import Answer
-from smrt_diag.tools.arguments import Cursor, EngineName, Limit, ProjectPath
+from smrt_diag.tools.arguments import Argument, Cursor, EngineName, Limit, ProjectPath
+from smrt_diag.tools.paging import page_after_name
 from smrt_diag.tools.tool import tool
 
 
@@ -87,10 +87,10 @@ def runtime_registry(
     *,
     project: ProjectPath = None,
     objects: Annotated[
-        list[str] | None, Field(description="Only these classes, by simple or qualified name.")
+        list[str] | None, Argument("Only these classes, by simple or qualified name.")
     ] = None,
     detail: Annotated[
-        bool | None, Field(description="List fields and methods. Default: only with `objects`.")
+        bool | None, Argument("List fields and methods. Default: only with `objects`.")
     ] = None,
     cursor: Cursor = None,
     limit: Limit = 50,
@@ -102,30 +102,30 @@ def runtime_registry(
     root = project_root(project)
     registry = boot_project(root)
     wanted = set(objects or ())
-    matched = [o for o in registry.objects.values() if not wanted or wanted & {o.key, o.name}]
+    matched = [found for found in registry.objects.values() if not wanted or wanted & _names(found)]
     matched.sort(key=lambda found: locale_key(shown_name(found)))
-    after = locale_key(cursor or "")
-    remaining = [found for found in matched if locale_key(shown_name(found)) > after]
-    page, boot = remaining[:limit], boot_summary(registry, root)
-    detail = bool(wanted) if detail is None else detail
-    unmatched = wanted.difference(*((found.key, found.name) for found in matched))
+    unmatched = wanted.difference(*map(_names, matched))
+    page = page_after_name({shown_name(found) for found in matched}, cursor, limit, locale_key)
+    shown = [found for found in matched if shown_name(found) in page.names]
+    with_detail = bool(wanted) if detail is None else detail
+    boot = boot_summary(registry, root)
     return Answer(
         diagnostics=[*registry.diagnostics, *map(_not_found, sorted(unmatched))],
         data={
             "provenance": _provenance(registry),
             "boot": boot,
             "page": {
-                "returned": len(page),
+                "returned": len(shown),
                 "matched": len(matched),
                 "limit": limit,
                 "cursor": cursor or None,
-                "nextCursor": shown_name(page[-1]) if len(remaining) > limit else None,
+                "nextCursor": page.next_cursor,
             },
             "snapshot": {
                 "provenance": _provenance(registry),
                 "generatedAt": boot["bootedAt"],
                 "summary": summarize(registry),
-                "objects": [object_record(found, root, detail) for found in page],
+                "objects": [object_record(found, root, with_detail) for found in shown],
                 "diagnostics": list(map(_snapshot_diagnostic, registry.diagnostics)),
             },
         },
@@ -134,10 +134,10 @@ def runtime_registry(
 
 @tool(verbatim=("data",))
 def runtime_object(
-    name: Annotated[str, Field(description="Class name, simple or as `package:Class`.")],
+    name: Annotated[str, Argument("Class name, simple or as `package:Class`.")],
     *,
     engine: Annotated[
-        EngineName, Field(description="Engine for the DDL. Default: abstract types, no indexes.")
+        EngineName, Argument("Engine for the DDL. Default: abstract types, no indexes.")
     ] = None,
     project: ProjectPath = None,
 ) -> Answer[ObjectResult]:
@@ -145,13 +145,14 @@ def runtime_object(
 
     The table includes the columns and indexes that subclasses in other packages add.
     """
-    if not (name := name.strip()):
+    name = name.strip()
+    if not name:
         raise ArgumentError("name: must not be empty")
     root = project_root(project)
     registry = boot_project(root)
     diagnostics = list(registry.diagnostics)
     record = sql = None
-    matches = [found for found in registry.objects.values() if name in (found.key, found.name)]
+    matches = [found for found in registry.objects.values() if name in _names(found)]
     if len(matches) == 1:
         record = object_record(matches[0], root, detail=True)
         sql = _table_sql(registry, matches[0], engine, diagnostics)
@@ -166,7 +167,7 @@ def runtime_object(
             "provenance": _provenance(registry),
             "boot": boot_summary(registry, root),
             "object": record,
-            "ddl": sql and scrub_sql(sql),
+            "ddl": scrub_sql(sql) if sql else None,
         },
     )
 
@@ -199,6 +200,11 @@ def runtime_check(*, project: ProjectPath = None) -> Answer[CheckResult]:
     )
 
 
+def _names(found: RegisteredObject) -> set[str]:
+    """Return the names by which a caller may ask for a class: qualified and simple."""
+    return {found.key, found.name}
+
+
 def _provenance(registry: Registry) -> str:
     return SOURCE_SCAN if registry.provenance == SOURCE_SCAN else BOOTED_REGISTRY
 
@@ -218,11 +224,13 @@ def _snapshot_diagnostic(found: Diagnostic) -> SnapshotDiagnostic:
 def _table_sql(
     registry: Registry, found: RegisteredObject, engine: str | None, diagnostics: list[Diagnostic]
 ) -> str | None:
+    """Return the DDL of a class's table, or None. What it lacks is added to `diagnostics`."""
     table = registry.tables.get(found.table_name or "")
     try:
         if table is None:
             raise ddl.DdlError("its table is left out" if found.table_name else "it has no table")
         if engine is None:
+            # The class's own columns come first, then those that subclasses add.
             own_order = found.entry.get("schema", {}).get("columns", {})
             names = [name for name in own_order | table.columns if name in table.columns]
             return ddl.preview(table.name, {name: table.columns[name] for name in names})

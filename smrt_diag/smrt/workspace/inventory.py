@@ -1,7 +1,7 @@
 """A page of a package's objects, from its manifest or else its source."""
 
 import time
-from bisect import bisect_right
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,15 +12,20 @@ from smrt_diag.smrt.manifests.manifests import read_manifest
 from smrt_diag.smrt.manifests.naming import locale_key, simple_name
 from smrt_diag.smrt.manifests.packages import PROJECT_MANIFESTS
 from smrt_diag.smrt.manifests.records import Json, Manifest
-from smrt_diag.smrt.workspace.budget import fit, shortened
 from smrt_diag.smrt.workspace.loose_json import as_text, present
 from smrt_diag.smrt.workspace.object_records import Describer, View
 from smrt_diag.smrt.workspace.package import Package
 from smrt_diag.smrt.workspace.results import Inventory, Record
 from smrt_diag.smrt.workspace.workspace import every_package
+from smrt_diag.tools.budget import fit, fit_diagnostics
+from smrt_diag.tools.paging import NamePage, page_after_name
 
 
 def take_inventory(root: Path, manifest_path: Path | None, view: View) -> Inventory:
+    """Return the page that `view` asks for, of the objects of the package at `root`.
+
+    They come from `manifest_path` if it is given, else the package's manifest, else its source.
+    """
     package = Package(root, root, ".", PackageLoader())
     started = time.perf_counter()
     manifest = read_manifest(manifest_path, root) if manifest_path else package.manifest
@@ -30,12 +35,10 @@ def take_inventory(root: Path, manifest_path: Path | None, view: View) -> Invent
     elapsed = round((time.perf_counter() - started) * 1000)
 
     objects = _objects(sources, view)
-    keys = _keys_after(objects, view.cursor)
-    records = fit((objects[key].record(key) for key in keys), view.max_chars, view.limit)
-    omitted = len(keys) - len(records)
+    records, page = _page(objects, view)
     cut = {
         "returnedObjectCount": len(records),
-        "omittedObjectCount": omitted,
+        "omittedObjectCount": page.remaining,
         "budgetChars": view.max_chars,
         "guidance": "Call again with nextCursor as `cursor` for the next page.",
     }
@@ -52,16 +55,16 @@ def take_inventory(root: Path, manifest_path: Path | None, view: View) -> Invent
             "packageVersion": own.package_version or as_text(package.json.get("version")),
             "detail": view.detail,
             "objectCount": len(objects),
-            "truncated": cut if omitted else None,
+            "truncated": cut if page.remaining else None,
         }
     )
     diagnostics = [problem for found in sources for problem in found.diagnostics]
     if not objects:
         nothing = codes.NO_OBJECTS.diagnostic(f"no object was found in {own.label}")
         diagnostics.append(nothing | {"severity": "warning"})
-    inventory["nextCursor"] = keys[len(records) - 1] if omitted else None
+    inventory["nextCursor"] = page.next_cursor
     inventory["objects"] = records
-    inventory["diagnostics"] = shortened(diagnostics)
+    inventory["diagnostics"] = fit_diagnostics(diagnostics)
     return inventory
 
 
@@ -73,6 +76,7 @@ def _scans(package: Package) -> dict[Package, Manifest]:
 
 
 def _origin(manifest: Manifest | None, named: bool) -> Record:
+    """Return the keys that say where the objects were read, and why there."""
     places = ", ".join(PROJECT_MANIFESTS)
     if manifest is None:
         return {
@@ -97,6 +101,7 @@ class _Object(NamedTuple):
 
 
 def _objects(sources: dict[Package, Manifest], view: View) -> dict[str, _Object]:
+    """Return the objects of all the manifests, each under a key that no other has."""
     objects: dict[str, _Object] = {}
     for package, manifest in sources.items():
         describer = Describer(package, manifest, view)
@@ -107,11 +112,19 @@ def _objects(sources: dict[Package, Manifest], view: View) -> dict[str, _Object]
     return objects
 
 
-def _keys_after(objects: dict[str, _Object], cursor: str | None) -> list[str]:
-    def order(key: str) -> tuple[object, ...]:
+def _page(objects: dict[str, _Object], view: View) -> tuple[list[Record], NamePage]:
+    """Return the records of one page, in the order of their class names, and its keys."""
+    records: list[Record] = []
+
+    def sort_key(key: str) -> tuple[object, ...]:
         # The cursor's own object may have gone since the previous page.
         name = objects[key].entry["className"] if key in objects else simple_name(key)
         return locale_key(name), key
 
-    keys = sorted(objects, key=order)
-    return keys[bisect_right(keys, order(cursor), key=order) :] if cursor else keys
+    def keep_what_fits(keys: Sequence[str]) -> list[str]:
+        # A record is slow to build, so each is built once, and only while there is room.
+        records.extend(fit((objects[key].record(key) for key in keys), view.max_chars))
+        return list(keys[: len(records)])
+
+    page = page_after_name(objects, view.cursor, view.limit, sort_key, keep_what_fits)
+    return records, page

@@ -2,52 +2,70 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, Unpack
 
-from pydantic import Field
 from typing_extensions import TypedDict
 
 from smrt_diag.codes import project as codes
 from smrt_diag.connection.provenance import STATIC
 from smrt_diag.connection.settings import project_root
 from smrt_diag.smrt.workspace import agent_skills, results
-from smrt_diag.smrt.workspace.budget import bounded, page, shortened
 from smrt_diag.smrt.workspace.class_spec import ClassName, ClassOptions, Property
 from smrt_diag.smrt.workspace.results import NAME_KEYS
 from smrt_diag.tools.answer import Answer
 from smrt_diag.tools.arguments import Argument, Cursor, PathArgument
+from smrt_diag.tools.budget import MAX_ANSWER_CHARS, cap_lists, fit_diagnostics, fit_page
+from smrt_diag.tools.paging import Pager
 from smrt_diag.tools.tool import tool
 
 if TYPE_CHECKING:
-    from smrt_diag.smrt.workspace.index import Index
+    from smrt_diag.smrt.workspace.index import WorkspaceIndex
 
 K = TypeVar("K", bound=results.Knowledge)
 
-_FOLDER = Field(description="Project folder. Default: the current one.")
+
+def _at_least(minimum: int) -> Argument:
+    """Return the mark of a whole number that may not be below `minimum`."""
+
+    def check(number: int) -> int:
+        if number < minimum:
+            raise ValueError(f"give at least {minimum}")
+        return number
+
+    return Argument(rule=check, json_schema=lambda: {"minimum": minimum, "type": "integer"})
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text
+
+
+_FOLDER = Argument("Project folder. Default: the current one.")
 Directory = Annotated[PathArgument, Argument(wire_name="directory"), _FOLDER]
 RootDir = Annotated[PathArgument, Argument(wire_name="rootDir"), _FOLDER]
-PageSize = Annotated[int | None, Field(ge=1, description="At most this many in one answer.")]
-Scope = Annotated[
-    results.Scope,
-    Field(description="project: all packages. local, package: authored here. installed, sdk."),
+PageSize = Annotated[int | None, _at_least(1), Argument("At most this many in one answer.")]
+PackageScope = Annotated[
+    results.PackageScope,
+    Argument("project: all packages. local, package: authored here. installed, sdk."),
 ]
-PackageQuery = Annotated[str | None, Field(description="Part of a package's name, or its folder.")]
-Focus = Annotated[str | None, Field(description="What to concentrate on.")]
-Idea = Annotated[str | None, Field(description="What is to be designed (task architecture).")]
+PackageQuery = Annotated[str | None, Argument("Part of a package's name, or its folder.")]
+Focus = Annotated[str | None, Argument("What to concentrate on.")]
+Idea = Annotated[str | None, Argument("What is to be designed (task architecture).")]
 ChangedFiles = Annotated[
-    list[str] | None, Field(description="Files to review. Default: what git says has changed.")
+    list[str] | None, Argument("Files to review. Default: what git says has changed.")
 ]
-Base = Annotated[str, Field(description="Review the changes since this git revision.")]
-Mode = Annotated[results.Mode, Field(description="Which parts of a review to return.")]
+Base = Annotated[str, Argument("Review the changes since this git revision.")]
+Mode = Annotated[results.Mode, Argument("Which parts of a review to return.")]
 
 
 class ContextOptions(TypedDict, total=False):
     focus: Focus
-    documentation: Annotated[str | None, Field(description="Notes or requirements to include.")]
-    scope: Scope
+    documentation: Annotated[str | None, Argument("Notes or requirements to include.")]
+    scope: PackageScope
     package: PackageQuery
     detail: Annotated[
         results.Detail,
-        Field(
-            description="summary (default): docs by path. full: embeds the matching docs and the "
+        Argument(
+            "summary (default): docs by path. full: embeds the matching docs and the "
             "models' fields. complete: embeds all docs, and returns whole package records."
         ),
     ]
@@ -55,8 +73,8 @@ class ContextOptions(TypedDict, total=False):
 
 @tool(verbatim=["data"])
 def generate_smrt_class(
-    class_name: Annotated[ClassName, Field(description="In PascalCase.")],
-    properties: Annotated[list[Property], Field(description="The fields that hold values.")],
+    class_name: Annotated[ClassName, Argument("In PascalCase.")],
+    properties: Annotated[list[Property], Argument("The fields that hold values.")],
     **options: Unpack[ClassOptions],
 ) -> Answer[str]:
     """Write the TypeScript source of a new s-m-r-t model class. Returns it; writes no file."""
@@ -73,17 +91,19 @@ def introspect_project(
     project: Directory = None,
     *,
     manifest_path: Annotated[
-        PathArgument, Field(description="Read this manifest, relative to the folder.")
+        PathArgument, Argument("Read this manifest, relative to the folder.")
     ] = None,
     detail: Annotated[
-        Literal["summary", "full"], Field(description="full adds fields, methods and the schema.")
+        Literal["summary", "full"], Argument("full adds fields, methods and the schema.")
     ] = "summary",
-    max_chars: Annotated[int, Field(ge=0, description="Size budget for the objects.")] = 50_000,
+    max_chars: Annotated[
+        int, _at_least(0), Argument("Size budget for the objects.")
+    ] = MAX_ANSWER_CHARS,
     cursor: Cursor = None,
     limit: PageSize = None,
-    include_fields: Annotated[bool, Field(description="With detail full.")] = True,
-    include_relationships: Annotated[bool, Field(description="With detail full.")] = True,
-    include_methods: Annotated[bool, Field(description="With detail full.")] = True,
+    include_fields: Annotated[bool, Argument("With detail full.")] = True,
+    include_relationships: Annotated[bool, Argument("With detail full.")] = True,
+    include_methods: Annotated[bool, Argument("With detail full.")] = True,
 ) -> Answer[results.Inventory]:
     """List one package's s-m-r-t objects with their tables, tenancy and relationships.
 
@@ -104,8 +124,8 @@ def introspect_project(
 def review_smrt_project(
     project: Directory = None,
     *,
-    root_dir: Annotated[PathArgument, Field(description="Another name for `directory`.")] = None,
-    include_source_evidence: Annotated[bool, Field(description="Give files and lines.")] = True,
+    root_dir: Annotated[PathArgument, Argument("Another name for `directory`.")] = None,
+    include_source_evidence: Annotated[bool, Argument("Give files and lines.")] = True,
     max_findings: PageSize = None,
     cursor: Cursor = None,
 ) -> Answer[results.Audit]:
@@ -122,9 +142,9 @@ def check_knowledge_freshness(
     project: RootDir = None,
     *,
     changed: Annotated[
-        bool, Field(description="Check wording and number fields only in files changed in git.")
+        bool, Argument("Check wording and number fields only in files changed in git.")
     ] = False,
-    strict: Annotated[bool, Field(description="Count anything stale as an error.")] = False,
+    strict: Annotated[bool, Argument("Count anything stale as an error.")] = False,
     cursor: Cursor = None,
     limit: PageSize = None,
 ) -> Answer[results.Freshness]:
@@ -134,10 +154,12 @@ def check_knowledge_freshness(
     """
     from smrt_diag.smrt.workspace.freshness import check_freshness
 
+    pager = Pager(limit, cursor, ["issues"])
     index = _index(project)
     freshness = check_freshness(index, index.packages, strict=strict, changed=changed)
-    freshness["issues"], freshness["nextCursor"] = page(freshness["issues"], cursor, limit)
-    return Answer(data=freshness, diagnostics=shortened(index.diagnostics))
+    freshness["issues"] = pager.items("issues", freshness["issues"], fit_page)
+    freshness["nextCursor"] = pager.next_cursor
+    return Answer(data=freshness, diagnostics=fit_diagnostics(index.diagnostics))
 
 
 @tool(verbatim=NAME_KEYS)
@@ -146,23 +168,23 @@ def reflect_knowledge(project: RootDir = None) -> Answer[results.Reflection]:
     from smrt_diag.smrt.workspace.reflection import reflect
 
     index = _index(project)
-    return _answer(reflect(index, index.packages))
+    return _bounded_answer(reflect(index, index.packages))
 
 
 @tool(verbatim=NAME_KEYS)
 def reflect_domain_knowledge(
-    project: RootDir = None, *, scope: Scope = "project", package: PackageQuery = None
+    project: RootDir = None, *, scope: PackageScope = "project", package: PackageQuery = None
 ) -> Answer[results.DomainReflection]:
     """As reflect-knowledge, for some of the packages, and count their knowledge artifacts."""
     from smrt_diag.smrt.workspace.reflection import reflect_domain
 
     index = _index(project)
-    return _answer(reflect_domain(index, index.select(scope, package)))
+    return _bounded_answer(reflect_domain(index, index.select(scope, package)))
 
 
 @tool(verbatim=NAME_KEYS)
 def build_context(
-    task: Annotated[results.Task, Field(description="Review a change, or design something.")],
+    task: Annotated[results.Task, Argument("Review a change, or design something.")],
     project: RootDir = None,
     *,
     changed_files: ChangedFiles = None,
@@ -170,7 +192,7 @@ def build_context(
     idea: Idea = None,
     mode: Mode = "both",
     **options: Unpack[ContextOptions],
-) -> Answer[results.Context]:
+) -> Answer[results.TaskContext]:
     """Gather the packages, models and docs that bear on a task. Calls no model.
 
     A review also says which tables and columns the changed files add, remove or alter.
@@ -180,7 +202,7 @@ def build_context(
     request = context.Request(
         task=task, changed_files=changed_files, base=base, idea=idea, mode=mode, **options
     )
-    return _answer(context.build_context(_index(project), request))
+    return _bounded_answer(context.build_context(_index(project), request))
 
 
 @tool(verbatim=NAME_KEYS)
@@ -190,7 +212,7 @@ def smrt_review(
     changed_files: ChangedFiles = None,
     mode: Mode = "both",
     **options: Unpack[ContextOptions],
-) -> Answer[results.Context]:
+) -> Answer[results.TaskContext]:
     """Deprecated: call build-context with task "review"."""
     return _deprecated("review", project=project, changed_files=changed_files, mode=mode, **options)
 
@@ -198,14 +220,14 @@ def smrt_review(
 @tool(verbatim=NAME_KEYS)
 def smrt_architecture(
     project: RootDir = None, *, idea: Idea = None, **options: Unpack[ContextOptions]
-) -> Answer[results.Context]:
+) -> Answer[results.TaskContext]:
     """Deprecated: call build-context with task "architecture"."""
     return _deprecated("architecture", project=project, idea=idea, **options)
 
 
 @tool(verbatim=NAME_KEYS)
 def build_package_specialist_context(
-    package: Annotated[str, Field(pattern=r"\S", description="Its name, or a part of that.")],
+    package: Annotated[str, Argument("Its name, or a part of that.", rule=_not_blank)],
     project: RootDir = None,
     *,
     focus: Focus = None,
@@ -213,7 +235,7 @@ def build_package_specialist_context(
     """Gather one package's docs, models, routes and tests, for work inside that package."""
     from smrt_diag.smrt.workspace.context import specialist_context
 
-    return _answer(specialist_context(_index(project), package, focus))
+    return _bounded_answer(specialist_context(_index(project), package, focus))
 
 
 @tool(verbatim=["data"])
@@ -224,9 +246,9 @@ def list_agent_skills() -> Answer[results.SkillList]:
 
 @tool(verbatim=["data"])
 def get_agent_skill(
-    name: Annotated[str, Field(description="smrt-code-review or diagnose-database.")],
+    name: Annotated[str, Argument("smrt-code-review or diagnose-database.")],
     *,
-    include_references: Annotated[bool, Field(description="Add the files that it links.")] = True,
+    include_references: Annotated[bool, Argument("Add the files that it links.")] = True,
 ) -> Answer[results.SkillContent]:
     """Return one bundled skill as Markdown."""
     skill = agent_skills.find_skill(name)
@@ -239,19 +261,21 @@ def get_agent_skill(
     return Answer(data=content)
 
 
-def _index(project: PathArgument) -> "Index":
-    from smrt_diag.smrt.workspace.index import Index
+def _index(project: PathArgument) -> "WorkspaceIndex":
+    from smrt_diag.smrt.workspace.index import WorkspaceIndex
 
-    return Index(project_root(project))
+    return WorkspaceIndex(project_root(project))
 
 
-def _answer(data: K) -> Answer[K]:
-    data["diagnostics"] = shortened(data["diagnostics"])
-    data = bounded(data)
+def _bounded_answer(data: K) -> Answer[K]:
+    """Return the answer for data that has no pages, with its lists cut to the size budget."""
+    data["diagnostics"] = fit_diagnostics(data["diagnostics"])
+    data = cap_lists(data)
     return Answer(data=data, coverage=dict(data["coverage"]), diagnostics=data["diagnostics"])
 
 
-def _deprecated(task: results.Task, **arguments: Any) -> Answer[results.Context]:
+def _deprecated(task: results.Task, **arguments: Any) -> Answer[results.TaskContext]:
+    """Return the answer of `build-context` for a task, with a notice to call that tool."""
     answer = build_context.run(task=task, **arguments)
     notice = codes.DEPRECATED_TOOL_NAME.diagnostic(f'call build-context with task "{task}"')
     answer.diagnostics = answer.data["diagnostics"] = [*answer.diagnostics, notice]
