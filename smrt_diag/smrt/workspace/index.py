@@ -253,6 +253,3 @@ def _coverage_gap(package: Package) -> CoverageGap:
         "checkedPaths": _checked_paths(package),
         "remedy": "See the diagnostics." if package.diagnostics else "None, if it has no models.",
     }
-
-
-Index = WorkspaceIndex

@@ -229,7 +229,3 @@ class SkillList(WithProvenance):
 class SkillContent(WithProvenance, Skill):
     skillMarkdown: str
     referenceFiles: list[ReferenceFile]
-
-
-Scope = PackageScope
-Context = TaskContext
