@@ -204,9 +204,11 @@ def test_a_remote_peer_needs_allowed_hosts():
 )
 def test_the_apps_engine_names_the_database_and_is_not_used(make_database, kind, create, prefix):
     engine = create(prefix + make_database(kind, SCHEMA).url.removeprefix("postgresql"))
+    connections = []
+    sa.event.listen(engine.pool, "connect", lambda *_: connections.append(1))
     data = local_client(mounted(engine, models=Base)).get("runtime-schema-diff").json()["data"]
     assert (data["databaseType"], data["addedTables"]) == (kind, ["members"])
-    assert engine.pool.checkedin() == 0
+    assert connections == []
 
 
 @in_event_loop

@@ -24,8 +24,16 @@ def test_paging_returns_each_object_once_in_order(app, limit):
         names += [found["name"] for found in data["snapshot"]["objects"]]
         cursor = data["page"]["nextCursor"]
     assert names == [
-        *("Book", "Brand", "Product", "ProductCollection", "AuditNote", "Category", "Customer"),
-        *("GiftCard", "Order", "OrderFulfilmentLine"),
+        "Book",
+        "Brand",
+        "Product",
+        "ProductCollection",
+        "AuditNote",
+        "Category",
+        "Customer",
+        "GiftCard",
+        "Order",
+        "OrderFulfilmentLine",
     ]
 
 

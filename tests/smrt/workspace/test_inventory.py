@@ -54,8 +54,12 @@ def test_full_records_and_what_they_can_leave_out(tmp_path):
     off = dict.fromkeys(("includeFields", "includeRelationships", "includeMethods"), False)
     bare = introspect_project.call({"directory": str(tmp_path), "detail": "full", **off})
     assert card.keys() - by_class(bare)["GiftCard"].keys() == {
-        *("fields", "fieldDetails", "relationships", "relationshipDetails"),
-        *("methods", "methodDetails"),
+        "fields",
+        "fieldDetails",
+        "relationships",
+        "relationshipDetails",
+        "methods",
+        "methodDetails",
     }
 
 
