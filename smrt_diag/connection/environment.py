@@ -58,6 +58,7 @@ def _read_variables(path: Path, label: str) -> dict[str, str]:
     """Return a .env file's variables, with `${NAME}` expanded, or raise for a malformed line."""
     text = read_text(path, label)
 
+    # Undocumented, so pyproject.toml caps its version: dotenv_values() only logs a bad line.
     from dotenv.parser import parse_stream
     from dotenv.variables import Variable, parse_variables
 

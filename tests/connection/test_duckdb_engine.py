@@ -33,7 +33,7 @@ def _registered(monkeypatch):
     ("database", "pool"),
     [
         ("app.duckdb", sa.QueuePool),
-        ("app.duckdb", sa.SingletonThreadPool),
+        ("app.duckdb", sa.pool.SingletonThreadPool),
         ("app.duckdb", sa.StaticPool),
         (":memory:", sa.StaticPool),
     ],
@@ -51,6 +51,6 @@ def test_borrowing_leaves_the_apps_transaction_alone(tmp_path, monkeypatch, data
 
 
 def test_a_private_in_memory_database_is_not_configured(tmp_path):
-    engine = sa.create_engine("duckdb+bare:///:memory:", poolclass=sa.SingletonThreadPool)
+    engine = sa.create_engine("duckdb+bare:///:memory:", poolclass=sa.pool.SingletonThreadPool)
     with pytest.raises(NoDatabaseError):
         Context(project=tmp_path, db_url=engine).connect()

@@ -81,6 +81,7 @@ def running_app(database, script=""):
 
 
 def another_process_can_write(database):
-    attempt = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('BEGIN IMMEDIATE')"
+    attempt = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1], timeout=0)\n"
+    attempt += "db.execute('BEGIN IMMEDIATE')"
     command = [sys.executable, "-I", "-S", "-c", attempt, database.url]
     return subprocess.run(command, capture_output=True).returncode == 0
