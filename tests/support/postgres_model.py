@@ -36,7 +36,7 @@ def diff(folder, database, source, **options):
 
 
 def findings(report):
-    changes = [(c.subject, c.aspect or c.status, c.expected, c.actual) for c in report.changes]
+    changes = [(c.subject, str(c.aspect or c.status), c.expected, c.actual) for c in report.changes]
     return changes + [(gap.object, gap.reason) for gap in report.unchecked]
 
 
