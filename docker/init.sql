@@ -1,6 +1,6 @@
 -- Loads the demo, and adds a role that can read it and change nothing. Run by psql.
-\getenv demo_script DEMO_SCRIPT
-\getenv reader_password READER_PASSWORD
+\set demo_script `printenv DEMO_SCRIPT`
+\set reader_password `printenv READER_PASSWORD`
 
 \i :demo_script
 
