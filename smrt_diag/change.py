@@ -1,14 +1,60 @@
 """A difference between the declared and the live schema, as typed data."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal, NamedTuple
 
-from smrt_diag.model import Check, Column, ForeignKey, Index, SchemaObject, Table
+from smrt_diag.model import (
+    Aspect,
+    CheckConstraint,
+    Column,
+    Index,
+    KeyKind,
+    ObjectKind,
+    Rule,
+    SchemaObject,
+    Table,
+    Trait,
+)
 from smrt_diag.speller import Fix, Repair
 
-Part = Table | Column | Index | Check | ForeignKey | SchemaObject
-Status = Literal["missing", "differs", "extra"]
+Part = Table | Column | Rule | SchemaObject
 Problem = Literal["rows", "nulls", "duplicates", "orphans", "violations"]
+
+
+class PartKind(StrEnum):
+    """A table, or a kind of part of one. Everything else has an `ObjectKind`."""
+
+    TABLE = "table"
+    COLUMN = "column"
+    INDEX = "index"
+    PRIMARY_KEY = "primary key"
+    UNIQUE = "unique constraint"
+    EXCLUSION = "exclusion constraint"
+    CHECK = "check"
+    FOREIGN_KEY = "foreign key"
+
+
+_INDEX_KINDS = {
+    None: PartKind.INDEX,
+    KeyKind.PRIMARY: PartKind.PRIMARY_KEY,
+    KeyKind.UNIQUE: PartKind.UNIQUE,
+    KeyKind.EXCLUSION: PartKind.EXCLUSION,
+}
+
+
+def kind_of(part: Column | Rule) -> PartKind:
+    if isinstance(part, Index):
+        return _INDEX_KINDS[part.constraint]
+    if isinstance(part, Column):
+        return PartKind.COLUMN
+    return PartKind.CHECK if isinstance(part, CheckConstraint) else PartKind.FOREIGN_KEY
+
+
+class Status(StrEnum):
+    MISSING = "missing"
+    DIFFERS = "differs"
+    EXTRA = "extra"
 
 
 class BlockingRows(NamedTuple):
@@ -21,21 +67,16 @@ class BlockingRows(NamedTuple):
 
 @dataclass(slots=True)
 class Change:
-    """`declared` is None for an extra live object, and `live` is None for a missing one.
+    """`declared` is None for an extra live object, and `live` is None for a missing one."""
 
-    The aspect says what differs: for a column "type", "default", "not null", "collation",
-    "numbering", "generated" or "options"; for an index or constraint "definition", "validity",
-    "name" or "form" (constraint against plain index); else the label of a trait.
-    """
-
-    kind: str  # "table", "column", "index", "primary key", "check", "view"...
+    kind: PartKind | ObjectKind
     table: str  # the table or view that it belongs to, or the object itself
     name: str
     declared: Part | None = None
     live: Part | None = None
     declared_table: Table | None = None
     live_table: Table | None = None
-    aspect: str = ""
+    aspect: Aspect | Trait | None = None  # what differs, if both sides have the thing
     expected: str | None = None
     actual: str | None = None
     drift: bool = True  # False for a note
@@ -47,8 +88,8 @@ class Change:
     @property
     def status(self) -> Status:
         if self.declared is None:
-            return "extra"
-        return "missing" if self.live is None else "differs"
+            return Status.EXTRA
+        return Status.MISSING if self.live is None else Status.DIFFERS
 
     @property
     def statements(self) -> tuple[str, ...]:
@@ -61,15 +102,15 @@ class Change:
         return f"{self.kind} {self.name}{place}"
 
     @property
-    def verdict(self) -> str:
-        """Say what is wrong, to follow the subject."""
-        if self.status == "differs":
-            return f"differs in {'nullability' if self.aspect == 'not null' else self.aspect}"
-        return "is missing" if self.status == "missing" else "is not declared"
+    def complaint(self) -> str:
+        """Say what is wrong, to follow the subject: "is missing"."""
+        if self.status is Status.DIFFERS:
+            return f"differs in {'nullability' if self.aspect is Aspect.NOT_NULL else self.aspect}"
+        return "is missing" if self.status is Status.MISSING else "is not declared"
 
     @property
     def headline(self) -> str:
-        return f"{self.subject} {self.verdict}"
+        return f"{self.subject} {self.complaint}"
 
     @property
     def stands_alone(self) -> bool:

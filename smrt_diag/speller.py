@@ -2,18 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from smrt_diag.model import (
-    Check,
+    CheckConstraint,
     Column,
     ForeignKey,
     Index,
     IndexKey,
     Name,
+    OnConflict,
+    ReferentialAction,
+    Rule,
     Schema,
     SchemaObject,
     Table,
+    Trait,
 )
 
 if TYPE_CHECKING:
@@ -23,14 +28,34 @@ if TYPE_CHECKING:
 _USUAL_SCHEMAS = ("main", "public")
 
 
+class Blocks(Enum):
+    """What other sessions cannot do while a lock is held."""
+
+    NOTHING = auto()
+    WRITES = auto()
+    WRITES_AND_MOST_READS = auto()
+    READS_AND_WRITES = auto()
+
+
+class Lock(NamedTuple):
+    mode: str  # in the engine's own words, such as "ACCESS EXCLUSIVE"
+    blocks: Blocks
+    table: Name | None = None  # None for a lock on the whole database
+
+    def on(self, *tables: Name) -> tuple["Lock", ...]:
+        """Return a lock of this mode for each table."""
+        return tuple(Lock(self.mode, self.blocks, table) for table in tables)
+
+
 class Repair(NamedTuple):
     """Statements, without ";", that remove a difference in place and drop nothing.
 
-    There are none for a constraint that the ADD COLUMN of its own column carries.
+    They are proposed together or not at all. There are none for a constraint that the ADD COLUMN
+    of its own column carries.
     """
 
     statements: tuple[str, ...]
-    lock: str  # what they take, and what that blocks
+    locks: tuple[Lock, ...] = ()  # on what exists already, the strongest first
     rewrites: bool = False
     commits: bool = False  # must be committed before later statements can rely on it
     fills: bool = False  # gives existing rows a value of their own
@@ -45,8 +70,29 @@ class Manual(NamedTuple):
 Fix = Repair | Manual
 
 
+def together(*fixes: Fix) -> Fix:
+    """Join fixes into one repair that runs them in order. If one is manual, return that one."""
+    repairs = []
+    for fix in fixes:
+        if isinstance(fix, Manual):
+            return fix
+        repairs.append(fix)
+    locks = dict.fromkeys(lock for repair in repairs for lock in repair.locks)
+    return Repair(
+        tuple(statement for repair in repairs for statement in repair.statements),
+        tuple(sorted(locks, key=lambda lock: lock.blocks.value, reverse=True)),
+        rewrites=any(repair.rewrites for repair in repairs),
+        commits=any(repair.commits for repair in repairs),
+        fills=any(repair.fills for repair in repairs),
+    )
+
+
 class Speller(ABC):
-    """Each `table` argument is the declared one. The comparer never asks for a drop."""
+    """Writes the SQL of one engine, for one pair of schemas.
+
+    Each `table` argument is the declared one. Fixes are asked for in the order in which they will
+    run, and never for a drop.
+    """
 
     adds_constraints = True  # False: foreign keys go inside CREATE TABLE, and UNIQUE is an index
 
@@ -57,10 +103,15 @@ class Speller(ABC):
         self.live = live
 
     @abstractmethod
-    def repair(self, *statements: str) -> Repair:
-        """Wrap statements that take the lock of an ordinary ALTER TABLE."""
+    def lock(self, table: Name) -> Lock:
+        """Return the lock that an ordinary ALTER TABLE takes."""
+
+    def repair(self, table: Table, *statements: str) -> Repair:
+        """Return a repair of statements that lock a table as an ordinary ALTER TABLE does."""
+        return Repair(statements, (self.lock(table.name),))
 
     def qualified(self, name: Name) -> str:
+        """Spell a name for the user to run, with its schema unless that is the usual one."""
         if name.schema == self.live.default_schema and name.schema in _USUAL_SCHEMAS:
             return self.quote(name.name)
         return f"{self.quote(name.schema)}.{self.quote(name.name)}"
@@ -79,13 +130,21 @@ class Speller(ABC):
             column.type,
             column.collation and f"COLLATE {column.collation}",
             column.generated and f"GENERATED ALWAYS AS ({column.generated})",
-            column.numbering,
-            column.extra,
-            "NOT NULL" if column.not_null else None,
+            str(column.numbering) if column.numbering else None,
+            self.column_options(column),
+            "NOT NULL" if column.not_null and not column.on_null else None,
             column.default and f"DEFAULT {self.default_value(column.default)}",
         )
 
+    def column_options(self, column: Column) -> str:
+        """Spell how a generated column is kept, and a NOT NULL that has a conflict clause."""
+        return _words(
+            "STORED" if column.stored else None,
+            f"NOT NULL {conflict_clause(column.on_null)}" if column.on_null else None,
+        )
+
     def default_value(self, expression: str) -> str:
+        """Spell an expression so that it can follow DEFAULT."""
         return expression
 
     def index_key(self, key: IndexKey) -> str:
@@ -94,35 +153,51 @@ class Speller(ABC):
 
     def index_body(self, index: Index) -> str:
         """Spell all that follows the table's name in CREATE INDEX."""
+        parameters = ", ".join(f"{n} = {value}" if value else n for n, value in index.parameters)
         return _words(
             index.method and f"USING {index.method}",
             f"({', '.join(map(self.index_key, index.keys))})",
             f"INCLUDE {self.name_list(index.include)}" if index.include else None,
             "NULLS NOT DISTINCT" if index.nulls_not_distinct and not index.constraint else None,
+            f"WITH ({parameters})" if parameters else None,
             index.where and f"WHERE ({index.where})",
-            index.extra,
+            index.deferral,
+            conflict_clause(index.on_conflict) if index.on_conflict else None,
         )
 
-    def definition(self, part: Index | Check | ForeignKey) -> str:
+    def definition(self, part: Rule) -> str:
         """Spell an index or constraint without its name."""
-        if isinstance(part, Check):
-            return _words(f"CHECK ({part.expression})", part.extra)
+        if isinstance(part, CheckConstraint):
+            return _words(
+                f"CHECK ({part.expression})",
+                "NO INHERIT" if part.no_inherit else None,
+                None if part.enforced else "NOT ENFORCED",
+            )
         if isinstance(part, Index):
             return _words(
                 part.constraint or ("UNIQUE INDEX" if part.unique else "INDEX"),
                 "NULLS NOT DISTINCT" if part.nulls_not_distinct and part.constraint else None,
                 self.index_body(part),
             )
+        no_action = ReferentialAction.NO_ACTION
         return _words(
             f"FOREIGN KEY {self.name_list(part.columns)} REFERENCES {self.qualified(part.target)}",
             self.name_list(part.target_columns) if part.target_columns else None,
-            part.match,
-            f"ON DELETE {part.on_delete}" if part.on_delete != "NO ACTION" else None,
-            f"ON UPDATE {part.on_update}" if part.on_update != "NO ACTION" else None,
-            part.extra,
+            "MATCH FULL" if part.match_full else None,
+            None if part.on_delete is no_action else f"ON DELETE {self.delete_action(part)}",
+            None if part.on_update is no_action else f"ON UPDATE {part.on_update}",
+            part.deferral,
+            None if part.enforced else "NOT ENFORCED",
         )
 
-    def constraint(self, part: Index | Check | ForeignKey) -> str:
+    def delete_action(self, key: ForeignKey) -> str:
+        """Spell what follows ON DELETE."""
+        return _words(
+            key.on_delete, self.name_list(key.set_on_delete) if key.set_on_delete else None
+        )
+
+    def constraint(self, part: Rule) -> str:
+        """Spell a constraint as CREATE TABLE lists it, with its name if somebody chose one."""
         name = f"CONSTRAINT {self.quote(part.name)}" if part.named else None
         return _words(name, self.definition(part))
 
@@ -140,22 +215,22 @@ class Speller(ABC):
 
     def create_table(self, table: Table) -> Fix:
         indexes = (self.index_statement(table, i) for i in table.indexes if not i.constraint)
-        return Repair((*self.table_statements(table), *indexes), "none on existing tables")
+        return Repair((*self.table_statements(table), *indexes))
 
     def add_column(self, table: Table, column: Column) -> Fix:
         """Add a column that existing rows can take: nullable, numbered, or with a value."""
         definition = f"{self.quote(column.name)} {self.column_definition(column)}"
-        return self.repair(self.alter(table, f"ADD COLUMN {definition}"))
+        return self.repair(table, self.alter(table, f"ADD COLUMN {definition}"))
 
     def set_default(self, table: Table, column: Column) -> Fix:
         value = self.default_value(column.default or "NULL")
         return self.repair(
-            self.alter(table, f"ALTER COLUMN {self.quote(column.name)} SET DEFAULT {value}")
+            table, self.alter(table, f"ALTER COLUMN {self.quote(column.name)} SET DEFAULT {value}")
         )
 
     def set_not_null(self, table: Table, column: Column) -> Fix:
         return self.repair(
-            self.alter(table, f"ALTER COLUMN {self.quote(column.name)} SET NOT NULL")
+            table, self.alter(table, f"ALTER COLUMN {self.quote(column.name)} SET NOT NULL")
         )
 
     def change_type(self, table: Table, column: Column, live_column: Column) -> Fix:
@@ -165,27 +240,31 @@ class Speller(ABC):
     def add_index(self, table: Table, index: Index) -> Fix:
         if index.constraint:
             return self.add_constraint(table, index)
-        return self.repair(self.index_statement(table, index))
+        return self.repair(table, self.index_statement(table, index))
 
-    def add_constraint(self, table: Table, part: Index | Check | ForeignKey) -> Fix:
-        return self.repair(self.alter(table, f"ADD {self.constraint(part)}"))
+    def add_constraint(self, table: Table, part: Rule) -> Fix:
+        return self.repair(table, self.alter(table, f"ADD {self.constraint(part)}"))
 
-    def validate(self, table: Table, live_part: Index | Check | ForeignKey) -> Fix:
+    def validate(self, table: Table, live_part: Rule) -> Fix:
         """Make a live index or constraint valid that is otherwise as declared."""
         return Manual("Rebuild it by hand.")
 
-    def set_trait(self, table: Table, trait: str) -> Fix:
+    def set_trait(self, table: Table, trait: Trait) -> Fix:
         """Give the live table a trait's declared value, which may be to have none."""
         return Manual(f"{self.dialect.title} cannot change this in place; rebuild the table.")
 
     def create_object(self, declared: SchemaObject) -> Fix:
         if not declared.create:
             return Manual(f"Create the {declared.kind} by hand.")
-        return Repair(declared.create, "none on existing tables")
+        return Repair(declared.create)
 
-    def alter_object(self, declared: SchemaObject, live: SchemaObject, trait: str) -> Fix:
+    def alter_object(self, declared: SchemaObject, live: SchemaObject, trait: Trait) -> Fix:
         """Give a live object a trait's declared value, if that only adds (an enum label)."""
         return Manual(f"Replacing the {declared.kind} would discard its live definition.")
+
+
+def conflict_clause(action: OnConflict) -> str:
+    return f"ON CONFLICT {action}"
 
 
 def _words(*words: str | None) -> str:

@@ -4,13 +4,22 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
-from smrt_diag.model import Check, Column, ForeignKey, Index, Name, SchemaObject, Table
-from smrt_diag.speller import Fix, Manual, Repair, Speller
+from smrt_diag.model import (
+    Column,
+    Index,
+    KeyKind,
+    Name,
+    Rule,
+    SchemaObject,
+    Table,
+)
+from smrt_diag.speller import Blocks, Fix, Lock, Manual, Repair, Speller, together
 from smrt_diag.text.sql_tokens import fold_ascii
+from smrt_diag_duckdb.catalog import traits
 from smrt_diag_duckdb.catalog.schema import DuckDBSchema
 from smrt_diag_duckdb.syntax.names import mentioned_names, quote, table_key
 
-_LOCK = "the file's write lock, so the app must run it or be stopped"
+_LOCK = Lock("the file's write lock", Blocks.READS_AND_WRITES)
 _REBUILD = "Copy the rows into a new table, and swap the two by hand."
 _HAS_DEPENDANTS = Manual(
     f"DuckDB cannot do this to a table that an index, foreign key or trigger depends on. {_REBUILD}"
@@ -37,8 +46,8 @@ _WIDENINGS = (
 class DuckDBSpeller(Speller):
     adds_constraints = False
 
-    def repair(self, *statements: str) -> Repair:
-        return Repair(statements, _LOCK)
+    def lock(self, table: Name) -> Lock:
+        return _LOCK
 
     def qualified(self, name: Name) -> str:
         if name.schema == self.live.default_schema:
@@ -72,7 +81,7 @@ class DuckDBSpeller(Speller):
         fix = self._too_new(*(c.type for c in table.columns.values())) or super().create_table(
             table
         )
-        return fix._replace(lock=_LOCK) if isinstance(fix, Repair) else fix
+        return fix._replace(locks=(_LOCK,)) if isinstance(fix, Repair) else fix
 
     def add_column(self, table: Table, column: Column) -> Fix:
         if column.generated:
@@ -86,11 +95,10 @@ class DuckDBSpeller(Speller):
         if _LITERAL.fullmatch(column.default or ""):
             return super().add_column(table, column)
         # Filling a column with anything but a literal has to be committed before it is checked.
-        steps = (
+        return together(
             super().add_column(table, replace(column, not_null=False)),
             super().set_not_null(table, column),
         )
-        return self.repair(*(sql for s in steps if isinstance(s, Repair) for sql in s.statements))
 
     def set_not_null(self, table: Table, column: Column) -> Fix:
         if table_key(table.name) in self._depended_on:
@@ -106,16 +114,16 @@ class DuckDBSpeller(Speller):
         if fold_ascii(column.name) in _constrained_columns(self.live.tables[key]):
             return Manual(f"DuckDB cannot retype a column that a constraint uses. {_REBUILD}")
         action = f"ALTER COLUMN {quote(column.name)} TYPE {column.type}"
-        return Repair((self.alter(table, action),), _LOCK, rewrites=True)
+        return Repair((self.alter(table, action),), (_LOCK,), rewrites=True)
 
     def add_index(self, table: Table, index: Index) -> Fix:
-        if index.constraint == "UNIQUE":  # unlike the constraint, the index suits any table
+        if index.constraint is KeyKind.UNIQUE:  # unlike the constraint, the index suits any table
             index = replace(index, name=self._free_name(index.name), constraint=None)
         elif index.constraint and table_key(table.name) in self._depended_on:
             return _HAS_DEPENDANTS
         return super().add_index(table, index)
 
-    def add_constraint(self, table: Table, part: Index | Check | ForeignKey) -> Fix:
+    def add_constraint(self, table: Table, part: Rule) -> Fix:
         if isinstance(part, Index):
             return super().add_constraint(table, part)
         return Manual(f"DuckDB cannot add this constraint to an existing table. {_REBUILD}")
@@ -124,9 +132,9 @@ class DuckDBSpeller(Speller):
         [create] = declared.create
         if too_new := self._too_new(create):
             return too_new
-        if declared.kind not in ("schema", "trigger"):
+        if declared.kind not in (traits.SCHEMA, traits.TRIGGER):
             create = _CREATED_NAME.sub(lambda _: self.qualified(declared.name), create, count=1)
-        return self.repair(create)
+        return Repair((create,), (_LOCK,))
 
     def _too_new(self, *texts: str) -> Manual | None:
         """A file keeps the format that it was created in, whichever release opens it."""
@@ -155,8 +163,8 @@ class DuckDBSpeller(Speller):
         new = (table for key, table in self.declared.tables.items() if key not in live)
         found |= {table_key(k.target) for t in (*live.values(), *new) for k in t.foreign_keys}
         for trigger in self.live.objects.values():
-            if trigger.kind == "trigger":
-                used = mentioned_names(trigger.traits["definition"].partition(" FOR EACH ")[2])
+            if trigger.kind == traits.TRIGGER:
+                used = mentioned_names(trigger.traits[traits.DEFINITION].partition(" FOR EACH ")[2])
                 found |= {key for key in live if key.name in used}
         return found
 

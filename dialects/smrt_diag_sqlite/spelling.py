@@ -6,14 +6,24 @@ from functools import cached_property
 from itertools import count
 
 from smrt_diag.dialect import Dialect
-from smrt_diag.model import Check, Column, ForeignKey, Index, Name, Schema, Table
-from smrt_diag.speller import Fix, Manual, Repair, Speller
+from smrt_diag.model import (
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Index,
+    KeyKind,
+    Name,
+    Rule,
+    Schema,
+    Table,
+)
+from smrt_diag.speller import Blocks, Fix, Lock, Manual, Repair, Speller, conflict_clause
 from smrt_diag.text.sql_tokens import fold_ascii, unquote
 from smrt_diag_sqlite.catalog.tables import MODULE, STRICT, primary_key
 from smrt_diag_sqlite.syntax.clauses import CLOCK_WORDS
 from smrt_diag_sqlite.syntax.lexer import LEXER, without_trailing_comment
 
-_LOCK = "the database's write lock, which blocks other writers"
+_LOCK = Lock("the database's write lock", Blocks.WRITES)
 _STRICT_TYPES = ("INT", "INTEGER", "REAL", "TEXT", "BLOB", "ANY")
 _VIRTUAL = Manual("The live table is virtual, and SQLite cannot alter one. Recreate it by hand.")
 
@@ -28,14 +38,10 @@ class SqliteSpeller(Speller):
     def __init__(self, dialect: Dialect, declared: Schema, live: Schema) -> None:
         super().__init__(dialect, declared, live)
         self._added: defaultdict[Name, set[str]] = defaultdict(set)  # columns, by table
-        self._inline: defaultdict[Name, list[Check | ForeignKey]] = defaultdict(list)
+        self._inline: defaultdict[Name, list[CheckConstraint | ForeignKey]] = defaultdict(list)
 
-    def repair(self, *statements: str) -> Repair:
-        return Repair(statements, _LOCK)
-
-    def column_definition(self, column: Column) -> str:
-        says_not_null = "NOT NULL" in column.extra  # it does, along with its conflict clause
-        return super().column_definition(replace(column, not_null=column.not_null > says_not_null))
+    def lock(self, table: Name) -> Lock:
+        return _LOCK
 
     def default_value(self, expression: str) -> str:
         return expression if _is_constant(expression, CLOCK_WORDS) else f"({expression})"
@@ -46,7 +52,7 @@ class SqliteSpeller(Speller):
 
     def create_table(self, table: Table) -> Fix:
         fix = super().create_table(table)
-        return fix._replace(lock=_LOCK) if isinstance(fix, Repair) else fix
+        return fix._replace(locks=(_LOCK,)) if isinstance(fix, Repair) else fix
 
     def add_column(self, table: Table, column: Column) -> Fix:
         """Its foreign key and CHECKs go inline, since SQLite cannot add them afterwards."""
@@ -61,11 +67,11 @@ class SqliteSpeller(Speller):
             if name in _columns_in(check.expression, table)
             and not self._lacks_columns(check.expression, table)
         ]
-        inline: list[Check | ForeignKey] = [*checks, *keys]
+        inline: list[CheckConstraint | ForeignKey] = [*checks, *keys]
         self._inline[table.name] += inline
         clauses = (self.column_definition(column), *map(self._column_constraint, inline))
         definition = " ".join(filter(None, (self.quote(column.name), *clauses)))
-        return self.repair(self.alter(table, f"ADD COLUMN {definition}"))
+        return self.repair(table, self.alter(table, f"ADD COLUMN {definition}"))
 
     def set_default(self, table: Table, column: Column) -> Fix:
         return _rebuild("change a column's default in place")
@@ -79,20 +85,22 @@ class SqliteSpeller(Speller):
     def add_index(self, table: Table, index: Index) -> Fix:
         if MODULE in self._live(table).traits:
             return _VIRTUAL
-        if index.constraint == "PRIMARY KEY":
+        if index.constraint is KeyKind.PRIMARY:
             return _rebuild("add a primary key in place")
-        if index.extra:
-            return _rebuild(f"add a constraint with {index.extra} in place")
+        if index.on_conflict:
+            return _rebuild(f"add a constraint with {conflict_clause(index.on_conflict)} in place")
         if index.constraint:
             index = replace(index, name=self._free_index_name(table, index))
-        return self.repair(self.index_statement(table, index))
+        return self.repair(table, self.index_statement(table, index))
 
-    def add_constraint(self, table: Table, part: Index | Check | ForeignKey) -> Fix:
+    def add_constraint(self, table: Table, part: Rule) -> Fix:
         if isinstance(part, Index):
             return self.add_index(table, part)
         if part in self._inline[table.name]:
-            return self.repair()
-        return _rebuild(f"add a {'CHECK' if isinstance(part, Check) else 'foreign key'} in place")
+            return self.repair(table)
+        return _rebuild(
+            f"add a {'CHECK' if isinstance(part, CheckConstraint) else 'foreign key'} in place"
+        )
 
     def _live(self, table: Table) -> Table:
         return self.live.tables[self.dialect.key(table.name)]
@@ -107,7 +115,7 @@ class SqliteSpeller(Speller):
             return _rebuild("add a column to the primary key")
         if table.columns[name].not_null and not column.not_null:
             return _rebuild("add a NOT NULL column without a default")
-        if "STORED" in column.extra:
+        if column.stored:
             return _rebuild("add a STORED generated column to a table that has rows")
         if column.default and not _is_constant(column.default):
             return _rebuild("add a column whose default is not constant to a table that has rows")
@@ -123,7 +131,7 @@ class SqliteSpeller(Speller):
         present = self._live(table).columns.keys() | self._added[table.name]
         return not _columns_in(expression, table) <= present
 
-    def _column_constraint(self, part: Check | ForeignKey) -> str:
+    def _column_constraint(self, part: CheckConstraint | ForeignKey) -> str:
         text = self.constraint(part)
         if isinstance(part, ForeignKey):
             return text.replace(f"FOREIGN KEY {self.name_list(part.columns)} ", "", 1)

@@ -50,13 +50,16 @@ class Report:
     @property
     def cautions(self) -> list[str]:
         """Return the diagnostics' messages, less what the unchecked entries say already."""
-        messages = (d["message"] for d in self.diagnostics if d["code"] != DIFF_INCOMPLETE.name)
-        return [m for m in messages if not any(m in gap.reason for gap in self.unchecked)]
+        messages = [d["message"] for d in self.diagnostics if d["code"] != DIFF_INCOMPLETE.name]
+        reasons = [gap.reason for gap in self.unchecked]
+        return [text for text in messages if not any(text in reason for reason in reasons)]
 
     def changes_with_sql(self) -> list[tuple[Change, dict[int, str]]]:
         """Pair each change with its statements, keyed by their places in the whole script."""
         statements: defaultdict[int, dict[int, str]] = defaultdict(dict)
-        script = ((change, sql) for change, repair in self.steps for sql in repair.statements)
-        for place, (change, sql) in enumerate(script):
-            statements[id(change)][place] = sql
+        place = 0
+        for change, repair in self.steps:
+            for statement in repair.statements:
+                statements[id(change)][place] = statement
+                place += 1
         return [(change, statements[id(change)]) for change in self.changes]

@@ -5,12 +5,26 @@ from typing import Any, Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
-from smrt_diag.change import Change
+from smrt_diag.change import Change, PartKind, Status
 from smrt_diag.connection.provenance import DatabaseHeader
+from smrt_diag.diff.formats.phrases import describe_locks
 from smrt_diag.diff.report import Report
-from smrt_diag.model import Column, ForeignKey, Index
+from smrt_diag.model import Aspect, Column, ForeignKey, Index, KeyKind
 from smrt_diag.redact import scrub_sql
 from smrt_diag.speller import Manual, Repair
+
+_WHOLE_TABLE_TYPES = ("add_table", "orphan_table")
+# How a change's `type` names each kind. Any other kind is an "object".
+_NOUNS: dict[str, str] = {
+    PartKind.TABLE: "table",
+    PartKind.COLUMN: "column",
+    PartKind.INDEX: "index",  # also a view's index, whose kind has the same label
+    PartKind.PRIMARY_KEY: "index",
+    PartKind.UNIQUE: "index",
+    PartKind.EXCLUSION: "index",
+    PartKind.CHECK: "check",
+    PartKind.FOREIGN_KEY: "foreign_key",
+}
 
 
 class Mismatch(TypedDict):
@@ -73,8 +87,8 @@ class SchemaDiff(DatabaseHeader, total=False):
 def diff_data(report: Report) -> SchemaDiff:
     """As in s-m-r-t, `changes` leaves out whole tables; `tableChanges` has their records."""
     records = [_record(change, sql) for change, sql in report.changes_with_sql()]
-    tables = [record for record in records if record["type"] in ("add_table", "orphan_table")]
-    changes = [record for record in records if record["type"] not in ("add_table", "orphan_table")]
+    tables = [record for record in records if record["type"] in _WHOLE_TABLE_TYPES]
+    changes = [record for record in records if record["type"] not in _WHOLE_TABLE_TYPES]
     added = [record["name"] for record in tables if record["type"] == "add_table"]
     by_type = Counter(record["type"] for record in changes) + Counter(add_table=len(added))
     data = cast(SchemaDiff, dict(report.header))
@@ -110,8 +124,8 @@ def _record(change: Change, statements: dict[int, str]) -> ChangeRecord:
         "type": _type(change),
         "table": change.table,
         "name": change.name,
-        "objectKind": change.kind,
-        "status": change.status,
+        "objectKind": str(change.kind),
+        "status": change.status.value,
         "drift": change.drift,
         "mismatch": {
             "expected": change.expected or "(not declared)",
@@ -119,7 +133,7 @@ def _record(change: Change, statements: dict[int, str]) -> ChangeRecord:
         },
     }
     if change.aspect:
-        record["aspect"] = change.aspect
+        record["aspect"] = str(change.aspect)
     _add_subject(record, change)
     if statements:
         record["sql"] = ";\n".join(statements.values())
@@ -139,30 +153,24 @@ def _record(change: Change, statements: dict[int, str]) -> ChangeRecord:
 
 
 def _type(change: Change) -> str:
-    part = change.declared or change.live
-    if isinstance(part, Index):
-        noun = "index"
-    elif change.kind in ("table", "column", "check", "foreign key"):
-        noun = change.kind.replace(" ", "_")
-    else:
-        noun = "index" if change.kind == "index" else "object"
-    if change.status == "extra":
+    """Return s-m-r-t's name for a change, such as "add_column"."""
+    noun = _NOUNS.get(change.kind, "object")
+    if change.status is Status.EXTRA:
         return f"orphan_{noun}"
-    if change.aspect == "type" and noun == "column":
+    if change.aspect is Aspect.TYPE:
         return "type_upgrade" if change.statements else "type_mismatch"
     # s-m-r-t's add_index and add_foreign_key mean "missing or different".
-    altered = change.status == "differs" and noun in ("table", "column", "object")
+    altered = change.status is Status.DIFFERS and noun in ("table", "column", "object")
     return f"{'alter' if altered else 'add'}_{noun}"
 
 
 def _add_subject(record: ChangeRecord, change: Change) -> None:
+    """Add the facts of the declared column, index or foreign key, if the change is about one."""
     match change.declared:
         case Column() as column:
             record["column"] = _column(column, change)
             if record["type"] == "alter_column":
-                wanted = {"default": column.default, "not null": column.not_null}
-                verb = "set" if wanted.get(change.aspect, True) else "drop"
-                record["alteration"] = f"{verb}_{change.aspect.replace(' ', '_')}"
+                record["alteration"] = _alteration(column, change)
         case Index() as index:
             record["index"] = _index(index)
         case ForeignKey() as key:
@@ -170,9 +178,23 @@ def _add_subject(record: ChangeRecord, change: Change) -> None:
                 "column": ", ".join(key.columns),
                 "referencesTable": key.target.name,
                 "referencesColumn": ", ".join(key.target_columns),
-                "onDelete": key.on_delete,
-                "onUpdate": key.on_update,
+                "onDelete": _delete_action(key),
+                "onUpdate": key.on_update.value,
             }
+
+
+def _alteration(declared: Column, change: Change) -> str:
+    if change.aspect is Aspect.DEFAULT:
+        return "set_default" if declared.default else "drop_default"
+    if change.aspect is Aspect.NOT_NULL:
+        return "set_not_null" if declared.not_null else "drop_not_null"
+    return f"set_{change.aspect}"
+
+
+def _delete_action(key: ForeignKey) -> str:
+    if key.set_on_delete:
+        return f"{key.on_delete} ({', '.join(key.set_on_delete)})"
+    return key.on_delete.value
 
 
 def _column(column: Column, change: Change) -> dict[str, Any]:
@@ -181,10 +203,12 @@ def _column(column: Column, change: Change) -> dict[str, Any]:
     facts = {
         "type": column.type,
         "notNull": column.not_null,
-        "primaryKey": "PRIMARY KEY" in keys,
-        "unique": "UNIQUE" in keys,
+        "primaryKey": KeyKind.PRIMARY in keys,
+        "unique": KeyKind.UNIQUE in keys,
     }
-    return facts | ({"defaultValue": scrub_sql(column.default)} if column.default else {})
+    if column.default:
+        facts["defaultValue"] = scrub_sql(column.default)
+    return facts
 
 
 def _index(index: Index) -> dict[str, Any]:
@@ -201,7 +225,7 @@ def _preflight(change: Change) -> Preflight:
     repair = change.fix if isinstance(change.fix, Repair) else None
     counts = change.blocking_rows or []
     facts: Preflight = {
-        "lock": repair.lock if repair else None,
+        "lock": describe_locks(change, repair) if repair else None,
         "rewritesTable": repair.rewrites if repair else None,
         "blockingRows": {found.problem: found.rows for found in counts},
     }

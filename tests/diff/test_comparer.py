@@ -99,6 +99,29 @@ def test_likely_renames_are_hinted(engine, make_database, tmp_path):
     assert hints == {"full_name": "fullname", "fresh": "old"}
 
 
+@pytest.mark.parametrize(
+    ("live", "declared", "hints"),
+    [
+        ("notes", "email", {}),
+        ("created_at", "updated_at", {}),
+        ("min_price", "max_price", {}),
+        ("address_line1", "address_line2", {}),
+        ("name", "display_name", {"display_name": "name"}),
+        ("descr", "description", {"description": "descr"}),
+        ("colour notes", "color email", {"color": "colour"}),
+        ("name", "first_name last_name", {}),
+    ],
+)
+def test_columns_of_one_type_are_a_rename_only_if_their_names_are_related(
+    live, declared, hints, make_database, tmp_path
+):
+    def table(names):
+        return f"CREATE TABLE t (id INTEGER, {', '.join(f'{n} TEXT' for n in names.split())});"
+
+    drift = diff(tmp_path, make_database("sqlite", table(live)), table(declared)).drift
+    assert {change.name: change.renamed_from for change in drift if change.note} == hints
+
+
 def test_a_renamed_index_is_one_change_without_sql(engine, make_database, tmp_path):
     live = make_database(engine, f"{TABLE} CREATE INDEX old ON t (a);")
     report = diff(tmp_path, live, f"{TABLE} CREATE INDEX fresh ON t (a);")

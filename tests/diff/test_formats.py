@@ -90,7 +90,7 @@ def test_names_stay_text_in_sql(hostile):
 def test_names_stay_text_in_a_revision(hostile, tmp_path):
     module = ast.parse(render_alembic(hostile[1], tmp_path))
     upgrade = next(node for node in module.body if getattr(node, "name", "") == "upgrade")
-    (call,) = upgrade.body[1:]
+    call = upgrade.body[-1]
     assert HOSTILE in call.value.args[0].value
 
 

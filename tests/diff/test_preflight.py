@@ -1,10 +1,8 @@
 import pytest
 
 from smrt_diag.diff.formats.text import render_text
-from smrt_diag.diff.options import DiffOptions
 from smrt_diag.diff.results import diff_data
-from smrt_diag.diff.run import diff_schema
-from tests.support.diffs import apply_steps, diff
+from tests.support.diffs import apply_steps, compare, diff
 from tests.support.registry import entry, project
 
 LIVE = """
@@ -113,11 +111,11 @@ def test_postgres_says_what_it_cannot_count(make_database, tmp_path):
 
 def test_postgres_rows_that_the_sql_fills_are_not_in_the_way(make_database, tmp_path):
     live = make_database("postgres")
-    options = DiffOptions(project=tmp_path, db_url=live.url, preflight=True)
+    options = {"project": tmp_path, "db_url": live.url, "preflight": True}
     project(tmp_path, entry("Note"))
-    apply_steps(live, diff_schema(options))
+    apply_steps(live, compare(**options))
     live.run("INSERT INTO notes (id, slug) VALUES (gen_random_uuid(), 'first')")
     title = {"type": "text", "required": True, "_meta": {"backfill": "upper(slug)"}}
     project(tmp_path, entry("Note", {"title": title}))
-    (change,) = diff_schema(options).drift
+    (change,) = compare(**options).drift
     assert (bool(change.statements), change.blocking_rows) == (True, [])

@@ -9,10 +9,11 @@ from typing import Any
 
 from smrt_diag.dialect import Limits
 from smrt_diag.errors import SourceError
-from smrt_diag.model import Name, Schema, Script, Unchecked
+from smrt_diag.model import Name, ObjectKind, Schema, Script, Unchecked
 from smrt_diag.system.child_process import ChildError, ask_child
 from smrt_diag.system.textfiles import MIB
 from smrt_diag.text.sql_tokens import fold_ascii
+from smrt_diag_duckdb.catalog import traits
 from smrt_diag_duckdb.catalog.schema import OR_EARLIER, DuckDBSchema, build_schema
 from smrt_diag_duckdb.syntax.names import object_key, table_key
 
@@ -37,8 +38,8 @@ def boot(scripts: Sequence[Script], live: Callable[[], Schema], limits: Limits) 
     schema.ignored.update(answer["ignored"])
     schema.unchecked += [_unchecked(schema, *unknown) for unknown in answer["unknown"]]
     for name in answer["exported_sequences"]:
-        if sequence := schema.objects.get(object_key("sequence", Name(*name))):
-            sequence.traits["start"] = sequence.traits["start"].split()[0] + OR_EARLIER
+        if sequence := schema.objects.get(object_key(traits.SEQUENCE, Name(*name))):
+            sequence.traits[traits.START] = sequence.traits[traits.START].split()[0] + OR_EARLIER
     return schema
 
 
@@ -62,5 +63,6 @@ def _unchecked(schema: Schema, kind: str, parts: list[str], reason: str) -> Unch
     name = Name(*parts)
     if kind == "statement":
         return Unchecked(name.name, reason)
-    skip = table_key(name) if kind == "table" else object_key(kind, name)
+    # The child process names a kind by its label, which is all that keys are compared by.
+    skip = table_key(name) if kind == "table" else object_key(ObjectKind(kind), name)
     return Unchecked(f"{kind} {schema.display(name)}", reason, skip)

@@ -9,18 +9,22 @@ from operator import itemgetter
 from typing import Any
 
 from smrt_diag.model import (
-    Check,
+    CheckConstraint,
     Column,
     ForeignKey,
     Index,
     IndexKey,
+    KeyKind,
     Name,
+    ObjectKind,
     Schema,
     SchemaObject,
     Table,
+    Trait,
     Unchecked,
 )
 from smrt_diag.text.sql_tokens import fold_ascii, unquote
+from smrt_diag_duckdb.catalog import traits
 from smrt_diag_duckdb.syntax.names import (
     DEFAULT_SCHEMA,
     LEXER,
@@ -39,7 +43,7 @@ OR_EARLIER = " or earlier"  # follows a sequence's position where its start is u
 
 _NULL = re.compile(r"NULL|CAST\(NULL AS .*\)", re.DOTALL)
 _PLAIN_INDEX = re.compile(r"CREATE (?:UNIQUE )?INDEX \w+ ON [\w.]+\(([\w, ]+)\);")
-_MACRO_KINDS = {False: "macro", True: "table macro"}
+_MACRO_KINDS = {False: traits.MACRO, True: traits.TABLE_MACRO}
 _BYTE_ORDER = ("binary", "c", "posix")
 
 
@@ -118,15 +122,17 @@ def _add_constraints(tables: dict[int, Table], rows: list[Any]) -> None:
     for oid, kind, name, expression, columns, target, target_columns in rows:
         table = tables[oid]
         if kind == "CHECK":
-            table.checks.append(Check(name, without_parentheses(expression), named=False))
+            table.checks.append(CheckConstraint(name, without_parentheses(expression), named=False))
         elif kind == "FOREIGN KEY":  # always within one schema
             parent = Name(table.name.schema, target)
             key = ForeignKey(name, tuple(columns), parent, tuple(target_columns), named=False)
             table.foreign_keys.append(key)
         else:
-            index = Index(name, tuple(map(IndexKey, columns)), True, kind, named=False)
+            index = Index(name, tuple(map(IndexKey, columns)), True, KeyKind(kind), named=False)
             twins = [other for other in table.indexes if other.keys == index.keys]
-            if kind == "PRIMARY KEY":  # which makes UNIQUE on the same columns needless
+            if (
+                index.constraint is KeyKind.PRIMARY
+            ):  # which makes UNIQUE on the same columns needless
                 table.indexes = [index, *(i for i in table.indexes if i not in twins)]
             elif not twins:
                 table.indexes.append(index)
@@ -140,8 +146,17 @@ def _index(name: str, unique: bool, sql: str) -> Index:
     index = Index(name, tuple(_index_key(item.strip()) for item in items), unique)
     *_, keyword, method = LEXER.tokens(sql[:opening])
     if keyword == "USING" and fold_ascii(method) != "art":  # ART ignores its options
-        index.method, index.extra = fold_ascii(method), sql[end:].strip(" ;")
+        index.method, index.parameters = fold_ascii(method), _index_parameters(sql[end:])
     return index
+
+
+def _index_parameters(clause: str) -> tuple[tuple[str, str], ...]:
+    """Read `WITH (name = value, ...)`, in which a value may be left out."""
+    if "(" not in clause:
+        return ()
+    items, _ = LEXER.list_items(clause, _first(clause, "("))
+    settings = (item.partition("=") for item in items)
+    return tuple(sorted((name.strip(), value.strip()) for name, _, value in settings))
 
 
 def _index_key(text: str) -> IndexKey:
@@ -180,9 +195,9 @@ class _ObjectReader:
         for path in self.paths.values():
             if path != [DEFAULT_SCHEMA]:
                 create = (f"CREATE SCHEMA {quote(*path)}",)
-                yield SchemaObject("schema", Name("", ".".join(path)), create=create)
+                yield SchemaObject(traits.SCHEMA, Name("", ".".join(path)), create=create)
         for owner, name, type_ in self.rows["types"]:
-            yield self._object("type", owner, name, {"definition": type_}, f" AS {type_}")
+            yield self._object(traits.TYPE, owner, name, {traits.DEFINITION: type_}, f" AS {type_}")
         yield from (self._sequence(*row) for row in self.rows["sequences"])
         routines = [(row[0], self._macro(*row[1:])) for row in self.rows["macros"]]
         routines += [(row[0], self._view(*row[1:])) for row in self.rows["views"]]
@@ -190,12 +205,18 @@ class _ObjectReader:
         yield from (self._trigger(*row) for row in self.rows["triggers"])
 
     def _object(
-        self, kind: str, owner: int, name: str, traits: dict[str, str], body: str, verb: str = ""
+        self,
+        kind: ObjectKind,
+        owner: int,
+        name: str,
+        values: dict[Trait, str],
+        body: str,
+        verb: str = "",
     ) -> SchemaObject:
         path = self.paths[owner]
         spelled = quote(name) if path == [DEFAULT_SCHEMA] else quote(*path, name)
         create = (f"CREATE {verb or kind.upper()} {spelled}{body}",)
-        return SchemaObject(kind, Name(".".join(path), name), traits=traits, create=create)
+        return SchemaObject(kind, Name(".".join(path), name), traits=values, create=create)
 
     def _sequence(
         self,
@@ -208,14 +229,14 @@ class _ObjectReader:
         cycles: bool,
         used: bool,
     ) -> SchemaObject:
-        traits = {"increment": str(step), "minimum": str(low), "maximum": str(high)}
+        values = {traits.INCREMENT: str(step), traits.MINIMUM: str(low), traits.MAXIMUM: str(high)}
         if cycles:
-            traits["cycle"] = "yes"
+            values[traits.CYCLE] = "yes"
         # Use, and restoring an export, overwrite the start with the current position.
-        traits["start"] = str(start) + OR_EARLIER * (used or self.has_rows)
+        values[traits.START] = str(start) + OR_EARLIER * (used or self.has_rows)
         body = f" INCREMENT BY {step} MINVALUE {low} MAXVALUE {high}"
         body += f" START {start}" if low <= start <= high else ""
-        return self._object("sequence", owner, name, traits, body + " CYCLE" * cycles)
+        return self._object(traits.SEQUENCE, owner, name, values, body + " CYCLE" * cycles)
 
     def _macro(
         self, owner: int, name: str, is_table: bool, signatures: list[str], bodies: list[str]
@@ -224,10 +245,10 @@ class _ObjectReader:
             f"{signature} AS TABLE ({body})" if is_table else f"{signature} AS ({body})"
             for signature, body in zip(signatures, map(without_parentheses, bodies), strict=True)
         ]
-        traits = {"parameters": ", ".join(signatures)}
-        traits["body"] = "; ".join(bodies) if is_table else ", ".join(bodies)
+        values = {traits.PARAMETERS: ", ".join(signatures)}
+        values[traits.BODY] = "; ".join(bodies) if is_table else ", ".join(bodies)
         kind = _MACRO_KINDS[is_table]
-        macro = self._object(kind, owner, name, traits, ", ".join(overloads), "MACRO")
+        macro = self._object(kind, owner, name, values, ", ".join(overloads), "MACRO")
         macro.after_tables = is_table or any("SELECT " in body for body in bodies)
         return macro
 
@@ -236,11 +257,11 @@ class _ObjectReader:
         head = LEXER.tokens(sql[:start])
         columns = sql[_first(sql, "(") : start] if "(" in head else ""
         body = f"{columns}{sql[start:].removesuffix(';')}"
-        traits = {"definition": body.removeprefix("AS ")}
+        values = {traits.DEFINITION: body.removeprefix("AS ")}
         if head[1] == "SECURE":
-            traits["secure"] = "yes"
-        verb = "SECURE VIEW" if "secure" in traits else "VIEW"
-        view = self._object("view", owner, name, traits, f" {body}", verb)
+            values[traits.SECURE] = "yes"
+        verb = "SECURE VIEW" if traits.SECURE in values else "VIEW"
+        view = self._object(traits.VIEW, owner, name, values, f" {body}", verb)
         view.after_tables = True
         return view
 
@@ -248,7 +269,7 @@ class _ObjectReader:
         schema, sql = ".".join(self.paths[owner]), sql.removesuffix(";")
         spans = LEXER.token_spans(sql)
         start = next(a for a, b in spans if sql[a:b] in ("BEFORE", "AFTER", "INSTEAD"))
-        traits = {"definition": sql[start:]}
+        values = {traits.DEFINITION: sql[start:]}
         return SchemaObject(
-            "trigger", Name(schema, name), table, traits, Name(schema, table), (sql,), True
+            traits.TRIGGER, Name(schema, name), table, values, Name(schema, table), (sql,), True
         )

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-from smrt_diag.model import Name, Schema
+from smrt_diag.model import Name, ObjectKind, Schema
 from smrt_diag.text.sql_tokens import fold_ascii
+from smrt_diag_duckdb.catalog import traits
 from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, LEXER, dotted_name, object_key
 from smrt_diag_duckdb.syntax.parser import Node, Parser, Value, walk
 
@@ -95,9 +96,9 @@ class ExpressionReducer:
             return tree
         if tree.get("class") == "TYPE":
             *path, name = tree["qualified_name"]["path"]
-            key = object_key("type", Name(".".join(path) or DEFAULT_SCHEMA, name))
+            key = object_key(traits.TYPE, Name(".".join(path) or DEFAULT_SCHEMA, name))
             if (found := self.schema.objects.get(key)) and (
-                cast := self.parser.expression(f"NULL::{found.traits['definition']}")
+                cast := self.parser.expression(f"NULL::{found.traits[traits.DEFINITION]}")
             ):
                 return {**cast["type_expr"], "alias": tree["alias"]}
         return {key: self._with_user_types_spelled_out(value) for key, value in tree.items()}
@@ -135,19 +136,19 @@ class ExpressionReducer:
         return self._call(path, arguments, options)
 
     def _call(self, path: list[str], arguments: tuple[Any, ...], options: Any = ()) -> Any:
-        if macro := self._find(path, "macro", "table macro"):
+        if macro := self._find(path, traits.MACRO, traits.TABLE_MACRO):
             return ("call", macro, arguments, options)
         name = ".".join(path[-1:] if _BUILT_IN_SCHEMAS.issuperset(path[:-1]) else path)
         name = built_in.main_name if (built_in := self.parser.functions.get(name)) else name
         name = _SYNONYMS.get(name, name)
         if name in _NAMES_FIRST_ARGUMENT and arguments and isinstance(arguments[0][1], Value):
             parts, _ = dotted_name(LEXER.tokens(fold_ascii(arguments[0][1].text or "")))
-            arguments = (self._find(parts, "sequence") or tuple(parts), *arguments[1:])
+            arguments = (self._find(parts, traits.SEQUENCE) or tuple(parts), *arguments[1:])
         if name in _COMMUTATIVE:
             arguments = tuple(sorted(arguments, key=repr))
         return ("call", name, arguments, options)
 
-    def _find(self, path: list[str], *kinds: str) -> Name | None:
+    def _find(self, path: list[str], *kinds: ObjectKind) -> Name | None:
         """Return the folded name of the object that a path, with or without catalog, leads to."""
         homes = [".".join(path[:-1]), ".".join(path[1:-1]) or DEFAULT_SCHEMA]
         names = (Name(home or self.home, name) for home in homes for name in path[-1:])

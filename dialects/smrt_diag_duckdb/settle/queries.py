@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from smrt_diag.model import Column, Name, Schema
+from smrt_diag.model import VIEW, Column, Name, ObjectKey, Schema
 from smrt_diag.text.sql_tokens import fold_ascii
 from smrt_diag_duckdb.settle.expressions import ExpressionReducer
 from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, table_key
@@ -93,7 +93,7 @@ class QueryReducer(ExpressionReducer):
         if not path and fold_ascii(name) in self.common_tables:
             return table_key(Name("", name))
         at_home = table_key(Name(self.home, name))
-        known = at_home in self.schema.tables or ("view", at_home, "") in self.schema.objects
+        known = at_home in self.schema.tables or ObjectKey(VIEW, at_home) in self.schema.objects
         return table_key(Name(".".join(path) or (self.home if known else DEFAULT_SCHEMA), name))
 
     def _sources(self, node: Node) -> Iterator[_Source]:

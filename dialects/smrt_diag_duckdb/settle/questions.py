@@ -5,16 +5,28 @@ from contextlib import closing
 from typing import Any
 
 from smrt_diag.dialect import Limits
-from smrt_diag.model import Name, ObjectKey, Question, Schema, Table, Undecided, Verdict
+from smrt_diag.model import (
+    Aspect,
+    Name,
+    ObjectKey,
+    Question,
+    Schema,
+    Table,
+    Trait,
+    Undecided,
+    Verdict,
+    decided,
+)
 from smrt_diag.text.sql_tokens import fold_ascii, unquote
+from smrt_diag_duckdb.catalog import traits
 from smrt_diag_duckdb.catalog.schema import OR_EARLIER
 from smrt_diag_duckdb.settle.expressions import ExpressionReducer
 from smrt_diag_duckdb.settle.queries import QueryReducer
 from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, LEXER
 from smrt_diag_duckdb.syntax.parser import Parser
 
-_EXPRESSIONS = ("default", "generated", "check", "key")
-_QUERY_KINDS = ("view", "macro", "table macro")
+_EXPRESSIONS = (Aspect.DEFAULT, Aspect.GENERATED, Aspect.CHECK, Aspect.KEY)
+_QUERY_KINDS = (traits.VIEW, traits.MACRO, traits.TABLE_MACRO)
 _VALUE_WORDS = ("null", "true", "false")
 # How releases before 2.0 stored TRUE and FALSE.
 _OLD_BOOLEANS: dict[tuple[str, ...], str] = {
@@ -34,36 +46,40 @@ def settle(
 
 
 def _verdict(parser: Parser, question: Question, declared: Schema, live: Schema) -> Verdict:
-    aspect, ours, theirs, owner, _ = question
-    if aspect == "start" and isinstance(owner, ObjectKey):
-        return _may_start_alike(ours, theirs, declared.objects[owner].traits)
-    if aspect == "collation":
-        return set(ours.split(".")) == set(theirs.split("."))
-    if _words(parser, ours) == _words(parser, theirs):
-        return True
     try:
-        if isinstance(owner, Name) and aspect in _EXPRESSIONS:
-            table = declared.tables[owner]
-            return bool(
-                _expression(parser, declared, table, question, ours)
-                == _expression(parser, live, table, question, theirs)
-            )
-        is_query = aspect in ("definition", "body")
-        if isinstance(owner, ObjectKey) and owner.kind in _QUERY_KINDS and is_query:
-            return _queries(parser, declared, owner, ours) == _queries(parser, live, owner, theirs)
+        return decided(_same(parser, question, declared, live))
     except _UnparsedError:
         return Undecided("the texts differ, and DuckDB cannot parse one; compare them by hand")
     except RecursionError:
         return Undecided("the texts differ, and are nested too deeply; compare them by hand")
+
+
+def _same(parser: Parser, question: Question, declared: Schema, live: Schema) -> bool:
+    aspect, ours, theirs, owner, _ = question
+    if aspect == traits.START and isinstance(owner, ObjectKey):
+        return _may_start_alike(ours, theirs, declared.objects[owner].traits)
+    if aspect is Aspect.COLLATION:
+        return set(ours.split(".")) == set(theirs.split("."))
+    if _words(parser, ours) == _words(parser, theirs):
+        return True
+    if isinstance(owner, Name) and aspect in _EXPRESSIONS:
+        table = declared.tables[owner]
+        return bool(
+            _expression(parser, declared, table, question, ours)
+            == _expression(parser, live, table, question, theirs)
+        )
+    is_query = aspect in (traits.DEFINITION, traits.BODY)
+    if isinstance(owner, ObjectKey) and owner.kind in _QUERY_KINDS and is_query:
+        return _queries(parser, declared, owner, ours) == _queries(parser, live, owner, theirs)
     return False
 
 
-def _may_start_alike(declared: str, live: str, traits: dict[str, str]) -> bool:
+def _may_start_alike(declared: str, live: str, sequence: dict[Trait, str]) -> bool:
     """A sequence in use keeps only its position, which cannot lie before its start."""
     if declared.endswith(OR_EARLIER) or not live.endswith(OR_EARLIER):
         return declared.endswith(OR_EARLIER)
     distance = int(live.removesuffix(OR_EARLIER)) - int(declared)
-    return "cycle" in traits or distance * int(traits["increment"]) >= 0
+    return traits.CYCLE in sequence or distance * int(sequence[traits.INCREMENT]) >= 0
 
 
 def _words(parser: Parser, sql: str) -> list[str]:
@@ -98,14 +114,14 @@ def _expression(parser: Parser, schema: Schema, table: Table, question: Question
     if (tree := parser.expression(sql)) is None:
         raise _UnparsedError
     reducer = ExpressionReducer(parser, schema, table.name.schema, resolve)
-    if question.aspect in ("default", "generated"):
+    if question.aspect in (Aspect.DEFAULT, Aspect.GENERATED):
         return reducer.stored_as(tree, table.columns[question.part].type)
     return reducer.reduce(tree)
 
 
 def _queries(parser: Parser, schema: Schema, owner: ObjectKey, sql: str) -> list[Any]:
     names: list[str] = []
-    if owner.kind == "macro":
+    if owner.kind == traits.MACRO:
         sql = f"SELECT {sql}"
     elif sql.startswith("("):
         items, end = LEXER.list_items(sql, 0)

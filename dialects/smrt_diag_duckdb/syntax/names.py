@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from smrt_diag.model import Name, ObjectKey
+from smrt_diag.model import Name, ObjectKey, ObjectKind
 from smrt_diag.text.sql_tokens import (
     QUOTED,
     WORD,
@@ -52,7 +52,7 @@ def table_key(name: Name) -> Name:
     return Name(fold_ascii(name.schema), fold_ascii(name.name))
 
 
-def object_key(kind: str, name: Name, detail: str = "") -> ObjectKey:
+def object_key(kind: ObjectKind, name: Name, detail: str = "") -> ObjectKey:
     return ObjectKey(kind, table_key(name), fold_ascii(detail))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from smrt_diag.model import Check, Column, Name, ObjectKey
+from smrt_diag.model import CheckConstraint, Column, Index, Name, ObjectKey, ObjectKind
 from smrt_diag_postgres.boot import (
     constraints,
     drops,
@@ -27,7 +27,6 @@ from smrt_diag_postgres.boot.state import (
 from smrt_diag_postgres.boot.user_types import alter_attributes
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.syntax import clauses
-from smrt_diag_postgres.syntax.clauses import when, words
 from smrt_diag_postgres.syntax.names import qualified, split_list
 from smrt_diag_postgres.syntax.parser import Node, name_parts, options, scalar
 
@@ -140,8 +139,8 @@ def _alter_index(state: State, name: Name, command: Node) -> None:
         indexes.attach_index(state, name, state.locate("relation", partition))
     elif command["subtype"] in _PARAMETER_ACTIONS:
         _, index = indexes.find_index(state, name)
-        storage, deferral = clauses.split_index_extra(index.extra)
-        index.extra = clauses.index_extra(_changed_parameters(storage, command), deferral)
+        changed = _changed_parameters(dict(index.parameters), command)
+        index.parameters = clauses.sorted_parameters(changed)
 
 
 def _set_parameters(action: Action) -> None:
@@ -195,7 +194,8 @@ def _set_nullability(action: Action) -> None:
 def _set_expression(action: Action) -> None:
     expression = row_expression(action.state, action.command.get("def"), action.relation.name)
     for column in action.columns():
-        column.generated, column.extra = expression, when(expression, column.extra)
+        column.generated = expression
+        column.stored = column.stored and expression is not None
 
 
 def _change_type(action: Action) -> None:
@@ -241,7 +241,7 @@ def _drop_constraint(action: Action) -> None:
             return
     part = constraints.find_constraint(relation, name)
     constraints.drop_part(action.state, relation, part)
-    if isinstance(part, Check) and not action.recurse and "NO INHERIT" not in part.extra:
+    if isinstance(part, CheckConstraint) and not action.recurse and not part.no_inherit:
         for child in relation.children:
             action.state.add_part(child, replace(part))
 
@@ -258,16 +258,14 @@ def _alter_constraint(action: Action) -> None:
     if "alterInheritability" in change:
         return
     key = constraints.find_constraint(action.relation, change["conname"])
-    deferral = key.extra.removesuffix("NOT ENFORCED").strip()
-    enforced = "NOT ENFORCED" not in key.extra
-    if "alterDeferrability" in change or "alterEnforceability" not in change:
-        deferral = clauses.deferral(change.get("deferrable"), change.get("initdeferred"))
-    if "alterEnforceability" in change:
-        enforced = key.valid = "is_enforced" in change
-    key.extra = words(deferral, when(not enforced, "NOT ENFORCED"))
+    alters_deferral = "alterDeferrability" in change or "alterEnforceability" not in change
+    if alters_deferral and not isinstance(key, CheckConstraint):
+        key.deferral = clauses.deferral(change.get("deferrable"), change.get("initdeferred"))
+    if "alterEnforceability" in change and not isinstance(key, Index):
+        key.enforced = key.valid = "is_enforced" in change
 
 
-def _set_firing(action: Action, kind: str, firing: str) -> None:
+def _set_firing(action: Action, kind: ObjectKind, firing: str) -> None:
     for item in action.state.parts_of(action.relation.name):
         if item.kind == kind and action.name in ("", item.name.name):
             set_trait(item, traits.STATE, firing)

@@ -2,23 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal
 
-from smrt_diag.model import Check, ForeignKey, Index, IndexKey, Name
+from smrt_diag.model import CheckConstraint, Deferral, ForeignKey, Index, IndexKey, KeyKind, Name
 from smrt_diag_postgres.boot import indexes, naming
 from smrt_diag_postgres.boot.binding import row_expression
 from smrt_diag_postgres.boot.inheritance import absorb_inherited
 from smrt_diag_postgres.boot.state import Part, RefusedError, Relation, State, unknown
 from smrt_diag_postgres.syntax import clauses
-from smrt_diag_postgres.syntax.clauses import when, words
 from smrt_diag_postgres.syntax.labels import label
 from smrt_diag_postgres.syntax.names import qualified
 from smrt_diag_postgres.syntax.parser import Node, name_parts, strings, walk
 
-_KEY_KINDS: dict[str, Literal["PRIMARY KEY", "UNIQUE", "EXCLUDE"]] = {
-    "CONSTR_PRIMARY": "PRIMARY KEY",
-    "CONSTR_UNIQUE": "UNIQUE",
-    "CONSTR_EXCLUSION": "EXCLUDE",
+_KEY_KINDS = {
+    "CONSTR_PRIMARY": KeyKind.PRIMARY,
+    "CONSTR_UNIQUE": KeyKind.UNIQUE,
+    "CONSTR_EXCLUSION": KeyKind.EXCLUSION,
 }
 # The server creates a statement's constraints in this order, which decides the names they get.
 _ORDER = ("CONSTR_CHECK", "CONSTR_NOTNULL", "CONSTR_PRIMARY", *_KEY_KINDS, "CONSTR_FOREIGN")
@@ -58,12 +56,8 @@ def _refuse_duplicate(state: State, relation: Relation, name: str) -> None:
         raise RefusedError("duplicate_object", message)
 
 
-def _deferral(definition: Node) -> str:
+def _deferral(definition: Node) -> Deferral | None:
     return clauses.deferral(definition.get("deferrable"), definition.get("initdeferred"))
-
-
-def _enforcement(definition: Node) -> str:
-    return when("is_enforced" not in definition, "NOT ENFORCED")
 
 
 def _add_check(state: State, relation: Relation, definition: Node) -> None:
@@ -75,9 +69,15 @@ def _add_check(state: State, relation: Relation, definition: Node) -> None:
         references = ({kind: node} for kind, node in walk(expression) if kind == "ColumnRef")
         used = {label(reference) for reference in references}
         name = naming.constraint_name(state, relation.name, [*used] * (len(used) == 1), "check")
-    extra = words(when("is_no_inherit" in definition, "NO INHERIT"), _enforcement(definition))
-    valid = "initially_valid" in definition
-    state.add_part(relation, Check(name, text, extra, valid, "conname" in definition))
+    check = CheckConstraint(
+        name,
+        text,
+        no_inherit="is_no_inherit" in definition,
+        enforced="is_enforced" in definition,
+        valid="initially_valid" in definition,
+        named="conname" in definition,
+    )
+    state.add_part(relation, check)
 
 
 def _add_not_null(relation: Relation, definition: Node, recurse: bool) -> None:
@@ -117,13 +117,14 @@ def _key_index(state: State, relation: Relation, definition: Node) -> Index:
     return Index(
         definition.get("conname", ""),
         tuple(keys),
-        kind != "EXCLUDE",
+        kind is not KeyKind.EXCLUSION,
         kind,
         row_expression(state, definition.get("where_clause"), relation.name),
         tuple(strings(definition.get("including"))),
         None if method == "btree" else method,
         "nulls_not_distinct" in definition,
-        clauses.index_extra(storage, _deferral(definition)),
+        clauses.sorted_parameters(storage),
+        _deferral(definition),
     )
 
 
@@ -137,11 +138,11 @@ def _merge_key(keys: list[Index], index: Index) -> None:
 
 
 def primary_key(table_indexes: list[Index]) -> Index | None:
-    return next((index for index in table_indexes if index.constraint == "PRIMARY KEY"), None)
+    return next((index for index in table_indexes if index.constraint is KeyKind.PRIMARY), None)
 
 
 def _check_key(state: State, relation: Relation, index: Index) -> None:
-    if index.constraint == "PRIMARY KEY" and primary_key(relation.table.indexes):
+    if index.constraint is KeyKind.PRIMARY and primary_key(relation.table.indexes):
         message = f"{qualified(relation.name)} already has a primary key"
         raise RefusedError("invalid_table_definition", message)
     if index.name:
@@ -150,7 +151,7 @@ def _check_key(state: State, relation: Relation, index: Index) -> None:
 
 
 def _require_key_columns(relation: Relation, index: Index, recurse: bool) -> None:
-    for key in index.keys if index.constraint == "PRIMARY KEY" else ():
+    for key in index.keys if index.constraint is KeyKind.PRIMARY else ():
         set_not_null(relation, key.column or "", True, recurse)
 
 
@@ -160,7 +161,7 @@ def _promote_index(state: State, relation: Relation, definition: Node) -> None:
     state.unregister(owner, index)
     index.name = definition.get("conname", index.name)
     index.constraint = _KEY_KINDS[definition["contype"]]
-    index.extra = words(index.extra, _deferral(definition))
+    index.deferral = _deferral(definition)
     state.register(owner, index)
     _require_key_columns(relation, index, recurse=True)
 
@@ -172,19 +173,19 @@ def _add_foreign_key(state: State, relation: Relation, definition: Node) -> None
     if name:
         _refuse_duplicate(state, relation, name)
     target = state.resolve("relation", name_parts(definition["pktable"]))
-    cleared = definition.get("fk_del_set_cols")
-    on_delete = definition["fk_del_action"]
     key = ForeignKey(
         name or naming.constraint_name(state, relation.name, columns, "fkey"),
         tuple(columns),
         target,
         tuple(strings(definition.get("pk_attrs")) or _implied_columns(state, relation, target)),
-        clauses.delete_action(on_delete, strings(cleared)),
-        clauses.ACTIONS[definition["fk_upd_action"]],
-        when(definition["fk_matchtype"] == "f", "MATCH FULL"),
-        words(_deferral(definition), _enforcement(definition)),
-        "initially_valid" in definition,
-        name is not None,
+        on_delete=clauses.ACTIONS[definition["fk_del_action"]],
+        on_update=clauses.ACTIONS[definition["fk_upd_action"]],
+        set_on_delete=tuple(strings(definition.get("fk_del_set_cols"))),
+        match_full=definition["fk_matchtype"] == "f",
+        deferral=_deferral(definition),
+        enforced="is_enforced" in definition,
+        valid="initially_valid" in definition,
+        named=name is not None,
     )
     state.add_part(relation, key)
 

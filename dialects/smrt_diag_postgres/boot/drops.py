@@ -1,6 +1,15 @@
 """DROP. What depends on an object always goes with it: without CASCADE, nothing may."""
 
-from smrt_diag.model import Check, Column, Index, Name, ObjectKey, SchemaObject, Table
+from smrt_diag.model import (
+    CheckConstraint,
+    Column,
+    Index,
+    Mention,
+    Name,
+    ObjectKey,
+    SchemaObject,
+    Table,
+)
 from smrt_diag_postgres.boot import constraints, hooks, indexes, sequences, user_types
 from smrt_diag_postgres.boot.routines import find_routine
 from smrt_diag_postgres.boot.state import (
@@ -17,9 +26,9 @@ from smrt_diag_postgres.boot.table_parts import part_key
 from smrt_diag_postgres.boot.texts import Text, texts_naming, texts_reading
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import key_of, mention_of
-from smrt_diag_postgres.catalog.model import NameKind
+from smrt_diag_postgres.catalog.model import NAMED_KINDS, NameKind
 from smrt_diag_postgres.syntax.clauses import update_columns
-from smrt_diag_postgres.syntax.names import Mention, mentions_in
+from smrt_diag_postgres.syntax.names import mentions_in
 from smrt_diag_postgres.syntax.parser import Node, strings, unwrap
 
 RELATION_TYPES = frozenset(
@@ -36,8 +45,13 @@ _CONDITIONS = {
 }
 _QUALIFIED_TYPES: dict[str, NameKind] = {
     "OBJECT_COLLATION": "collation",
-    "OBJECT_TSCONFIGURATION": traits.CONFIGURATION,
-    "OBJECT_TSDICTIONARY": traits.DICTIONARY,
+    "OBJECT_TSCONFIGURATION": "text search configuration",
+    "OBJECT_TSDICTIONARY": "text search dictionary",
+}
+_UNQUALIFIED_TYPES = {
+    "OBJECT_SCHEMA": traits.SCHEMA,
+    "OBJECT_EXTENSION": traits.EXTENSION,
+    "OBJECT_EVENT_TRIGGER": traits.EVENT_TRIGGER,
 }
 NAMED_TYPES = frozenset(
     {*ROUTINE_TYPES, *_QUALIFIED_TYPES}
@@ -80,15 +94,17 @@ def find_object(state: State, kind: str, reference: Node) -> SchemaObject | None
     if kind in ("OBJECT_TYPE", "OBJECT_DOMAIN"):
         return state.user_type(state.locate("type", parts))
     if named := _QUALIFIED_TYPES.get(kind):
-        key = ObjectKey(named, state.locate(named, parts))
+        key = ObjectKey(NAMED_KINDS[named], state.locate(named, parts))
     elif kind == "OBJECT_OPERATOR":
         operands = hooks.operands(state, reference["ObjectWithArgs"]["objargs"])
         key = ObjectKey(traits.OPERATOR, state.new_name(parts), operands)
     elif kind == "OBJECT_CAST":
         types = (node["TypeName"] for node in reference["List"]["items"])
         key = ObjectKey(traits.CAST, hooks.cast_name(state, *types))
+    elif kind in _UNQUALIFIED_TYPES:
+        key = ObjectKey(_UNQUALIFIED_TYPES[kind], Name("", parts[0]))
     else:
-        key = ObjectKey(kind.removeprefix("OBJECT_").replace("_", " ").lower(), Name("", parts[0]))
+        return None
     return state.objects.get(key)
 
 
@@ -241,4 +257,4 @@ def drop_column(state: State, relation: Relation, name: str, *, recurse: bool = 
 def _listed_columns(part: Part) -> tuple[str | None, ...]:
     if isinstance(part, Index):
         return (*(key.column for key in part.keys), *part.include)
-    return () if isinstance(part, Check) else part.columns
+    return () if isinstance(part, CheckConstraint) else part.columns

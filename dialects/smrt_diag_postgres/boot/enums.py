@@ -2,14 +2,14 @@
 
 import re
 
-from smrt_diag.model import SchemaObject
+from smrt_diag.model import Mention, SchemaObject
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.boot.state import RefusedError, Relation, State
 from smrt_diag_postgres.boot.texts import texts_naming, texts_over
 from smrt_diag_postgres.boot.user_types import find_type
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import key_of
-from smrt_diag_postgres.syntax.names import Mention, qualified, split_list, words_in
+from smrt_diag_postgres.syntax.names import qualified, split_list, words_in
 from smrt_diag_postgres.syntax.parser import Node, strings
 
 

@@ -5,7 +5,7 @@ A Name stands for the OID of a relation or type, and a schema's name for its own
 
 from collections.abc import Callable, Iterator, Mapping
 
-from smrt_diag.model import Check, Index, Name, SchemaObject
+from smrt_diag.model import CheckConstraint, Index, Name, SchemaObject
 from smrt_diag_postgres.boot.state import TABLE, Relation, State, is_constraint
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
 from smrt_diag_postgres.catalog import traits
@@ -110,7 +110,7 @@ def _constraints(state: State, hints: Hints) -> Iterator[Row]:
     holders = state.constraints.get(str(wanted), []) if wanted else _relations(state, hints)
     for relation in holders:
         for part in filter(is_constraint, relation.parts()):
-            kind = "CHECK" if isinstance(part, Check) else "FOREIGN KEY"
+            kind = "CHECK" if isinstance(part, CheckConstraint) else "FOREIGN KEY"
             kind = part.constraint or "" if isinstance(part, Index) else kind
             yield _row(
                 conname__constraint_name=part.name,

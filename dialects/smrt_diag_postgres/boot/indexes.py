@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from smrt_diag.model import Index, IndexKey, Name
+from smrt_diag.model import Index, IndexKey, KeyKind, Name
 from smrt_diag_postgres.boot import naming
 from smrt_diag_postgres.boot.binding import (
     resolve,
@@ -26,7 +26,12 @@ from smrt_diag_postgres.syntax.parser import (
     strings,
 )
 
-_NAME_LABELS = {None: "idx", "PRIMARY KEY": "pkey", "UNIQUE": "key", "EXCLUDE": "excl"}
+_NAME_LABELS = {
+    None: "idx",
+    KeyKind.PRIMARY: "pkey",
+    KeyKind.UNIQUE: "key",
+    KeyKind.EXCLUSION: "excl",
+}
 
 
 def create_index(state: State, statement: Node) -> None:
@@ -45,7 +50,7 @@ def create_index(state: State, statement: Node) -> None:
         include=tuple(e["IndexElem"].get("name", "") for e in included) if included else (),
         method=None if method == "btree" else method,
         nulls_not_distinct="nulls_not_distinct" in statement,
-        extra=clauses.index_extra(parameters(statement.get("options")), ""),
+        parameters=clauses.sorted_parameters(parameters(statement.get("options"))),
     )
     add_index(state, relation, index, recurse="inh" in statement["relation"])
 
@@ -130,7 +135,9 @@ def _made_up_name(state: State, relation: Relation, index: Index) -> str:
     keys = (
         key.column or label(parse_expression(key.expression or "")) or "expr" for key in index.keys
     )
-    columns = [] if index.constraint == "PRIMARY KEY" else naming.distinct([*keys, *index.include])
+    columns = (
+        [] if index.constraint is KeyKind.PRIMARY else naming.distinct([*keys, *index.include])
+    )
     return naming.relation_name(state, relation.name, columns, _NAME_LABELS[index.constraint])
 
 
@@ -138,12 +145,17 @@ def unnamed_copy(index: Index) -> Index:
     return replace(index, name="", named=True, valid=True)
 
 
+def _structure(index: Index) -> Index:
+    """Leave out what need not agree for a partition's index to be attached to its parent's."""
+    return replace(unnamed_copy(index), constraint=None, parameters=(), deferral=None)
+
+
 def extend_to_partition(state: State, partition: Relation, parent_index: Index) -> None:
     """Attach the partition's like index, or build one."""
-    wanted = replace(unnamed_copy(parent_index), constraint=None, extra="")
+    wanted = _structure(parent_index)
     for index in partition.table.indexes:
         is_free = not any(index is attached for attached, _ in partition.attached)
-        is_alike = replace(unnamed_copy(index), constraint=None, extra="") == wanted
+        is_alike = _structure(index) == wanted
         if is_free and is_alike and (index.constraint or not parent_index.constraint):
             break
     else:

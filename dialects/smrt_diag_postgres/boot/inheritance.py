@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import cycle
 
-from smrt_diag.model import Check, ForeignKey
+from smrt_diag.model import CheckConstraint, ForeignKey
 from smrt_diag_postgres.boot.binding import expression_text, pin_time
 from smrt_diag_postgres.boot.indexes import extend_to_partition
 from smrt_diag_postgres.boot.scopes import row_scope
@@ -49,15 +49,15 @@ def unlink(state: State, child: Relation, parent: Relation) -> None:
     for column in child.table.columns.values():
         state.note_mentions(column.default)
     child.only_inherited &= {name for other in child.parents for name in other.table.columns}
-    parts: list[Check | ForeignKey] = [*checks, *keys]
+    parts: list[CheckConstraint | ForeignKey] = [*checks, *keys]
     for part in parts:
         state.add_part(child, replace(part))
     absorb_inherited(state, child)
 
 
-def inherited_parts(child: Relation) -> tuple[list[Check], list[ForeignKey]]:
+def inherited_parts(child: Relation) -> tuple[list[CheckConstraint], list[ForeignKey]]:
     tables = [ancestor.table for ancestor in child.ancestors()]
-    checks = [c for table in tables for c in table.checks if "NO INHERIT" not in c.extra]
+    checks = [c for table in tables for c in table.checks if not c.no_inherit]
     return checks, [key for table in tables for key in table.foreign_keys if child.is_partition]
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from smrt_diag.model import Name, ObjectKey, SchemaObject
+from smrt_diag.model import Mention, Name, ObjectKey, SchemaObject
 from smrt_diag_postgres.boot import constraints, drops, indexes, sequences, user_types
 from smrt_diag_postgres.boot.scopes import Scope, Source, Walker
 from smrt_diag_postgres.boot.state import (
@@ -20,14 +20,7 @@ from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import key_of, mention_of
 from smrt_diag_postgres.catalog.model import NameKind
 from smrt_diag_postgres.syntax import clauses, parser
-from smrt_diag_postgres.syntax.names import (
-    Mention,
-    qualified,
-    quote,
-    quote_all,
-    replace_mention,
-    words_in,
-)
+from smrt_diag_postgres.syntax.names import qualified, quote, quote_all, replace_mention, words_in
 from smrt_diag_postgres.syntax.parser import Node, name_parts, string_nodes
 
 
@@ -284,9 +277,7 @@ def _rename_in_lists(state: State, relation: Relation, old: str, new: str) -> No
                 set_key(index, place, "column", new)
     for key in relation.table.foreign_keys:
         key.columns = renamed(key.columns)
-        action, _, cleared = key.on_delete.partition(" (")
-        if cleared:
-            key.on_delete = f"{action} ({quote_all(renamed(tuple(words_in(cleared))))})"
+        key.set_on_delete = renamed(key.set_on_delete)
     for _, key in state.keys_to(relation.name):
         key.target_columns = renamed(key.target_columns)
     for item in state.parts_of(relation.name):

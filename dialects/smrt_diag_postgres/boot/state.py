@@ -5,21 +5,32 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from smrt_diag.model import Check, Column, ForeignKey, Index, Name, ObjectKey, SchemaObject, Table
+from smrt_diag.model import (
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Index,
+    Name,
+    ObjectKey,
+    ObjectKind,
+    SchemaObject,
+    Table,
+    Trait,
+)
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import key_of
-from smrt_diag_postgres.catalog.model import NameKind, PostgresSchema
+from smrt_diag_postgres.catalog.model import NAMED_KINDS, NameKind, PostgresSchema
 from smrt_diag_postgres.catalog.sequences import Sequence
 from smrt_diag_postgres.syntax.names import CATALOG, mentions_in, qualified, unquote
 from smrt_diag_postgres.syntax.parser import Node
 
-TABLE = "table"
+TABLE = ObjectKind("table", shares_table_names=True, has_columns=True)
 TEMPORARY = "pg_temp"
 # Knowing these spares most schemas from waiting for the live catalog.
 _COMMON_FUNCTIONS = frozenset({"now", "nextval", "gen_random_uuid", "lower", "upper", "length"})
 
-Part = Index | Check | ForeignKey
+Part = Index | CheckConstraint | ForeignKey
 Key = Name | ObjectKey
 
 
@@ -53,7 +64,7 @@ class Relation:
     """A table or view. `table` has all columns, but only its own checks and foreign keys."""
 
     table: Table
-    kind: str = TABLE
+    kind: ObjectKind = TABLE
     complete: bool = True  # False if some of its columns are unknown
     parents: list["Relation"] = field(default_factory=list)
     children: list["Relation"] = field(default_factory=list)
@@ -108,18 +119,18 @@ class Relation:
 
 @dataclass(slots=True)
 class Domain(SchemaObject):
-    check_names: dict[str, list[str]] = field(default_factory=dict)  # in each trait's order
+    check_names: dict[Trait, list[str]] = field(default_factory=dict)  # in each trait's order
 
 
 def is_constraint(part: Part) -> bool:
     return not isinstance(part, Index) or part.constraint is not None
 
 
-def set_trait(holder: Table | SchemaObject, label: str, value: str | None) -> None:
+def set_trait(holder: Table | SchemaObject, trait: Trait, value: str | None) -> None:
     if value:
-        holder.traits[label] = value
+        holder.traits[trait] = value
     else:
-        holder.traits.pop(label, None)
+        holder.traits.pop(trait, None)
 
 
 class State:
@@ -155,7 +166,7 @@ class State:
         table = relation.table
         if isinstance(part, Index):
             table.indexes.append(part)
-        elif isinstance(part, Check):
+        elif isinstance(part, CheckConstraint):
             table.checks.append(part)
         else:
             table.foreign_keys.append(part)
@@ -242,7 +253,7 @@ class State:
             return name in self.relations or self.user_type(name) is not None
         if kind == "function":
             return bool(self.routines.get(name))
-        return ObjectKey(kind, name) in self.objects
+        return kind in NAMED_KINDS and ObjectKey(NAMED_KINDS[kind], name) in self.objects
 
     def creation_schema(self) -> str:
         """Return the first schema of the search path that exists."""

@@ -1,6 +1,6 @@
 """Triggers, policies and rules."""
 
-from smrt_diag.model import Name, ObjectKey, SchemaObject
+from smrt_diag.model import Name, ObjectKey, ObjectKind, SchemaObject
 from smrt_diag_postgres.boot.binding import Binder, expression_text, resolve, row_expression
 from smrt_diag_postgres.boot.scopes import row_scope
 from smrt_diag_postgres.boot.state import RefusedError, State, set_trait
@@ -14,11 +14,11 @@ from smrt_diag_postgres.syntax.names import qualified
 from smrt_diag_postgres.syntax.parser import Node, name_parts, strings
 
 
-def part_key(kind: str, name: str, table: Name) -> ObjectKey:
+def part_key(kind: ObjectKind, name: str, table: Name) -> ObjectKey:
     return ObjectKey(kind, Name(table.schema, name), table.name)
 
 
-def find_part(state: State, kind: str, name: str, table: Node) -> SchemaObject:
+def find_part(state: State, kind: ObjectKind, name: str, table: Node) -> SchemaObject:
     key = part_key(kind, name, state.resolve("relation", name_parts(table)))
     if key not in state.objects:
         raise RefusedError("undefined_object", f"no script creates the {kind} {name}", key)

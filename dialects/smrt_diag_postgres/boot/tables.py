@@ -146,7 +146,7 @@ def define_column(
         elif kind == "CONSTR_IDENTITY":
             add_identity(state, relation, column, constraint)
         elif kind == "CONSTR_GENERATED":
-            column.extra = clauses.GENERATED_KINDS[constraint["generated_kind"]]
+            column.stored = constraint["generated_kind"] == "s"
             generated.append((column, constraint["raw_expr"]))
         else:
             _defer_constraint(constraints, constraint, name)
@@ -195,7 +195,7 @@ def _copy_columns(state: State, relation: Relation, like: Node) -> list[tuple[Re
             column.default = original.default
             state.note_mentions(column.default)
         if included & _LIKE_GENERATED:
-            column.generated, column.extra = original.generated, original.extra
+            column.generated, column.stored = original.generated, original.stored
         if included & _LIKE_IDENTITY and original.numbering:
             column.numbering = original.numbering
             model = state.sequences[
@@ -209,7 +209,7 @@ def _copy_columns(state: State, relation: Relation, like: Node) -> list[tuple[Re
 def _copy_parts(state: State, relation: Relation, source: Relation, included: int) -> None:
     if included & _LIKE_CONSTRAINTS:
         for check in (*source.table.checks, *inheritance.inherited_parts(source)[0]):
-            state.add_part(relation, replace(check, valid="NOT ENFORCED" not in check.extra))
+            state.add_part(relation, replace(check, valid=check.enforced))
     if included & _LIKE_INDEXES:
         for index in source.table.indexes:
             indexes.add_index(state, relation, indexes.unnamed_copy(index))

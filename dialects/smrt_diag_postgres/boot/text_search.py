@@ -4,7 +4,7 @@ from smrt_diag.model import ObjectKey, SchemaObject
 from smrt_diag_postgres.boot.state import RefusedError, State, set_trait, unknown
 from smrt_diag_postgres.boot.user_types import add_new
 from smrt_diag_postgres.catalog import traits
-from smrt_diag_postgres.catalog.model import NameKind
+from smrt_diag_postgres.catalog.model import NAMED_KINDS, NameKind
 from smrt_diag_postgres.syntax import clauses
 from smrt_diag_postgres.syntax.names import qualified
 from smrt_diag_postgres.syntax.parser import Node, option_name, options, scalar, strings
@@ -20,7 +20,7 @@ def create_dictionary(state: State, statement: Node) -> None:
 
 
 def alter_dictionary(state: State, statement: Node) -> None:
-    dictionary = _find(state, traits.DICTIONARY, statement["dictname"])
+    dictionary = _find(state, "text search dictionary", statement["dictname"])
     _set_options(dictionary, options(statement["options"]))
 
 
@@ -36,7 +36,7 @@ def create_configuration(state: State, statement: Node) -> None:
     item = SchemaObject(traits.CONFIGURATION, state.new_name(strings(statement["defnames"])))
     key = ObjectKey(item.kind, item.name)
     if "copy" in given:
-        source = state.resolve(traits.CONFIGURATION, option_name(given["copy"]))
+        source = state.resolve("text search configuration", option_name(given["copy"]))
         if declared := state.objects.get(key._replace(name=source)):
             item.traits = dict(declared.traits)
         elif source in state.live().mappings:
@@ -49,11 +49,11 @@ def create_configuration(state: State, statement: Node) -> None:
 
 
 def alter_configuration(state: State, statement: Node) -> None:
-    item = _find(state, traits.CONFIGURATION, statement["cfgname"])
+    item = _find(state, "text search configuration", statement["cfgname"])
     mapping = clauses.parse_mapping(item.traits.get(traits.MAPPING, ""))
     tokens = strings(statement.get("tokentype"))
     named = [
-        qualified(state.resolve(traits.DICTIONARY, strings(node["List"]["items"])))
+        qualified(state.resolve("text search dictionary", strings(node["List"]["items"])))
         for node in statement.get("dicts", ())
     ]
     if statement.get("replace"):
@@ -67,6 +67,6 @@ def alter_configuration(state: State, statement: Node) -> None:
 
 def _find(state: State, kind: NameKind, names: list[Node]) -> SchemaObject:
     name = state.locate(kind, strings(names))
-    if item := state.objects.get(ObjectKey(kind, name)):
+    if item := state.objects.get(ObjectKey(NAMED_KINDS[kind], name)):
         return item
     raise RefusedError("undefined_object", f"no script creates the {kind} {qualified(name)}")

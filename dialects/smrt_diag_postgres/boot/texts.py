@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
-from smrt_diag.model import Check, Column, Index, Name, SchemaObject, Table
+from smrt_diag.model import CheckConstraint, Column, Index, Mention, Name, SchemaObject, Table
 from smrt_diag_postgres.boot.binding import no_scope
 from smrt_diag_postgres.boot.printing import print_expression, print_partition_key
 from smrt_diag_postgres.boot.scopes import Scope, Source, Walker, row_scope
@@ -12,10 +12,10 @@ from smrt_diag_postgres.boot.state import Key, Relation, State
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import key_of, sql_traits
 from smrt_diag_postgres.syntax import parser
-from smrt_diag_postgres.syntax.names import Mention, mentions_in, qualified
+from smrt_diag_postgres.syntax.names import mentions_in, qualified
 from smrt_diag_postgres.syntax.parser import Node
 
-Holder = Column | Index | Check | Table | SchemaObject
+Holder = Column | Index | CheckConstraint | Table | SchemaObject
 Role = Literal["name", "default", "expression"] | traits.Form
 
 

@@ -3,7 +3,7 @@
 import re
 from itertools import count
 
-from smrt_diag.model import Column, Name, ObjectKey, SchemaObject
+from smrt_diag.model import Column, Name, ObjectKey, SchemaObject, Trait
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.boot.binding import (
     collation_text,
@@ -173,7 +173,7 @@ def _set_domain_default(state: State, domain: Domain, expression: Node | None) -
     set_trait(domain, traits.DOMAIN_DEFAULT, default)
 
 
-def domain_checks(domain: Domain) -> dict[str, tuple[str, str]]:
+def domain_checks(domain: Domain) -> dict[str, tuple[Trait, str]]:
     """Return each check's trait and expression, by its name."""
     return {
         name: (label, expression)
@@ -182,7 +182,7 @@ def domain_checks(domain: Domain) -> dict[str, tuple[str, str]]:
     }
 
 
-def set_domain_checks(domain: Domain, checks: dict[str, tuple[str, str]]) -> None:
+def set_domain_checks(domain: Domain, checks: dict[str, tuple[Trait, str]]) -> None:
     for label in _CHECK_TRAITS:
         names = domain.check_names[label] = sorted(n for n in checks if checks[n][0] == label)
         set_trait(domain, label, ", ".join(checks[name][1] for name in names))

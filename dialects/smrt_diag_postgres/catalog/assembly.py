@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from smrt_diag.model import Column, Name, ObjectKey, SchemaObject, Table
+from smrt_diag.model import Column, Mention, Name, ObjectKey, SchemaObject, Table, Trait
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.model import PostgresSchema
 from smrt_diag_postgres.catalog.sequences import SERIAL, Sequence, next_value
@@ -14,7 +14,7 @@ from smrt_diag_postgres.syntax.clauses import (
     table_part,
     when,
 )
-from smrt_diag_postgres.syntax.names import Mention, mentions_in, qualified, quote_all
+from smrt_diag_postgres.syntax.names import mentions_in, qualified, quote_all
 
 _FIRST_KINDS = (traits.SCHEMA, traits.EXTENSION, traits.COLLATION, traits.ENUM, traits.SEQUENCE)
 _LATE_KINDS = (
@@ -31,12 +31,12 @@ def key_of(item: SchemaObject) -> ObjectKey:
 
 def mention_of(item: SchemaObject) -> Mention | None:
     """Return how SQL refers to an object, if it can."""
-    return None if item.table else Mention(item.name, item.kind in traits.ROUTINE_KINDS)
+    return None if item.table else Mention(item.name, item.kind.is_routine)
 
 
-def sql_traits(item: SchemaObject) -> Iterator[tuple[str, str]]:
+def sql_traits(item: SchemaObject) -> Iterator[tuple[Trait, str]]:
     """Yield the traits in which the server tracks what is referred to."""
-    return (trait for trait in item.traits.items() if trait[0] not in traits.OPAQUE)
+    return ((trait, text) for trait, text in item.traits.items() if not trait.opaque)
 
 
 def assemble(
@@ -85,7 +85,7 @@ def _fold_inherited_columns(schema: PostgresSchema) -> None:
             if column.not_null and not any(origin.not_null for origin in origins):
                 required.append(name)
             if column.default != next((o.default for o in origins if o.default), None):
-                child.traits[traits.INHERITED_DEFAULT + name] = column.default or NULL
+                child.traits[traits.inherited_default(name)] = column.default or NULL
         if required:
             child.traits[traits.INHERITED_NOT_NULL] = quote_all(sorted(required))
         child.columns = own
@@ -99,7 +99,7 @@ def _fold_sequences(
         column = _owning_column(schema, sequence)
         if sequence.owner and column and (column.numbering or column.default == next_value(name)):
             options = sequence.options_for(column.type)
-            column.numbering = (column.numbering or SERIAL) + when(options, f" ({options})")
+            column.numbering = (column.numbering or SERIAL)._replace(options=options)
             column.default = None
             schema.numbering_sequences[sequence.owner] = name
         else:

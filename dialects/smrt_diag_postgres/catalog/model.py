@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from smrt_diag.model import Column, Name, ObjectKey, Schema, Table
+from smrt_diag.model import Column, Name, ObjectKey, ObjectKind, Schema, Table
+from smrt_diag_postgres.catalog import traits
 
 NameKind = Literal[
     "type",
@@ -15,6 +16,12 @@ NameKind = Literal[
     "text search dictionary",
     "text search template",
 ]
+# The kinds of name that stand for exactly one kind of object.
+NAMED_KINDS: dict[NameKind, ObjectKind] = {
+    "collation": traits.COLLATION,
+    "text search configuration": traits.CONFIGURATION,
+    "text search dictionary": traits.DICTIONARY,
+}
 
 
 @dataclass(slots=True)

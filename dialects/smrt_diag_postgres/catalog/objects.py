@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from smrt_diag.model import Name, ObjectKey, SchemaObject
+from smrt_diag.model import Name, ObjectKey, ObjectKind, SchemaObject, Trait
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.catalog import queries, traits
 from smrt_diag_postgres.catalog.reader import CHANGED, VIEW_KINDS, Reader
@@ -91,7 +91,7 @@ def _routines(reader: Reader) -> Iterator[SchemaObject]:
         yield SchemaObject(*key, present(values))
 
 
-def _routine_traits(definition: list[Any]) -> dict[str, str | None]:
+def _routine_traits(definition: list[Any]) -> dict[Trait, str | None]:
     defaults, returns, language, body, library, settings, *flags = definition
     volatility, strict, definer, leakproof, parallel = flags
     return {
@@ -111,7 +111,7 @@ def _routine_traits(definition: list[Any]) -> dict[str, str | None]:
 
 def _aggregate_traits(
     state_type: str, initial: str | None, final_extra: bool, *functions: str
-) -> dict[str, str | None]:
+) -> dict[Trait, str | None]:
     calls = (when(name != "-", f"{name.removeprefix('pg_catalog.')}()") for name in functions)
     return {
         traits.STATE_TYPE: state_type,
@@ -137,7 +137,7 @@ def _views(reader: Reader) -> Iterator[SchemaObject]:
 
 
 def _table_parts(
-    reader: Reader, kind: str, catalog: str, select: str, select_texts: str
+    reader: Reader, kind: ObjectKind, catalog: str, select: str, select_texts: str
 ) -> Iterator[tuple[str, Name, Any, list[Any]]]:
     """Yield the name, table, printed definition and other facts of each that can be read."""
     rows = [row for row in reader.fetch(select) if row[1] in reader.relations]

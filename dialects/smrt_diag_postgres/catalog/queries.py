@@ -130,10 +130,7 @@ SELECT conrelid, contype, conname, convalidated, conindid,
             SELECT string_agg(o.oprname, ' ' ORDER BY used.place)
             FROM unnest(conexclop) WITH ORDINALITY used (oid, place) JOIN pg_operator o USING (oid))
     END,
-    concat_ws(' ', CASE WHEN condeferrable THEN 'DEFERRABLE' END,
-        CASE WHEN condeferred THEN 'INITIALLY DEFERRED' END,
-        CASE WHEN contype = 'c' AND connoinherit THEN 'NO INHERIT' END,
-        {_since(major, 18, "CASE WHEN NOT conenforced THEN 'NOT ENFORCED' END")}),
+    condeferrable, condeferred, connoinherit, {_since(major, 18, "conenforced", "true")},
     {_since(major, 18, "conperiod", "false")}, confrelid, array_to_string(confkey, ' '),
     concat(confdeltype, confupdtype, confmatchtype),
     {_since(major, 15, "array_to_string(confdelsetcols, ' ')")}

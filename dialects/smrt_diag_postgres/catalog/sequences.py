@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from smrt_diag.model import Name
+from smrt_diag.model import Name, Numbering, NumberingKind
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.syntax.clauses import when, words
 from smrt_diag_postgres.syntax.names import qualified
 
-SERIAL = "serial"
+SERIAL = Numbering(NumberingKind.SERIAL)
 LARGEST = {"smallint": 2**15 - 1, "integer": 2**31 - 1, "bigint": 2**63 - 1}
 
 

@@ -1,9 +1,20 @@
 """Reading tables with their columns, indexes, constraints and sequences."""
 
 import re
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from smrt_diag.model import Check, Column, ForeignKey, Index, IndexKey, Name, ObjectKey, Table
+from smrt_diag.model import (
+    CheckConstraint,
+    Column,
+    Deferral,
+    ForeignKey,
+    Index,
+    IndexKey,
+    KeyKind,
+    Name,
+    ObjectKey,
+    Table,
+)
 from smrt_diag_postgres.catalog import queries, traits
 from smrt_diag_postgres.catalog.reader import CHANGED, VIEW_KINDS, ChangedError, Reader
 from smrt_diag_postgres.catalog.sequences import Sequence
@@ -11,14 +22,11 @@ from smrt_diag_postgres.syntax import clauses
 from smrt_diag_postgres.syntax.clauses import when
 from smrt_diag_postgres.syntax.names import qualified, quote, split_list
 
-_KEY_CONSTRAINTS: dict[str, Literal["PRIMARY KEY", "UNIQUE", "EXCLUDE"]] = {
-    "p": "PRIMARY KEY",
-    "u": "UNIQUE",
-    "x": "EXCLUDE",
-}
+_KEY_CONSTRAINTS = {"p": KeyKind.PRIMARY, "u": KeyKind.UNIQUE, "x": KeyKind.EXCLUSION}
 _REPLICA_IDENTITIES = {"f": "FULL", "n": "NOTHING"}
 _NO_COLLATION, _DEFAULT_COLLATION = "0", "100"
 _DESCENDING, _NULLS_FIRST = 1, 2
+_TARGET = 11  # where a constraint's row has the table that it refers to
 _CAST_NULL = re.compile(r'\(*NULL(?:\)?::(?:[a-z\d_ .\[\]]|"[^"]*"|\([-\d,]+\))+)+')
 
 
@@ -28,8 +36,8 @@ class _OperatorClass(NamedTuple):
 
 
 class _KeyConstraint(NamedTuple):
-    kind: str = ""
-    deferral: str = ""
+    kind: KeyKind | None = None
+    deferral: Deferral | None = None
     operators: tuple[str, ...] = ()
     temporal: bool = False
 
@@ -137,24 +145,27 @@ class _TableReader:
     def read_constraints(self) -> dict[int, _KeyConstraint]:
         """Add checks and foreign keys, and return the other constraints by their index."""
         rows = self.reader.fetch(queries.constraints(self.reader.major), self.tables)
-        unread = {row[8] for row in rows if row[8] and row[8] not in self.tables}
+        unread = {row[_TARGET] for row in rows if row[_TARGET]} - self.tables.keys()
         for oid, number, name in self.reader.fetch(queries.COLUMN_NAMES, unread):
             self.column_names.setdefault(oid, {})[number] = name
         keys = {}
-        for oid, kind, name, valid, index, text, extra, temporal, *reference in rows:
+        for oid, kind, name, valid, index, text, *facts in rows:
+            deferrable, deferred, no_inherit, enforced, temporal, *reference = facts
+            deferral = clauses.deferral(deferrable, deferred)
             table = self.tables[oid]
             if kind == "f":
                 key = self._foreign_key(oid, name, text, *reference)
-                key.extra, key.valid = extra, valid
+                key.deferral, key.enforced, key.valid = deferral, enforced, valid
                 table.foreign_keys.append(key)
             elif kind == "c" and _is_stale(text or ""):
                 self.changed.add(oid)
             elif kind == "c":
-                table.checks.append(Check(name, text, extra, valid))
+                table.checks.append(CheckConstraint(name, text, no_inherit, enforced, valid))
             elif kind == "n":  # NOT VALID, so the column may still hold NULLs
                 table.columns[self._names(oid, text)[0]].not_null = False
             else:
-                keys[index] = _KeyConstraint(kind, extra, tuple((text or "").split()), temporal)
+                operators = tuple((text or "").split())
+                keys[index] = _KeyConstraint(_KEY_CONSTRAINTS[kind], deferral, operators, temporal)
         return keys
 
     def _foreign_key(self, table: int, name: str, columns: str, *reference: Any) -> ForeignKey:
@@ -164,9 +175,10 @@ class _TableReader:
             self._names(table, columns),
             self.reader.names[target],
             self._names(target, target_columns),
-            clauses.delete_action(on_delete, self._names(table, cleared) if cleared else ()),
+            clauses.ACTIONS[on_delete],
             clauses.ACTIONS[on_update],
-            when(match == "f", "MATCH FULL"),
+            set_on_delete=self._names(table, cleared) if cleared else (),
+            match_full=match == "f",
         )
 
     def read_indexes(self, constraints: dict[int, _KeyConstraint]) -> None:
@@ -188,16 +200,16 @@ class _TableReader:
                 name,
                 keys,
                 unique,
-                _KEY_CONSTRAINTS.get(constraint.kind),
+                constraint.kind,
                 where,
                 self._names(table, " ".join(included)) if included else (),
                 None if method == "btree" or constraint.temporal else method,
                 alike,
-                constraint.deferral,
-                valid,
+                deferral=constraint.deferral,
+                valid=valid,
             )
             if storage:
-                index.extra = clauses.index_extra(clauses.parse_parameters(storage), index.extra)
+                index.parameters = clauses.sorted_parameters(clauses.parse_parameters(storage))
             self.tables[table].indexes.append(index)
             if replica:
                 self.tables[table].traits[traits.REPLICA_IDENTITY] = f"USING INDEX {quote(name)}"
@@ -278,4 +290,4 @@ def _complete_column(column: Column, identity: str, generated: str, collation: s
     column.numbering = clauses.IDENTITIES.get(identity)
     if generated:
         column.generated, column.default = column.default, None
-        column.extra = clauses.GENERATED_KINDS[generated]
+        column.stored = generated == "s"

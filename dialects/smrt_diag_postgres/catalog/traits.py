@@ -1,112 +1,122 @@
-"""The kinds of PostgreSQL objects, the labels of their traits, and which traits hold SQL."""
+"""The kinds of PostgreSQL objects, their traits, and which traits hold SQL."""
 
-from typing import Final, Literal
+from typing import Literal
+
+from smrt_diag import model
+from smrt_diag.model import Aspect, ObjectKind, Trait
 
 # Kinds. A schema, extension or event trigger is named Name("", name), and a cast
 # Name("", "(source AS target)"). A trigger, policy or rule is named in its table's schema, with
 # the table's name as detail. A routine's or operator's detail is its input types.
-SCHEMA = "schema"
-EXTENSION = "extension"
-COLLATION = "collation"
-ENUM = "enum"
-DOMAIN = "domain"
-COMPOSITE = "composite type"
-RANGE = "range type"
-SEQUENCE = "sequence"
-FUNCTION = "function"
-PROCEDURE = "procedure"
-AGGREGATE = "aggregate"
-VIEW = "view"
-MATERIALIZED_VIEW = "materialized view"
-TRIGGER = "trigger"
-POLICY = "policy"
-RULE = "rule"
-EVENT_TRIGGER = "event trigger"
-CAST = "cast"
-OPERATOR = "operator"
-DICTIONARY: Final = "text search dictionary"
-CONFIGURATION: Final = "text search configuration"
+SCHEMA = model.SCHEMA
+EXTENSION = ObjectKind("extension")
+COLLATION = ObjectKind("collation")
+ENUM = ObjectKind("enum", shares_table_names=True, has_labels=True)
+DOMAIN = ObjectKind("domain", shares_table_names=True)
+COMPOSITE = ObjectKind("composite type", shares_table_names=True)
+RANGE = ObjectKind("range type", shares_table_names=True)
+SEQUENCE = model.SEQUENCE
+FUNCTION = ObjectKind("function", is_routine=True)
+PROCEDURE = ObjectKind("procedure", is_routine=True)
+AGGREGATE = ObjectKind("aggregate", is_routine=True)
+VIEW = model.VIEW
+MATERIALIZED_VIEW = ObjectKind("materialized view", shares_table_names=True, has_columns=True)
+TRIGGER = model.TRIGGER
+POLICY = ObjectKind("policy")
+RULE = ObjectKind("rule")
+EVENT_TRIGGER = ObjectKind("event trigger")
+CAST = ObjectKind("cast")
+OPERATOR = ObjectKind("operator")
+DICTIONARY = ObjectKind("text search dictionary")
+CONFIGURATION = ObjectKind("text search configuration")
 
 TYPE_KINDS = (ENUM, DOMAIN, COMPOSITE, RANGE)
 ROUTINE_KINDS = (FUNCTION, PROCEDURE, AGGREGATE)
 VIEW_KINDS = (VIEW, MATERIALIZED_VIEW)
 TABLE_PART_KINDS = (TRIGGER, POLICY, RULE)
 # An index on a materialized view is an object too, with the view's name as detail.
-VIEW_INDEX = "index"
+VIEW_INDEX = ObjectKind("index")
 
 # Tables
-PARTITION_KEY = "partition key"
-PARTITION_OF = "partition of"
-PARTITION_BOUND = "partition bound"
-INHERITS = "inherits"
-PERSISTENCE = "persistence"
-ROW_SECURITY = "row security"
-OWNER_ROW_SECURITY = "row security for the owner"
-REPLICA_IDENTITY = "replica identity"
-SERVER = "foreign server"
-INHERITED_NOT_NULL = "NOT NULL on inherited columns"
-INHERITED_DEFAULT = "default of inherited column "  # followed by the column's name
+PARTITION_KEY = Trait("partition key")
+PARTITION_OF = Trait("partition of")
+PARTITION_BOUND = Trait("partition bound")
+INHERITS = Trait("inherits")
+PERSISTENCE = Trait("persistence")
+ROW_SECURITY = Trait("row security")
+OWNER_ROW_SECURITY = Trait("row security for the owner")
+REPLICA_IDENTITY = Trait("replica identity")
+SERVER = Trait("foreign server")
+INHERITED_NOT_NULL = Trait("NOT NULL on inherited columns")
+_INHERITED_DEFAULT = "default of inherited column"
+
+
+def inherited_default(column: str) -> Trait:
+    """Return the trait of a table that overrides the default of a column that it inherits."""
+    return Trait(_INHERITED_DEFAULT, column)
+
+
+def is_inherited_default(trait: Trait) -> bool:
+    return trait.label == _INHERITED_DEFAULT
+
 
 # Types, casts, sequences, collations, extensions and text search
-LABELS = "labels"
-BASE_TYPE = "base type"
-COLLATE = "collate"
-NULLABILITY = "nullability"
-DOMAIN_DEFAULT = "domain default"
-CHECKS = "checks"
-UNVALIDATED_CHECKS = "unvalidated checks"
-ATTRIBUTES = "attributes"
-OPTIONS = "options"
-IN_SCHEMA = "schema"
-VERSION = "version"
-TEMPLATE = "template"
-MAPPING = "mapping"
-CONVERSION = "conversion"
-OWNED_BY = "owned by"
+LABELS = Trait("labels", opaque=True)
+BASE_TYPE = Trait("base type")
+COLLATE = Trait("collate")
+NULLABILITY = Trait("nullability")
+DOMAIN_DEFAULT = Trait("domain default")
+CHECKS = Trait("checks")
+UNVALIDATED_CHECKS = Trait("unvalidated checks")
+ATTRIBUTES = Trait("attributes")
+OPTIONS = Trait("options")
+IN_SCHEMA = Trait("schema")
+VERSION = Trait("version", opaque=True)
+TEMPLATE = Trait("template")
+MAPPING = Trait("mapping")
+CONVERSION = Trait("conversion")
+OWNED_BY = Trait("owned by", opaque=True)
 
 # Routines
-ARGUMENTS = "arguments"
-ARGUMENT_DEFAULTS = "argument defaults"
-RETURNS = "returns"
-LANGUAGE = "language"
-BODY = "body"
-SQL_BODY = "SQL body"
-LIBRARY = "library"
-SETTINGS = "settings"
-STATE_TYPE = "state type"
-INITIAL_STATE = "initial state"
-VOLATILITY = "volatility"
-NULL_INPUT = "null input"
-SECURITY = "security"
-LEAKPROOF = "leakproof"
-PARALLEL = "parallel"
+ARGUMENTS = Trait("arguments")
+ARGUMENT_DEFAULTS = Trait("argument defaults")
+RETURNS = Trait("returns")
+LANGUAGE = Trait("language")
+BODY = Trait("body", opaque=True)
+SQL_BODY = Trait("SQL body")
+LIBRARY = Trait("library", opaque=True)
+SETTINGS = Trait("settings", opaque=True)
+STATE_TYPE = Trait("state type")
+INITIAL_STATE = Trait("initial state")
+VOLATILITY = Trait("volatility")
+NULL_INPUT = Trait("null input")
+SECURITY = Trait("security")
+LEAKPROOF = Trait("leakproof")
+PARALLEL = Trait("parallel")
 # The functions of an aggregate, each as a call without arguments, by their option's name.
 AGGREGATE_FUNCTIONS = {
-    "sfunc": "state function",
-    "finalfunc": "final function",
-    "combinefunc": "combine function",
+    "sfunc": Trait("state function"),
+    "finalfunc": Trait("final function"),
+    "combinefunc": Trait("combine function"),
 }
 
 # Views, their indexes, triggers, policies and rules
-QUERY = "query"
-INDEX_DEFINITION = "index definition"
-VALIDITY = "validity"
-EVENTS = "events"
-LEVEL = "level"
-CONSTRAINT = "constraint"
-TRANSITION_TABLES = "transition tables"
-CONDITION = "condition"
-CALLS = "calls"
-STATE = "state"
-COMMAND = "command"
-MODE = "mode"
-ROLES = "roles"
-USING = "using"
-WITH_CHECK = "with check"
-RULE_DEFINITION = "rule definition"
-
-# Traits that need not wait for what they name, and are not rewritten when that is renamed.
-OPAQUE = (BODY, LIBRARY, SETTINGS, LABELS, VERSION, OWNED_BY)
+QUERY = Trait("query")
+INDEX_DEFINITION = Trait("index definition")
+VALIDITY = Trait("validity")
+EVENTS = Trait("events")
+LEVEL = Trait("level")
+CONSTRAINT = Trait("constraint")
+TRANSITION_TABLES = Trait("transition tables")
+CONDITION = Trait("condition")
+CALLS = Trait("calls")
+STATE = Trait("state")
+COMMAND = Trait("command")
+MODE = Trait("mode")
+ROLES = Trait("roles")
+USING = Trait("using")
+WITH_CHECK = Trait("with check")
+RULE_DEFINITION = Trait("rule definition")
 
 Form = Literal[
     "query",  # a SELECT
@@ -114,7 +124,7 @@ Form = Literal[
     "trigger condition",  # an expression over new.column and old.column
     "domain default",  # an expression of the BASE_TYPE
     "domain checks",  # comma-separated expressions over VALUE, in no particular order
-    "column default",  # an expression of the type of the column that the label names, or NULL
+    "column default",  # an expression of the type of the column that the trait names, or NULL
     "partition key",  # what follows PARTITION BY
     "partition bound",  # FOR VALUES ..., or DEFAULT
     "argument defaults",  # comma-separated expressions for the last input types of the detail
@@ -124,7 +134,7 @@ Form = Literal[
     "statement",  # a whole CREATE statement
 ]
 
-_FORMS: dict[str, Form] = {
+_FORMS: dict[Trait, Form] = {
     QUERY: "query",
     USING: "row condition",
     WITH_CHECK: "row condition",
@@ -142,6 +152,8 @@ _FORMS: dict[str, Form] = {
 }
 
 
-def form_of(label: str) -> Form | None:
+def form_of(trait: Aspect | Trait | None) -> Form | None:
     """Return the form of a trait's SQL, or None if differing texts always differ in meaning."""
-    return "column default" if label.startswith(INHERITED_DEFAULT) else _FORMS.get(label)
+    if not isinstance(trait, Trait):
+        return None
+    return "column default" if is_inherited_default(trait) else _FORMS.get(trait)

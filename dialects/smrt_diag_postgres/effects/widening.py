@@ -3,12 +3,12 @@
 import re
 from typing import NamedTuple
 
-from smrt_diag.model import Name, Table
+from smrt_diag.model import Mention, Name, Table
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import sql_traits
 from smrt_diag_postgres.catalog.model import PostgresSchema
 from smrt_diag_postgres.syntax.clauses import without_modifier
-from smrt_diag_postgres.syntax.names import Mention, mentions_in, qualified, words_in
+from smrt_diag_postgres.syntax.names import mentions_in, qualified, words_in
 
 _DIGITS = {"smallint": 5, "integer": 10, "bigint": 19}
 _STRINGS = ("character varying", "text")

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from smrt_diag.model import Undecided, Verdict
+from smrt_diag.model import DIFFERENT, SAME, Undecided, Verdict
 from smrt_diag_postgres.settle.analysis.casts import CAST, without_casts
 from smrt_diag_postgres.settle.analysis.terms import Term
 
@@ -24,13 +24,13 @@ def same_after_conversion(ours: Term, theirs: Term, live_text: str) -> Verdict:
     declared, live = _casts(ours), _casts(theirs)
     differing = {*(live - declared), *(declared - live)}
     if not live - declared or differing - _LEFTOVERS or _DEPENDS_ON_TYPE.search(live_text):
-        return False
+        return DIFFERENT
     if _shape(without_casts(ours)) != _shape(without_casts(theirs)):
-        return False
+        return DIFFERENT
     if differing <= _KEEPING_ORDER and not _COMPUTES.search(live_text):
-        return True
+        return SAME
     if differing == {_CASELESS} and live[_CASELESS] == len(_EMPTINESS.findall(live_text)):
-        return True
+        return SAME
     return Undecided(
         "the live check casts a column, as after a change of its type, which may or may not "
         "change the outcome; create the check anew, or declare it as pg_dump prints it"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import partial
 
-from smrt_diag.model import Name, ObjectKey, Question, SchemaObject
+from smrt_diag.model import Aspect, Name, ObjectKey, Question, SchemaObject, Trait
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.model import PostgresSchema
 from smrt_diag_postgres.settle import keys
@@ -28,7 +28,7 @@ from smrt_diag_postgres.settle.matching import Pair
 from smrt_diag_postgres.syntax.names import split_list, unquote, words_in
 from smrt_diag_postgres.syntax.parser import parse, parse_expression, parse_sql_body, unwrap
 
-TABLE_ASPECTS = ("default", "generated", "check", "predicate", "key")
+TABLE_ASPECTS = (Aspect.DEFAULT, Aspect.GENERATED, Aspect.CHECK, Aspect.PREDICATE, Aspect.KEY)
 
 _CALLED_SCHEMA = re.compile(r'("(?:[^"]|"")+"|\w+)\.(?:[-+*/<>=~!@#%^&|`?]+\)|\w+\()')
 
@@ -62,7 +62,7 @@ class Reader:
 
     def _outlived_a_type(self, question: Question) -> bool:
         """After ALTER TYPE the server keeps the casts that the column's former type called for."""
-        if question.aspect == "default" or not isinstance(question.owner, Name):
+        if question.aspect is Aspect.DEFAULT or not isinstance(question.owner, Name):
             return False
         retyped = self.declared.retyped.get(question.owner)
         return bool(retyped and not retyped.isdisjoint(words_in(question.declared)))
@@ -84,14 +84,13 @@ class Reader:
             return [partial(keys.partition_bound, self.live.tables[owner])]
         if aspect == traits.PARTITION_KEY:
             return [self._over(owner, keys.partition_key)]
-        if aspect in ("check", "predicate"):
+        if aspect in (Aspect.CHECK, Aspect.PREDICATE):
             return [self._over(owner, _condition)]
-        if aspect == "key":
+        if aspect is Aspect.KEY:
             return [self._over(owner, _expression)]
-        types = self._column_types(
-            owner, question.part or aspect.removeprefix(traits.INHERITED_DEFAULT)
-        )
-        if aspect == "generated":
+        column = aspect.column if isinstance(aspect, Trait) else question.part
+        types = self._column_types(owner, column)
+        if aspect is Aspect.GENERATED:
             return [self._over(owner, partial(_value, types[0]))]
         return [partial(_value, found, retype=len(types) > 1) for found in types]
 

@@ -2,6 +2,7 @@
 
 from smrt_diag.model import ObjectKey, Question, Schema
 from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax.parser import significant_tokens
 
 
 def same_source(question: Question, live: Schema) -> bool:
@@ -14,24 +15,4 @@ def same_source(question: Question, live: Schema) -> bool:
         or routine.traits.get(traits.LANGUAGE) not in ("sql", "plpgsql")
     ):
         return ours == theirs
-    return _tokens(ours) == _tokens(theirs)
-
-
-def _tokens(source: str) -> list[bytes]:
-    import postgast
-    from postgast import pg_query_pb2 as kinds
-
-    encoded, tokens = source.encode(), []
-    try:
-        scanned = postgast.scan(source).tokens
-    except postgast.PgQueryError:
-        return [encoded]
-    for token, following in zip(scanned, [*scanned[1:], None], strict=False):
-        text = encoded[token.start : token.end]
-        if token.token in (kinds.UIDENT, kinds.USCONST):  # the scanner gives these no true end
-            text = encoded[token.start : following.start if following else None].strip()
-        if token.keyword_kind or (token.token == kinds.IDENT and not text.startswith(b'"')):
-            text = text.lower()
-        if token.token not in (kinds.SQL_COMMENT, kinds.C_COMMENT):
-            tokens.append(text)
-    return tokens[:-1] if tokens[-1:] == [b";"] else tokens
+    return significant_tokens(ours) == significant_tokens(theirs)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import count
 
-from smrt_diag.model import SchemaObject
+from smrt_diag.model import ObjectKind, SchemaObject, Trait
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.syntax.clauses import NAME_LIST_SETTINGS, parse_parameters, when, words
@@ -25,9 +25,9 @@ class _Object:
         self.name = quote(item.name.name) if item.table else qualified(item.name)
         self.table = qualified(item.table) if item.table else ""
 
-    def __call__(self, label: str, template: str = "{}") -> str:
+    def __call__(self, trait: Trait, template: str = "{}") -> str:
         """Return a trait within its clause, or nothing if the object lacks it."""
-        return template.format(self.traits[label]) if label in self.traits else ""
+        return template.format(self.traits[trait]) if trait in self.traits else ""
 
 
 def create_statements(item: SchemaObject) -> list[str]:
@@ -145,7 +145,7 @@ def _policy(o: _Object) -> str:
     )
 
 
-_CREATORS: dict[str, Callable[[_Object], str]] = {
+_CREATORS: dict[ObjectKind, Callable[[_Object], str]] = {
     traits.SCHEMA: lambda o: f"CREATE SCHEMA {o.name}",
     traits.EXTENSION: _extension,
     traits.COLLATION: lambda o: f"CREATE COLLATION {o.name} ({o(traits.OPTIONS)})",

@@ -6,18 +6,23 @@ from functools import cached_property
 
 from smrt_diag.dialect import Dialect
 from smrt_diag.model import (
-    Check,
+    CheckConstraint,
     Column,
     ForeignKey,
     Index,
     IndexKey,
+    KeyKind,
+    Mention,
     Name,
+    NumberingKind,
     ObjectKey,
+    Rule,
     Schema,
     SchemaObject,
     Table,
+    Trait,
 )
-from smrt_diag.speller import Fix, Manual, Repair, Speller
+from smrt_diag.speller import Blocks, Fix, Lock, Manual, Repair, Speller
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import mention_of
@@ -29,20 +34,21 @@ from smrt_diag_postgres.syntax import clauses
 from smrt_diag_postgres.syntax.clauses import when, words
 from smrt_diag_postgres.syntax.names import (
     CATALOG,
-    Mention,
     mentions_in,
     qualified,
+    quote_all,
     split_list,
     split_name,
     unquote,
     words_in,
 )
 
-ACCESS_EXCLUSIVE = "ACCESS EXCLUSIVE: blocks reads and writes"
-_SHARE = "SHARE: blocks writes"
-_SHARE_ROW_EXCLUSIVE = "SHARE ROW EXCLUSIVE: blocks writes"
-_SHARE_UPDATE_EXCLUSIVE = "SHARE UPDATE EXCLUSIVE: blocks neither reads nor writes"
-_NO_LOCK = "none on existing tables"
+ACCESS_EXCLUSIVE = Lock("ACCESS EXCLUSIVE", Blocks.READS_AND_WRITES)
+_SHARE = Lock("SHARE", Blocks.WRITES)
+_SHARE_ROW_EXCLUSIVE = Lock("SHARE ROW EXCLUSIVE", Blocks.WRITES)
+_SHARE_UPDATE_EXCLUSIVE = Lock("SHARE UPDATE EXCLUSIVE", Blocks.NOTHING)
+# REINDEX also locks the index itself, which the planner opens for nearly every query.
+_REINDEXING = Lock("SHARE", Blocks.WRITES_AND_MOST_READS)
 _OBJECT_LOCKS = {
     traits.TRIGGER: _SHARE_ROW_EXCLUSIVE,
     traits.POLICY: ACCESS_EXCLUSIVE,
@@ -72,8 +78,8 @@ class PostgresSpeller(Speller):
         self._created: set[Name] = set()  # by the repairs so far, which are asked for in order
         self._adoptions: dict[str, list[str]] = {}  # by the new column that owns a new sequence
 
-    def repair(self, *statements: str) -> Repair:
-        return Repair(statements, ACCESS_EXCLUSIVE)
+    def lock(self, table: Name) -> Lock:
+        return ACCESS_EXCLUSIVE._replace(table=table)
 
     def stored_rows(self, table: Table, *, inherited: bool) -> str:
         only = not inherited and traits.PARTITION_KEY not in table.traits
@@ -84,7 +90,15 @@ class PostgresSpeller(Speller):
             column = replace(column, type=_SERIAL_TYPES[column.type], numbering=None)
         return super().column_definition(column)
 
-    def definition(self, part: Index | Check | ForeignKey) -> str:
+    def column_options(self, column: Column) -> str:
+        if column.generated is None:
+            return ""
+        return "STORED" if column.stored else "VIRTUAL"
+
+    def delete_action(self, key: ForeignKey) -> str:
+        return words(key.on_delete, when(key.set_on_delete, f"({quote_all(key.set_on_delete)})"))
+
+    def definition(self, part: Rule) -> str:
         text = super().definition(part)
         if isinstance(part, ForeignKey) and self._is_temporal(part):
             for names in {part.columns, part.target_columns}:
@@ -118,16 +132,17 @@ class PostgresSpeller(Speller):
         name = self.quote(column.name)
         sequence = self.declared.numbering_sequences.get((table.name, column.name))
         usual = Name(table.name.schema, f"{table.name.name}_{column.name}_seq")
-        options = (column.numbering or "").removeprefix(SERIAL)
-        is_serial = options != (column.numbering or "")
         path = clauses.column_path(table.name, column.name)
         adoptions = self._adoptions.get(path, [])
-        if not (is_serial and sequence) or (_is_plain_serial(column) and sequence == usual):
+        if not (_is_serial(column) and sequence) or (
+            _is_plain_serial(column) and sequence == usual
+        ):
             return [], f"{name} {self.column_definition(column)}", adoptions
         size = when(column.type in LARGEST, f"AS {column.type}")
+        options = column.numbering.options if column.numbering else ""
         plain = replace(column, numbering=None, default=next_value(sequence))
         return (
-            [words("CREATE SEQUENCE", qualified(sequence), size, options.strip(" ()"))],
+            [words("CREATE SEQUENCE", qualified(sequence), size, options)],
             f"{name} {self.column_definition(plain)}",
             [f"ALTER SEQUENCE {qualified(sequence)} OWNED BY {path}", *adoptions],
         )
@@ -140,7 +155,7 @@ class PostgresSpeller(Speller):
             elements.append(definition)
             after += last
         keys = [index for index in table.indexes if index.constraint]
-        parts: list[Index | Check] = [*keys, *table.checks]
+        parts: list[Index | CheckConstraint] = [*keys, *table.checks]
         for place, part in enumerate(parts):
             # Within CREATE TABLE, like keys would be merged and NOT VALID would be ignored.
             is_repeat = isinstance(part, Index) and any(k.keys == part.keys for k in keys[:place])
@@ -148,8 +163,8 @@ class PostgresSpeller(Speller):
                 after.append(self._add(table, part))
             else:
                 elements.append(self.constraint(part))
-        for label in table.traits:
-            after += self._column_overrides(table, label)
+        for trait in table.traits:
+            after += self._column_overrides(table, trait)
         return [*before, self._create(table, elements), *after]
 
     def _create(self, table: Table, elements: list[str]) -> str:
@@ -163,12 +178,12 @@ class PostgresSpeller(Speller):
         persistence, name = table.traits.get(traits.PERSISTENCE), self.qualified(table.name)
         return words("CREATE", persistence, "TABLE", name, body, key and f"PARTITION BY {key}")
 
-    def _column_overrides(self, table: Table, label: str) -> list[str]:
-        value = table.traits[label]
-        if label == traits.INHERITED_NOT_NULL:
+    def _column_overrides(self, table: Table, trait: Trait) -> list[str]:
+        value = table.traits[trait]
+        if trait == traits.INHERITED_NOT_NULL:
             return [self.alter(table, f"ALTER COLUMN {c} SET NOT NULL") for c in split_list(value)]
-        if label.startswith(traits.INHERITED_DEFAULT):
-            column = self.quote(label.removeprefix(traits.INHERITED_DEFAULT))
+        if traits.is_inherited_default(trait):
+            column = self.quote(trait.column)
             return [self.alter(table, f"ALTER COLUMN {column} SET DEFAULT {value}")]
         return []
 
@@ -178,17 +193,17 @@ class PostgresSpeller(Speller):
         if clash := next(filter(None, (self._clash(table, i) for i in table.indexes)), None):
             return clash
         indexes = [self.index_statement(table, i) for i in table.indexes if not i.constraint]
-        switches = [self._switch(table, label) for label in _SWITCHES if label in table.traits]
+        switches = [self._switch(table, trait) for trait in _SWITCHES if trait in table.traits]
         statements = (*self.table_statements(table), *indexes, *switches)
         existing = [parent for parent in table.parents if parent in self.live.tables]
         lock = _SHARE_UPDATE_EXCLUSIVE if traits.INHERITS in table.traits else ACCESS_EXCLUSIVE
-        fix = self._in_time(table, Repair(statements, lock if existing else _NO_LOCK))
+        fix = self._in_time(table, Repair(statements, lock.on(*existing)))
         if isinstance(fix, Repair):
             self._created.add(table.name)
         return fix
 
-    def _switch(self, table: Table, label: str) -> str:
-        return self.alter(table, _SWITCHES[label].format(table.traits[label]))
+    def _switch(self, table: Table, trait: Trait) -> str:
+        return self.alter(table, _SWITCHES[trait].format(table.traits[trait]))
 
     @cached_property
     def _missing(self) -> dict[Mention, Name | None]:
@@ -244,22 +259,22 @@ class PostgresSpeller(Speller):
         before, definition, after = self._column(table, column)
         rewrites = bool(
             column.numbering
-            or column.extra == "STORED"
+            or column.stored
             or _CALL.search(_STEADY_CALL.sub("", column.default or ""))
             or rules & {traits.CHECKS, traits.NULLABILITY}
         )
         statements = (*before, self.alter(table, f"ADD COLUMN {definition}"), *after)
-        return self._in_time(table, Repair(statements, ACCESS_EXCLUSIVE, rewrites))
+        return self._in_time(table, Repair(statements, ACCESS_EXCLUSIVE.on(table.name), rewrites))
 
     def set_default(self, table: Table, column: Column) -> Fix:
         """The new default reaches all descendants, so those that declare their own get it back."""
-        label = traits.INHERITED_DEFAULT + column.name
+        trait = traits.inherited_default(column.name)
         action = f"ALTER COLUMN {self.quote(column.name)} SET DEFAULT {column.default}"
         statements = [self.alter(table, action)]
         for child in self.declared.family(table.name):
-            if label in child.traits and child.name in self.live.tables:
-                statements += self._column_overrides(child, label)
-        return self._in_time(table, self.repair(*statements))
+            if trait in child.traits and child.name in self.live.tables:
+                statements += self._column_overrides(child, trait)
+        return self._in_time(table, self.repair(table, *statements))
 
     def change_type(self, table: Table, column: Column, live_column: Column) -> Fix:
         change = widening.widening(live_column.type, column.type)
@@ -271,20 +286,22 @@ class PostgresSpeller(Speller):
         action = words("ALTER COLUMN", self.quote(column.name), "TYPE", column.type, collation)
         statements = [self.alter(table, action)]
         sequence = self.live.numbering_sequences.get((table.name, column.name))
-        if sequence and (live_column.numbering or "").startswith(SERIAL):
+        if sequence and _is_serial(live_column):
             statements.append(f"ALTER SEQUENCE {qualified(sequence)} AS {column.type}")
-        return Repair(tuple(statements), ACCESS_EXCLUSIVE, change.rewrites)
+        return Repair(tuple(statements), ACCESS_EXCLUSIVE.on(table.name), change.rewrites)
 
     def add_index(self, table: Table, index: Index) -> Fix:
         if not index.valid:
             return Manual("It is invalid in the declared schema; complete it there.")
         if index.constraint:
             return self.add_constraint(table, index)
-        return self._in_time(table, Repair((self.index_statement(table, index),), _SHARE))
+        return self._in_time(
+            table, Repair((self.index_statement(table, index),), _SHARE.on(table.name))
+        )
 
     def _clash(self, table: Table, key: Index) -> Manual | None:
         """A partition has a copy of its parent's primary key, and can have no second one."""
-        if key.constraint != "PRIMARY KEY":
+        if key.constraint is not KeyKind.PRIMARY:
             return None
         live = self.live.tables.get(table.name, table)
         is_parent = live is not table and traits.PARTITION_KEY in live.traits
@@ -299,47 +316,49 @@ class PostgresSpeller(Speller):
                 return Manual(f"{self.live.display(other.name)} has a primary key already.")
         return None
 
-    def _add(self, table: Table, part: Index | Check | ForeignKey) -> str:
+    def _add(self, table: Table, part: Rule) -> str:
         unvalidated = not part.valid and not isinstance(part, Index)
         return self.alter(
             table, words("ADD", self.constraint(part), when(unvalidated, "NOT VALID"))
         )
 
-    def add_constraint(self, table: Table, part: Index | Check | ForeignKey) -> Fix:
+    def add_constraint(self, table: Table, part: Rule) -> Fix:
         live = self.live.tables.get(table.name) or Table(table.name)
         keys = (index for index in live.indexes if index.constraint)
-        others: list[Index | Check | ForeignKey] = [*keys, *live.checks, *live.foreign_keys]
+        others: list[Rule] = [*keys, *live.checks, *live.foreign_keys]
         if part.named and any(other.name == part.name for other in others):
             return Manual("Another constraint of the table has its name.")
         if isinstance(part, Index) and (clash := self._clash(table, part)):
             return clash
         if isinstance(part, ForeignKey):
-            return Repair((self._add(table, part),), f"{_SHARE_ROW_EXCLUSIVE}, on both tables")
-        return self._in_time(table, self.repair(self._add(table, part)))
+            return Repair(
+                (self._add(table, part),), _SHARE_ROW_EXCLUSIVE.on(table.name, part.target)
+            )
+        return self._in_time(table, self.repair(table, self._add(table, part)))
 
-    def validate(self, table: Table, live_part: Index | Check | ForeignKey) -> Fix:
+    def validate(self, table: Table, live_part: Rule) -> Fix:
         if not isinstance(live_part, Index):
             action = f"VALIDATE CONSTRAINT {self.quote(live_part.name)}"
-            return Repair((self.alter(table, action),), _SHARE_UPDATE_EXCLUSIVE)
+            return Repair((self.alter(table, action),), _SHARE_UPDATE_EXCLUSIVE.on(table.name))
         if traits.PARTITION_KEY in self.live.tables[table.name].traits:
             return Manual("Create its index on each partition, and attach them to it.")
         name = self.qualified(Name(table.name.schema, live_part.name))
-        return Repair((f"REINDEX INDEX {name}",), f"{_SHARE}, and most reads")
+        return Repair((f"REINDEX INDEX {name}",), _REINDEXING.on(table.name))
 
-    def set_trait(self, table: Table, trait: str) -> Fix:
+    def set_trait(self, table: Table, trait: Trait) -> Fix:
         value, live = table.traits.get(trait), self.live.tables[table.name]
         if value in (None, "NULL", "UNLOGGED", "NOTHING") and trait != traits.PARTITION_KEY:
             return Manual(
                 "That would relax the database. Declare it as it is, or change it by hand."
             )
         if trait in _SWITCHES and not str(value).startswith("USING INDEX"):
-            return self.repair(self._switch(table, trait))
+            return self.repair(table, self._switch(table, trait))
         required = set(split_list(live.traits.get(trait, ""))) <= set(split_list(value or ""))
-        is_override = trait.startswith(traits.INHERITED_DEFAULT) or (
+        is_override = traits.is_inherited_default(trait) or (
             trait == traits.INHERITED_NOT_NULL and required
         )
         if is_override and live.parents == table.parents:
-            return self._in_time(table, self.repair(*self._column_overrides(table, trait)))
+            return self._in_time(table, self.repair(table, *self._column_overrides(table, trait)))
         return Manual(
             "Changing it affects how rows are stored or found. Write the migration by hand."
         )
@@ -372,20 +391,29 @@ class PostgresSpeller(Speller):
         if home and unquote(home) not in (CATALOG, *self.live.search_path):
             # Until it is installed, the bare names that mean its members cannot be qualified.
             statements.append(_EXTEND_PATH.format(quote_string(f", {home}")))
-        repair = Repair(tuple(statements), _OBJECT_LOCKS.get(declared.kind, _NO_LOCK))
+        repair = Repair(tuple(statements), _object_locks(declared))
         return repair if body else self._needs_operator(repair) or repair
 
-    def alter_object(self, declared: SchemaObject, live: SchemaObject, trait: str) -> Fix:
+    def alter_object(self, declared: SchemaObject, live: SchemaObject, trait: Trait) -> Fix:
         value, name = declared.traits.get(trait), qualified(declared.name)
         if trait == traits.LABELS:
             return _add_labels(
                 name, split_list(value or ""), split_list(live.traits.get(trait, ""))
             )
         if trait == traits.STATE and live.traits.get(trait) == "DISABLE":
-            return Repair((set_firing(declared),), _OBJECT_LOCKS.get(declared.kind, _NO_LOCK))
+            return Repair((set_firing(declared),), _object_locks(declared))
         if trait == traits.DOMAIN_DEFAULT and value:
-            return Repair((f"ALTER DOMAIN {name} SET DEFAULT {value}",), _NO_LOCK)
+            return Repair((f"ALTER DOMAIN {name} SET DEFAULT {value}",))
         return super().alter_object(declared, live, trait)
+
+
+def _object_locks(item: SchemaObject) -> tuple[Lock, ...]:
+    """Return the locks that creating or enabling an object takes on its table."""
+    return _OBJECT_LOCKS[item.kind].on(item.table) if item.table else ()
+
+
+def _is_serial(column: Column) -> bool:
+    return column.numbering is not None and column.numbering.kind is NumberingKind.SERIAL
 
 
 def _is_plain_serial(column: Column) -> bool:
@@ -401,4 +429,4 @@ def _add_labels(enum: str, declared: list[str], live: list[str]) -> Fix:
             following = next((other for other in declared[place:] if other in live), None)
             position = following and f"BEFORE {following}"
             statements.append(words(f"ALTER TYPE {enum} ADD VALUE {label}", position))
-    return Repair(tuple(statements), _NO_LOCK, commits=True)
+    return Repair(tuple(statements), commits=True)

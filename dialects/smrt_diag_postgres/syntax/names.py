@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
 
-from smrt_diag.model import Name
+from smrt_diag.model import Mention, Name
 from smrt_diag.text.sql_tokens import double_quoted
 
 CATALOG = "pg_catalog"
@@ -88,13 +87,6 @@ def split_path(setting: str) -> tuple[str, ...]:
 def words_in(text: str) -> list[str]:
     """Return all that could be an identifier, also within strings."""
     return [unquote(word) for word in _WORD.findall(text)]
-
-
-class Mention(NamedTuple):
-    """A qualified name in SQL. Routines and the other objects have separate namespaces."""
-
-    name: Name
-    is_call: bool = False
 
 
 def _mention(match: re.Match[str]) -> Mention:

@@ -11,7 +11,7 @@ from smrt_diag.text.sql_tokens import compile_pattern, fold_ascii, unquote
 from smrt_diag_sqlite.boot.history import History, creation_sql, from_sandbox, names_in
 from smrt_diag_sqlite.boot.sandbox import Sandbox
 from smrt_diag_sqlite.boot.validation import Located, Validator
-from smrt_diag_sqlite.catalog.schema import StoredSchema, build_schema
+from smrt_diag_sqlite.catalog.schema import OBJECT_KINDS, StoredSchema, build_schema
 from smrt_diag_sqlite.catalog.virtual import Module, is_shadow
 from smrt_diag_sqlite.syntax.lexer import ENTRIES, GAP, HEAD, LEXER, MAIN, QUALIFIED, Cursor, Entry
 
@@ -178,7 +178,7 @@ class _Replay:
         reason = (
             f"the effect of {subject.place} is unknown ({message}); declare it again after that"
         )
-        key = ObjectKey(entry.kind, Name(MAIN, fold_ascii(entry.name)))
+        key = ObjectKey(OBJECT_KINDS[entry.kind], Name(MAIN, fold_ascii(entry.name)))
         self.doubts[entry] = Unchecked(f"{entry.kind} {entry.name}", reason, key)
 
     def _write(self, subject: Located, head: re.Match[str]) -> None:

@@ -4,13 +4,25 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from smrt_diag.model import Name, ObjectKey, Schema, SchemaObject, Table
+from smrt_diag.model import (
+    TRIGGER,
+    VIEW,
+    Name,
+    ObjectKey,
+    Schema,
+    SchemaObject,
+    Table,
+    Trait,
+)
 from smrt_diag.text.sql_tokens import fold_ascii
 from smrt_diag_sqlite.catalog.tables import TableReader, primary_key
 from smrt_diag_sqlite.catalog.virtual import Module, is_shadow
 from smrt_diag_sqlite.syntax.lexer import MAIN, Cursor, Entry, without_trailing_comment
 
-DEFINITION, EVENT, ACTION = "definition", "event", "action"
+DEFINITION = Trait("definition")
+EVENT = Trait("event")
+ACTION = Trait("action")
+OBJECT_KINDS = {"view": VIEW, "trigger": TRIGGER}  # by the type in `sqlite_master`
 
 
 @dataclass(slots=True)
@@ -37,7 +49,7 @@ def build_schema(entries: list[Entry], known: Schema | None = None) -> StoredSch
         schema.tables[Name(MAIN, name)] = schema.tables_by_text[text] = table
     for table in new_tables:
         _fill_in_target_columns(table, schema)
-    for kind, read in (("view", _view), ("trigger", _trigger)):
+    for kind, read in ((VIEW, _view), (TRIGGER, _trigger)):
         for entry in entries:
             if entry.kind == kind:
                 schema.objects[ObjectKey(kind, Name(MAIN, fold_ascii(entry.name)))] = read(entry)
@@ -83,7 +95,9 @@ def _trigger(entry: Entry) -> SchemaObject:
     return _object(entry, traits, Name(MAIN, entry.table))
 
 
-def _object(entry: Entry, traits: dict[str, str], table: Name | None) -> SchemaObject:
+def _object(entry: Entry, traits: dict[Trait, str], table: Name | None) -> SchemaObject:
     create = (without_trailing_comment(entry.sql),)
     name = Name(MAIN, entry.name)
-    return SchemaObject(entry.kind, name, "", traits, table, create, after_tables=True)
+    return SchemaObject(
+        OBJECT_KINDS[entry.kind], name, "", traits, table, create, after_tables=True
+    )

@@ -5,17 +5,28 @@ from dataclasses import replace
 from functools import cache
 from typing import TypeVar
 
-from smrt_diag.model import Check, Column, ForeignKey, Index, IndexKey, Name, Table
+from smrt_diag.model import (
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Index,
+    IndexKey,
+    KeyKind,
+    Name,
+    Numbering,
+    NumberingKind,
+    Table,
+    Trait,
+)
 from smrt_diag.text.sql_tokens import fold_ascii
 from smrt_diag_sqlite.syntax.clauses import BINARY, Item, read_index_body, read_item
 from smrt_diag_sqlite.syntax.lexer import LEXER, MAIN, Cursor, Entry
 
-Rule = TypeVar("Rule", Check, ForeignKey)
+Rule = TypeVar("Rule", CheckConstraint, ForeignKey)
 
-MODULE = "virtual table module"
-STRICT = "STRICT"
-WITHOUT_ROWID = "WITHOUT ROWID"
-ROWID = "ROWID"
+MODULE = Trait("virtual table module")
+STRICT = Trait("STRICT")
+WITHOUT_ROWID = Trait("WITHOUT ROWID")
 
 
 class TableReader:
@@ -35,7 +46,7 @@ class TableReader:
         options = LEXER.tokens(body[end:].lower())
         for trait, word in ((STRICT, "strict"), (WITHOUT_ROWID, "without")):
             if word in options:
-                table.traits[trait] = trait
+                table.traits[trait] = trait.label
         items = [self._item(text.strip(" \t\r\n")) for text in texts]
         for item in items:
             if item.column:
@@ -60,11 +71,11 @@ def _distinct(rules: list[Rule], identity: Callable[[Rule], object]) -> list[Rul
 
 
 def _key_parts(key: ForeignKey) -> object:
-    return key.columns, key.target, key.target_columns, key.on_delete, key.on_update, key.extra
+    return key.columns, key.target, key.target_columns, key.on_delete, key.on_update, key.deferral
 
 
 def primary_key(table: Table) -> Index | None:
-    return next((index for index in table.indexes if index.constraint == "PRIMARY KEY"), None)
+    return next((index for index in table.indexes if index.constraint is KeyKind.PRIMARY), None)
 
 
 def affinity(name: str, *, strict: bool = False) -> str:
@@ -95,17 +106,17 @@ def _resolved(keys: tuple[IndexKey, ...], table: Table) -> tuple[IndexKey, ...]:
 
 def _add_key(table: Table, declared: Index, item: Item) -> None:
     index = replace(declared, keys=_resolved(declared.keys, table))
-    if index.constraint == "PRIMARY KEY":
+    if index.constraint is KeyKind.PRIMARY:
         _apply_primary_key(table, index, item)
     # SQLite keeps one index for constraints that differ only in order.
     twin = next((other for other in table.indexes if _identity(other) == _identity(index)), None)
     if twin is None:
         table.indexes.append(index)
-    elif index.constraint == "PRIMARY KEY":
-        index.extra = index.extra or twin.extra
+    elif index.constraint is KeyKind.PRIMARY:
+        index.on_conflict = index.on_conflict or twin.on_conflict
         table.indexes[table.indexes.index(twin)] = index
     else:
-        twin.extra = twin.extra or index.extra
+        twin.on_conflict = twin.on_conflict or index.on_conflict
 
 
 def _identity(index: Index) -> list[tuple[str, str]]:
@@ -121,9 +132,9 @@ def _apply_primary_key(table: Table, index: Index, item: Item) -> None:
         # "INTEGER PRIMARY KEY DESC" on the column is no alias, for the sake of old files.
         quirk = item.column and index.keys[0].options
         if column.type == "INTEGER" and len(names) == 1 and not quirk and _has_rowid(table):
-            numbering = f"{ROWID} AUTOINCREMENT" if item.autoincrement else ROWID
+            kind = NumberingKind.AUTOINCREMENT if item.autoincrement else NumberingKind.ROWID
             # It takes the next number in place of NULL, whatever its default and NOT NULL say.
-            table.columns[name] = Column(column.name, column.type, True, numbering=numbering)
+            table.columns[name] = Column(column.name, column.type, True, numbering=Numbering(kind))
             index.keys = (IndexKey(column.name),)
         elif table.traits:  # either option makes the key's columns NOT NULL
             table.columns[name] = replace(column, not_null=True)

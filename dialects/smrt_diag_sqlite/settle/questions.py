@@ -6,7 +6,18 @@ from contextlib import closing
 from functools import cache
 
 from smrt_diag.dialect import Limits
-from smrt_diag.model import Name, ObjectKey, Question, Schema, Undecided, Verdict
+from smrt_diag.model import (
+    DIFFERENT,
+    SAME,
+    Aspect,
+    Name,
+    ObjectKey,
+    Question,
+    Schema,
+    Undecided,
+    Verdict,
+    decided,
+)
 from smrt_diag.system.child_process import ChildError
 from smrt_diag.text.sql_tokens import unquote
 from smrt_diag_sqlite.boot.sandbox import Sandbox
@@ -18,7 +29,7 @@ from smrt_diag_sqlite.settle.expressions import Comparing, is_literal, meaning
 from smrt_diag_sqlite.settle.programs import Compiler, program
 from smrt_diag_sqlite.syntax.lexer import LEXER
 
-_EXPRESSIONS = ("generated", "check", "predicate", "key")
+_EXPRESSIONS = (Aspect.GENERATED, Aspect.CHECK, Aspect.PREDICATE, Aspect.KEY)
 _TOO_DEEP = Undecided("the texts differ and are nested too deeply to compare; spell them alike")
 _TOO_SLOW = Undecided("the texts differ and did not compile in the time limit; raise --timeout")
 
@@ -34,7 +45,7 @@ def settle(
         question: verdict
         for question, verdict in verdicts.items()
         if question.aspect in (DEFINITION, ACTION)
-        and (verdict is not True or '"' in question.declared + question.live)
+        and (verdict is not SAME or '"' in question.declared + question.live)
     }
     if doubtful:
         verdicts |= _by_program(doubtful, declared, limits)
@@ -56,7 +67,7 @@ class _TextJudge:
 
     def verdict(self, question: Question) -> Verdict:
         try:
-            return self._same(question)
+            return decided(self._same(question))
         except RecursionError:
             return _TOO_DEEP
 
@@ -65,7 +76,7 @@ class _TextJudge:
         if aspect in _EXPRESSIONS and isinstance(owner, Name):
             columns = self._columns(owner)
             return meaning(ours, columns) == meaning(theirs, columns)
-        if aspect == "default" and isinstance(owner, Name):
+        if aspect is Aspect.DEFAULT and isinstance(owner, Name):
             a, b = meaning(ours, {}), meaning(theirs, {})
             if a != b and is_literal(a) and is_literal(b):
                 column = self._columns(owner)[part]
@@ -118,9 +129,9 @@ def _by_program(
         if ours == theirs and (
             compiler.unlisted(question.declared) == compiler.unlisted(question.live)
         ):
-            verdicts[question] = True
+            verdicts[question] = SAME
         elif (ours.strings ^ theirs.strings) & _double_quoted(question):
-            verdicts[question] = False
+            verdicts[question] = DIFFERENT
     return verdicts
 
 

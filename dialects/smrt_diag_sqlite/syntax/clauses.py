@@ -6,7 +6,18 @@ only source.
 
 from dataclasses import dataclass, field
 
-from smrt_diag.model import Check, Column, ForeignKey, Index, IndexKey, Name
+from smrt_diag.model import (
+    CheckConstraint,
+    Column,
+    Deferral,
+    ForeignKey,
+    Index,
+    IndexKey,
+    KeyKind,
+    Name,
+    OnConflict,
+    ReferentialAction,
+)
 from smrt_diag.text.sql_tokens import (
     WORD,
     compile_pattern,
@@ -18,7 +29,6 @@ from smrt_diag.text.sql_tokens import (
 from smrt_diag_sqlite.syntax.lexer import MAIN, Cursor, is_name
 
 BINARY = "BINARY"
-DEFERRED = "DEFERRABLE INITIALLY DEFERRED"
 CLOCK_WORDS = ("current_date", "current_time", "current_timestamp")
 
 _WORD = compile_pattern(WORD)
@@ -35,7 +45,7 @@ class Item:
 
     column: Column | None = None
     indexes: list[Index] = field(default_factory=list)
-    checks: list[Check] = field(default_factory=list)
+    checks: list[CheckConstraint] = field(default_factory=list)
     foreign_keys: list[ForeignKey] = field(default_factory=list)
     autoincrement: bool = False
 
@@ -52,12 +62,12 @@ def read_item(text: str) -> Item:
         if word in ("primary", "unique"):
             item.indexes.append(_key_constraint(cursor, word, name, item))
         elif word == "check":
-            item.checks.append(Check(name, cursor.group(), named=bool(name)))
+            item.checks.append(CheckConstraint(name, cursor.group(), named=bool(name)))
         elif word in ("foreign", "references"):
             item.foreign_keys.append(_foreign_key(cursor, name, item.column))
         elif word == "deferrable" and item.foreign_keys:
             deferred = cursor.peek(-2) != "not" and cursor.take("initially", "deferred")
-            item.foreign_keys[-1].extra = DEFERRED if deferred else ""
+            item.foreign_keys[-1].deferral = Deferral.DEFERRED if deferred else None
         elif item.column:
             _column_clause(cursor, word, item.column)
         name = ""
@@ -89,8 +99,7 @@ def _bare(token: str) -> str:
 def _column_clause(cursor: Cursor, word: str, column: Column) -> None:
     if word == "not" and cursor.take("null"):
         column.not_null = True
-        if conflict := _conflict_clause(cursor):
-            column.extra = f"{column.extra} NOT NULL {conflict}".lstrip()
+        column.on_null = _conflict_clause(cursor)  # of several, the last one counts
     elif word == "default":
         column.default = _default(cursor)
     elif word == "collate":
@@ -98,8 +107,7 @@ def _column_clause(cursor: Cursor, word: str, column: Column) -> None:
         column.collation = None if collation == BINARY else collation
     elif word == "as":
         column.generated = cursor.group()
-        if cursor.take("stored"):
-            column.extra = f"STORED {column.extra}".rstrip()
+        column.stored = cursor.take("stored")
 
 
 def _default(cursor: Cursor) -> str | None:
@@ -115,9 +123,9 @@ def _default(cursor: Cursor) -> str | None:
     return None if value.lower() == "null" else value
 
 
-def _conflict_clause(cursor: Cursor) -> str:
+def _conflict_clause(cursor: Cursor) -> OnConflict | None:
     action = cursor.word() if cursor.take("on", "conflict") else "abort"
-    return "" if action == "abort" else f"ON CONFLICT {action.upper()}"
+    return None if action == "abort" else OnConflict(action.upper())
 
 
 def _key_constraint(cursor: Cursor, word: str, name: str, item: Item) -> Index:
@@ -137,8 +145,8 @@ def _key_constraint(cursor: Cursor, word: str, name: str, item: Item) -> Index:
         name,
         tuple(keys),
         unique=True,
-        constraint="UNIQUE" if word == "unique" else "PRIMARY KEY",
-        extra=conflict,
+        constraint=KeyKind.UNIQUE if word == "unique" else KeyKind.PRIMARY,
+        on_conflict=conflict,
         named=bool(name),
     )
 
@@ -175,7 +183,7 @@ def _foreign_key(cursor: Cursor, name: str, column: Column | None) -> ForeignKey
             action = cursor.word()
             action = f"{action} {cursor.word()}" if action in ("set", "no") else action
             if event == "delete":
-                key.on_delete = action.upper()
+                key.on_delete = ReferentialAction(action.upper())
             elif event == "update":
-                key.on_update = action.upper()
+                key.on_update = ReferentialAction(action.upper())
     return key

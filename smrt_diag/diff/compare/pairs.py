@@ -4,7 +4,18 @@ from dataclasses import replace
 
 from smrt_diag.change import Change
 from smrt_diag.diff.compare.judge import Judge
-from smrt_diag.model import Name, ObjectKey, Question, Unchecked, Undecided, Verdict
+from smrt_diag.model import (
+    DIFFERENT,
+    SAME,
+    Aspect,
+    Name,
+    ObjectKey,
+    Question,
+    Trait,
+    Unchecked,
+    Undecided,
+    Verdict,
+)
 
 NONE = "(none)"
 
@@ -18,22 +29,28 @@ class PairComparison:
         self.changes: list[Change] = []
         self.unchecked: list[Unchecked] = []
 
-    def same(self, aspect: str, declared: str | None, live: str | None, part: str = "") -> Verdict:
-        """Compare SQL texts, of which None is the absent one."""
+    def same(
+        self, aspect: Aspect | Trait, declared: str | None, live: str | None, part: str = ""
+    ) -> Verdict:
+        """Compare two SQL texts. None stands for a clause that is absent."""
         if declared == live:
-            return True
+            return SAME
         if declared is None or live is None:
-            return False
+            return DIFFERENT
         return self.judge.verdict(Question(aspect, declared, live, self.key, part))
 
-    def record(self, verdict: Verdict, change: Change, aspect: str, ours: str, theirs: str) -> None:
-        """Keep a difference, or the doubt about one, in an aspect of `change`'s subject."""
+    def record(
+        self, verdict: Verdict, base: Change, aspect: Aspect | Trait, expected: str, actual: str
+    ) -> None:
+        """Keep a difference, or the doubt about one, in an aspect of the subject of `base`."""
         if isinstance(verdict, Undecided):
-            self.unchecked.append(Unchecked(change.subject, f"{aspect}: {verdict.reason}"))
-        elif not verdict:
-            self.changes.append(replace(change, aspect=aspect, expected=ours, actual=theirs))
+            self.unchecked.append(Unchecked(base.subject, f"{aspect}: {verdict.reason}"))
+        elif verdict is DIFFERENT:
+            self.changes.append(replace(base, aspect=aspect, expected=expected, actual=actual))
 
-    def compare_traits(self, declared: dict[str, str], live: dict[str, str], base: Change) -> None:
-        for label in declared | live:
-            ours, theirs = declared.get(label, ""), live.get(label, "")
-            self.record(self.same(label, ours, theirs), base, label, ours or NONE, theirs or NONE)
+    def compare_traits(
+        self, declared: dict[Trait, str], live: dict[Trait, str], base: Change
+    ) -> None:
+        for trait in declared | live:
+            ours, theirs = declared.get(trait, ""), live.get(trait, "")
+            self.record(self.same(trait, ours, theirs), base, trait, ours or NONE, theirs or NONE)

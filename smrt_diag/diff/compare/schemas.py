@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
-from smrt_diag.change import Change
+from smrt_diag.change import Change, PartKind, kind_of
 from smrt_diag.diff.compare.judge import Judge
 from smrt_diag.diff.compare.pairs import PairComparison
-from smrt_diag.diff.compare.tables import TableComparison, kind_of
+from smrt_diag.diff.compare.tables import TableComparison
 from smrt_diag.diff.scope import Scope, Side
 from smrt_diag.model import Name, ObjectKey, SchemaObject, Table, Unchecked
 from smrt_diag.speller import Speller
@@ -20,6 +20,7 @@ class Comparison(NamedTuple):
 
 
 def compare(scope: Scope, speller: Speller, judge: Judge) -> Comparison:
+    """Return the differences between the sides of `scope`, and what stayed undecided."""
     declared, live = scope.declared, scope.live
 
     def compare_pair(key: Name | ObjectKey) -> PairComparison:
@@ -44,21 +45,27 @@ def compare(scope: Scope, speller: Speller, judge: Judge) -> Comparison:
 
 
 def _unequal_pairs(declared: Side, live: Side) -> list[Name | ObjectKey]:
-    tables = (key for key, ours in declared.tables.items() if _differs(ours, live.tables.get(key)))
-    objects = (k for k, o in declared.objects.items() if live.objects.get(k, o).traits != o.traits)
-    return [*tables, *objects]
-
-
-def _differs(ours: Table, theirs: Table | None) -> bool:
-    return theirs is not None and theirs is not ours and theirs != ours
+    """Return the keys of what both sides have, but not with equal texts throughout."""
+    keys: list[Name | ObjectKey] = []
+    for name, table in declared.tables.items():
+        live_table = live.tables.get(name)
+        # A dialect may give both sides the very same object, which spares comparing it.
+        if live_table is not None and live_table is not table and live_table != table:
+            keys.append(name)
+    for key, ours in declared.objects.items():
+        if key in live.objects and live.objects[key].traits != ours.traits:
+            keys.append(key)
+    return keys
 
 
 def _table_change(speller: Speller, table: Table, *, missing: bool) -> Change:
     name = speller.live.display(table.name)
     size = count(len(table.columns), "column") if table.columns else "a table"
     if missing:
-        return Change("table", name, name, table, declared_table=table, expected=size)
-    return Change("table", name, name, live=table, live_table=table, actual=size, drift=False)
+        return Change(PartKind.TABLE, name, name, table, declared_table=table, expected=size)
+    return Change(
+        PartKind.TABLE, name, name, live=table, live_table=table, actual=size, drift=False
+    )
 
 
 def _object_change(
@@ -77,27 +84,33 @@ def _unpaired_objects(speller: Speller, declared: Side, live: Side) -> list[Chan
     changes = []
     for key, ours in declared.objects.items():
         if key not in live.objects:
-            changes.append(change := _object_change(speller, ours, None))
+            change = _object_change(speller, ours, None)
             change.expected = _summary(ours)
+            changes.append(change)
+    # A trigger or policy of an undeclared table is part of that table's note.
+    undeclared_tables = live.tables.keys() - declared.tables.keys()
     for key, theirs in live.objects.items():
-        # A trigger or policy of an undeclared table is part of that table's note.
-        owner = theirs.table and speller.dialect.key(theirs.table)
-        if key not in declared.objects and (owner in declared.tables or owner not in live.tables):
-            changes.append(change := _object_change(speller, None, theirs))
+        owner = speller.dialect.key(theirs.table) if theirs.table else None
+        if key not in declared.objects and owner not in undeclared_tables:
+            change = _object_change(speller, None, theirs)
             change.actual, change.drift = _summary(theirs), False
+            changes.append(change)
     return changes
 
 
 def _summary(subject: SchemaObject) -> str:
-    traits = "; ".join(f"{label}: {text}" for label, text in subject.traits.items())
-    return traits or subject.kind
+    traits = "; ".join(f"{trait}: {text}" for trait, text in subject.traits.items())
+    return traits or str(subject.kind)
 
 
 def _count_parts(side: Side) -> Counter[str]:
+    """Count a side's things by the label of their kind, tables and columns first."""
     tables = side.tables.values()
-    counts = Counter({"table": len(tables), "column": sum(len(t.columns) for t in tables)})
+    counts: Counter[str] = Counter()
+    counts[PartKind.TABLE] = len(tables)
+    counts[PartKind.COLUMN] = sum(len(table.columns) for table in tables)
     counts.update(kind_of(index) for table in tables for index in table.indexes)
-    counts["foreign key"] = sum(len(table.foreign_keys) for table in tables)
-    counts["check"] = sum(len(table.checks) for table in tables)
+    counts[PartKind.FOREIGN_KEY] = sum(len(table.foreign_keys) for table in tables)
+    counts[PartKind.CHECK] = sum(len(table.checks) for table in tables)
     counts.update(key.kind for key in side.objects)
-    return +counts
+    return Counter({str(kind): number for kind, number in counts.items() if number})

@@ -30,18 +30,25 @@ def render_markdown(report: Report) -> str:
 def _table(changes: list[Change]) -> str:
     rows = [("Table", "Difference", "Expected", "Actual", "What to do"), ("---",) * 5]
     for change in sorted(changes, key=lambda change: change.table):
-        fix = change.fix.reason if isinstance(change.fix, Manual) else "Run the SQL below."
-        advice = [fix if change.drift else None, change.note, *phrases.preflight_lines(change)]
         rows.append(
             (
                 _cell(change.table),
-                _cell(f"{change.kind} {change.name} {change.verdict}"),
+                _cell(f"{change.kind} {change.name} {change.complaint}"),
                 _cell(change.expected or "(not declared)"),
                 _cell(change.actual or "(missing)"),
-                "<br>".join(map(_cell, filter(None, advice))),
+                "<br>".join(map(_cell, _advice(change))),
             )
         )
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _advice(change: Change) -> list[str]:
+    lines = []
+    if change.drift:
+        lines.append(change.fix.reason if isinstance(change.fix, Manual) else "Run the SQL below.")
+    if change.note:
+        lines.append(change.note)
+    return lines + phrases.preflight_lines(change)
 
 
 def _cell(text: str) -> str:

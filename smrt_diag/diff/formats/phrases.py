@@ -1,8 +1,8 @@
 """Sentences that the formats share."""
 
-from smrt_diag.change import BlockingRows, Change
+from smrt_diag.change import BlockingRows, Change, PartKind
 from smrt_diag.diff.report import Report
-from smrt_diag.speller import Manual, Repair
+from smrt_diag.speller import Blocks, Manual, Repair
 from smrt_diag.text.wording import count
 
 _PROBLEMS = {
@@ -12,6 +12,13 @@ _PROBLEMS = {
     "orphans": "without a parent",
     "violations": "failing the check",
 }
+_BLOCKED = {
+    Blocks.NOTHING: "neither reads nor writes",
+    Blocks.WRITES: "writes",
+    Blocks.WRITES_AND_MOST_READS: "writes, and most reads",
+    Blocks.READS_AND_WRITES: "reads and writes",
+}
+_KINDS_NAMED = 2  # in the verdict; the rest are "other objects"
 
 
 def title(report: Report) -> str:
@@ -21,6 +28,7 @@ def title(report: Report) -> str:
 
 
 def verdict(report: Report) -> str:
+    """Sum the report up in one sentence."""
     drift, unchecked = report.drift, count(len(report.unchecked), "object")
     if drift:
         manual = sum(isinstance(change.fix, Manual) for change in drift)
@@ -30,19 +38,35 @@ def verdict(report: Report) -> str:
         return f"Drift: {count(len(drift), 'difference')} ({summary}){rest}."
     if report.unchecked:
         return f"Incomplete: no drift found, but {unchecked} could not be checked."
-    kinds = [count(number, kind) for kind, number in list(report.compared.items())[:2]]
-    others = report.compared.total() - sum(list(report.compared.values())[:2])
-    kinds += [count(others, "other object")] if others else []
+    compared = list(report.compared.items())
+    kinds = [count(number, kind) for kind, number in compared[:_KINDS_NAMED]]
+    if others := sum(number for _, number in compared[_KINDS_NAMED:]):
+        kinds.append(count(others, "other object"))
     return f"No drift: compared {', '.join(kinds)}."
 
 
+def describe_locks(change: Change, repair: Repair) -> str:
+    """Name the strongest lock that a change's repair takes, and what that blocks."""
+    if not repair.locks:
+        return "none on existing tables"
+    lock = repair.locks[0]
+    if lock.table is None and lock.blocks is Blocks.WRITES:
+        return f"{lock.mode}, which blocks other writers"
+    if lock.table is None and lock.blocks is Blocks.READS_AND_WRITES:
+        return f"{lock.mode}, so the app must run it or be stopped"
+    locks_target = change.kind is PartKind.FOREIGN_KEY and len(repair.locks) > 1
+    reach = ", on both tables" if locks_target else ""
+    return f"{lock.mode}: blocks {_BLOCKED[lock.blocks]}{reach}"
+
+
 def preflight_lines(change: Change) -> list[str]:
+    """Return what the preflight found for a change, or nothing if there was none."""
     if change.blocking_rows is None:
         return []
     lines = [_blocking(found) for found in change.blocking_rows]
     if isinstance(change.fix, Repair):
         rewrite = "rewrites the table" if change.fix.rewrites else "no table rewrite"
-        lines.append(f"lock: {change.fix.lock}; {rewrite}")
+        lines.append(f"lock: {describe_locks(change, change.fix)}; {rewrite}")
     return lines
 
 
@@ -55,19 +79,24 @@ def _blocking(found: BlockingRows) -> str:
 
 def remarks(change: Change) -> list[str]:
     """Return what a migration's reader should know about a change that has SQL."""
-    return [change.headline, *filter(None, [change.note]), *preflight_lines(change)]
+    return [change.headline, *_asides(change)]
+
+
+def _asides(change: Change) -> list[str]:
+    notes = [change.note] if change.note else []
+    return notes + preflight_lines(change)
 
 
 def manual_items(report: Report) -> list[list[str]]:
     """Return the lines of each thing that a migration leaves to its reader."""
-    items = [
-        [
-            f"By hand: {change.headline}",
-            *([f"  expected: {change.expected}"] if change.expected else []),
-            *([f"  actual:   {change.actual}"] if change.actual else []),
-            *(f"  {line}" for line in (change.fix.reason, *remarks(change)[1:])),
-        ]
-        for change in report.changes
-        if isinstance(change.fix, Manual)
-    ]
+    items = []
+    for change in report.changes:
+        if isinstance(change.fix, Manual):
+            details = []
+            if change.expected:
+                details.append(f"expected: {change.expected}")
+            if change.actual:
+                details.append(f"actual:   {change.actual}")
+            details += [change.fix.reason, *_asides(change)]
+            items.append([f"By hand: {change.headline}", *(f"  {line}" for line in details)])
     return items + [[f"Not checked: {gap.object}: {gap.reason}"] for gap in report.unchecked]

@@ -2,18 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby, takewhile
+from itertools import takewhile
 
-from smrt_diag.change import Change
+from smrt_diag.change import Change, Status
 from smrt_diag.diff.formats import phrases
 from smrt_diag.diff.report import Report
 from smrt_diag.speller import Manual
 from smrt_diag.text.terminal import Paint, plain, wrapped
 from smrt_diag.text.wording import count
 
-_MARKS = {"missing": ("+", "green"), "differs": ("~", "yellow"), "extra": ("!", "red")}
+_MARKS = {
+    Status.MISSING: ("+", "green"),
+    Status.DIFFERS: ("~", "yellow"),
+    Status.EXTRA: ("!", "red"),
+}
 _MOST_LINES = 12  # of one value; the JSON and SQL formats hold it whole
 _MOST_LIKE_NOTES = 5
+_CONTEXT_LINES = 2  # equal lines shown before the first that differs
 
 
 def render_text(report: Report, width: int = 80, paint: Paint = plain) -> str:
@@ -27,16 +32,17 @@ class _TextReport:
     def lines(self) -> Iterator[str]:
         report = self.report
         yield from self._wrapped("", phrases.title(report), "  ")
-        drift = [pair for pair in report.changes_with_sql() if pair[0].drift]
-        drift.sort(key=lambda pair: pair[0].table)
-        for table, pairs in groupby(drift, key=lambda pair: pair[0].table):
+        by_table: defaultdict[str, list[str]] = defaultdict(list)
+        for change, statements in report.changes_with_sql():
+            if change.drift:
+                by_table[change.table] += self._change(change, list(statements.values()))
+        for table in sorted(by_table):
             yield from self._heading(table)
-            for change, statements in pairs:
-                yield from self._change(change, list(statements.values()))
+            yield from by_table[table]
         yield from self._list("Notes (not drift)", _notes(report.notes))
         yield from self._list("Not checked", [f"{g.object}: {g.reason}" for g in report.unchecked])
         yield from self._list("Be aware", report.cautions)
-        colour = "red" if report.has_drift else "yellow" if report.unchecked else "green"
+        colour = _verdict_colour(report)
         yield ""
         yield from (self.paint(line, colour) for line in self._wrapped("", phrases.verdict(report)))
         yield from self._wrapped("Next: ", _next_step(report))
@@ -53,7 +59,7 @@ class _TextReport:
 
     def _change(self, change: Change, statements: list[str]) -> Iterator[str]:
         mark, colour = _MARKS[change.status]
-        headline = self._wrapped(f"  {mark} ", f"{change.kind} {change.name} {change.verdict}")
+        headline = self._wrapped(f"  {mark} ", f"{change.kind} {change.name} {change.complaint}")
         yield from (self.paint(line, colour) for line in headline)
         expected, actual = _focus(change.expected, change.actual)
         yield from self._field("expected", expected or "(not declared)")
@@ -79,6 +85,12 @@ class _TextReport:
         return wrapped(prefix, text, self.width, indent)
 
 
+def _verdict_colour(report: Report) -> str:
+    if report.has_drift:
+        return "red"
+    return "yellow" if report.unchecked else "green"
+
+
 def _focus(expected: str | None, actual: str | None) -> tuple[str | None, str | None]:
     """Start two long texts, such as function bodies, near their first difference."""
     if not (expected and actual):
@@ -87,8 +99,8 @@ def _focus(expected: str | None, actual: str | None) -> tuple[str | None, str | 
     if max(len(ours), len(theirs)) <= _MOST_LINES:
         return expected, actual
     equal = takewhile(lambda pair: pair[0] == pair[1], zip(ours, theirs, strict=False))
-    skipped = len(list(equal)) - 2
-    if skipped < 2:
+    skipped = len(list(equal)) - _CONTEXT_LINES
+    if skipped <= 1:  # saying so would take a line too
         return expected, actual
     lead = f"... {skipped:,} equal lines"
     return "\n".join([lead, *ours[skipped:]]), "\n".join([lead, *theirs[skipped:]])
@@ -99,7 +111,7 @@ def _notes(changes: list[Change]) -> list[str]:
     extras: defaultdict[str, list[Change]] = defaultdict(list)
     entries = []
     for change in changes:
-        if change.status == "extra" and not change.note:
+        if change.status is Status.EXTRA and not change.note:
             extras[change.kind].append(change)
         else:
             entries.append(_note(change))
@@ -113,7 +125,7 @@ def _notes(changes: list[Change]) -> list[str]:
 
 
 def _note(change: Change) -> str:
-    if change.status != "differs":
+    if change.status is not Status.DIFFERS:
         return f"{change.headline}. {change.note}" if change.note else change.headline
     detail = f"{change.headline}: expected {change.expected}, actual {change.actual}"
     return f"{detail}. {change.note}" if change.note else detail

@@ -5,13 +5,22 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from smrt_diag.change import Change, Part
-from smrt_diag.model import Check, Column, ForeignKey, Index, Name, SchemaObject, Table
+from smrt_diag.model import (
+    Aspect,
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Index,
+    KeyKind,
+    Name,
+    SchemaObject,
+    Table,
+)
 from smrt_diag.speller import Manual, Repair, Speller
 
 _WORD = re.compile(r'(\.?)(?:"((?:[^"]|"")+)"|(\w+))')
 _DISTINCT_DEFAULT = re.compile("random|uuid|nextval", re.IGNORECASE)
 _UNORDERED_TYPE = re.compile("json|xml", re.IGNORECASE)
-_OWN_NAMESPACE = ("schema", "extension", "function", "procedure", "aggregate", "macro")
 
 
 class Obstacles:
@@ -65,7 +74,9 @@ class Obstacles:
         if isinstance(part, Table | SchemaObject) and change.stands_alone and not fixed:
             # A view that differs may lack any of its columns.
             self._record_unfixed(
-                part, None if "view" in change.kind else change.live, change.subject
+                part,
+                None if isinstance(part, SchemaObject) and part.kind.has_columns else change.live,
+                change.subject,
             )
         elif isinstance(part, Column) and change.declared_table:
             self._record_column(change, part, self._key(change.declared_table.name))
@@ -78,7 +89,7 @@ class Obstacles:
         name = self._key(ours.name)
         if theirs is None:
             self._lacking[name] = subject
-        elif isinstance(theirs, SchemaObject) and theirs.kind == "enum":
+        elif isinstance(theirs, SchemaObject) and theirs.kind.has_labels:
             wanted, held = (self._words(" ".join(e.traits.values())) for e in (ours, theirs))
             for label in wanted - held:
                 self._lacking_parts[name][label] = subject
@@ -91,7 +102,7 @@ class Obstacles:
                 self._uniform[table][name] = column.default
         elif change.live is None:
             self._lacking_parts[table][name] = change.subject
-        elif change.aspect == "type":
+        elif change.aspect is Aspect.TYPE:
             self._mistyped[table][name] = change.subject
 
     def find(self, change: Change, repair: Repair) -> Manual | None:
@@ -180,7 +191,7 @@ class Obstacles:
         match part:
             case Column():
                 return {self._fold(part.name), *self._words(part.generated)}
-            case Check():
+            case CheckConstraint():
                 return self._words(part.expression)
             case ForeignKey():
                 return set(map(self._fold, part.columns))
@@ -218,16 +229,16 @@ class Obstacles:
 def _suits_any_type(change: Change) -> bool:
     part, table = change.declared, change.live_table
     if not (isinstance(part, Index) and table):
-        return change.aspect == "not null"
+        return change.aspect is Aspect.NOT_NULL
     names = [key.column for key in part.keys]
     types = " ".join(column.type for column in table.columns.values() if column.name in names)
     return all(names) and not (part.where or part.method or _UNORDERED_TYPE.search(types))
 
 
 def _is_full_key(index: Index) -> bool:
-    is_key = index.unique or index.constraint == "PRIMARY KEY"
-    return is_key and index.valid and not index.where and "DEFERRABLE" not in index.extra
+    is_key = index.unique or index.constraint is KeyKind.PRIMARY
+    return is_key and index.valid and not index.where and not index.deferral
 
 
 def _is_relation(found: SchemaObject) -> bool:
-    return found.table is None and found.kind not in _OWN_NAMESPACE
+    return found.table is None and found.kind.shares_table_names

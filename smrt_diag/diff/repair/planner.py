@@ -4,14 +4,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
-from smrt_diag.change import Change
-from smrt_diag.diff.compare.tables import is_required
+from smrt_diag.change import Change, PartKind
 from smrt_diag.diff.repair.obstacles import Obstacles
 from smrt_diag.diff.report import Step
-from smrt_diag.model import Check, Column, ForeignKey, Index, Name, SchemaObject, Table
+from smrt_diag.model import (
+    Aspect,
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Index,
+    Name,
+    SchemaObject,
+    Table,
+    Trait,
+)
 from smrt_diag.redact import holds_credential
 from smrt_diag.sources.declared import DeclaredSource
-from smrt_diag.speller import Fix, Manual, Repair, Speller
+from smrt_diag.speller import Fix, Manual, Repair, Speller, together
 
 # Columns precede new tables, which may inherit them.
 _EARLY_OBJECTS, _COLUMNS, _TABLES, _INDEXES, _CHECKS, _FOREIGN_KEYS, _LATE_OBJECTS = range(7)
@@ -88,7 +97,7 @@ class Planner:
         if not isinstance(table, Table) or change.live or not self.speller.adds_constraints:
             return []
         return [
-            Change("foreign key", change.table, k.name, k, None, table, expected=spell(k))
+            Change(PartKind.FOREIGN_KEY, change.table, k.name, k, None, table, expected=spell(k))
             for k in table.foreign_keys
         ]
 
@@ -105,13 +114,15 @@ class Planner:
         match change.declared, change.live:
             case None, _:
                 return _NO_DROP
-            case SchemaObject() as declared, SchemaObject() as live:
+            case SchemaObject() as declared, SchemaObject() as live if isinstance(
+                change.aspect, Trait
+            ):
                 return speller.alter_object(declared, live, change.aspect)
-            case SchemaObject() as declared, _:
+            case SchemaObject() as declared, None:
                 return speller.create_object(declared)
             case Table() as declared, None:
                 return speller.create_table(declared)
-            case Table() as declared, _:
+            case Table() as declared, _ if isinstance(change.aspect, Trait):
                 return speller.set_trait(declared, change.aspect)
             case Column() as column, Column() as live_column if table:
                 return self._alter_column(table, column, live_column, change.aspect)
@@ -119,32 +130,38 @@ class Planner:
                 return self._add_column(table, column)
             case Index() as index, None if table:
                 return speller.add_index(table, index)
-            case (Check() | ForeignKey()) as constraint, None if table:
+            case (CheckConstraint() | ForeignKey()) as constraint, None if table:
                 return speller.add_constraint(table, constraint)
         return self._alter_rule(change)
 
     def _alter_rule(self, change: Change) -> Fix:
         live, table = change.live, change.declared_table
-        if change.aspect == "name":
+        if change.aspect is Aspect.NAME:
             return Manual("Only the name differs. Rename it, or declare the live name.")
-        if change.aspect == "validity" and table and isinstance(live, Index | Check | ForeignKey):
+        if (
+            change.aspect is Aspect.VALIDITY
+            and table
+            and isinstance(live, Index | CheckConstraint | ForeignKey)
+        ):
             return _NO_RELAXATION if live.valid else self.speller.validate(table, live)
         return _NO_REPLACEMENT
 
     def _add_column(self, table: Table, column: Column) -> Fix:
-        if not is_required(column):
+        if not column.is_required:
             return self.speller.add_column(table, column)
         if not self._backfill(table, column):
             return _NO_VALUE
         nullable = self.speller.add_column(table, replace(column, not_null=False))
-        return _in_sequence(nullable, self._set_not_null(table, column))
+        return together(nullable, self._set_not_null(table, column))
 
-    def _alter_column(self, table: Table, column: Column, live: Column, aspect: str) -> Fix:
-        if aspect == "type":
+    def _alter_column(
+        self, table: Table, column: Column, live: Column, aspect: Aspect | Trait | None
+    ) -> Fix:
+        if aspect is Aspect.TYPE:
             return self.speller.change_type(table, column, live)
-        if aspect == "default":
+        if aspect is Aspect.DEFAULT:
             return self.speller.set_default(table, column) if column.default else _NO_RELAXATION
-        if aspect == "not null":
+        if aspect is Aspect.NOT_NULL:
             return self._set_not_null(table, column) if column.not_null else _NO_RELAXATION
         return Manual("Changing this affects the stored values. Write the migration by hand.")
 
@@ -157,7 +174,7 @@ class Planner:
             return fix
         name, target = self.speller.quote(column.name), self.speller.qualified(table.name)
         fill = f"UPDATE {target} SET {name} = {value} WHERE {name} IS NULL"
-        return _in_sequence(self.speller.repair(fill)._replace(fills=True), fix)
+        return together(self.speller.repair(table, fill)._replace(fills=True), fix)
 
 
 def _phase(change: Change) -> int:
@@ -168,18 +185,8 @@ def _phase(change: Change) -> int:
             return _COLUMNS
         case Index():
             return _INDEXES
-        case Check():
+        case CheckConstraint():
             return _CHECKS
         case ForeignKey():
             return _FOREIGN_KEYS
     return _TABLES
-
-
-def _in_sequence(first: Fix, second: Fix) -> Fix:
-    if isinstance(first, Manual) or isinstance(second, Manual):
-        return first if isinstance(first, Manual) else second
-    return second._replace(
-        statements=first.statements + second.statements,
-        rewrites=first.rewrites or second.rewrites,
-        fills=first.fills or second.fills,
-    )

@@ -5,28 +5,30 @@ from collections.abc import Iterator, Sequence
 
 from smrt_diag.change import BlockingRows, Change, Part, Problem
 from smrt_diag.dialect import Session
-from smrt_diag.diff.compare.tables import is_required
 from smrt_diag.errors import ReadError
-from smrt_diag.model import Check, Column, ForeignKey, Index, Table
+from smrt_diag.model import Aspect, CheckConstraint, Column, ForeignKey, Index, KeyKind, Table
 from smrt_diag.speller import Repair, Speller
 
 _COLLATE = re.compile(r'COLLATE\s+(?:"(?:[^"]|"")*"|[\w.])+', re.IGNORECASE)
 
 
 class _NotCountableError(Exception):
-    pass
+    """The rows cannot be counted, for the reason in the message."""
 
 
 def preflight(changes: Sequence[Change], session: Session, speller: Speller) -> None:
     """Set `blocking_rows` on each drift that asks something of the database."""
     for change in changes:
         if change.drift and change.declared is not None:
-            table = change.live_table
-            counter = table and _RowCounter(session, speller, table)
-            change.blocking_rows = list(counter.count(change)) if counter else []
+            change.blocking_rows = []
+            if change.live_table:  # a table that is yet to be created has no rows
+                counter = _RowCounter(session, speller, change.live_table)
+                change.blocking_rows += counter.count(change)
 
 
 class _RowCounter:
+    """Counts the rows of one live table, which its queries call `t`."""
+
     def __init__(self, session: Session, speller: Speller, table: Table) -> None:
         self.session, self.speller, self.table = session, speller, table
 
@@ -34,7 +36,8 @@ class _RowCounter:
         for problem in _problems(change):
             try:
                 select = self._select(problem, change)
-                yield BlockingRows(problem, int(self.session.fetch(select)[0][0]) if select else 0)
+                rows = int(self.session.fetch(select)[0][0]) if select else 0
+                yield BlockingRows(problem, rows)
             except (_NotCountableError, ReadError) as error:
                 yield BlockingRows(problem, None, str(error))
 
@@ -48,7 +51,7 @@ class _RowCounter:
         if isinstance(part, Column):
             nulls = f" WHERE {self._column(part.name, declared)} IS NULL" if change.live else ""
             return f"SELECT count(*) FROM {rows}{nulls}"
-        if isinstance(part, Check):
+        if isinstance(part, CheckConstraint):
             return f"SELECT count(*) FROM {rows} WHERE NOT ({self._safe(part.expression)})"
         if isinstance(part, ForeignKey):
             return self._orphans(rows, part, declared)
@@ -82,7 +85,8 @@ class _RowCounter:
         return safe
 
     def _duplicates(self, rows: str, index: Index, declared: Table) -> str | None:
-        if index.constraint == "EXCLUDE":
+        """Return a query for the rows whose key another row has too."""
+        if index.constraint is KeyKind.EXCLUSION:
             raise _NotCountableError("conflicts of an exclusion constraint are not counted")
         values = []
         for key in index.keys:
@@ -96,18 +100,21 @@ class _RowCounter:
             if value != "NULL":
                 values.append(" ".join([value, *_COLLATE.findall(key.options)]))
         tests = [] if index.nulls_not_distinct else [f"{value} IS NOT NULL" for value in values]
-        tests += [f"({self._safe(index.where)})"] if index.where else []
+        if index.where:
+            tests.append(f"({self._safe(index.where)})")
         where = f" WHERE {' AND '.join(tests)}" if tests else ""
         group = f" GROUP BY {', '.join(values)}" if values else ""
         groups = f"SELECT count(*) AS n FROM {rows}{where}{group} HAVING count(*) > 1"
         return f"SELECT coalesce(sum(g.n), 0) FROM ({groups}) AS g"
 
     def _orphans(self, rows: str, key: ForeignKey, declared: Table) -> str | None:
+        """Return a query for the rows that refer to no row of the key's target."""
         values = [self._column(name, declared) for name in key.columns]
-        match_full = "FULL" in key.match
-        if "NULL" in values and not match_full:
+        # One NULL excuses a row. Under MATCH FULL all of its values must be NULL.
+        if "NULL" in values and not key.match_full:
             return None
-        filled = (" OR " if match_full else " AND ").join(f"{v} IS NOT NULL" for v in values)
+        joint = " OR " if key.match_full else " AND "
+        filled = joint.join(f"{value} IS NOT NULL" for value in values)
         select = f"SELECT count(*) FROM {rows} WHERE ({filled})"
         parent = self.speller.live.tables.get(self.session.dialect.key(key.target))
         if parent is None:  # it would be created empty
@@ -119,24 +126,25 @@ class _RowCounter:
 
 
 def _is_local_check(part: Part | None) -> bool:
-    return isinstance(part, Check) and "NO INHERIT" in part.extra
+    return isinstance(part, CheckConstraint) and part.no_inherit
 
 
 def _problems(change: Change) -> list[Problem]:
+    """Return the ways in which existing rows could stand in the way of a change."""
     if isinstance(change.fix, Repair) and change.fix.fills:
         return []
     match change.declared:
         case Column() as column if change.live is None:
-            return ["rows"] if is_required(column) else []
-        case Column(not_null=True) if change.aspect == "not null":
+            return ["rows"] if column.is_required else []
+        case Column(not_null=True) if change.aspect is Aspect.NOT_NULL:
             return ["nulls"]
-        case _ if change.aspect == "name":
+        case _ if change.aspect is Aspect.NAME:
             return []
-        case Index(constraint="PRIMARY KEY"):
+        case Index(constraint=KeyKind.PRIMARY):
             return ["nulls", "duplicates"]
         case Index() as index if index.unique or index.constraint:
             return ["duplicates"]
-        case Check(valid=True):
+        case CheckConstraint(valid=True):
             return ["violations"]
         case ForeignKey(valid=True):
             return ["orphans"]

@@ -88,7 +88,9 @@ class ManifestSource(DeclaredSource):
             merged, ours = self.registry.tables[name], declared.tables[key]
             for index in written.omitted_indexes:
                 notes.append(tolerances.omitted_index(index, ours, dialect.title))
-            notes += tolerances.align(merged, ours, live().tables.get(key), session.version)
+            theirs = live().tables.get(key)
+            declared.tables[key], remarks = tolerances.align(merged, ours, theirs, session.version)
+            notes += remarks
         return Declaration(declared, notes)
 
     def build(self, session: Session, live: Callable[[], Schema], limits: Limits) -> Schema:

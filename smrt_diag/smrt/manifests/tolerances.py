@@ -2,14 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 
-from smrt_diag.change import Change
-from smrt_diag.model import Column, ForeignKey, Index, IndexKey, Table
+from smrt_diag.change import Change, PartKind
+from smrt_diag.model import Aspect, Column, ForeignKey, Index, IndexKey, Table
 from smrt_diag.smrt.manifests.ddl import abstract_type, describe_index
 from smrt_diag.smrt.manifests.fields import options
 from smrt_diag.smrt.manifests.indexes import add_derived_indexes, declared_indexes
@@ -45,32 +44,52 @@ _BOOLEANS = {
 
 def align(
     merged: MergedTable, declared: Table, live: Table | None, version: tuple[int, ...]
-) -> Iterator[Change]:
-    """Let the declared table take the live one's form where s-m-r-t counts the two as one.
+) -> tuple[Table, list[Change]]:
+    """Return a copy of `declared` in the live table's form wherever s-m-r-t counts the two as one.
 
-    Doing so before the comparison leaves any other difference in the same part exact.
+    Also returns a note for each such difference that a user should know of. Aligning before the
+    comparison leaves any other difference in the same part exact.
     """
-    for key, column in declared.columns.items() if live else ():
-        theirs = live and live.columns.get(key)
-        if theirs and column.default and theirs.default and column.default != theirs.default:
-            kind = abstract_type(merged.columns.get(column.name, {"type": ""}))
-            if _same_default(column.default, theirs.default, kind):
-                column.default = theirs.default
-    for index in declared.indexes:
+    aligned = replace(declared, indexes=list(declared.indexes))
+    notes = []
+    if live:
+        aligned.columns = declared.columns | _with_live_defaults(merged, declared, live)
+    for position, index in enumerate(declared.indexes):
         if not index.nulls_not_distinct:
             continue
+        plain = replace(index, nulls_not_distinct=False)
         if version < _NULLS_NOT_DISTINCT_SINCE:
-            index.nulls_not_distinct = False
-        elif live and (plain := _plain_twin(index, live)):
-            index.nulls_not_distinct = False
-            yield Change(
-                *("index", merged.name, index.name, index, plain, declared, live),
-                aspect="definition",
+            aligned.indexes[position] = plain
+        elif live and (twin := _plain_twin(index, live)):
+            aligned.indexes[position] = plain
+            note = Change(
+                PartKind.INDEX,
+                merged.name,
+                index.name,
+                declared=plain,
+                live=twin,
+                declared_table=aligned,
+                live_table=live,
+                aspect=Aspect.DEFINITION,
                 expected="UNIQUE, NULLS NOT DISTINCT",
                 actual="UNIQUE",
                 drift=False,
                 note="s-m-r-t keeps a plain unique index; rows with a NULL in the key can repeat.",
             )
+            notes.append(note)
+    return aligned, notes
+
+
+def _with_live_defaults(merged: MergedTable, declared: Table, live: Table) -> dict[str, Column]:
+    """Return the columns whose live default is another text for the same value, with that text."""
+    columns = {}
+    for key, column in declared.columns.items():
+        live_default = live.columns[key].default if key in live.columns else None
+        if column.default and live_default and column.default != live_default:
+            kind = abstract_type(merged.columns.get(column.name, {"type": ""}))
+            if _same_default(column.default, live_default, kind):
+                columns[key] = replace(column, default=live_default)
+    return columns
 
 
 def excuse(change: Change, table: MergedTable, engine: str) -> str | None:
@@ -78,16 +97,16 @@ def excuse(change: Change, table: MergedTable, engine: str) -> str | None:
     declared, live = change.declared, change.live
     if isinstance(declared, Column) and isinstance(live, Column):
         column = table.columns.get(declared.name, {})
-        if change.aspect == "type":
+        if change.aspect is Aspect.TYPE:
             return _type_excuse(_family(declared.type), live.type, column, engine)
-        if change.aspect == "default" and declared.default is None:
+        if change.aspect is Aspect.DEFAULT and declared.default is None:
             return "s-m-r-t leaves a default that the manifest does not declare."
-        if change.aspect == "not null" and column.get("primaryKey"):
+        if change.aspect is Aspect.NOT_NULL and column.get("primaryKey"):
             return "s-m-r-t does not change the nullability of a primary key."
     elif isinstance(live, Column):
         if live.name.startswith("_sync_") and not live.not_null:
             return "Newer releases of s-m-r-t add this column."
-    elif change.aspect == "name":
+    elif change.aspect is Aspect.NAME:
         return "s-m-r-t accepts the same definition under any name."
     elif declared is None and isinstance(live, ForeignKey) and len(live.columns) == 1:
         return _extra_key_excuse(live, table, engine)
@@ -99,6 +118,7 @@ def excuse(change: Change, table: MergedTable, engine: str) -> str | None:
 
 
 def _is_derived(live: Index, table: MergedTable) -> bool:
+    """Say whether s-m-r-t would add this index itself, though no manifest lists it."""
     if all("schema" in member.entry for member in table.objects):
         return False
     completed = replace(table, indexes=list(table.indexes))
@@ -124,6 +144,7 @@ def _is_implied_ordering(declared: Index, table: MergedTable) -> bool:
 
 
 def _extra_key_excuse(live: ForeignKey, table: MergedTable, engine: str) -> str | None:
+    """Say why a live foreign key on one column is expected, though the DDL lacks it."""
     (name,) = live.columns
     key = table.columns.get(name, {}).get("foreignKey")
     if key:
@@ -131,17 +152,27 @@ def _extra_key_excuse(live: ForeignKey, table: MergedTable, engine: str) -> str 
         if is_declared and engine == "duckdb":
             return "The manifest declares this key, with actions that DuckDB does not have."
         return None
-    fields = (
-        f for found in table.objects for n, f in found.fields.items() if column_name(n) == name
-    )
-    if any(f["type"] == "foreignKey" and options(f).get("constraint") is not False for f in fields):
+    if _is_foreign_key_field(table, name):
         return "The field is a foreign key, to a class that is not installed here."
     return None
 
 
+def _is_foreign_key_field(table: MergedTable, column: str) -> bool:
+    return any(
+        column_name(name) == column
+        and field["type"] == "foreignKey"
+        and options(field).get("constraint") is not False
+        for member in table.objects
+        for name, field in member.fields.items()
+    )
+
+
 def _plain_twin(index: Index, live: Table) -> Index | None:
+    """Return the live unique index on the same keys, unless one has NULLS NOT DISTINCT too."""
     twins = [other for other in live.indexes if other.unique and other.keys == index.keys]
-    return None if any(twin.nulls_not_distinct for twin in twins) else next(iter(twins), None)
+    if not twins or any(twin.nulls_not_distinct for twin in twins):
+        return None
+    return twins[0]
 
 
 def _bare_type(name: str) -> str:
@@ -149,6 +180,7 @@ def _bare_type(name: str) -> str:
 
 
 def _family(type_name: str) -> str:
+    """Return the name under which s-m-r-t takes several types for one."""
     name = _bare_type(type_name)
     matching = (family for family, names in _FAMILIES.items() if re.fullmatch(names, name))
     return name if name.endswith("]") else next(matching, name)
@@ -183,21 +215,23 @@ def _default_meaning(sql: str, kind: str) -> object:
         return None
     token = literal["value"]
     text = unquote(token)
+    is_quoted = token != text
     if kind == "BOOLEAN":
         return _BOOLEANS.get(text.lower())
     with suppress(InvalidOperation, ValueError, RecursionError):
         if kind in ("INTEGER", "REAL"):
-            return Decimal(text) + 0
-        if kind == "JSON" and token != text:
+            return Decimal(text) + 0  # the sum refuses a signalling NaN, as == would later
+        if kind == "JSON" and is_quoted:
             return json.dumps(json.loads(text), sort_keys=True)
-        return text if token != text or Decimal(text).is_finite() else None
+        return text if is_quoted or Decimal(text).is_finite() else None
     return None
 
 
 def omitted_index(index: Json, table: Table, engine_title: str) -> Change:
+    """Return the note for a manifest's index that the engine cannot build."""
     keys = tuple(IndexKey(name) for name in index.get("columns", ()))
     return Change(
-        "index",
+        PartKind.INDEX,
         table.name.name,
         index["name"],
         Index(index["name"], keys, index.get("unique", False), where=index.get("where")),

@@ -7,6 +7,7 @@ import pytest
 from smrt_diag.dialect import Limits, load_dialect
 from smrt_diag.errors import SourceError
 from smrt_diag.model import Name, Schema, Script
+from smrt_diag_duckdb.catalog.traits import DEFINITION
 from tests.support.duckdb_diffs import diff_sql
 
 RICH = r"""
@@ -95,7 +96,7 @@ def test_an_enum_can_take_its_labels_from_inserted_rows():
         CREATE TABLE s (a TEXT); INSERT INTO s VALUES ('y'), ('x');
         CREATE TYPE e AS ENUM (SELECT a FROM s ORDER BY a)
     """)
-    assert [found.traits for found in schema.objects.values()] == [{"definition": "ENUM('x', 'y')"}]
+    assert [found.traits for found in schema.objects.values()] == [{DEFINITION: "ENUM('x', 'y')"}]
 
 
 @pytest.mark.parametrize(

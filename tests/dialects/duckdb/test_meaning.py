@@ -255,7 +255,11 @@ def test_a_sequence_that_was_used_is_no_drift(make_database):
 def test_a_sequence_in_use_cannot_stand_before_its_start(make_database):
     database = make_database("duckdb", "CREATE SEQUENCE ids; SELECT nextval('ids') FROM range(9)")
     [change] = diff_sql(database, "CREATE SEQUENCE ids START 1000").drift
-    assert (change.aspect, change.expected, change.actual) == ("start", "1000", "10 or earlier")
+    assert (str(change.aspect), change.expected, change.actual) == (
+        "start",
+        "1000",
+        "10 or earlier",
+    )
 
 
 def test_a_bare_name_is_sought_in_the_objects_own_schema(make_database):

@@ -56,14 +56,15 @@ def test_a_table_agrees_with_the_pragmas(sql):
         is_rowid = bool(key) and "pk" not in origins
         assert (column.name, bool(column.numbering)) == (name, is_rowid)
         assert column.not_null == (not_null or is_rowid)
-        assert (bool(column.generated), "STORED" in column.extra) == (hidden > 0, hidden == 3)
+        assert (bool(column.generated), column.stored) == (hidden > 0, hidden == 3)
         if not (is_rowid or hidden):
             assert column.default == (None if default == "NULL" else default)
     if not any(column.numbering for column in table.columns.values()):
         assert sorted(i.constraint for i in table.indexes) == sorted(
             {"pk": "PRIMARY KEY", "u": "UNIQUE"}[origin] for origin in origins
         )
-    assert sorted((k.columns[0], k.on_update, k.on_delete) for k in table.foreign_keys) == keys
+    # A key that is stated twice is one key.
+    assert {(k.columns[0], k.on_update, k.on_delete) for k in table.foreign_keys} == set(keys)
 
 
 OPERANDS = ["a", "s", "2", "1.0", "'1'", "NULL", "TRUE", "- a", "NOT s", "a NOTNULL", "a IN (1)"]

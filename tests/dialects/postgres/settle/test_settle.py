@@ -7,7 +7,19 @@ import pytest
 from sqlalchemy import make_url
 
 from smrt_diag.dialect import Limits
-from smrt_diag.model import Column, Name, ObjectKey, Question, Schema, Table, Undecided
+from smrt_diag.model import (
+    DIFFERENT,
+    SAME,
+    Aspect,
+    Column,
+    Name,
+    ObjectKey,
+    Question,
+    Schema,
+    Table,
+    Undecided,
+    decided,
+)
 from smrt_diag_postgres.catalog import traits
 from tests.support.databases import postgres_database
 
@@ -92,9 +104,12 @@ def test_the_planner_does_run_an_immutable_function(trapped):
     ],
 )
 def test_nothing_of_the_users_runs_or_is_folded(session, live, hidden):
-    assert verdict(session, live, "check", f"n <= {hidden} + (1 + 1)", f"n <= {hidden} + 2") is True
-    assert verdict(session, live, "check", f"n <= {hidden}", "(n <= 100)") is False
-    assert verdict(session, live, "default", hidden, "100", "n") is False
+    assert (
+        verdict(session, live, Aspect.CHECK, f"n <= {hidden} + (1 + 1)", f"n <= {hidden} + 2")
+        is SAME
+    )
+    assert verdict(session, live, Aspect.CHECK, f"n <= {hidden}", "(n <= 100)") is DIFFERENT
+    assert verdict(session, live, Aspect.DEFAULT, hidden, "100", "n") is DIFFERENT
 
 
 @pytest.mark.parametrize(
@@ -108,7 +123,7 @@ def test_nothing_of_the_users_runs_or_is_folded(session, live, hidden):
     ],
 )
 def test_costly_built_in_calls_are_not_evaluated(session, live, explained, costly):
-    assert verdict(session, live, "check", f"s = {costly}", "(s = 'x'::text)") is False
+    assert verdict(session, live, Aspect.CHECK, f"s = {costly}", "(s = 'x'::text)") is DIFFERENT
     assert not [
         sql
         for sql in explained
@@ -119,22 +134,25 @@ def test_costly_built_in_calls_are_not_evaluated(session, live, explained, costl
 
 def test_literals_reach_the_server_as_text(session, live):
     ours = "'{\"a\":\"''); select trap(1); -- %s $1 {} \\\\\"}'"
-    assert verdict(session, live, "default", ours, ours.replace(":", ": ") + "::jsonb", "j") is True
+    assert (
+        verdict(session, live, Aspect.DEFAULT, ours, ours.replace(":", ": ") + "::jsonb", "j")
+        is SAME
+    )
 
 
 def test_thousands_of_questions_take_few_statements_despite_bad_ones(session, live, explained):
     questions = [
-        Question("default", f"'{{\"n\":{i}}}'", f"'{{\"n\": {i}}}'::jsonb", T, "j")
+        Question(Aspect.DEFAULT, f"'{{\"n\":{i}}}'", f"'{{\"n\": {i}}}'::jsonb", T, "j")
         for i in range(2000)
     ]
     questions[700] = questions[700]._replace(declared="'not JSON'")
-    assert session.settle(questions * 2, live, live) == [i != 700 for i in range(2000)] * 2
+    assert session.settle(questions * 2, live, live) == [decided(i != 700) for i in range(2000)] * 2
     assert len(explained) < 30
 
 
 def test_trees_that_agree_need_no_planner(session, live, explained):
     theirs = "(s = ANY (ARRAY['a'::text, 'b'::text]))"
-    assert verdict(session, live, "check", "s IN ('a', 'b')", theirs) is True
+    assert verdict(session, live, Aspect.CHECK, "s IN ('a', 'b')", theirs) is SAME
     assert explained == []
 
 
@@ -142,8 +160,10 @@ def test_equal_texts_over_other_types_get_their_own_answers(make_database):
     database = make_database("postgres", "CREATE TABLE a (x jsonb); CREATE TABLE b (x text)")
     with database.session(reader=True) as session:
         schema = session.read_schema()
-        questions = [Question("check", "x = '[1,2]'", "x = '[1, 2]'", key) for key in schema.tables]
-        assert session.settle(questions, schema, schema) == [True, False]
+        questions = [
+            Question(Aspect.CHECK, "x = '[1,2]'", "x = '[1, 2]'", key) for key in schema.tables
+        ]
+        assert session.settle(questions, schema, schema) == [SAME, DIFFERENT]
 
 
 @pytest.mark.parametrize(
@@ -164,13 +184,15 @@ def test_a_default_is_judged_apart_from_its_columns_type(
     session, live, column, declared_type, ours, theirs, expected
 ):
     declared = declaring(**{column: declared_type})
-    assert verdict(session, live, "default", ours, theirs, column, declared) is expected
+    assert verdict(session, live, Aspect.DEFAULT, ours, theirs, column, declared) is decided(
+        expected
+    )
 
 
 @pytest.mark.parametrize("ours", ["lacking > 0", "n > absent(1)", "n > 0::absent", "n ? 'a'"])
 def test_what_the_live_database_lacks_is_a_difference(session, live, ours):
     declared = declaring(n="integer", lacking="integer")
-    assert verdict(session, live, "check", ours, "(n > 0)", declared=declared) is False
+    assert verdict(session, live, Aspect.CHECK, ours, "(n > 0)", declared=declared) is DIFFERENT
 
 
 def test_a_childs_check_sees_inherited_columns(session, live):
@@ -179,22 +201,45 @@ def test_a_childs_check_sees_inherited_columns(session, live):
         verdict(
             session,
             live,
-            "check",
+            Aspect.CHECK,
             "own > n AND s > ''",
             "((own > n) AND (s > ''::text))",
             owner=child,
         )
-        is True
+        is SAME
     )
-    aspect = traits.INHERITED_DEFAULT + "j"
-    assert verdict(session, live, aspect, "'[1,2]'", "'[1, 2]'::jsonb", owner=child) is True
+    aspect = traits.inherited_default("j")
+    assert verdict(session, live, aspect, "'[1,2]'", "'[1, 2]'::jsonb", owner=child) is SAME
 
 
 def test_the_word_now_matches_the_moment_that_it_was_stored_as(session, live):
-    stored = "'2024-05-06 07:08:09+00'::timestamp with time zone"
-    assert verdict(session, live, "default", "'now()'", stored, "at") is True
-    assert verdict(session, live, "default", "'now()'", "now()", "at") is False
-    assert verdict(session, live, "default", "now()", stored, "at") is False
+    stored = "'2024-05-06 07:08:09.123456+00'::timestamp with time zone"
+    assert verdict(session, live, Aspect.DEFAULT, "'now()'", stored, "at") is SAME
+    assert verdict(session, live, Aspect.DEFAULT, "'now()'", "now()", "at") is DIFFERENT
+    assert verdict(session, live, Aspect.DEFAULT, "now()", stored, "at") is DIFFERENT
+
+
+@pytest.mark.parametrize(
+    ("word", "constant", "expected"),
+    [
+        ("today", "infinity", DIFFERENT),
+        ("today", "2999-01-01 00:00:00+00", DIFFERENT),
+        ("now", "1970-01-01 00:00:00+00", DIFFERENT),
+        ("now", "2999-01-01 00:00:00.5+00", DIFFERENT),
+        ("today", "2020-01-01 00:00:00+00", Undecided),
+        ("now", "2020-01-01 00:00:00+00", Undecided),
+    ],
+)
+def test_a_word_for_a_moment_does_not_match_any_constant(session, live, word, constant, expected):
+    answer = verdict(session, live, Aspect.DEFAULT, f"'{word}'", f"'{constant}'::timestamptz", "at")
+    assert isinstance(answer, Undecided) if expected is Undecided else answer is expected
+
+
+def test_the_word_today_matches_the_present_day(session, live):
+    [(today,)] = session.fetch("SELECT 'today'::timestamptz::text")
+    assert (
+        verdict(session, live, Aspect.DEFAULT, "'today'", f"'{today}'::timestamptz", "at") is SAME
+    )
 
 
 def test_times_are_read_as_the_database_reads_them(make_database):
@@ -205,8 +250,11 @@ def test_times_are_read_as_the_database_reads_them(make_database):
     with database.session(reader=True) as session:
         schema = session.read_schema()
         stored = schema.tables[T].columns["at"].default
-        assert verdict(session, schema, "default", "'01/02/2024'", stored, "at") is True
-        assert verdict(session, schema, "default", "'2024-02-01 00:00Z'", stored, "at") is False
+        assert verdict(session, schema, Aspect.DEFAULT, "'01/02/2024'", stored, "at") is SAME
+        assert (
+            verdict(session, schema, Aspect.DEFAULT, "'2024-02-01 00:00Z'", stored, "at")
+            is DIFFERENT
+        )
 
 
 def test_an_operator_outside_the_readers_path_is_found(make_database):
@@ -218,15 +266,15 @@ def test_an_operator_outside_the_readers_path_is_found(make_database):
     with database.session(reader=True) as session:
         schema = session.read_schema()
         stored = schema.tables[T].checks[0].expression
-        assert verdict(session, schema, "check", "mail <> ''", stored) is True
-        assert verdict(session, schema, "check", "mail::text <> ''", stored) is False
+        assert verdict(session, schema, Aspect.CHECK, "mail <> ''", stored) is SAME
+        assert verdict(session, schema, Aspect.CHECK, "mail::text <> ''", stored) is DIFFERENT
 
 
 @pytest.mark.parametrize(
     ("aspect", "ours", "theirs", "owner", "cause"),
     [
-        ("check", "path ~ 'a.*{1}'", "path ~ 'a.*{1,1}'", T, "value of lquery"),
-        ("check", "n" + " + 1" * 3000 + " > 0", "(n > 0)", T, "nested too deeply"),
+        (Aspect.CHECK, "path ~ 'a.*{1}'", "path ~ 'a.*{1,1}'", T, "value of lquery"),
+        (Aspect.CHECK, "n" + " + 1" * 3000 + " > 0", "(n > 0)", T, "nested too deeply"),
         (
             traits.PARTITION_BOUND,
             "FOR VALUES FROM (make_date(2024, 1, 1)) TO (MAXVALUE)",
@@ -258,18 +306,19 @@ def test_what_cannot_be_decided_says_why(session, live, aspect, ours, theirs, ow
 )
 def test_layout_counts_in_a_body_only_outside_sql(session, live, name, ours, theirs, expected):
     owner = ObjectKey(traits.FUNCTION, Name("public", name), "integer" if name == "trap" else "")
-    assert verdict(session, live, traits.BODY, ours, theirs, owner=owner) is expected
+    assert verdict(session, live, traits.BODY, ours, theirs, owner=owner) is decided(expected)
 
 
 def test_expressions_are_compared_without_the_parsers_heavy_classes(trapped):
     script = (
-        "import sys, psycopg.conninfo, smrt_diag.dialect as d\n"
+        "import sys, psycopg.conninfo, smrt_diag.dialect as d, smrt_diag.model as m\n"
         "parameters = psycopg.conninfo.conninfo_to_dict(sys.argv[1])\n"
         "target = d.Target('postgres', '', parameters=parameters)\n"
         "with d.load_dialect('postgres').open(target, d.Limits()) as session:\n"
         "    live = session.read_schema()\n"
-        "    question = d.Question('check', 'n > 1 + 1', '(n > 2)', d.Name('public', 't'))\n"
-        "    print(session.settle([question], live, live), 'google.protobuf' in sys.modules)\n"
+        "    question = m.Question(m.Aspect.CHECK, 'n > 1 + 1', '(n > 2)', m.Name('public', 't'))\n"
+        "    [verdict] = session.settle([question], live, live)\n"
+        "    print(verdict.name, 'google.protobuf' in sys.modules)\n"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, trapped.url], text=True)
-    assert printed == "[True] False\n"
+    assert printed == "SAME False\n"

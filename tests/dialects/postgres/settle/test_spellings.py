@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
-from smrt_diag.model import Name, Question
+from smrt_diag.model import Aspect, Name, Question, decided
 from smrt_diag_postgres.catalog import traits
 from tests.support.databases import postgres_database
 from tests.support.files import FIXTURES
@@ -88,12 +88,13 @@ def question(declared, stored, schema):
     if stored.form == "rule" and not text.startswith("CREATE"):
         text = f"CREATE RULE {stored.name} AS {text}"
     if aspect in ("default", "generated"):
-        return Question(aspect, text, getattr(schema.tables[name].columns["x"], aspect), name, "x")
+        live = getattr(schema.tables[name].columns["x"], aspect)
+        return Question(Aspect(aspect), text, live, name, "x")
     if aspect in ("check", "key", "predicate"):
         part = next(p for p in (*table.checks, *table.indexes) if p.name == stored.name)
         holder = part.keys[0] if aspect == "key" else part
         live = part.where if aspect == "predicate" else holder.expression
-        return Question(aspect, text, live, table.name)
+        return Question(Aspect(aspect), text, live, table.name)
     owner = name if name in schema.tables else next(k for k in schema.objects if k.name == name)
     holder = schema.tables.get(owner) or schema.objects[owner]
     return Question(aspect, text, holder.traits[aspect], owner)
@@ -125,7 +126,7 @@ def wrong_answers(stored, form, text_of):
     return [
         (asked.declared, asked.live, verdict)
         for (a, b), asked, verdict in zip(pairs, questions, verdicts, strict=True)
-        if verdict is not (a.meaning == b.meaning)
+        if verdict is not decided(a.meaning == b.meaning)
     ]
 
 
