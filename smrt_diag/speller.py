@@ -11,6 +11,7 @@ from smrt_diag.model import (
     ForeignKey,
     Index,
     IndexKey,
+    Mention,
     Name,
     OnConflict,
     ReferentialAction,
@@ -59,6 +60,7 @@ class Repair(NamedTuple):
     rewrites: bool = False
     commits: bool = False  # must be committed before later statements can rely on it
     fills: bool = False  # gives existing rows a value of their own
+    needs: tuple[Mention, ...] = ()  # what must exist first; the planner fills this in
 
 
 class Manual(NamedTuple):
@@ -95,6 +97,7 @@ class Speller(ABC):
     """
 
     adds_constraints = True  # False: foreign keys go inside CREATE TABLE, and UNIQUE is an index
+    knows_mentions = False  # True if `mentions` finds all; else any word may name an object
 
     def __init__(self, dialect: "Dialect", declared: Schema, live: Schema) -> None:
         self.dialect = dialect
@@ -109,6 +112,14 @@ class Speller(ABC):
     def repair(self, table: Table, *statements: str) -> Repair:
         """Return a repair of statements that lock a table as an ordinary ALTER TABLE does."""
         return Repair(statements, (self.lock(table.name),))
+
+    def mentions(self, sql: str) -> list[Mention]:
+        """Return the folded names of the tables and objects that declared SQL is sure to use."""
+        return []
+
+    def sequence_of(self, table: Table, column: Column) -> Name | None:
+        """Return the sequence that is created along with a numbered column, if SQL can name it."""
+        return None
 
     def qualified(self, name: Name) -> str:
         """Spell a name for the user to run, with its schema unless that is the usual one."""

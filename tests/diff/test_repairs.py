@@ -6,6 +6,8 @@ from contextlib import closing
 import pytest
 
 from smrt_diag.diff.results import diff_data
+from smrt_diag.model import Mention, Name
+from smrt_diag.speller import Blocks, Lock
 from tests.support.diffs import apply_steps, assert_clean, assert_repaired, diff
 from tests.support.tangled_schemas import build_part, statements
 
@@ -92,3 +94,59 @@ def test_postgres_new_nulls_would_be_duplicates(make_database, tmp_path):
         pytest.skip("NULLS NOT DISTINCT needs PostgreSQL 15")
     report = diff(tmp_path, live, "CREATE TABLE t (a int UNIQUE NULLS NOT DISTINCT);")
     assert with_sql(report) == ["a"]
+
+
+LAST = "CREATE FUNCTION last_t() RETURNS t LANGUAGE sql AS 'SELECT * FROM public.t LIMIT 1';"
+
+
+@pytest.mark.parametrize(
+    "declared",
+    [
+        # A table needs a function that needs a table, and much else waits for the first table.
+        f"""{TABLE} {LAST} CREATE TABLE u (id int PRIMARY KEY, n int DEFAULT (last_t()).a);
+        CREATE TABLE child () INHERITS (u); CREATE VIEW v AS SELECT n FROM child;
+        ALTER TABLE t ADD FOREIGN KEY (a) REFERENCES u;""",
+        # So with a column.
+        f"""CREATE TABLE z (n int); CREATE VIEW w AS SELECT n FROM z; {TABLE}
+        CREATE FUNCTION f() RETURNS w LANGUAGE sql AS 'SELECT 1';
+        ALTER TABLE t ADD b int DEFAULT (f()).n CHECK (b > 0); CREATE INDEX ON t (b);
+        CREATE VIEW v AS SELECT b FROM t;""",
+        # A column has a new table's row type, and a default uses that table's sequence.
+        f"""{TABLE} CREATE TABLE u (id serial); ALTER TABLE t ADD b u;
+        ALTER TABLE t ALTER a SET DEFAULT nextval('u_id_seq');""",
+    ],
+    ids=["table", "column", "row type"],
+)
+def test_postgres_a_repair_waits_for_what_it_needs(declared, make_database, tmp_path):
+    live = make_database("postgres", f"{TABLE} INSERT INTO t VALUES (1, NULL);")
+    apply_steps(live, diff(tmp_path, live, declared))
+    assert_clean(diff(tmp_path, live, declared))
+
+
+def test_postgres_a_circle_of_needs_holds_back_only_its_own(make_database, tmp_path):
+    live = make_database("postgres")
+    declared = f"""{TABLE} {LAST} ALTER TABLE t ALTER a SET DEFAULT (last_t()).a;
+        CREATE TABLE free (n int); CREATE VIEW v AS SELECT n FROM free;"""
+    report = diff(tmp_path, live, declared)
+    assert with_sql(report) == ["free", "v"]
+    (table,) = (change for change in report.drift if change.name == "t")
+    assert table.fix.reason == "It needs the function last_t first."
+    apply_steps(live, report)
+
+
+def test_postgres_a_repair_carries_its_needs_and_locks(make_database, tmp_path):
+    live = make_database("postgres", f"{TABLE} CREATE TYPE e AS ENUM ('x');")
+    declared = f"""{TABLE} CREATE TYPE e AS ENUM ('x'); CREATE TABLE u (m e, t int REFERENCES t);"""
+    table, key = (step.repair for step in diff(tmp_path, live, declared).steps)
+    assert (table.needs, table.locks) == ((Mention(Name("public", "e")),), ())
+    assert key.locks == tuple(
+        Lock("SHARE ROW EXCLUSIVE", Blocks.WRITES, Name("public", name)) for name in ("u", "t")
+    )
+
+
+def test_duckdb_a_view_waits_for_a_younger_one(make_database, tmp_path):
+    live = make_database("duckdb", TABLE)
+    declared = f"""{TABLE} CREATE VIEW z AS SELECT 1 AS a; CREATE VIEW b AS SELECT a FROM z;
+        DROP VIEW z; CREATE VIEW z AS SELECT a FROM t;"""
+    apply_steps(live, diff(tmp_path, live, declared))
+    assert_clean(diff(tmp_path, live, declared))

@@ -1,10 +1,8 @@
 """Building the schema model from catalog rows."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from graphlib import CycleError, TopologicalSorter
 from operator import itemgetter
 from typing import Any
 
@@ -30,7 +28,6 @@ from smrt_diag_duckdb.syntax.names import (
     LEXER,
     dotted_name,
     is_identifier,
-    mentioned_names,
     object_key,
     quote,
     table_key,
@@ -164,26 +161,6 @@ def _index_key(text: str) -> IndexKey:
     return IndexKey(unquote(text)) if is_identifier(text) else IndexKey(None, text)
 
 
-def _in_order_of_use(routines: list[SchemaObject]) -> list[SchemaObject]:
-    """A view or macro that was replaced or renamed can be younger than those that use it."""
-    named = defaultdict(list)
-    for position, routine in enumerate(routines):
-        named[fold_ascii(routine.name.name)].append(position)
-    needs = {
-        position: [
-            other
-            for name in sorted(mentioned_names(" ".join(routine.traits.values())) & named.keys())
-            for other in named[name]
-            if name != fold_ascii(routine.name.name)
-        ]
-        for position, routine in enumerate(routines)
-    }
-    try:
-        return [routines[position] for position in TopologicalSorter(needs).static_order()]
-    except CycleError:  # a column shares a view's name
-        return routines
-
-
 class _ObjectReader:
     def __init__(self, rows: CatalogRows, paths: dict[int, list[str]]) -> None:
         self.rows = rows
@@ -191,7 +168,7 @@ class _ObjectReader:
         self.has_rows = any(has_rows for *_, has_rows in rows["tables"])
 
     def objects(self) -> Iterator[SchemaObject]:
-        """Yield everything but tables, in an order in which it can be created."""
+        """Yield everything but tables, kind by kind, with views and macros oldest first."""
         for path in self.paths.values():
             if path != [DEFAULT_SCHEMA]:
                 create = (f"CREATE SCHEMA {quote(*path)}",)
@@ -201,7 +178,7 @@ class _ObjectReader:
         yield from (self._sequence(*row) for row in self.rows["sequences"])
         routines = [(row[0], self._macro(*row[1:])) for row in self.rows["macros"]]
         routines += [(row[0], self._view(*row[1:])) for row in self.rows["views"]]
-        yield from _in_order_of_use([found for _, found in sorted(routines, key=itemgetter(0))])
+        yield from (found for _, found in sorted(routines, key=itemgetter(0)))
         yield from (self._trigger(*row) for row in self.rows["triggers"])
 
     def _object(

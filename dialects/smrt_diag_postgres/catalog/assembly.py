@@ -14,7 +14,7 @@ from smrt_diag_postgres.syntax.clauses import (
     table_part,
     when,
 )
-from smrt_diag_postgres.syntax.names import mentions_in, qualified, quote_all
+from smrt_diag_postgres.syntax.names import qualified, quote_all
 
 _FIRST_KINDS = (traits.SCHEMA, traits.EXTENSION, traits.COLLATION, traits.ENUM, traits.SEQUENCE)
 _LATE_KINDS = (
@@ -55,9 +55,15 @@ def assemble(
         objects.extend(_view_indexes(view))
     # These exist before any script runs, whether or not it creates them.
     given = {ObjectKey(traits.SCHEMA, Name("", name)) for name in ("public", schema.default_schema)}
-    for item in _in_creation_order(objects, schema.tables):
+    for item in sorted(objects, key=_creation_rank):
+        item.after_tables = item.kind in _LATE_KINDS
         if key_of(item) not in given:
             schema.objects[key_of(item)] = item
+
+
+def _creation_rank(item: SchemaObject) -> int:
+    """Some kinds come first, as SQL uses them without naming them: an extension, by its members."""
+    return _FIRST_KINDS.index(item.kind) if item.kind in _FIRST_KINDS else len(_FIRST_KINDS)
 
 
 def _drop_idle_nulls(schema: PostgresSchema, objects: list[SchemaObject]) -> None:
@@ -123,35 +129,3 @@ def _view_indexes(view: Table) -> Iterator[SchemaObject]:
             traits.VALIDITY: when(not index.valid, "INVALID"),
         }
         yield table_part(traits.VIEW_INDEX, index.name, view.name, values)
-
-
-def _in_creation_order(
-    objects: list[SchemaObject], tables: Mapping[Name, Table]
-) -> Iterator[SchemaObject]:
-    """Yield each object after those that it names, and mark the ones that need a table."""
-    named: dict[Mention | None, list[SchemaObject]] = {}
-    for item in objects:
-        named.setdefault(mention_of(item), []).append(item)
-    rank = {kind: place for place, kind in enumerate(_FIRST_KINDS)}
-    pending = sorted(objects, key=lambda item: rank.get(item.kind, len(rank)))[::-1]
-    needs: dict[int, list[Mention]] = {}
-    done: set[int] = set()
-    while pending:
-        item = pending[-1]
-        if id(item) not in needs:
-            needs[id(item)] = _needs(item)
-            needed = (other for mention in needs[id(item)] for other in named.get(mention, ()))
-            pending.extend(other for other in needed if id(other) not in needs)
-        elif id(pending.pop()) not in done:
-            done.add(id(item))
-            item.after_tables = item.kind in _LATE_KINDS or any(
-                (mention.name in tables and not mention.is_call)
-                or any(other.after_tables for other in named.get(mention, ()))
-                for mention in needs[id(item)]
-            )
-            yield item
-
-
-def _needs(item: SchemaObject) -> list[Mention]:
-    found = [mention for _, text in sql_traits(item) for mention in mentions_in(text)]
-    return [*found, Mention(item.table)] if item.table else found

@@ -25,7 +25,6 @@ from smrt_diag.model import (
 from smrt_diag.speller import Blocks, Fix, Lock, Manual, Repair, Speller
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.catalog import traits
-from smrt_diag_postgres.catalog.assembly import mention_of
 from smrt_diag_postgres.catalog.model import PostgresSchema, postgres_schema
 from smrt_diag_postgres.catalog.sequences import LARGEST, SERIAL, next_value
 from smrt_diag_postgres.effects import widening
@@ -72,14 +71,30 @@ _CALL = re.compile(r'[\w"]\(')
 class PostgresSpeller(Speller):
     declared: PostgresSchema
     live: PostgresSchema
+    knows_mentions = True  # the declared texts have every name qualified
 
     def __init__(self, dialect: Dialect, declared: Schema, live: Schema) -> None:
         super().__init__(dialect, postgres_schema(declared), postgres_schema(live))
-        self._created: set[Name] = set()  # by the repairs so far, which are asked for in order
         self._adoptions: dict[str, list[str]] = {}  # by the new column that owns a new sequence
 
     def lock(self, table: Name) -> Lock:
         return ACCESS_EXCLUSIVE._replace(table=table)
+
+    def mentions(self, sql: str) -> list[Mention]:
+        """An operator is written without its schema, so its symbol may mean any missing one."""
+        found = mentions_in(sql)
+        if self._missing_operators:
+            symbols = set(_SYMBOL.findall(sql))
+            found += (Mention(name) for name in self._missing_operators if name.name in symbols)
+        return found
+
+    @cached_property
+    def _missing_operators(self) -> list[Name]:
+        missing = self.declared.objects.keys() - self.live.objects.keys()
+        return sorted(key.name for key in missing if key.kind == traits.OPERATOR)
+
+    def sequence_of(self, table: Table, column: Column) -> Name | None:
+        return self.declared.numbering_sequences.get((table.name, column.name))
 
     def stored_rows(self, table: Table, *, inherited: bool) -> str:
         only = not inherited and traits.PARTITION_KEY not in table.traits
@@ -130,7 +145,7 @@ class PostgresSpeller(Speller):
     def _column(self, table: Table, column: Column) -> tuple[list[str], str, list[str]]:
         """Return a column's definition, with the statements that must come before and after."""
         name = self.quote(column.name)
-        sequence = self.declared.numbering_sequences.get((table.name, column.name))
+        sequence = self.sequence_of(table, column)
         usual = Name(table.name.schema, f"{table.name.name}_{column.name}_seq")
         path = clauses.column_path(table.name, column.name)
         adoptions = self._adoptions.get(path, [])
@@ -197,47 +212,10 @@ class PostgresSpeller(Speller):
         statements = (*self.table_statements(table), *indexes, *switches)
         existing = [parent for parent in table.parents if parent in self.live.tables]
         lock = _SHARE_UPDATE_EXCLUSIVE if traits.INHERITS in table.traits else ACCESS_EXCLUSIVE
-        fix = self._in_time(table, Repair(statements, lock.on(*existing)))
-        if isinstance(fix, Repair):
-            self._created.add(table.name)
-        return fix
+        return Repair(statements, lock.on(*existing))
 
     def _switch(self, table: Table, trait: Trait) -> str:
         return self.alter(table, _SWITCHES[trait].format(table.traits[trait]))
-
-    @cached_property
-    def _missing(self) -> dict[Mention, Name | None]:
-        """What may be created only after a table that uses it, with the table that brings it."""
-        declared, live = self.declared, self.live
-        late: dict[Mention, Name | None] = {
-            Mention(name): name for name in declared.tables if name not in live.tables
-        }
-        for (table, column), sequence in declared.numbering_sequences.items():
-            if table not in live.tables and (table, column) not in live.numbering_sequences:
-                late[Mention(sequence)] = table
-        for key, item in declared.objects.items():
-            if item.after_tables and key not in live.objects and (mention := mention_of(item)):
-                late[mention] = None
-        return late
-
-    def _in_time(self, table: Table, repair: Repair) -> Fix:
-        """Withhold SQL that needs something which the plan creates later, if at all."""
-        own = {table.name, *table.parents}
-        for mention in mentions_in(" ".join(repair.statements)):
-            if mention in self._missing and self._missing[mention] not in own | self._created:
-                return Manual(f"It needs {self.live.display(mention.name)} first.")
-        return self._needs_operator(repair) or repair
-
-    @cached_property
-    def _missing_operators(self) -> set[str]:
-        missing = self.declared.objects.keys() - self.live.objects.keys()
-        return {key.name.name for key in missing if key.kind == traits.OPERATOR}
-
-    def _needs_operator(self, repair: Repair) -> Manual | None:
-        """Operators get no SQL, so neither does what may use a missing one."""
-        symbols = _SYMBOL.findall(" ".join(repair.statements)) if self._missing_operators else ()
-        needed = min(self._missing_operators.intersection(symbols), default=None)
-        return Manual(f"It needs the operator {needed} first.") if needed else None
 
     def add_column(self, table: Table, column: Column) -> Fix:
         if column.name in (self.live.columns_of(table.name) or ()):
@@ -264,7 +242,7 @@ class PostgresSpeller(Speller):
             or rules & {traits.CHECKS, traits.NULLABILITY}
         )
         statements = (*before, self.alter(table, f"ADD COLUMN {definition}"), *after)
-        return self._in_time(table, Repair(statements, ACCESS_EXCLUSIVE.on(table.name), rewrites))
+        return Repair(statements, ACCESS_EXCLUSIVE.on(table.name), rewrites)
 
     def set_default(self, table: Table, column: Column) -> Fix:
         """The new default reaches all descendants, so those that declare their own get it back."""
@@ -274,7 +252,7 @@ class PostgresSpeller(Speller):
         for child in self.declared.family(table.name):
             if trait in child.traits and child.name in self.live.tables:
                 statements += self._column_overrides(child, trait)
-        return self._in_time(table, self.repair(table, *statements))
+        return self.repair(table, *statements)
 
     def change_type(self, table: Table, column: Column, live_column: Column) -> Fix:
         change = widening.widening(live_column.type, column.type)
@@ -295,9 +273,7 @@ class PostgresSpeller(Speller):
             return Manual("It is invalid in the declared schema; complete it there.")
         if index.constraint:
             return self.add_constraint(table, index)
-        return self._in_time(
-            table, Repair((self.index_statement(table, index),), _SHARE.on(table.name))
-        )
+        return Repair((self.index_statement(table, index),), _SHARE.on(table.name))
 
     def _clash(self, table: Table, key: Index) -> Manual | None:
         """A partition has a copy of its parent's primary key, and can have no second one."""
@@ -334,7 +310,7 @@ class PostgresSpeller(Speller):
             return Repair(
                 (self._add(table, part),), _SHARE_ROW_EXCLUSIVE.on(table.name, part.target)
             )
-        return self._in_time(table, self.repair(table, self._add(table, part)))
+        return self.repair(table, self._add(table, part))
 
     def validate(self, table: Table, live_part: Rule) -> Fix:
         if not isinstance(live_part, Index):
@@ -358,7 +334,7 @@ class PostgresSpeller(Speller):
             trait == traits.INHERITED_NOT_NULL and required
         )
         if is_override and live.parents == table.parents:
-            return self._in_time(table, self.repair(table, *self._column_overrides(table, trait)))
+            return self.repair(table, *self._column_overrides(table, trait))
         return Manual(
             "Changing it affects how rows are stored or found. Write the migration by hand."
         )
@@ -391,8 +367,7 @@ class PostgresSpeller(Speller):
         if home and unquote(home) not in (CATALOG, *self.live.search_path):
             # Until it is installed, the bare names that mean its members cannot be qualified.
             statements.append(_EXTEND_PATH.format(quote_string(f", {home}")))
-        repair = Repair(tuple(statements), _object_locks(declared))
-        return repair if body else self._needs_operator(repair) or repair
+        return Repair(tuple(statements), _object_locks(declared))
 
     def alter_object(self, declared: SchemaObject, live: SchemaObject, trait: Trait) -> Fix:
         value, name = declared.traits.get(trait), qualified(declared.name)

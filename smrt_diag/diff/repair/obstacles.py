@@ -5,83 +5,123 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from smrt_diag.change import Change, Part
+from smrt_diag.diff.repair.needs import Needs
 from smrt_diag.model import (
     Aspect,
-    CheckConstraint,
     Column,
     ForeignKey,
     Index,
     KeyKind,
+    Mention,
     Name,
     SchemaObject,
     Table,
 )
 from smrt_diag.speller import Manual, Repair, Speller
 
-_WORD = re.compile(r'(\.?)(?:"((?:[^"]|"")+)"|(\w+))')
 _DISTINCT_DEFAULT = re.compile("random|uuid|nextval", re.IGNORECASE)
 _UNORDERED_TYPE = re.compile("json|xml", re.IGNORECASE)
 
 
 class Obstacles:
-    """Told of each planned change in order, it knows what the database will still lack.
+    """Follows a plan step by step, and says which repairs would fail at their step.
 
-    A name in an expression is taken for a use of it. At worst that withholds SQL that would run.
+    Call `find` with each repair in order, then `record` with the change and its final fix.
+    Beside a repair's own `needs`, any word of its SQL is taken for a use of what has that name.
+    At worst that withholds SQL that would run.
     """
 
-    def __init__(self, speller: Speller, drift: list[Change]) -> None:
-        self._speller = speller
+    def __init__(self, speller: Speller, needs: Needs, drift: list[Change]) -> None:
+        self._speller, self._needs = speller, needs
         self._fold, self._key = speller.dialect.fold, speller.dialect.key
         self._declared, self._live = speller.declared, speller.live
-        # Each of these three holds what to call the thing in a sentence.
+        # The values of these four say what to call the thing in a sentence.
+        # What no repair so far has created, by the names that it brings and then by its id().
+        self._not_yet: defaultdict[Mention, dict[int, str]] = defaultdict(dict)
+        # What is known to get no SQL: tables and objects; columns and labels; columns' types.
         self._lacking: dict[Name, str] = {}
         self._lacking_parts: defaultdict[Name, dict[str, str]] = defaultdict(dict)
         self._mistyped: defaultdict[Name, dict[str, str]] = defaultdict(dict)
         self._new_keys: defaultdict[Name, list[Index]] = defaultdict(list)
         # New columns that give all rows one value, with that value.
         self._uniform: defaultdict[Name, dict[str, str | None]] = defaultdict(dict)
-        self._taken = self._live_names() if any(c.live is None for c in drift) else {}
-        self._record_unplanned({id(change.declared) for change in drift})
+        creates_something = any(change.live is None for change in drift)
+        self._taken = self._live_names() if creates_something else {}
+        # What a filter hides is missing all the same, and will get no SQL.
+        planned = {id(change.declared) for change in drift}
+        self._survey_tables(planned)
+        self._survey_objects(planned)
 
-    def _live_names(self) -> dict[Name, str]:
-        live = self._live
-        taken = {
-            Name(key.schema, self._fold(index.name)): f"an index of {live.display(table.name)}"
-            for key, table in live.tables.items()
-            for index in table.indexes
-        }
-        taken |= dict.fromkeys(live.tables, "a table")
-        return taken | {k.name: f"a {k.kind}" for k, o in live.objects.items() if _is_relation(o)}
-
-    def _record_unplanned(self, planned: set[int]) -> None:
-        """What a filter hides is missing all the same."""
-        display = self._live.display
-        for key, table in self._declared.tables.items():
-            if live := self._live.tables.get(key):
-                for name in table.columns.keys() - live.columns.keys():
-                    if id(column := table.columns[name]) not in planned:
-                        subject = f"column {column.name} of {display(table.name)}"
-                        self._lacking_parts[key][name] = subject
-            elif id(table) not in planned:
-                self._lacking[key] = f"table {display(table.name)}"
-        for object_key, ours in self._declared.objects.items():
-            if not (ours.table or id(ours) in planned):
-                theirs = self._live.objects.get(object_key)
-                self._record_unfixed(ours, theirs, f"{ours.kind} {display(ours.name)}")
+    def find(self, change: Change, repair: Repair) -> Manual | None:
+        """Return why a repair would fail after those recorded so far, or None if it can run."""
+        if holder := self._name_holder(change):
+            return Manual(f"Its name is taken by {holder}. Settle that by hand first.")
+        if self._gives_all_rows_one_value(change):
+            return Manual("All existing rows get the new column's default. Fill it in first.")
+        if unfixed := next(self._unfixed_needs(change, repair), None):
+            return Manual(f"It has to wait until the {unfixed} is fixed.")
+        for mention in repair.needs:
+            for provider, subject in self._not_yet.get(mention, {}).items():
+                if provider != id(change.declared):
+                    return Manual(f"It needs the {subject} first.")
+        return None
 
     def record(self, change: Change) -> None:
-        part, fixed = change.declared, isinstance(change.fix, Repair)
-        if isinstance(part, Table | SchemaObject) and change.stands_alone and not fixed:
+        """Note what the database has, or still lacks, once a change's fix has been applied."""
+        part, table = change.declared, change.declared_table
+        is_fixed = isinstance(change.fix, Repair)
+        if is_fixed and change.live is None:
+            for mention in self._needs.provided_by(part, table):
+                self._not_yet[mention].pop(id(part), None)
+        if isinstance(part, Table | SchemaObject) and change.stands_alone and not is_fixed:
             # A view that differs may lack any of its columns.
-            self._record_unfixed(
-                part,
-                None if isinstance(part, SchemaObject) and part.kind.has_columns else change.live,
-                change.subject,
-            )
-        elif isinstance(part, Column) and change.declared_table:
-            self._record_column(change, part, self._key(change.declared_table.name))
-        elif isinstance(part, Index) and change.declared_table and fixed:
-            self._new_keys[self._key(change.declared_table.name)].append(part)
+            is_view = isinstance(part, SchemaObject) and part.kind.has_columns
+            self._record_unfixed(part, None if is_view else change.live, change.subject)
+        elif isinstance(part, Column) and table:
+            self._record_column(change, part, self._key(table.name))
+        elif isinstance(part, Index) and table and is_fixed:
+            self._new_keys[self._key(table.name)].append(part)
+
+    def _live_names(self) -> dict[Name, str]:
+        """Return what holds each name that a new table, index or view could want."""
+        taken = {}
+        for key, table in self._live.tables.items():
+            holder = f"an index of {self._live.display(table.name)}"
+            for index in table.indexes:
+                taken[Name(key.schema, self._fold(index.name))] = holder
+        taken |= dict.fromkeys(self._live.tables, "a table")
+        for object_key, found in self._live.objects.items():
+            if found.kind.shares_table_names:
+                taken[object_key.name] = f"a {found.kind}"
+        return taken
+
+    def _survey_tables(self, planned: set[int]) -> None:
+        for key, table in self._declared.tables.items():
+            shown, live = self._live.display(table.name), self._live.tables.get(key)
+            if live is None:
+                self._record_absent(table, table, f"table {shown}")
+                if id(table) not in planned:
+                    self._lacking[key] = f"table {shown}"
+                continue
+            for name in table.columns.keys() - live.columns.keys():
+                column = table.columns[name]
+                subject = f"column {column.name} of {shown}"
+                self._record_absent(column, table, subject)
+                if id(column) not in planned:
+                    self._lacking_parts[key][name] = subject
+
+    def _survey_objects(self, planned: set[int]) -> None:
+        for key, ours in self._declared.objects.items():
+            theirs = self._live.objects.get(key)
+            subject = f"{ours.kind} {self._live.display(ours.name)}"
+            if theirs is None:
+                self._record_absent(ours, None, subject)
+            if not ours.table and id(ours) not in planned:
+                self._record_unfixed(ours, theirs, subject)
+
+    def _record_absent(self, part: Part, table: Table | None, subject: str) -> None:
+        for mention in self._needs.provided_by(part, table):
+            self._not_yet[mention][id(part)] = subject
 
     def _record_unfixed(
         self, ours: Table | SchemaObject, theirs: Part | None, subject: str
@@ -90,45 +130,40 @@ class Obstacles:
         if theirs is None:
             self._lacking[name] = subject
         elif isinstance(theirs, SchemaObject) and theirs.kind.has_labels:
-            wanted, held = (self._words(" ".join(e.traits.values())) for e in (ours, theirs))
-            for label in wanted - held:
+            for label in self._labels(ours) - self._labels(theirs):
                 self._lacking_parts[name][label] = subject
+
+    def _labels(self, enum: Table | SchemaObject) -> set[str]:
+        return self._needs.words(" ".join(enum.traits.values()))
 
     def _record_column(self, change: Change, column: Column, table: Name) -> None:
         name = self._fold(column.name)
         if isinstance(change.fix, Repair):
-            varies = column.numbering or column.generated or change.fix.fills
-            if not (change.live or varies or _DISTINCT_DEFAULT.search(column.default or "")):
+            if change.live is None and not (change.fix.fills or _varies_by_row(column)):
                 self._uniform[table][name] = column.default
         elif change.live is None:
             self._lacking_parts[table][name] = change.subject
         elif change.aspect is Aspect.TYPE:
             self._mistyped[table][name] = change.subject
 
-    def find(self, change: Change, repair: Repair) -> Manual | None:
-        if holder := self._name_holder(change):
-            return Manual(f"Its name is taken by {holder}. Settle that by hand first.")
-        if self._gives_all_rows_one_value(change):
-            return Manual("All existing rows get the new column's default. Fill it in first.")
-        if need := next(self._unmet_needs(change, repair), None):
-            return Manual(f"It has to wait until the {need} is fixed.")
-        return None
-
     def _name_holder(self, change: Change) -> str | None:
+        """Return what has a name already that the change would give to something new."""
         part, table = change.declared, change.declared_table
         if change.live is not None:
             return None
+        wanted = []
         if isinstance(part, Index) and part.named and table:
-            return self._taken.get(self._key(Name(table.name.schema, part.name)))
-        if isinstance(part, Table):
-            own = [Name(part.name.schema, index.name) for index in part.indexes if index.named]
-            holders = (self._taken.get(self._key(name)) for name in (part.name, *own))
-            return next(filter(None, holders), None)
-        if isinstance(part, SchemaObject) and _is_relation(part):
-            return self._taken.get(self._key(part.name))
-        return None
+            wanted = [Name(table.name.schema, part.name)]
+        elif isinstance(part, Table):
+            indexes = [Name(part.name.schema, index.name) for index in part.indexes if index.named]
+            wanted = [part.name, *indexes]
+        elif isinstance(part, SchemaObject) and part.kind.shares_table_names:
+            wanted = [part.name]
+        keys = map(self._key, wanted)
+        return next((self._taken[key] for key in keys if key in self._taken), None)
 
     def _gives_all_rows_one_value(self, change: Change) -> bool:
+        """Say whether a key covers only new columns whose one default would break it."""
         part, table = change.declared, change.declared_table
         if not (table and isinstance(part, Index | ForeignKey)):
             return False
@@ -136,109 +171,78 @@ class Obstacles:
         if isinstance(part, ForeignKey):
             return all(uniform.get(self._fold(name)) for name in part.columns)
         alike = {name for name, value in uniform.items() if value or part.nulls_not_distinct}
-        return part.unique and not part.where and self._key_columns(part) <= alike
+        return part.unique and not part.where and self._needs.key_columns(part) <= alike
 
-    def _unmet_needs(self, change: Change, repair: Repair) -> Iterator[str]:
+    def _unfixed_needs(self, change: Change, repair: Repair) -> Iterator[str]:
+        """Yield what the repair uses, or may use, that gets no SQL."""
         part, table = change.declared, change.declared_table
-        assert part is not None
+        is_new_table = isinstance(part, Table) and change.live is None
         if isinstance(part, ForeignKey):
-            yield from self._needs_of_key(part)
-        elif isinstance(part, Table) and not (change.live or self._speller.adds_constraints):
-            for key in part.foreign_keys:
-                yield from self._needs_of_key(key)
-        if table and not (isinstance(part, Table) and change.live):
-            used = self._columns_used(part)
-            yield from self._lacking_of(table.name, used, by_type=not _suits_any_type(change))
+            yield from self._unfixed_for_key(part)
+        elif table and is_new_table and not self._speller.adds_constraints:
+            for key in table.foreign_keys:
+                yield from self._unfixed_for_key(key)
         if not (self._lacking or self._lacking_parts or self._mistyped):
             return
+        if table and (is_new_table or not isinstance(part, Table)):
+            used = self._needs.columns_used(part)
+            yield from self._unfixed_parts(table.name, used, by_type=not _suits_any_type(change))
         sql = " ".join(repair.statements)
-        words = self._words(sql)
+        words = self._needs.words(sql)
         subject = part if isinstance(part, SchemaObject) else table
         assert subject is not None
-        for name in self._names(sql, subject.name.schema):
+        for name in self._needs.possible_names(sql, subject.name.schema):
             if name in self._lacking:
                 yield self._lacking[name]
-            if not table or name not in self._declared.tables:  # else its columns are not meant
-                yield from self._lacking_of(name, words)
+            # A table's own SQL may name another table, but uses none of its columns.
+            if not table or name not in self._declared.tables:
+                yield from self._unfixed_parts(name, words)
 
-    def _needs_of_key(self, key: ForeignKey) -> Iterator[str]:
+    def _unfixed_for_key(self, key: ForeignKey) -> Iterator[str]:
+        """Yield what a foreign key's target lacks: itself, the columns, or a unique key on them."""
         target, columns = self._key(key.target), set(map(self._fold, key.target_columns))
-        shown = self._live.display(key.target)
-        if target in self._lacking or not self._family(target):
+        shown, lineage = self._live.display(key.target), self._needs.lineage(target)
+        # An engine that takes keys only inside CREATE TABLE may accept a target that comes later.
+        comes_too_late = self._speller.adds_constraints and self._not_yet.get(Mention(target))
+        if target in self._lacking or not lineage or comes_too_late:
             yield f"table {shown}"
-        yield from self._lacking_of(target, columns)
+        yield from self._unfixed_parts(target, columns)
         if self._speller.adds_constraints and target in self._live.tables:
-            tables = filter(None, map(self._live.tables.get, self._family(target)))
-            indexes = (i for t in tables for i in (*t.indexes, *self._new_keys[self._key(t.name)]))
-            if not any(_is_full_key(i) and self._key_columns(i) == columns for i in indexes):
+            keys = [index for name in lineage for index in self._full_keys(name)]
+            if not any(self._needs.key_columns(index) == columns for index in keys):
                 yield f"unique key ({', '.join(key.target_columns)}) of {shown}"
 
-    def _lacking_of(self, name: Name, used: set[str], *, by_type: bool = True) -> Iterator[str]:
-        for owner in self._family(self._key(name)) or [name]:
+    def _full_keys(self, name: Name) -> list[Index]:
+        """Return the indexes of a live table that a foreign key can rest on, new ones included."""
+        live = self._live.tables.get(name)
+        indexes = [*live.indexes, *self._new_keys[name]] if live else []
+        return [index for index in indexes if _is_full_key(index)]
+
+    def _unfixed_parts(self, name: Name, used: set[str], *, by_type: bool = True) -> Iterator[str]:
+        """Yield the used columns or labels that a table or enum lacks, or has in another type."""
+        for owner in self._needs.lineage(name) or [name]:
             parts = self._lacking_parts.get(owner, {})
             if by_type:
                 parts = parts | self._mistyped.get(owner, {})
             yield from (subject for word, subject in parts.items() if word in used)
 
-    def _family(self, key: Name) -> list[Name]:
-        """Return a table and all that it inherits from, or nothing if there is no such table."""
-        table = self._declared.tables.get(key) or self._live.tables.get(key)
-        if table is None:
-            return []
-        return [key, *(name for up in table.parents for name in self._family(self._key(up)))]
 
-    def _columns_used(self, part: Part) -> set[str]:
-        match part:
-            case Column():
-                return {self._fold(part.name), *self._words(part.generated)}
-            case CheckConstraint():
-                return self._words(part.expression)
-            case ForeignKey():
-                return set(map(self._fold, part.columns))
-            case Index():
-                texts = (part.where, *(key.expression for key in part.keys))
-                included = map(self._fold, part.include)
-                return self._key_columns(part).union(included, *map(self._words, texts))
-            case Table():
-                own: list[Part] = [*part.columns.values(), *part.indexes, *part.checks]
-                return set().union(*map(self._columns_used, own))
-        return set()
-
-    def _key_columns(self, index: Index) -> set[str]:
-        return {self._fold(key.column or "") for key in index.keys}
-
-    def _tokens(self, sql: str) -> Iterator[tuple[bool, str]]:
-        """Yield each word, with whether a dot joins it to the one before."""
-        for dot, quoted, bare in _WORD.findall(sql):
-            yield bool(dot), self._fold(quoted.replace('""', '"') or bare)
-
-    def _words(self, sql: str | None) -> set[str]:
-        return {word for _, word in self._tokens(sql or "")}
-
-    def _names(self, sql: str, home: str) -> list[Name]:
-        """Return each name that SQL in the schema `home` may mean."""
-        path = ["", self._fold(self._live.default_schema), self._fold(home)]
-        names: list[Name] = []
-        previous = ""
-        for is_qualified, word in self._tokens(sql):
-            names += (Name(schema, word) for schema in ([previous] if is_qualified else path))
-            previous = word
-        return list(dict.fromkeys(names))
+def _varies_by_row(column: Column) -> bool:
+    has_distinct_default = _DISTINCT_DEFAULT.search(column.default or "")
+    return bool(column.numbering or column.generated or has_distinct_default)
 
 
 def _suits_any_type(change: Change) -> bool:
+    """Say whether a change's SQL runs even if its columns keep their live types."""
     part, table = change.declared, change.live_table
     if not (isinstance(part, Index) and table):
         return change.aspect is Aspect.NOT_NULL
     names = [key.column for key in part.keys]
     types = " ".join(column.type for column in table.columns.values() if column.name in names)
-    return all(names) and not (part.where or part.method or _UNORDERED_TYPE.search(types))
+    is_plain = all(names) and not part.where and not part.method
+    return is_plain and not _UNORDERED_TYPE.search(types)
 
 
 def _is_full_key(index: Index) -> bool:
     is_key = index.unique or index.constraint is KeyKind.PRIMARY
     return is_key and index.valid and not index.where and not index.deferral
-
-
-def _is_relation(found: SchemaObject) -> bool:
-    return found.table is None and found.kind.shares_table_names

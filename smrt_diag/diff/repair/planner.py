@@ -1,11 +1,11 @@
-"""Choosing each change's SQL or the reason for none, and the order in which it can run."""
+"""Choosing each change's SQL, or the reason why it gets none."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
 
 from smrt_diag.change import Change, PartKind
+from smrt_diag.diff.repair.needs import Needs
 from smrt_diag.diff.repair.obstacles import Obstacles
+from smrt_diag.diff.repair.order import Task, in_order
 from smrt_diag.diff.report import Step
 from smrt_diag.model import (
     Aspect,
@@ -13,7 +13,7 @@ from smrt_diag.model import (
     Column,
     ForeignKey,
     Index,
-    Name,
+    Rule,
     SchemaObject,
     Table,
     Trait,
@@ -21,9 +21,6 @@ from smrt_diag.model import (
 from smrt_diag.redact import holds_credential
 from smrt_diag.sources.declared import DeclaredSource
 from smrt_diag.speller import Fix, Manual, Repair, Speller, together
-
-# Columns precede new tables, which may inherit them.
-_EARLY_OBJECTS, _COLUMNS, _TABLES, _INDEXES, _CHECKS, _FOREIGN_KEYS, _LATE_OBJECTS = range(7)
 
 _NO_DROP = Manual("Declare it, or remove it by hand once nothing needs it.")
 _NO_RELAXATION = Manual("That would relax the database. Declare it as it is, or relax it by hand.")
@@ -35,24 +32,28 @@ _CREDENTIAL = Manual("Its SQL would hold a credential. Take it from the declared
 
 
 class Planner:
+    """Decides what may be proposed. How it is written is up to the dialect's `Speller`."""
+
     def __init__(self, speller: Speller, source: DeclaredSource) -> None:
         self.speller = speller
         self.source = source
-        self.key = speller.dialect.key
 
     def plan(self, changes: list[Change]) -> list[Step]:
-        """Sort `changes` into dependency order, give each drift its fix, and return the SQL."""
-        order = self._order(changes)
-        changes.sort(key=order)
-        drift = [change for change in changes if change.drift]
-        late_keys = [(key, change) for change in drift for key in self._late_keys(change)]
-        work = [*zip(drift, drift, strict=True), *late_keys]
-        obstacles = Obstacles(self.speller, drift)
+        """Return the SQL in the order in which it can run.
+
+        Gives each drift its `fix`, and sorts `changes` into that order. A new table's foreign key
+        that gets no SQL is appended as a change of its own.
+        """
+        needs = Needs(self.speller)
+        tasks = in_order(self._tasks(changes, needs), self.speller, needs)
+        changes[:] = [task.change for task in tasks if task.change is task.owner]
+        obstacles = Obstacles(self.speller, needs, [change for change in changes if change.drift])
         steps = []
-        for change, owner in sorted(work, key=lambda pair: order(pair[0])):
-            if isinstance(owner.fix, Manual):
+        for task in tasks:
+            change, owner = task.change, task.owner
+            if not change.drift or isinstance(owner.fix, Manual):
                 continue
-            change.fix = self._vetted(change, obstacles)
+            change.fix = self._vetted_fix(task, obstacles)
             obstacles.record(change)
             if isinstance(change.fix, Repair):
                 steps.append(Step(owner, change.fix))
@@ -62,52 +63,40 @@ class Planner:
                 changes.append(change)
         return steps
 
-    def _order(self, changes: list[Change]) -> Callable[[Change], tuple[int, int, str]]:
-        tables = self._creation_order(changes)
-        objects = {id(found): at for at, found in enumerate(self.speller.declared.objects.values())}
-
-        def position(change: Change) -> tuple[int, int, str]:
-            match change.declared:
-                case Table(name=name):
-                    place = tables.get(self.key(name), -1)
-                case Column(generated=generated):  # after the columns that it is made from
-                    place = bool(generated)
-                case other:
-                    place = objects.get(id(other), 0)
-            return _phase(change), place, change.table
-
-        return position
-
-    def _creation_order(self, changes: list[Change]) -> dict[Name, int]:
-        needs = {}
+    def _tasks(self, changes: list[Change], needs: Needs) -> list[Task]:
+        tasks = [Task(change, change, needs.of(change)) for change in changes]
         for change in changes:
-            if isinstance(table := change.declared, Table) and change.live is None:
-                inline = () if self.speller.adds_constraints else table.foreign_keys
-                earlier = [*table.parents, *(k.target for k in inline if k.target != table.name)]
-                needs[self.key(table.name)] = list(map(self.key, earlier))
-        try:
-            order = list(TopologicalSorter(needs).static_order())
-        except CycleError:  # only where the engine accepts a key to a table that comes later
-            order = list(needs)
-        return {name: position for position, name in enumerate(order)}
+            tasks += (Task(key, change, needs=()) for key in self._late_keys(change))
+        return tasks
 
     def _late_keys(self, change: Change) -> list[Change]:
         """Return a new table's foreign keys, if they can wait until all tables exist."""
-        table, spell = change.declared, self.speller.definition
-        if not isinstance(table, Table) or change.live or not self.speller.adds_constraints:
+        table = change.declared
+        if not (change.drift and isinstance(table, Table) and change.live is None):
+            return []
+        if not self.speller.adds_constraints:
             return []
         return [
-            Change(PartKind.FOREIGN_KEY, change.table, k.name, k, None, table, expected=spell(k))
-            for k in table.foreign_keys
+            Change(
+                PartKind.FOREIGN_KEY,
+                change.table,
+                key.name,
+                declared=key,
+                declared_table=table,
+                expected=self.speller.definition(key),
+            )
+            for key in table.foreign_keys
         ]
 
-    def _vetted(self, change: Change, obstacles: Obstacles) -> Fix:
-        fix = self._fix(change)
+    def _vetted_fix(self, task: Task, obstacles: Obstacles) -> Fix:
+        """Return a task's SQL, unless that would leak a secret or fail."""
+        fix = self._fix(task.change)
         if isinstance(fix, Manual):
             return fix
         if any(map(holds_credential, fix.statements)):
             return _CREDENTIAL
-        return obstacles.find(change, fix) or fix
+        repair = fix._replace(needs=task.needs)
+        return obstacles.find(task.change, repair) or repair
 
     def _fix(self, change: Change) -> Fix:
         speller, table = self.speller, change.declared_table
@@ -138,11 +127,7 @@ class Planner:
         live, table = change.live, change.declared_table
         if change.aspect is Aspect.NAME:
             return Manual("Only the name differs. Rename it, or declare the live name.")
-        if (
-            change.aspect is Aspect.VALIDITY
-            and table
-            and isinstance(live, Index | CheckConstraint | ForeignKey)
-        ):
+        if change.aspect is Aspect.VALIDITY and table and isinstance(live, Rule):
             return _NO_RELAXATION if live.valid else self.speller.validate(table, live)
         return _NO_REPLACEMENT
 
@@ -166,6 +151,7 @@ class Planner:
         return Manual("Changing this affects the stored values. Write the migration by hand.")
 
     def _backfill(self, table: Table, column: Column) -> str | None:
+        """Return the value that the source gives to rows which lack one, if any."""
         return self.source.backfill(table.name.name, column.name, self.speller.dialect.name)
 
     def _set_not_null(self, table: Table, column: Column) -> Fix:
@@ -175,18 +161,3 @@ class Planner:
         name, target = self.speller.quote(column.name), self.speller.qualified(table.name)
         fill = f"UPDATE {target} SET {name} = {value} WHERE {name} IS NULL"
         return together(self.speller.repair(table, fill)._replace(fills=True), fix)
-
-
-def _phase(change: Change) -> int:
-    match change.declared or change.live:
-        case SchemaObject(after_tables=after_tables):
-            return _LATE_OBJECTS if after_tables else _EARLY_OBJECTS
-        case Column():
-            return _COLUMNS
-        case Index():
-            return _INDEXES
-        case CheckConstraint():
-            return _CHECKS
-        case ForeignKey():
-            return _FOREIGN_KEYS
-    return _TABLES
