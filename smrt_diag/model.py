@@ -86,6 +86,8 @@ class ReferentialAction(StrEnum):
 
 @dataclass(slots=True)
 class Column:
+    """At most one of `default`, `numbering` and `generated` gives it its values."""
+
     name: str
     type: str
     not_null: bool = False
@@ -129,6 +131,8 @@ class Index:
 
 @dataclass(slots=True)
 class CheckConstraint:
+    """A CHECK. One that is not `valid` holds for new rows, but old ones were never tested."""
+
     name: str
     expression: str
     no_inherit: bool = False
@@ -139,6 +143,8 @@ class CheckConstraint:
 
 @dataclass(slots=True)
 class ForeignKey:
+    """A reference from `columns` to the `target_columns` at the same positions."""
+
     name: str
     columns: tuple[str, ...]
     target: Name

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from smrt_diag.change import Change, PartKind, kind_of
 from smrt_diag.diff.compare.judge import Judge
 from smrt_diag.diff.compare.pairs import PairComparison
-from smrt_diag.diff.compare.tables import TableComparison
 from smrt_diag.diff.scope import Scope, Side
 from smrt_diag.model import Name, ObjectKey, SchemaObject, Table, Unchecked
 from smrt_diag.speller import Speller
@@ -25,6 +24,9 @@ def compare(scope: Scope, speller: Speller, judge: Judge) -> Comparison:
 
     def compare_pair(key: Name | ObjectKey) -> PairComparison:
         if isinstance(key, Name):
+            # Not loaded at all where every table's text is equal.
+            from smrt_diag.diff.compare.tables import TableComparison
+
             return TableComparison(key, declared.tables[key], live.tables[key], speller, judge)
         ours, theirs = declared.objects[key], live.objects[key]
         pair = PairComparison(key, judge)
