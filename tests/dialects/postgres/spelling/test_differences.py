@@ -250,7 +250,12 @@ def test_default_null_is_otherwise_no_default(database, tmp_path):
 
 def test_a_sequences_owner_is_compared(database, tmp_path):
     report = diff(tmp_path, database, BASE + "ALTER SEQUENCE numbers OWNED BY t.n")
-    assert findings(report) == [("sequence numbers", "owned by", "public.t.n", "(none)")]
+    [(subject, trait, *texts)] = findings(report)
+    assert (subject, str(trait), texts) == (
+        "sequence numbers",
+        "owned by",
+        ["public.t.n", "(none)"],
+    )
 
 
 @pytest.mark.parametrize(
