@@ -61,18 +61,18 @@ _MODULES = {
 
 if TYPE_CHECKING:
     from smrt_diag.about.tools import config, describe, explain
+    from smrt_diag.diagnosis.tools import doctor
     from smrt_diag.diff.testing import assert_no_drift
     from smrt_diag.diff.tools import schema_diff
     from smrt_diag.envelope import Envelope
+    from smrt_diag.migrations.tools import migration_status
     from smrt_diag.server.plane import dev_plane
     from smrt_diag.server.policy import AccessDeniedError, Policy, Principal, ToolFacts
     from smrt_diag.server.run import serve
     from smrt_diag.smrt.manifests.tools import runtime_check, runtime_object, runtime_registry
     from smrt_diag.smrt.system_tables.tools import (
         dispatch_health,
-        doctor,
         job_health,
-        migration_status,
         recent_changes,
         registry_drift,
         schedule_health,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 from smrt_diag.codes import Code
 from smrt_diag.errors import ConnectError
-from smrt_diag.model import Name, Question, Schema, Script, Table, Unchecked, Verdict
+from smrt_diag.model import Name, Question, Schema, Script, Table, Verdict
 from smrt_diag.text.sql_tokens import double_quoted
 
 if TYPE_CHECKING:
@@ -95,10 +95,6 @@ class Session(ABC):
         """Say why a table's rows must not be read, if so."""
         return None
 
-    @abstractmethod
-    def run_checks(self) -> Iterator[EngineFinding | Unchecked]:
-        """Run the engine's health checks. One that fails is `Unchecked`, and the rest go on."""
-
 
 class Dialect(ABC):
     """One engine. Its package exports an instance as `dialect`, and imports its parts lazily.
@@ -116,6 +112,7 @@ class Dialect(ABC):
     # Whether a process can hold a database only once, so that the app's connection is borrowed.
     shares_connection = False
 
+    checks_module: str | None = None  # has `CHECKS`, the table of its checks for the doctor
     # A module that gives SQLAlchemy's dialect for the engine: see `sources.sqlalchemy.renderer`.
     sqlalchemy_module: str | None = None
     works_with_alembic = False

@@ -21,6 +21,7 @@ class DuckDB(Dialect):
     is_file = True
     file_suffixes = (".duckdb", ".ddb")
     shares_connection = True
+    checks_module = "smrt_diag_duckdb.checks"
     sqlalchemy_module = "smrt_diag_duckdb.boot.sqlalchemy_dialect"
 
     def fold(self, identifier: str) -> str:

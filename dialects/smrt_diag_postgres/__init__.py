@@ -19,6 +19,7 @@ class PostgresDialect(Dialect):
     title = "PostgreSQL"
     paramstyle = "format"
     aliases = ("postgresql", "postgis", "pgsql", "pg", "timescaledb")
+    checks_module = "smrt_diag_postgres.checks"
     sqlalchemy_module = "smrt_diag_postgres.boot.sqlalchemy_dialect"
     works_with_alembic = True
 

@@ -22,6 +22,7 @@ class SqliteDialect(Dialect):
     aliases = ("sqlite3",)
     is_file = True
     file_suffixes = (".db", ".db3", ".sqlite", ".sqlite3")
+    checks_module = "smrt_diag_sqlite.checks"
     sqlalchemy_module = "smrt_diag_sqlite.boot.sqlalchemy_dialect"
     works_with_alembic = True
 

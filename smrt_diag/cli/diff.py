@@ -9,12 +9,10 @@ from smrt_diag.cli import output as out
 from smrt_diag.cli.options import chosen_format, database_options, options, output_options
 from smrt_diag.connection.context import Context
 from smrt_diag.connection.provenance import STATIC
-from smrt_diag.connection.settings import project_root
 from smrt_diag.diff.tools import DiffAnswer, schema_diff, whole_diff
 from smrt_diag.errors import ArgumentError, DiagError, as_diag_error
 from smrt_diag.sources.kinds import choose_source
 from smrt_diag.text.escaping import printable_lines
-from smrt_diag.tools import table
 from smrt_diag.tools.arguments import DatabaseArguments
 
 FORMATS = ("text", "json", "sql", "alembic", "markdown")
@@ -104,21 +102,10 @@ def _document(answer: DiffAnswer, form: str, arguments: dict[str, Any]) -> str:
         from smrt_diag.diff.formats.markdown import render_markdown
 
         return render_markdown(answer.report)
-    from smrt_diag.diff.formats.alembic import render_alembic
+    from smrt_diag.diff.formats.alembic import render_next_revision
 
-    revision = render_alembic(answer.report, project_root(arguments["project"]))
-    _refuse_pending_revisions(arguments)
-    return revision
-
-
-def _refuse_pending_revisions(arguments: dict[str, Any]) -> None:
-    """A revision on top of the head would repeat whatever the pending ones do."""
     database = {name: arguments[name] for name in DatabaseArguments.__annotations__}
-    status = table.BUILT_IN["migration-status"].load().run(**database).data.get("alembic")
-    if status and status["current"] and status["upToDate"] is False:
-        raise ArgumentError(
-            "the database is not at Alembic's head; run `alembic upgrade head` first"
-        )
+    return render_next_revision(answer.report, Context(**database))
 
 
 def _failure_json(error: DiagError) -> dict[str, object]:

@@ -8,9 +8,7 @@ import click
 from smrt_diag.cli import output as out
 from smrt_diag.cli.options import chosen_format, database_options, options, output_options
 from smrt_diag.diagnosis.results import Diagnosis
-from smrt_diag.envelope import Envelope
-from smrt_diag.errors import DiagError
-from smrt_diag.smrt.system_tables.tools import doctor
+from smrt_diag.diagnosis.tools import doctor
 from smrt_diag.tools.arguments import MAX_LIMIT
 
 FORMATS = ("text", "json", "markdown", "html")
@@ -47,29 +45,28 @@ def command(
     Exit status: 0 nothing wrong, 1 findings, 2 could not answer or a check could not finish.
     """
     form = chosen_format(form, as_json)
-    with out.progress("Examining"):
-        answer = doctor(limit=MAX_LIMIT, activity=form == "html", **arguments)
+    try:
+        with out.progress("Examining"):
+            envelope = diagnose(activity=form == "html", **arguments)
+    except Exception as error:
+        if form == "json":
+            out.emit_json(doctor.failure(error).model_dump(), output)
+        raise
+    diagnosis: Diagnosis = envelope["data"]
     if form == "json":
-        out.emit_json(answer.model_dump(), output)
-    diagnosis = _answered(answer).data
-    if form != "json":
+        out.emit_json(envelope, output)
+    else:
         out.emit(_render(diagnosis, form, output), output)
     counts, drift = diagnosis["counts"], diagnosis["drift"]
     if counts["error"] or (fail_on == "warning" and counts["warning"]):
         return out.FOUND_PROBLEMS
-    is_complete = answer.ok and not (drift and drift["uncheckedCount"])
+    is_complete = envelope["ok"] and not (drift and drift["uncheckedCount"])
     return out.NOTHING_WRONG if is_complete or allow_unchecked else out.CANNOT_ANSWER
 
 
-def diagnose(**arguments: Any) -> Envelope[Diagnosis]:
-    """Run the doctor, and raise if it could not reach the database."""
-    return _answered(doctor(**arguments))
-
-
-def _answered(answer: Envelope[Diagnosis]) -> Envelope[Diagnosis]:
-    if not answer.data["connected"]:
-        raise DiagError(answer.diagnostics[0]["message"])
-    return answer
+def diagnose(**arguments: Any) -> dict[str, Any]:
+    """Return the JSON of the doctor's envelope, or raise if it cannot reach the database."""
+    return doctor.scrubbed(doctor.run(limit=MAX_LIMIT, **arguments))
 
 
 def _render(diagnosis: Diagnosis, form: str, output: Path | None) -> str:

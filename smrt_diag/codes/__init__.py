@@ -1,4 +1,7 @@
-"""The table of diagnostic and finding codes: one module per area, one constant per code."""
+"""The table of diagnostic and finding codes: one module per area, one constant per code.
+
+The codes of the doctor's findings are in the files of their checks.
+"""
 
 from importlib import import_module
 from typing import Literal, NamedTuple, NotRequired
@@ -7,6 +10,9 @@ from typing import Literal, NamedTuple, NotRequired
 from typing_extensions import TypedDict
 
 Severity = Literal["error", "warning", "info"]
+
+_MODULES_ELSEWHERE = ("smrt_diag.smrt.system_tables.codes",)
+_CODES_OF_CHECKS = "smrt_diag.diagnosis.table:codes_by_group"
 
 
 class Diagnostic(TypedDict):
@@ -34,13 +40,15 @@ class Code(NamedTuple):
 
 
 def codes_by_area() -> dict[str, list[Code]]:
-    """Return every code, under the first line of its module's docstring."""
-    from pkgutil import iter_modules
+    """Return every code, under the first line of its module's docstring or its check's group."""
+    from pkgutil import iter_modules, resolve_name
 
-    modules = (import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__))
-    return {
-        str(module.__doc__).splitlines()[0].rstrip("."): [
-            value for value in vars(module).values() if isinstance(value, Code)
-        ]
-        for module in modules
-    }
+    own_modules = [f"{__name__}.{found.name}" for found in iter_modules(__path__)]
+    areas: dict[str, list[Code]] = {}
+    for name in [*own_modules, *_MODULES_ELSEWHERE]:
+        module = import_module(name)
+        title = str(module.__doc__).splitlines()[0].rstrip(".")
+        areas[title] = [value for value in vars(module).values() if isinstance(value, Code)]
+    for group, codes in resolve_name(_CODES_OF_CHECKS)().items():
+        areas[f"Findings of the doctor: {group}"] = codes
+    return areas

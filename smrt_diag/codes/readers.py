@@ -1,4 +1,4 @@
-"""Reading s-m-r-t's system tables."""
+"""Reading rows."""
 
 from smrt_diag.codes import Code, Diagnostic
 
@@ -44,12 +44,6 @@ CORRUPT = Code(
     "The engine found damaged data while reading the table.",
     "Copy the database aside, then restore it from a backup.",
 )
-RETIRED = Code(
-    "category_unavailable_retired",
-    "info",
-    "s-m-r-t stopped writing _smrt_registry in 1.10.1, and no classes were found to compare with.",
-    "Build the project, or pass --project, so that its manifests can be read.",
-)
 SCHEMA_BEHIND = Code(
     "schema_behind",
     "info",
@@ -67,12 +61,6 @@ TENANT_SCOPE_UNAVAILABLE = Code(
     "info",
     "Something cannot be narrowed to one tenant, so it is null or left empty.",
     "Ask without a tenant, if you may. An older table gets tenant_id from `smrt db:migrate`.",
-)
-REGISTRY_INCOMPLETE = Code(
-    "registry_incomplete",
-    "warning",
-    "Some of the project's classes could not be read, so what depends on knowing all is withheld.",
-    "Run `smrt-diag runtime:check`, and rebuild the manifests that it names.",
 )
 
 _BY_REASON = {

@@ -1,159 +1,205 @@
-"""What the doctor's checks collect, and the order in which it is told."""
+"""One run of the checks: what they are given, and what becomes of what they yield."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from datetime import datetime
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Generic
 
-from smrt_diag.codes import Code, Diagnostic, Severity, findings, migrations
-from smrt_diag.connection.provenance import LIVE_DATABASE
-from smrt_diag.diagnosis.results import Finding, Gap
-from smrt_diag.errors import CancelledError, as_diag_error
-from smrt_diag.rows.census import Census
-from smrt_diag.rows.reader import AbsentError, MissingTableError
-from smrt_diag.rows.values import DAY, HOUR, MINUTE, SECOND
-from smrt_diag.text.wording import count, with_rest
+from typing_extensions import TypeVar
 
-EXAMPLES = 3
-_PACKAGE = re.compile(r"^@[\w.-]+/[\w.-]+:")
+from smrt_diag.codes import Diagnostic, Severity, migrations, readers
+from smrt_diag.codes.findings import CHECK_FAILED
+from smrt_diag.connection.context import Context
+from smrt_diag.diagnosis.check import Check, Finding, NotApplicableError, Results
+from smrt_diag.diagnosis.results import CheckStatus, Gap, Sections
+from smrt_diag.dialect import Session
+from smrt_diag.errors import CancelledError, ReadError, as_diag_error
+from smrt_diag.rows.reader import AbsentError, RowReader
+from smrt_diag.rows.values import ago
+
+if TYPE_CHECKING:
+    from smrt_diag.change import Change
+    from smrt_diag.diagnosis.failures import FailureGroup
+    from smrt_diag.migrations.progress import Unapplied
+    from smrt_diag.sources.declared import DeclaredSource
+
+S = TypeVar("S", bound=Session, default=Session)
+T = TypeVar("T")
+
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
-# Within a severity the engine's findings lead, since they harm everything else; then causes come
-# before their symptoms, and work that has stopped before work that is late.
-_BY_HARM = (
-    findings.DRIFT_BREAKS_WORK,
-    migrations.MIGRATION_FAILED,
-    migrations.ALEMBIC_UNKNOWN_REVISION,
-    migrations.ALEMBIC_PENDING,
-    findings.SCHEMA_DRIFT,
-    findings.QUEUE_UNSERVED,
-    findings.JOBS_STUCK,
-    findings.JOBS_FAILING,
-    findings.DISPATCHES_FAILING,
-    findings.SCHEDULE_INVALID,
-    findings.SCHEDULE_ERRORED,
-    findings.SCHEDULE_NEVER_FIRING,
-    migrations.MIGRATION_UNFINISHED,
-    findings.WORKER_DEAD,
-    findings.QUEUE_BACKLOG,
-    findings.JOBS_RETRYING,
-    findings.DISPATCHES_STUCK,
-    findings.SCHEDULE_OVERDUE,
-    findings.SCHEDULE_FAILING,
-    findings.DISPATCHES_NO_SUBSCRIBER,
-    findings.UNKNOWN_CLASS,
-    migrations.ALEMBIC_MULTIPLE_HEADS,
-    findings.JOBS_FAILED_EARLIER,
-    findings.DISPATCHES_FAILED_EARLIER,
+# A least-privilege role, or a call from outside the project, has these without anything failing.
+_EXPECTED_GAPS = (
+    readers.NO_GRANT.name,
+    readers.COLUMNS_NOT_GRANTED.name,
+    migrations.ALEMBIC_FILES_NOT_FOUND.name,
 )
-_RANKS = {code.name: rank for rank, code in enumerate(_BY_HARM, 1)}
 
 
-class Checkup:
-    def __init__(self, now: float) -> None:
-        self.now = now
+class Outcome:
+    """What came of one check."""
+
+    def __init__(self, check: Check) -> None:
+        self.check = check
         self.findings: list[Finding] = []
-        self.checked: list[str] = []
-        self.not_applicable: list[str] = []
         self.gaps: list[Gap] = []
+        self.applies = True
+        self.was_cut_short = False
+        self.has_found = False  # also if a later check takes its findings or clues over
+
+    @property
+    def status(self) -> CheckStatus:
+        if self.findings or self.has_found:
+            return "found"
+        if self.gaps:
+            return "not-examined"
+        return "passed" if self.applies else "not-applicable"
+
+
+class Clues:
+    """What checks leave for later ones, so that a cause and its symptoms become one finding.
+
+    A check that explains a failure or a change takes it out. What is left is reported when the
+    check that put it here concludes.
+    """
+
+    def __init__(self) -> None:
+        self.failures: list[FailureGroup] = []
+        self.drift: list[Change] = []
+        # Each with the finding that is about it and nothing else, if there is one.
+        self.unapplied: list[tuple[Unapplied, Finding | None]] = []
+
+    @property
+    def symptoms(self) -> int:
+        return len(self.failures) + len(self.drift)
+
+
+class Checkup(Generic[S]):
+    """What a check is given. A dialect's checks name their session: `Checkup[SqliteSession]`."""
+
+    def __init__(
+        self,
+        context: Context,
+        session: S,
+        source: "DeclaredSource | Exception | None" = None,
+        *,
+        wants_activity: bool = False,
+    ) -> None:
+        self.context = context
+        self.session = session
+        self.source = source  # the declared schema, or why it could not be loaded
+        self.wants_activity = wants_activity
+        self.reader = RowReader(session)
+        self.now = self.reader.now  # in epoch milliseconds
+        self.clues = Clues()
+        self.sections: Sections = {"drift": None, "queues": None, "jobActivity": None}
         self.diagnostics: list[Diagnostic] = []
+        self.outcomes: list[Outcome] = []
         self.has_failed = False
-        self._current = ""
+        self._current: Outcome
+        self._shared: dict[Callable[..., Any], Any] = {}
+
+    def shared(self, read: Callable[["Checkup[S]"], T]) -> T:
+        """Return `read(self)`, which is called only once for all the checks that need it."""
+        if read not in self._shared:
+            self._shared[read] = read(self)
+        result: T = self._shared[read]
+        return result
+
+    def ago(self, time: str | float | None) -> str:
+        return ago(time, self.now)
+
+    def withdraw(self, finding: Finding) -> None:
+        """Take back an earlier check's finding, because a new one says the same and more."""
+        for outcome in self.outcomes:
+            outcome.findings = [kept for kept in outcome.findings if kept is not finding]
 
     @contextmanager
-    def check(self, name: str) -> Iterator[None]:
-        """Run one check, so that its failure is listed and sinks no other."""
-        self._current = name
-        with self.part(None):
-            try:
-                yield
-            except MissingTableError:
-                self.not_applicable.append(name)
-                return
-        if not any(gap["check"] == name and gap["object"] is None for gap in self.gaps):
-            self.checked.append(name)
-
-    @contextmanager
-    def part(self, name: str | None) -> Iterator[None]:
-        """Run a part of a check that the rest can do without."""
+    def part(self, name: str) -> Iterator[None]:
+        """Run a part of a check that the rest of it can do without."""
         try:
             yield
-        except AbsentError as absent:
-            self.gap(name, str(absent))
         except CancelledError:
             raise
         except Exception as error:
-            self.fail(name, str(as_diag_error(error)))
+            self._add_error(name, error)
 
-    def gap(self, subject: str | None, reason: str) -> None:
-        self.gaps.append({"check": self._current, "object": subject, "reason": reason})
-
-    def gaps_of(self, census: Census) -> None:
-        """List the problems that could not be looked for, and rows whose status says nothing."""
-        if (listing := census.listing) is None:
-            return
-        for problem, reason in listing.unknown.items():
-            self.gap(problem, reason)
-        known = listing.table.spec.statuses
-        if strange := {s: n for s, n in (census.by_status or {}).items() if s not in known}:
-            names = with_rest([f'"{status}"' for status in strange][:EXAMPLES], len(strange))
-            reason = f"s-m-r-t never writes the status {', '.join(names)}"
-            self.gap(count(sum(strange.values()), "row"), reason)
-
-    def fail(self, subject: str | None, reason: str) -> None:
-        self.has_failed = True
-        self.gap(subject, reason)
-        self.diagnostics.append(findings.CHECK_FAILED.diagnostic(f"{self._current}: {reason}"))
-
-    def find(
-        self,
-        code: Code,
-        message: str,
-        details: Sequence[str],
-        evidence: dict[str, Any],
-        *,
-        provenance: str = LIVE_DATABASE,
-        next_step: str | None = None,
-    ) -> Finding:
-        finding: Finding = {
-            "code": code.name,
-            "severity": code.severity,
-            "message": message,
-            "details": list(details),
-            "evidence": evidence,
-            "provenance": provenance,
-            "nextStep": next_step or code.next_step,
-        }
-        self.findings.append(finding)
-        return finding
+    def run(self, checks: Sequence[Check]) -> None:
+        """Run the checks in order, then let them conclude. Only a cancellation is raised."""
+        with suppress(ReadError):  # each check that needs a table will then meet the error itself
+            self.reader.look_up(table for check in checks for table in check.tables)
+        self.outcomes = [Outcome(check) for check in checks]
+        for outcome in self.outcomes:
+            clues_before = self.clues.symptoms
+            self._collect(outcome, outcome.check.run)
+            outcome.has_found = bool(outcome.findings) or self.clues.symptoms > clues_before
+        for outcome in self.outcomes:
+            if outcome.applies and outcome.check.conclude:
+                self._collect(outcome, outcome.check.conclude)
 
     def ranked(self) -> list[Finding]:
-        return sorted(
-            self.findings,
-            key=lambda found: (SEVERITIES.index(found["severity"]), _RANKS.get(found["code"], 0)),
-        )
+        """Return the findings by severity, then by harm, then in the order of the checks."""
+        findings = [
+            finding._replace(harm=finding.harm or outcome.check.harm)
+            for outcome in self.outcomes
+            for finding in outcome.findings
+        ]
+        return sorted(findings, key=lambda f: (SEVERITIES.index(f.code.severity), f.harm))
 
-    def ago(self, time: str | float | None) -> str:
-        if time is None:
-            return "at an unknown time"
-        instant = (
-            datetime.fromisoformat(time).timestamp() * SECOND if isinstance(time, str) else time
-        )
-        return f"{duration(self.now - instant)} ago"
+    def _collect(self, outcome: Outcome, step: Callable[["Checkup[S]"], Results]) -> None:
+        self._current = outcome
+        try:
+            self._require_applicable(outcome.check)
+            for result in step(self):
+                if isinstance(result, Finding):
+                    outcome.findings.append(result)
+                else:
+                    self._add_gap(result.object, result.reason)
+        except NotApplicableError:
+            outcome.applies = False
+        except CancelledError:
+            raise
+        except Exception as error:
+            outcome.was_cut_short = True
+            self._add_error(outcome.check.name, error)
+        self._take_reader_notes()
 
+    def _require_applicable(self, check: Check) -> None:
+        if check.engines and self.session.dialect.name not in check.engines:
+            raise NotApplicableError
+        if not all(self.reader.find(table) for table in check.tables):
+            raise NotApplicableError
 
-def duration(milliseconds: float) -> str:
-    for unit, noun in ((DAY, "day"), (HOUR, "hour"), (MINUTE, "minute")):
-        if milliseconds >= 2 * unit:
-            return count(int(milliseconds // unit), noun)
-    return count(max(0, int(milliseconds // SECOND)), "second")
+    def _take_reader_notes(self) -> None:
+        """Charge to the current check what the reader had to do without."""
+        name = self._current.check.name
+        for note in self.reader.diagnostics:
+            if note["code"] in _EXPECTED_GAPS:
+                self._add_gap(name, note["message"])
+            elif note["code"] != readers.SCHEMA_BEHIND.name:
+                self._add_failure(name, note["message"])
+        for behind in self.reader.schema_behind:
+            message = f"{behind['tableName']} lacks {', '.join(behind['missingColumns'])}"
+            self._current.findings.append(Finding(readers.SCHEMA_BEHIND, message, dict(behind)))
+        self.reader.diagnostics.clear()
+        self.reader.schema_behind.clear()
 
+    def _add_error(self, subject: str, error: Exception) -> None:
+        grants = self._current.check.grants
+        if isinstance(error, AbsentError):
+            self._add_gap(subject, str(error))
+        elif grants and isinstance(error, ReadError) and error.reason == "no-grant":
+            self._add_gap(subject, f"{error}; grant this role {' and '.join(grants)}")
+        else:
+            self._add_failure(subject, str(as_diag_error(error)))
 
-def short_name(*parts: str | None) -> str:
-    """Join a class and its method, without the package of a name such as @acme/shop:Order."""
-    return _PACKAGE.sub("", ".".join(filter(None, parts)))
+    def _add_failure(self, subject: str, reason: str) -> None:
+        self.has_failed = True
+        self._add_gap(subject, reason)
+        diagnostic = CHECK_FAILED.diagnostic(f"{self._current.check.group}: {reason}")
+        if diagnostic not in self.diagnostics:
+            self.diagnostics.append(diagnostic)
 
-
-def first_line(text: str | None) -> str:
-    return next(iter((text or "").strip().splitlines()), "no error text was stored")
+    def _add_gap(self, subject: str, reason: str) -> None:
+        group = self._current.check.group
+        part = None if subject == group else subject
+        self._current.gaps.append({"check": group, "object": part, "reason": reason})

@@ -1,17 +1,18 @@
 """What the doctor answers."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 from smrt_diag.codes import Severity
 from smrt_diag.connection.provenance import DatabaseHeader
-from smrt_diag.smrt.system_tables.results import Paged
+from smrt_diag.rows.results import Paged
 
 Verdict = Literal["errors", "warnings", "incomplete", "healthy"]
+CheckStatus = Literal["passed", "found", "not-applicable", "not-examined"]
 
 
-class Finding(TypedDict):
+class FindingRecord(TypedDict):
     code: str
     severity: Severity
     message: str
@@ -21,8 +22,15 @@ class Finding(TypedDict):
     nextStep: str
 
 
+class CheckRecord(TypedDict):
+    name: str
+    group: str
+    status: CheckStatus
+    grants: NotRequired[list[str]]  # what it needs, if some of it was not examined
+
+
 class Gap(TypedDict):
-    check: str
+    check: str  # the group
     object: str | None  # the part of the check, if only a part is unknown
     reason: str
 
@@ -60,14 +68,20 @@ class Activity(TypedDict):
     buckets: list[ActivityBucket]
 
 
-class Diagnosis(DatabaseHeader, Paged, total=False):
-    generatedAt: str | None
-    verdict: Verdict
-    counts: dict[Severity, int]
-    findings: list[Finding]
-    checked: list[str]
-    notApplicable: list[str]
-    unchecked: list[Gap]
+class Sections(TypedDict, total=False):
+    """Parts of the answer that a check fills in beside its findings."""
+
     drift: Drift | None
     queues: list[Queue] | None
     jobActivity: Activity | None
+
+
+class Diagnosis(DatabaseHeader, Paged, Sections, total=False):
+    generatedAt: str | None
+    verdict: Verdict
+    counts: dict[Severity, int]
+    findings: list[FindingRecord]
+    checks: list[CheckRecord]
+    checked: list[str]  # groups of checks
+    notApplicable: list[str]
+    unchecked: list[Gap]

@@ -7,17 +7,12 @@ from fnmatch import translate
 from typing import NamedTuple
 
 from smrt_diag.dialect import Dialect
+from smrt_diag.migrations.table import HISTORIES, OwnTables
 from smrt_diag.model import Name, ObjectKey, Schema, SchemaObject, Table, Unchecked
 
-# Tables that migration and replication tools keep for themselves.
-_BOOKKEEPING = re.compile(
-    r"alembic_version\w*|schema_migrations|schema_version|goose_db_version|flyway_schema_history"
-    r"|_prisma_migrations|__drizzle_migrations|django_migrations|atlas_schema_revisions"
-    r"|databasechangelog(lock)?|knex_migrations(_lock)?|kysely_migration(_lock)?|pgmigrations"
-    r"|ar_internal_metadata|__diesel_schema_migrations|_sqlx_migrations|__efmigrationshistory"
-    r"|sequelizemeta|gorp_migrations|d1_migrations|_yoyo_\w+|yoyo_lock|_litestream_\w+",
-    re.IGNORECASE,
-)
+_IGNORED_IF_UNDECLARED = OwnTables(HISTORIES)
+# A dump declares the history table of the database that it was taken from.
+_IGNORED_IF_MISSING = OwnTables(history for history in HISTORIES if not history.app_declares_tables)
 
 
 class Side(NamedTuple):
@@ -49,12 +44,7 @@ class Scope:
         self.unchecked: list[Unchecked] = [
             gap for gap in dict.fromkeys(gaps) if self._is_wanted_gap(gap, default)
         ]
-        bookkeeping = {
-            key
-            for key in declared.tables.keys() ^ live.tables.keys()
-            if _BOOKKEEPING.fullmatch(key.name)
-            or (key.name.startswith("_smrt_") and key in live.tables)
-        }
+        bookkeeping = _bookkeeping(declared, live)
         self._skipped |= bookkeeping
         self._filtered: set[Name | ObjectKey] = set()
         self.declared, self.live = self._narrow(declared), self._narrow(live)
@@ -89,6 +79,16 @@ class Scope:
             self._filtered.add(key)
             return False
         return True
+
+
+def _bookkeeping(declared: Schema, live: Schema) -> set[Name]:
+    """Return the migration tools' own tables that only one side has."""
+    undeclared = live.tables.keys() - declared.tables.keys()
+    missing = declared.tables.keys() - live.tables.keys()
+    return {
+        *(key for key in undeclared if key.name in _IGNORED_IF_UNDECLARED),
+        *(key for key in missing if key.name in _IGNORED_IF_MISSING),
+    }
 
 
 def _matcher(globs: Sequence[str]) -> re.Pattern[str] | None:

@@ -41,6 +41,7 @@ class VersionTable(NamedTuple):
     schema: str | None = None
 
     def may_be(self, table: Name) -> bool:
+        """Say whether a live table could be this one, given what the literals leave open."""
         has_name = self.name in (None, DEFAULT_TABLE, table.name)
         return has_name and (not self.schema or table.schema in ("", self.schema))
 
@@ -53,6 +54,10 @@ class RevisionFile(NamedTuple):
     message: str
     label: str  # the path from the project root
     source: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.revision} ({self.message})" if self.message else self.revision
 
 
 class RevisionGraph:
@@ -123,6 +128,7 @@ def read_graph(config: AlembicConfig) -> RevisionGraph:
 
 
 def version_table(config: AlembicConfig) -> VersionTable:
+    """Read `version_table` and `version_table_schema` from the calls in env.py."""
     path = config.script_folder / "env.py"
     if not path.exists():
         return VersionTable()
@@ -164,8 +170,15 @@ def _ini_options(path: Path, root: Path) -> dict[str, Any]:
         raise _unreadable(f"{label}: cannot expand the % in {error.option}") from None
     except configparser.Error as error:
         # The parser's own message quotes the line, which may be the database URL.
-        line = getattr(error, "lineno", None) or getattr(error, "errors", [[1]])[0][0]
-        raise _unreadable(f"{label}:{line} is not valid INI, or repeats a name") from None
+        position = f"{label}:{_line_of(error)}"
+        raise _unreadable(f"{position} is not valid INI, or repeats a name") from None
+
+
+def _line_of(error: configparser.Error) -> int:
+    if line := getattr(error, "lineno", None):
+        return int(line)
+    bad_lines = getattr(error, "errors", None)
+    return int(bad_lines[0][0]) if bad_lines else 1
 
 
 def _toml_options(root: Path) -> dict[str, Any]:
@@ -198,6 +211,7 @@ def _version_locations(options: dict[str, Any]) -> list[str]:
 
 
 def _folder(location: str, bases: tuple[Path, ...]) -> Path:
+    """Return the folder that a location names under the first base that has it."""
     if ":" in location and not Path(location).is_absolute():  # package:folder
         package, *parts = location.split(":")
         location = "/".join((*package.split("."), *parts))
@@ -238,10 +252,12 @@ def _parse(source: str, label: str) -> ast.Module:
 
 
 def _assignments(tree: ast.Module) -> dict[str, ast.expr]:
+    """Return the value last assigned to each name at the top of a module."""
     found = {}
     for node in tree.body:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            for target in targets:
                 if isinstance(target, ast.Name):
                     found[target.id] = node.value
     return found

@@ -1,22 +1,17 @@
-"""Lists with the troubled rows first, and the cursor that pages all of an answer's lists."""
+"""Listing a table's rows a page at a time, with the troubled ones first."""
 
-import base64
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from pydantic import Field, TypeAdapter
 
-from smrt_diag.errors import ArgumentError
-from smrt_diag.rows.reader import AbsentError, Expression, LiveTable, Row, number, unless
+from smrt_diag.rows.live_table import Expression, LiveTable, number, unless
+from smrt_diag.rows.reader import AbsentError, Row
 from smrt_diag.rows.values import iso_time
+from smrt_diag.tools.paging import MAX_SORT_KEY, Pager, Position
 
-T = TypeVar("T")
-
-_LAST = 10**17  # the sort key of a row without a time, and the bound of all others
 _SORTED_WHOLE = 2000  # a group of up to this many rows is sorted without an index's help
 
 
@@ -29,15 +24,16 @@ class Problem(NamedTuple):
     size: int
 
     def admits(self, status: str | None) -> bool:
+        """Say whether a row with this status can have the problem. None stands for any status."""
         return self.status is None or status in (None, self.status)
 
 
-class Position(NamedTuple):
-    """Where a list goes on: past `skip` rows that share a sort key. Newer rows do not move it."""
+class _Entry(NamedTuple):
+    """A row, with its place in the order."""
 
-    group: Annotated[int, Field(ge=0)] = 0
-    key: Annotated[float, Field(ge=-_LAST, le=_LAST)] | None = None
-    skip: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    group: int
+    key: float
+    row: Row
 
 
 @dataclass
@@ -45,8 +41,8 @@ class Listing:
     """A table's rows: each problem's in turn and then the rest, by time and then by id."""
 
     table: LiveTable
-    time: str
-    scope: Expression
+    time: str  # the column that orders the rows
+    scope: Expression  # the condition for the rows that are listed at all
     total: int
     newest_first: bool = True
     problems: dict[str, Problem] = field(default_factory=dict)
@@ -85,23 +81,25 @@ class Listing:
     ) -> tuple[list[Row], Position | None]:
         """Return rows from `start` on, and where the next page starts if there is one."""
         troubled = max((problem.size for problem in self.problems.values()), default=0)
-        groups = [*self.problems.values(), Problem("", None, sa.true(), self.total - troubled)]
-        found: list[tuple[int, float, Row]] = []
-        for place, group in list(enumerate(groups))[start.group :]:
-            if len(found) > limit or not group.admits(status):
+        untroubled = Problem("", None, sa.true(), self.total - troubled)  # at most this many
+        entries: list[_Entry] = []
+        for place, group in enumerate([*self.problems.values(), untroubled]):
+            wanted = limit + 1 - len(entries)  # one more tells whether the list goes on
+            if place < start.group or not wanted or not group.admits(status):
                 continue
-            wanted = group._replace(status=group.status or status)
-            condition = sa.and_(group.condition, *map(unless, self._worse_than(wanted)))
-            wanted = wanted._replace(condition=condition)
+            narrowed = self._without_worse(group._replace(status=group.status or status))
             begin = start if place == start.group else Position(place)
-            for key, row in self._fetch(wanted, begin, limit + 1 - len(found)):
-                found.append((place, key, row | {"problem": group.name or None}))
-        rows = [row for _, _, row in found[:limit]]
-        if len(found) <= limit:
+            for key, row in self._fetch(narrowed, begin, wanted):
+                entries.append(_Entry(place, key, row | {"problem": group.name or None}))
+        rows = [entry.row for entry in entries[:limit]]
+        if len(entries) <= limit:
             return rows, None
-        place, key, _ = found[limit]
-        skip = sum(entry[:2] == (place, key) for entry in found[:limit])
-        return rows, Position(place, key, skip + (start.skip if start[:2] == (place, key) else 0))
+        return rows, _position_of_last(entries, start)
+
+    def _without_worse(self, group: Problem) -> Problem:
+        """Narrow a group to the rows that no earlier group lists."""
+        condition = sa.and_(group.condition, *map(unless, self._worse_than(group)))
+        return group._replace(condition=condition)
 
     def _worse_than(self, group: Problem) -> list[Expression]:
         """The conditions for the worse problems that a row of this group could have too."""
@@ -113,17 +111,19 @@ class Listing:
         ]
 
     def _sort_key(self) -> Expression:
+        """A number that grows along the list. Rows without a time come last."""
         if not self.table.has(self.time):
-            return number(_LAST)
+            return number(MAX_SORT_KEY)
         instant = self.table.instant(self.time)
-        return sa.func.coalesce(-instant if self.newest_first else instant, number(_LAST))
+        return sa.func.coalesce(-instant if self.newest_first else instant, number(MAX_SORT_KEY))
 
     def _fetch(self, group: Problem, start: Position, limit: int) -> list[tuple[float, Row]]:
+        """Return a group's rows from `start` on, each with its sort key."""
         if not group.size:
             return []
         table, key = self.table, self._sort_key()
         rest = sa.and_(self.scope, group.condition)
-        if start.key is not None and start.key > -_LAST:
+        if start.key is not None and start.key > -MAX_SORT_KEY:
             rest &= key >= start.key
         where = sa.and_(table.has_status(group.status), rest)
         is_large = group.size > _SORTED_WHOLE and self.newest_first and table.has(self.time)
@@ -132,65 +132,42 @@ class Listing:
         columns = [*table.reported_columns(), key]
         ties = [table.text("id")] if table.has("id") else []
         select = table.select(*columns).where(where).order_by(number(len(columns)), *ties)
-        fetched = table.reader.fetch(select.limit(limit).offset(start.skip))
-        return [(max(-_LAST, min(float(row[-1]), _LAST)), table.as_row(row)) for row in fetched]
+        fetched = table.fetch(select.limit(limit).offset(start.skip))
+        return [(_bounded(row[-1]), table.as_row(row)) for row in fetched]
 
     def _recent(self, status: str | None, where: Expression, wanted: int) -> list[Expression]:
-        """Spare sorting a large group: an index gives enough rows, and none older can matter."""
+        """Return index ranges that hold the newest `wanted` rows, so that only those are sorted.
+
+        Any `wanted` rows give a bound, since no row older than all of them can be among the newest.
+        """
         table, stored = self.table, self.table.raw(self.time)
         sample = table.select(table.instant(self.time)).where(where, stored.is_not(None))
         if status:
             # Given `=`, PostgreSQL walks the index on time alone, past newer rows of any status.
             column = table.text("status")
             sample = sample.where(column.between(status, status)).order_by(column.desc())
-        rows = table.reader.fetch(sample.order_by(stored.desc()).limit(wanted))
+        rows = table.fetch(sample.order_by(stored.desc()).limit(wanted))
         instants = [instant for (instant,) in rows if iso_time(instant)]
         return table.since(self.time, min(instants)) if len(instants) == wanted else []
 
 
-class Pager:
-    """Pages the lists of one answer. A list that has ended is empty on later pages."""
+def _position_of_last(entries: list[_Entry], start: Position) -> Position:
+    """Return the position of the last entry, given that of the first."""
+    *earlier, last = entries
+    ties = sum((entry.group, entry.key) == (last.group, last.key) for entry in earlier)
+    if (start.group, start.key) == (last.group, last.key):
+        ties += start.skip  # earlier pages held some of them
+    return Position(last.group, last.key, ties)
 
-    _positions = TypeAdapter(dict[str, Position])
 
-    def __init__(self, limit: int, cursor: str | None, lists: Collection[str]) -> None:
-        self.limit = limit
-        self._lists = set(lists)
-        self._starts = self._decode(cursor) if cursor else None
-        self._next: dict[str, Position] = {}
+def _bounded(key: float) -> float:
+    return max(-MAX_SORT_KEY, min(float(key), MAX_SORT_KEY))
 
-    def rows(self, name: str, listing: Listing | None, status: str | None = None) -> list[Any]:
-        if listing is None or (start := self._start(name)) is None:
-            return []
-        if status and not listing.table.has("status"):
-            return []
-        rows, following = listing.page(start, self.limit, status)
-        if following:
-            self._next[name] = following
-        return rows
 
-    def items(self, name: str, items: Sequence[T]) -> list[T]:
-        if (start := self._start(name)) is None:
-            return []
-        end = start.skip + self.limit
-        if end < len(items):
-            self._next[name] = Position(skip=end)
-        return list(items[start.skip : end])
-
-    def footer(self) -> dict[str, Any]:
-        encoded = base64.urlsafe_b64encode(self._positions.dump_json(self._next)).decode()
-        return {
-            "truncated": bool(self._next),
-            "truncatedLists": list(self._next),
-            "nextCursor": encoded if self._next else None,
-        }
-
-    def _start(self, name: str) -> Position | None:
-        return Position() if self._starts is None else self._starts.get(name)
-
-    def _decode(self, cursor: str) -> dict[str, Position]:
-        with suppress(ValueError):
-            positions = self._positions.validate_json(base64.urlsafe_b64decode(cursor))
-            if positions and positions.keys() <= self._lists:
-                return positions
-        raise ArgumentError("cursor: not a nextCursor that this tool gave")
+def page_of(
+    pager: Pager, name: str, listing: Listing | None, status: str | None = None
+) -> list[Any]:
+    """Return this page of a listing's rows, or none if they cannot be told by status."""
+    if listing is None or (status and not listing.table.has("status")):
+        return []
+    return pager.read(name, lambda start, limit: listing.page(start, limit, status))

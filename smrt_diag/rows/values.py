@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from smrt_diag.redact import scrub_error
+from smrt_diag.text.wording import count
 
 SECOND = 1000
 MINUTE = 60 * SECOND
@@ -31,6 +32,27 @@ def iso_time(instant: float | None) -> str | None:
         return None
 
 
+def duration(milliseconds: float) -> str:
+    """Return a length of time in the largest unit of which it has two: "90 minutes"."""
+    for unit, noun in ((DAY, "day"), (HOUR, "hour"), (MINUTE, "minute")):
+        if milliseconds >= 2 * unit:
+            return count(int(milliseconds // unit), noun)
+    return count(max(0, int(milliseconds // SECOND)), "second")
+
+
+def ago(time: str | float | None, now: float) -> str:
+    """Return "3 hours ago" for a time in ISO 8601 or in epoch milliseconds."""
+    if time is None:
+        return "at an unknown time"
+    instant = datetime.fromisoformat(time).timestamp() * SECOND if isinstance(time, str) else time
+    return f"{duration(now - instant)} ago"
+
+
+def first_line(error: str | None) -> str:
+    lines = (error or "").strip().splitlines()
+    return lines[0] if lines else "no error text was stored"
+
+
 def as_text(value: object) -> str | None:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
@@ -42,7 +64,8 @@ def whole_words(error: object) -> str:
     text = as_text(error) or ""
     if len(text) < ERROR_CHARACTERS:
         return text
-    return " ".join([*text.rsplit(maxsplit=1)[:-1], "..."])
+    all_but_last_word = text.rsplit(maxsplit=1)[:-1]
+    return " ".join([*all_but_last_word, "..."])
 
 
 def _as_integer(value: Any) -> int | None:
@@ -54,7 +77,9 @@ def _as_integer(value: Any) -> int | None:
 
 def _as_flag(value: object) -> bool | None:
     text = str(value).lower()
-    return text in TRUE_TEXTS if text in TRUE_TEXTS + _FALSE_TEXTS else None
+    if text in TRUE_TEXTS:
+        return True
+    return False if text in _FALSE_TEXTS else None
 
 
 CONVERTERS: dict[str, Callable[[Any], object]] = {

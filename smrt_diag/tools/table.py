@@ -35,6 +35,11 @@ class Entry(NamedTuple):
     def is_own(self) -> bool:
         return self.load_own is not None
 
+    @property
+    def is_static(self) -> bool:
+        """Whether it is a project tool: it keeps its own size budget, and its text is `data`."""
+        return "workspace" in self.reads
+
     def load(self) -> "Tool[..., Any]":
         if self.load_own:
             from smrt_diag.tools.tool import OwnTool, Tool
@@ -59,14 +64,14 @@ _ENTRIES = (
     Entry(
         "doctor",
         "Run every check, and rank the findings by harm.",
-        "smrt.system_tables.tools",
+        "diagnosis.tools",
         reads=("database", "schema", "manifests"),
         over_http=True,
     ),
     Entry(
         "migration-status",
         "Applied, failed and pending migrations.",
-        "smrt.system_tables.tools",
+        "migrations.tools",
         reads=("database",),
         tables=("_smrt_schema_migrations", "alembic_version"),
         over_http=True,

@@ -7,7 +7,7 @@ import pytest
 
 import smrt_diag
 from smrt_diag.codes import codes_by_area
-from smrt_diag.smrt.checks import failures
+from smrt_diag.smrt.system_tables import failures
 from tests.support.databases import ENGINES
 from tests.support.files import write_files
 from tests.support.health import (
@@ -53,10 +53,21 @@ def test_findings_are_ranked_and_alike_on_every_engine(make_app):
     told = [[(f["code"], f["message"]) for f in d["findings"]] for d in diagnoses]
     assert told[0] == told[1] == told[2]
     assert [code for code, _ in told[0]] == [
-        *("migration_failed", "queue_unserved", "jobs_stuck", "jobs_failing", "dispatches_failing"),
-        *("schedule_invalid", "schedule_errored", "schedule_never_firing"),
-        *("migration_unfinished", "worker_dead", "dispatches_stuck", "schedule_overdue"),
-        *("schedule_failing", "dispatches_no_subscriber", "migration_rolled_back"),
+        "migration_failed",
+        "queue_unserved",
+        "jobs_stuck",
+        "jobs_failing",
+        "dispatches_failing",
+        "schedule_invalid",
+        "schedule_errored",
+        "schedule_never_firing",
+        "migration_unfinished",
+        "worker_dead",
+        "dispatches_stuck",
+        "dispatches_no_subscriber",
+        "schedule_overdue",
+        "schedule_failing",
+        "migration_rolled_back",
     ]
     diagnosis = diagnoses[0]
     assert diagnosis["counts"] == {"error": 8, "warning": 6, "info": 1}

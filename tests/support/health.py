@@ -6,6 +6,9 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import smrt_diag
+from smrt_diag.connection.context import Context
+from smrt_diag.diagnosis.checkup import Checkup
+from smrt_diag.diagnosis.table import dialect_checks
 from tests.support.files import FIXTURES
 
 NOW = datetime.now(UTC).replace(microsecond=0)
@@ -193,3 +196,15 @@ def stamps(*names, table="alembic_version"):
 
 def found(diagnosis, code):
     return [finding for finding in diagnosis["findings"] if finding["code"] == code]
+
+
+def engine_checks(session):
+    """Run the dialect's own checks. Return their findings, and the reasons by unchecked object."""
+    checkup = Checkup(Context(), session)
+    checkup.run(dialect_checks(session.dialect))
+    assert not checkup.has_failed, checkup.diagnostics
+    findings = [finding for outcome in checkup.outcomes for finding in outcome.findings]
+    for outcome in checkup.outcomes:
+        assert {finding.code for finding in outcome.findings} <= set(outcome.check.codes)
+    gaps = [gap for outcome in checkup.outcomes for gap in outcome.gaps]
+    return findings, {gap["object"]: gap["reason"] for gap in gaps}

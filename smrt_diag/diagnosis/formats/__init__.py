@@ -1,0 +1,1 @@
+"""The doctor's answer as text, Markdown and HTML. Each renders the scrubbed JSON."""

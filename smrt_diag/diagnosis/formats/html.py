@@ -1,22 +1,22 @@
 """The doctor's report as one page that needs no script and no other file."""
 
+import math
 from importlib.resources import files
 from typing import NamedTuple
 
 from jinja2 import Environment, StrictUndefined
 
-from smrt_diag.diagnosis.checkup import duration
 from smrt_diag.diagnosis.formats import phrases
 from smrt_diag.diagnosis.results import Activity, Diagnosis
-from smrt_diag.rows.values import SECOND
+from smrt_diag.rows.values import SECOND, duration
 from smrt_diag.text.escaping import printable
 
 _AXIS_LABELS = 6
 
 
 class _Chart(NamedTuple):
-    top: int
-    label_every: int
+    top: int  # the count at the top of the axis
+    label_every: int  # in buckets
     totals: dict[str, int]
 
 
@@ -46,4 +46,5 @@ def _chart(activity: Activity) -> _Chart:
         "failed": sum(bucket["failed"] for bucket in buckets),
         "other": sum(bucket["other"] for bucket in buckets),
     }
-    return _Chart(-(-tallest // step) * step, -(-len(buckets) // _AXIS_LABELS), totals)
+    top = math.ceil(tallest / step) * step
+    return _Chart(top, math.ceil(len(buckets) / _AXIS_LABELS), totals)

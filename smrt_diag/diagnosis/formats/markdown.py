@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from smrt_diag.diagnosis.formats import phrases
-from smrt_diag.diagnosis.results import Diagnosis, Finding
+from smrt_diag.diagnosis.results import Diagnosis, FindingRecord
 from smrt_diag.text.escaping import markdown_text
 
 _BLOCK_MARK = re.compile(r"^(\d*)([-+.)])")  # would start a list or a rule
@@ -20,11 +20,12 @@ def _blocks(diagnosis: Diagnosis) -> Iterator[str]:
     for finding in diagnosis["findings"]:
         yield from _finding(finding)
     for heading, remarks in phrases.remarks(diagnosis).items():
-        yield from (f"### {heading}", _bullets(remarks))
+        yield f"### {heading}"
+        yield _bullets(remarks)
     yield markdown_text(phrases.coverage(diagnosis))
 
 
-def _finding(finding: Finding) -> Iterator[str]:
+def _finding(finding: FindingRecord) -> Iterator[str]:
     label = phrases.label(finding["severity"]).capitalize()
     yield f"### {label}: {markdown_text(finding['message'])}"
     yield _bullets(finding["details"])

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from smrt_diag.diagnosis.formats import phrases
-from smrt_diag.diagnosis.results import Diagnosis, Finding
+from smrt_diag.diagnosis.results import Diagnosis, FindingRecord
 from smrt_diag.text.terminal import Paint, plain, wrapped
 
 _SEVERITY_STYLES = {"error": "red", "warning": "yellow", "info": "cyan"}
@@ -24,17 +24,18 @@ def _lines(diagnosis: Diagnosis, width: int, paint: Paint) -> Iterator[str]:
             yield from _finding(finding, width, paint)
         yield from wrapped(f"{_MARGIN}Next: ", next_step, width)
     for heading, remarks in phrases.remarks(diagnosis).items():
-        yield from ("", paint(heading, "bold"))
+        yield ""
+        yield paint(heading, "bold")
         for remark in remarks:
             yield from wrapped("  - ", remark, width)
     yield ""
-    yield from (paint(line, "dim") for line in wrapped("", phrases.coverage(diagnosis), width))
-    yield paint(
-        f"{phrases.verdict(diagnosis)}.", _VERDICT_STYLES.get(diagnosis["verdict"], "green")
-    )
+    for line in wrapped("", phrases.coverage(diagnosis), width):
+        yield paint(line, "dim")
+    style = _VERDICT_STYLES.get(diagnosis["verdict"], "green")
+    yield paint(f"{phrases.verdict(diagnosis)}.", style)
 
 
-def _finding(finding: Finding, width: int, paint: Paint) -> Iterator[str]:
+def _finding(finding: FindingRecord, width: int, paint: Paint) -> Iterator[str]:
     label = phrases.label(finding["severity"]).upper().ljust(len(_MARGIN))
     code = f"[{finding['code']}]"
     headline = wrapped("", f"{finding['message']} {code}", width - len(_MARGIN))

@@ -12,11 +12,14 @@ from alembic.operations import ops
 from alembic.util import format_as_comma
 from mako.template import Template  # type: ignore[import-untyped]
 
+from smrt_diag.connection.context import Context
 from smrt_diag.dialect import load_dialect
 from smrt_diag.diff.formats import phrases
 from smrt_diag.diff.report import Report
 from smrt_diag.errors import ArgumentError
-from smrt_diag.migrations.alembic_revisions import load_revisions
+from smrt_diag.migrations.alembic_revisions import RevisionGraph, load_revisions
+from smrt_diag.migrations.histories.alembic import read_progress
+from smrt_diag.rows.reader import RowReader
 from smrt_diag.text.escaping import printable
 
 _DOWNGRADE = 'raise NotImplementedError("Undoing this revision would drop schema and data.")'
@@ -24,11 +27,27 @@ _DOWNGRADE = 'raise NotImplementedError("Undoing this revision would drop schema
 _COLON = re.compile(r"(?:(?<![:\w$\\])(?=:[\w$])|(?<=\\))(?=:[\w$]*(?![:\w$]))")
 
 
-def render_alembic(report: Report, root: Path) -> str:
-    """Render on top of the project's head, with Alembic's own template: the project's is code."""
+def render_next_revision(report: Report, context: Context) -> str:
+    """Render a revision for the context's database, which must be at the project's head."""
+    with context.connect() as session:
+        progress = read_progress(RowReader(session), context.root)
+    revision = render_alembic(report, context.root, progress.graph if progress else None)
+    # A revision on top of the head would repeat whatever the pending ones do.
+    if progress and progress.stamps and progress.is_up_to_date is False:
+        raise ArgumentError(
+            "the database is not at Alembic's head; run `alembic upgrade head` first"
+        )
+    return revision
+
+
+def render_alembic(report: Report, root: Path, revisions: RevisionGraph | None = None) -> str:
+    """Render on top of the project's head, with Alembic's own template: the project's is code.
+
+    The project's revisions are read from `root`, unless they are given.
+    """
     if not load_dialect(report.header["databaseType"]).works_with_alembic:
         raise ArgumentError(f"Alembic does not support {report.engine_title}; use --format sql")
-    revisions = load_revisions(root)
+    revisions = revisions or load_revisions(root)
     heads = revisions.heads if revisions else ()
     if len(heads) > 1:
         raise ArgumentError(f"Alembic has several heads ({', '.join(heads)}); merge them first")

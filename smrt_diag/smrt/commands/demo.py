@@ -27,7 +27,7 @@ def command(folder: Path | None) -> int:
     width, paint = out.screen()
     # Named outright, since a variable in the shell may name the user's own database.
     report = whole_diff(project=folder, db_url=DATABASE).report
-    diagnosis = diagnose(project=folder, db_url=DATABASE).data
+    diagnosis = diagnose(project=folder, db_url=DATABASE)["data"]
     out.emit(f"{paint('$ smrt-diag db:diff', 'cyan')}\n{render_diff(report, width, paint)}\n")
     out.emit(
         f"{paint('$ smrt-diag doctor', 'cyan')}\n{render_diagnosis(diagnosis, width, paint)}\n"

@@ -1,0 +1,1 @@
+"""A sample app with planted faults: `app/` has its files, and `story` makes its rows."""

@@ -9,8 +9,10 @@ import sqlalchemy as sa
 
 from smrt_diag.codes import readers
 from smrt_diag.errors import DiagError
-from smrt_diag.rows.reader import AbsentError, Expression, LiveTable, Reader, Row, is_among
+from smrt_diag.rows.live_table import Expression, LiveTable, is_among
+from smrt_diag.rows.reader import AbsentError, Row, RowReader
 from smrt_diag.smrt.manifests.boot import boot_project
+from smrt_diag.smrt.system_tables.codes import REGISTRY_INCOMPLETE
 from smrt_diag.smrt.system_tables.tables import CHANGES
 
 # A row id in one of these can be a usable login token.
@@ -34,6 +36,8 @@ class FeedQuery(NamedTuple):
 
 
 class _Secrecy(NamedTuple):
+    """Which tables the feed leaves out, and of which it may show row ids."""
+
     hidden: frozenset[str]
     cleared: frozenset[str] | None  # if the registry has gaps, the tables known to be harmless
 
@@ -42,7 +46,7 @@ class _Secrecy(NamedTuple):
         return row if is_cleared else row | {"rowId": None}
 
 
-def recent_changes(reader: Reader, root: Path, query: FeedQuery) -> dict[str, Any]:
+def recent_changes(reader: RowReader, root: Path, query: FeedQuery) -> dict[str, Any]:
     feed, secrecy = reader.table(CHANGES), _secrecy(reader, root)
     page: dict[str, Any] = {"changes": [], "cursor": None}
     floor = horizon = None
@@ -72,9 +76,12 @@ def recent_changes(reader: Reader, root: Path, query: FeedQuery) -> dict[str, An
 def _page(
     feed: LiveTable, wanted: Expression, query: FeedQuery, floor: int, horizon: int
 ) -> tuple[dict[str, Any], bool]:
+    """Return the page's keys of the answer, and whether more rows follow."""
     since, limit, pinned = query.since, query.limit, feed.reader.pinned
     # A pinned caller is told only positions of rows that it may see.
-    if since is not None and (since < floor - 1 or (since > horizon and not pinned)):
+    was_pruned = since is not None and since < floor - 1
+    lies_ahead = since is not None and since > horizon and not pinned
+    if was_pruned or lies_ahead:
         resume: int | None = horizon
         if pinned:
             newest = _scan(feed, wanted, floor, horizon, 1, backwards=True)
@@ -113,13 +120,15 @@ def _scan(
 
 def _rows(feed: LiveTable, where: Expression, order: Expression, limit: int) -> list[Row]:
     select = feed.select(*feed.reported_columns()).where(where).order_by(order).limit(limit)
-    return [feed.as_row(row) for row in feed.reader.fetch(select)]
+    return [feed.as_row(row) for row in feed.fetch(select)]
 
 
 def feed_bounds(feed: LiveTable) -> tuple[int, int]:
+    """Return the oldest and the newest position, or zeros if the feed is empty."""
     # Together in one SELECT, min and max make SQLite scan the whole index.
-    ends = (feed.select(end(feed.raw("seq"))) for end in (sa.func.min, sa.func.max))
-    ((floor, horizon),) = feed.reader.fetch(sa.select(*(end.scalar_subquery() for end in ends)))
+    oldest = feed.select(sa.func.min(feed.raw("seq"))).scalar_subquery()
+    newest = feed.select(sa.func.max(feed.raw("seq"))).scalar_subquery()
+    ((floor, horizon),) = feed.fetch(sa.select(oldest, newest))
     return int(floor or 0), int(horizon or 0)
 
 
@@ -132,7 +141,7 @@ def _wanted(feed: LiveTable, tables: Sequence[str], hidden: frozenset[str]) -> E
     return wanted
 
 
-def _secrecy(reader: Reader, root: Path) -> _Secrecy:
+def _secrecy(reader: RowReader, root: Path) -> _Secrecy:
     try:
         registry = boot_project(root)
     except DiagError as error:
@@ -145,5 +154,5 @@ def _secrecy(reader: Reader, root: Path) -> _Secrecy:
         secrecy = _Secrecy(hidden, frozenset(registry.tables))
         cause = ": ".join(registry.unchecked[0][:2])
     message = f"row ids are null for tables that the app may have marked sensitive ({cause})"
-    reader.note(readers.REGISTRY_INCOMPLETE.diagnostic(message))
+    reader.note(REGISTRY_INCOMPLETE.diagnostic(message))
     return secrecy

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from smrt_diag.rows.census import Census, take_census
-from smrt_diag.rows.listing import Listing, Pager
-from smrt_diag.rows.reader import AbsentError, Expression, LiveTable, Reader, is_among, unless
+from smrt_diag.rows.counts import StatusCounts, count_statuses
+from smrt_diag.rows.listing import Listing, page_of
+from smrt_diag.rows.live_table import Expression, LiveTable, is_among, unless
+from smrt_diag.rows.reader import AbsentError, RowReader
 from smrt_diag.rows.values import MINUTE
 from smrt_diag.smrt.system_tables.results import DispatchSummary
 from smrt_diag.smrt.system_tables.tables import DISPATCHES, SUBSCRIPTIONS
+from smrt_diag.tools.paging import Pager
 
 STALL = 5 * MINUTE
 _SEPARATOR = "\x1f"
@@ -19,7 +21,7 @@ _AS_GLOB = str.maketrans({"*": "?*", "?": "[?]", "[": "[[]"})
 
 
 class DispatchSurvey(NamedTuple):
-    dispatches: Census
+    dispatches: StatusCounts
     subscriptions: Listing | None
 
 
@@ -31,15 +33,17 @@ class _Route(NamedTuple):
     tenant: str
 
     def takes(self, target: str, tenant: str) -> bool:
+        """Say whether it receives a dispatch of its type with this target and tenant."""
         if self.tenant and tenant and self.tenant.lower() != tenant.lower():
             return False
         # A fan-out subscriber gets copies addressed to it, never the shared row.
         return self.subscriber == target if target else self.delivery != "fanout"
 
 
-def survey_dispatches(reader: Reader) -> DispatchSurvey:
+def survey_dispatches(reader: RowReader) -> DispatchSurvey:
+    """Count the dispatches, and mark the stuck, the failed and those that nobody receives."""
     table = reader.table(DISPATCHES)
-    dispatches = take_census(table, "created_at")
+    dispatches = count_statuses(table, "created_at")
     subscriptions = reader.secondary(SUBSCRIPTIONS.name, lambda: _survey_subscriptions(reader))
     dispatches.look_for("stuck", "processing", lambda: _is_stalled(table))
     dispatches.look_for("failed", "failed")
@@ -47,7 +51,7 @@ def survey_dispatches(reader: Reader) -> DispatchSurvey:
     return DispatchSurvey(dispatches, subscriptions)
 
 
-def dispatch_health(reader: Reader, pager: Pager, status: str | None) -> dict[str, Any]:
+def dispatch_health(reader: RowReader, pager: Pager, status: str | None) -> dict[str, Any]:
     dispatches, subscriptions = survey_dispatches(reader)
     uncounted = None if reader.has(SUBSCRIPTIONS) else 0
     summary: DispatchSummary = {
@@ -62,8 +66,8 @@ def dispatch_health(reader: Reader, pager: Pager, status: str | None) -> dict[st
     }
     return {
         "summary": summary,
-        "dispatches": pager.rows("dispatches", dispatches.listing, status),
-        "subscriptions": pager.rows("subscriptions", subscriptions),
+        "dispatches": page_of(pager, "dispatches", dispatches.listing, status),
+        "subscriptions": page_of(pager, "subscriptions", subscriptions),
         **pager.footer(),
     }
 
@@ -74,7 +78,7 @@ def signal_matches(pattern: str, signal: str) -> bool:
     return len(wanted) == len(given) and all(map(fnmatchcase, given, wanted))
 
 
-def _survey_subscriptions(reader: Reader) -> Listing:
+def _survey_subscriptions(reader: RowReader) -> Listing:
     table = reader.table(SUBSCRIPTIONS)
     scope = table.of_tenant(with_global=True)
     return Listing(table, "created_at", scope, table.count(scope))
@@ -88,20 +92,22 @@ def _is_stalled(table: LiveTable) -> Expression:
 
 
 def _is_unrouted(table: LiveTable, subscriptions: Listing | None) -> Expression:
+    """The condition for pending dispatches that no enabled subscription takes.
+
+    Patterns are matched here and not in SQL, once for each kind of dispatch: type, target, tenant.
+    """
     if subscriptions is None:
         raise AbsentError(f"{SUBSCRIPTIONS.name} is missing or cannot be read")
-    routes, pending = _routes(subscriptions), table.of_tenant() & table.has_status("pending")
-    parts = [table.text("type"), *map(table.text_if_added, ("target_subscriber", "tenant_id"))]
-    kinds = table.reader.fetch(table.grouped(parts).where(pending))
-    listeners = {
-        signal: [
-            route
-            for pattern, listening in routes.items()
-            if signal_matches(pattern, str(signal))
-            for route in listening
-        ]
-        for signal in {kind[0] for kind in kinds}
-    }
+    routes = _routes(subscriptions)
+    pending = table.of_tenant() & table.has_status("pending")
+    parts = [
+        table.text("type"),
+        table.text_if_added("target_subscriber"),
+        table.text_if_added("tenant_id"),
+    ]
+    kinds = table.fetch(table.grouped(parts).where(pending))
+    signals = {signal for signal, *_ in kinds}
+    listeners = {signal: _listeners(routes, str(signal)) for signal in signals}
     unrouted = [
         _SEPARATOR.join((str(signal), target, tenant))
         for signal, target, tenant, _ in kinds
@@ -111,16 +117,24 @@ def _is_unrouted(table: LiveTable, subscriptions: Listing | None) -> Expression:
     return is_among(kind, unrouted)
 
 
+def _listeners(routes: dict[str, list[_Route]], signal: str) -> list[_Route]:
+    listeners = []
+    for pattern, listening in routes.items():
+        if signal_matches(pattern, signal):
+            listeners += listening
+    return listeners
+
+
 def _routes(subscriptions: Listing) -> dict[str, list[_Route]]:
+    """Return the enabled subscriptions by their pattern."""
     table = subscriptions.table
     select = table.select(
         table.text("signal_type"),
         table.text("subscriber"),
-        *map(table.text_if_added, ("delivery", "tenant_id")),
-    )
+        table.text_if_added("delivery"),
+        table.text_if_added("tenant_id"),
+    ).where(subscriptions.scope, table.is_true("enabled"))
     routes = defaultdict(list)
-    for pattern, *route in table.reader.fetch(
-        select.where(subscriptions.scope, table.is_true("enabled"))
-    ):
+    for pattern, *route in table.fetch(select):
         routes[str(pattern)].append(_Route(*route))
     return routes

@@ -5,31 +5,34 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from smrt_diag.codes import readers
-from smrt_diag.rows.census import Census, take_census
-from smrt_diag.rows.listing import Listing, Pager
-from smrt_diag.rows.reader import AbsentError, Expression, LiveTable, Reader, unless
+from smrt_diag.rows.counts import StatusCounts, count_statuses
+from smrt_diag.rows.listing import Listing, page_of
+from smrt_diag.rows.live_table import Expression, LiveTable, unless
+from smrt_diag.rows.reader import AbsentError, RowReader
 from smrt_diag.rows.values import MINUTE
 from smrt_diag.smrt.system_tables.results import JobSummary
 from smrt_diag.smrt.system_tables.tables import JOB_EVENTS, JOBS, WORKERS
+from smrt_diag.tools.paging import Pager
 
 SILENCE = 5 * MINUTE  # a running job's heartbeat is renewed every 30 seconds
 
 
 class JobSurvey(NamedTuple):
-    jobs: Census
+    jobs: StatusCounts
     workers: Listing | None
 
 
-def survey_jobs(reader: Reader) -> JobSurvey:
+def survey_jobs(reader: RowReader) -> JobSurvey:
+    """Count the jobs and workers, and mark the stuck, the failed and the dead."""
     table = reader.table(JOBS)
-    jobs = take_census(table, "run_at")
+    jobs = count_statuses(table, "run_at")
     workers = reader.secondary(WORKERS.name, lambda: _survey_workers(reader))
     jobs.look_for("stuck", "running", lambda: _is_abandoned(table, workers))
     jobs.look_for("failed", "failed")
     return JobSurvey(jobs, workers)
 
 
-def job_health(reader: Reader, pager: Pager, status: str | None) -> dict[str, Any]:
+def job_health(reader: RowReader, pager: Pager, status: str | None) -> dict[str, Any]:
     jobs, workers = survey_jobs(reader)
     if reader.pinned:
         workers = None
@@ -46,8 +49,8 @@ def job_health(reader: Reader, pager: Pager, status: str | None) -> dict[str, An
     }
     return {
         "summary": summary,
-        "jobs": pager.rows("jobs", jobs.listing, status),
-        "workers": pager.rows("workers", workers),
+        "jobs": page_of(pager, "jobs", jobs.listing, status),
+        "workers": page_of(pager, "workers", workers),
         **pager.footer(),
     }
 
@@ -56,7 +59,7 @@ def is_alive(workers: LiveTable) -> Expression:
     return workers.instant("lease_expires_at") > workers.reader.now
 
 
-def _survey_workers(reader: Reader) -> Listing:
+def _survey_workers(reader: RowReader) -> Listing:
     table = reader.table(WORKERS)
     workers = Listing(table, "heartbeat_at", sa.true(), table.count())
     workers.look_for("dead", None, lambda: unless(is_alive(table)))
@@ -72,11 +75,12 @@ def _is_abandoned(jobs: LiveTable, workers: Listing | None) -> Expression:
     if workers is None:
         raise AbsentError(f"{WORKERS.name} cannot be read")
     table, worker = workers.table, jobs.text("worker_id")
-    names = table.select(table.text("worker_id"))
-    return unless(worker.in_(names.where(is_alive(table)))) & (worker.in_(names) | silent)
+    on_record = table.select(table.text("worker_id"))
+    has_live_worker = worker.in_(on_record.where(is_alive(table)))
+    return unless(has_live_worker) & (worker.in_(on_record) | silent)
 
 
-def _count_events(reader: Reader) -> int:
+def _count_events(reader: RowReader) -> int:
     events = reader.table(JOB_EVENTS)
     # Even WHERE true keeps SQLite from its quick way of counting a table.
     return events.count(events.of_tenant()) if reader.tenant else events.count()

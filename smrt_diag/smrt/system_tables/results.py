@@ -1,71 +1,9 @@
-"""What the six readers answer. A figure that cannot be worked out is null."""
-
-from typing import Literal
+"""What the readers answer. A figure that cannot be worked out is null."""
 
 from typing_extensions import TypedDict
 
-from smrt_diag.connection.provenance import DatabaseHeader
-from smrt_diag.errors import ReadFailure
+from smrt_diag.rows.results import Count, Paged, StatusSummary, TableAnswer
 from smrt_diag.smrt.system_tables import rows
-
-Count = int | None
-
-
-class TableBehind(TypedDict):
-    tableName: str
-    missingColumns: list[str]
-
-
-class Answer(DatabaseHeader, total=False):
-    """With `available` false there are only `reason` and `tableName`."""
-
-    available: bool
-    reason: Literal["table-missing", "retired"] | ReadFailure
-    tableName: str
-    schemaBehind: list[TableBehind]
-
-
-class Paged(TypedDict, total=False):
-    truncated: bool
-    truncatedLists: list[str]
-    nextCursor: str | None
-
-
-class StatusSummary(TypedDict):
-    total: Count
-    byStatus: dict[str, int] | None
-
-
-class MigrationSummary(StatusSummary):
-    completed: Count
-    running: Count
-    failed: Count
-    rolledBack: Count
-
-
-class PendingRevision(TypedDict):
-    revision: str
-    message: str
-    filePath: str
-
-
-class AlembicStatus(TypedDict):
-    versionTable: str | None
-    current: list[str] | None
-    heads: list[str] | None
-    multipleHeads: bool | None
-    unknownRevisions: list[str] | None
-    pendingCount: Count
-    pending: list[PendingRevision] | None
-    upToDate: bool | None
-
-
-class MigrationStatus(Answer, Paged, total=False):
-    summary: MigrationSummary | None
-    latest: list[rows.Migration]
-    failed: list[rows.Migration]
-    unfinished: list[rows.Migration]
-    alembic: AlembicStatus | None
 
 
 class JobSummary(StatusSummary):
@@ -76,7 +14,7 @@ class JobSummary(StatusSummary):
     deadWorkers: Count
 
 
-class JobHealth(Answer, Paged, total=False):
+class JobHealth(TableAnswer, Paged, total=False):
     summary: JobSummary
     jobs: list[rows.Job]
     workers: list[rows.Worker]
@@ -93,7 +31,7 @@ class ScheduleSummary(TypedDict):
     invalid: Count
 
 
-class ScheduleHealth(Answer, Paged, total=False):
+class ScheduleHealth(TableAnswer, Paged, total=False):
     summary: ScheduleSummary
     schedules: list[rows.Schedule]
 
@@ -108,14 +46,14 @@ class DispatchSummary(StatusSummary):
     noSubscriber: Count
 
 
-class DispatchHealth(Answer, Paged, total=False):
+class DispatchHealth(TableAnswer, Paged, total=False):
     summary: DispatchSummary
     dispatches: list[rows.Dispatch]
     subscriptions: list[rows.Subscription]
 
 
-class RecentChanges(Answer, total=False):
-    changes: list[rows.Change]
+class RecentChanges(TableAnswer, total=False):
+    changes: list[rows.FeedEntry]
     cursor: int | None
     resyncRequired: bool
     resyncCursor: int | None
@@ -132,7 +70,7 @@ class UnknownClass(TypedDict):
     rows: int
 
 
-class RegistryDrift(Answer, Paged, total=False):
+class RegistryDrift(TableAnswer, Paged, total=False):
     stillPresent: bool
     registryProvenance: str
     checked: list[str]

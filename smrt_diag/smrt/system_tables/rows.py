@@ -1,33 +1,11 @@
 """The rows that the readers report. Each marked key is the column of that name in snake case."""
 
+import re
 from typing import Annotated
 
 from typing_extensions import TypedDict
 
-Label = Annotated[str | None, "label"]  # NULL reads as ""; null means that the column is missing
-Text = Annotated[str | None, "text"]
-ErrorText = Annotated[str | None, "error"]
-Integer = Annotated[int | None, "integer"]
-Flag = Annotated[bool | None, "flag"]
-Time = Annotated[str | None, "time"]
-
-
-class Migration(TypedDict):
-    id: Label
-    name: Label
-    version: Label
-    status: Label
-    appliedAt: Time
-    executionTimeMs: Integer
-    attempts: Integer
-    errorMessage: ErrorText
-    packageName: Text
-    sourceFile: Text
-    isReversible: Flag
-    rolledBackAt: Time
-    appliedBy: Text
-    batch: Integer
-    problem: str | None
+from smrt_diag.rows.spec import ErrorText, Flag, Integer, Label, Text, Time
 
 
 class Job(TypedDict):
@@ -117,10 +95,15 @@ class Subscription(TypedDict):
     problem: str | None
 
 
-class Change(TypedDict):
+class FeedEntry(TypedDict):
     seq: Integer
     table: Annotated[Label, "table_name"]
     rowId: Text
     operation: Label
     tenantId: Text
     timestamp: Annotated[Time, "created_at"]
+
+
+def short_name(*parts: str | None) -> str:
+    """Join a class and its method, without the package of a name such as @acme/shop:Order."""
+    return re.sub(r"^@[\w.-]+/[\w.-]+:", "", ".".join(filter(None, parts)))

@@ -10,34 +10,40 @@ from zoneinfo import available_timezones
 import sqlalchemy as sa
 from cronsim import CronSim, CronSimError
 
-from smrt_diag.rows.census import Census, take_census
-from smrt_diag.rows.listing import Pager
-from smrt_diag.rows.reader import Expression, LiveTable, Reader, if_known, is_among
+from smrt_diag.rows.counts import StatusCounts, count_statuses
+from smrt_diag.rows.listing import page_of
+from smrt_diag.rows.live_table import Expression, LiveTable, is_among
+from smrt_diag.rows.reader import RowReader, if_known
 from smrt_diag.rows.values import MINUTE
 from smrt_diag.smrt.system_tables.results import ScheduleSummary
 from smrt_diag.smrt.system_tables.tables import SCHEDULES
+from smrt_diag.tools.paging import Pager
 
 GRACE = 2 * MINUTE  # the runner polls once a minute
 _CRON_FIELDS = 5
 _FIXED_ZONE = re.compile(r"|UTC|[+-]([01]\d|2[0-3])(:?[0-5]\d)?")
 
 
-def survey_schedules(reader: Reader) -> Census:
+def survey_schedules(reader: RowReader) -> StatusCounts:
+    """Count the schedules, and mark those that do not fire or that fail, the worst first."""
     table = reader.table(SCHEDULES)
-    schedules = take_census(table, "next_run", newest_first=False)
+    schedules = count_statuses(table, "next_run", newest_first=False)
 
-    def is_on_and(fault: Callable[[Expression], Expression]) -> Callable[[], Expression]:
-        return lambda: table.is_true("enabled") & fault(table.instant("next_run"))
+    def never_fires() -> Expression:
+        return table.is_true("enabled") & table.instant("next_run").is_(None)
+
+    def is_overdue() -> Expression:
+        return table.is_true("enabled") & (table.instant("next_run") <= reader.now - GRACE)
 
     schedules.look_for("invalid", None, lambda: _is_invalid(table))
     schedules.look_for("errored", "error")
-    schedules.look_for("never-firing", "active", is_on_and(lambda due: due.is_(None)))
-    schedules.look_for("overdue", "active", is_on_and(lambda due: due <= reader.now - GRACE))
+    schedules.look_for("never-firing", "active", never_fires)
+    schedules.look_for("overdue", "active", is_overdue)
     schedules.look_for("failed", None, lambda: table.text("last_status") == "failed")
     return schedules
 
 
-def schedule_health(reader: Reader, pager: Pager, status: str | None) -> dict[str, Any]:
+def schedule_health(reader: RowReader, pager: Pager, status: str | None) -> dict[str, Any]:
     schedules = survey_schedules(reader)
     table = reader.table(SCHEDULES)
     summary: ScheduleSummary = {
@@ -50,7 +56,7 @@ def schedule_health(reader: Reader, pager: Pager, status: str | None) -> dict[st
         "neverFiring": schedules.with_problem("never-firing"),
         "invalid": schedules.with_problem("invalid"),
     }
-    rows = pager.rows("schedules", schedules.listing, status)
+    rows = page_of(pager, "schedules", schedules.listing, status)
     return {"summary": summary, "schedules": rows, **pager.footer()}
 
 
@@ -66,6 +72,7 @@ def cron_fault(cron: str) -> str | None:
 
 
 def zone_fault(name: str) -> str | None:
+    """Say why the runner cannot use a time zone, if it cannot."""
     # JavaScript takes a zone's name in any letter case.
     is_known = _FIXED_ZONE.fullmatch(name) or name.lower() in _zone_names()
     return None if is_known else f"{name} is not an IANA time zone"
@@ -84,5 +91,5 @@ def _is_invalid(table: LiveTable) -> Expression:
 def _holds(table: LiveTable, column: str, fault: Callable[[str], str | None]) -> Expression:
     """The condition for rows whose column has a value with this fault."""
     text = sa.func.coalesce(table.text(column), "")
-    used = table.reader.fetch(table.select(text).where(table.of_tenant()).distinct())
+    used = table.fetch(table.select(text).where(table.of_tenant()).distinct())
     return is_among(text, [value for (value,) in used if fault(str(value))])

@@ -5,14 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from smrt_diag.codes import readers
-from smrt_diag.rows.listing import Pager
-from smrt_diag.rows.reader import Reader
+from smrt_diag.rows.reader import RowReader
+from smrt_diag.rows.spec import TableSpec
 from smrt_diag.rows.values import as_text
 from smrt_diag.smrt.manifests.boot import boot_project
 from smrt_diag.smrt.manifests.records import Registry
+from smrt_diag.smrt.system_tables.codes import REGISTRY_INCOMPLETE, RETIRED
 from smrt_diag.smrt.system_tables.results import UnknownClass
-from smrt_diag.smrt.system_tables.tables import JOBS, RETIRED_REGISTRY, SCHEDULES, TableSpec
+from smrt_diag.smrt.system_tables.tables import JOBS, RETIRED_REGISTRY, SCHEDULES
+from smrt_diag.tools.paging import Pager
 
 _CLASS_COLUMN = "_meta_type"
 
@@ -23,12 +24,12 @@ class ClassSurvey(NamedTuple):
     is_complete: bool
 
 
-def registry_drift(reader: Reader, root: Path, pager: Pager) -> dict[str, Any]:
+def registry_drift(reader: RowReader, root: Path, pager: Pager) -> dict[str, Any]:
     registry, still_present = boot_project(root), reader.has(RETIRED_REGISTRY)
     if not registry.objects:
         remains = "it is still in the database" if still_present else "it is gone"
         reader.note(
-            readers.RETIRED.diagnostic(
+            RETIRED.diagnostic(
                 f"{RETIRED_REGISTRY.name} was retired in s-m-r-t 1.10.1 and {remains}; "
                 "the project has no manifest with which to compare stored class names"
             )
@@ -46,7 +47,8 @@ def registry_drift(reader: Reader, root: Path, pager: Pager) -> dict[str, Any]:
     }
 
 
-def survey_classes(reader: Reader, registry: Registry) -> ClassSurvey:
+def survey_classes(reader: RowReader, registry: Registry) -> ClassSurvey:
+    """Count the rows by the class that they name, and keep the names that no class has."""
     # s-m-r-t's own look-up ignores letter case.
     known = {name.lower() for name in registry.class_names}
     checked: list[str] = []
@@ -66,12 +68,13 @@ def survey_classes(reader: Reader, registry: Registry) -> ClassSurvey:
     if unknown and registry.unchecked:
         cause = ": ".join(registry.unchecked[0][:2])
         message = f"a listed class may belong to a manifest that could not be read ({cause})"
-        reader.note(readers.REGISTRY_INCOMPLETE.diagnostic(message))
+        reader.note(REGISTRY_INCOMPLETE.diagnostic(message))
     is_certain = not (unknown and registry.unchecked)
     return ClassSurvey(checked, unknown, is_certain and len(checked) == len(places))
 
 
-def _places(reader: Reader, registry: Registry) -> Iterator[tuple[TableSpec, str]]:
+def _places(reader: RowReader, registry: Registry) -> Iterator[tuple[TableSpec, str]]:
+    """Yield each table that stores class names, with its column of them."""
     for spec, column in ((JOBS, "object_type"), (SCHEDULES, "agent_type")):
         if reader.has(spec):
             yield spec, column
@@ -80,13 +83,13 @@ def _places(reader: Reader, registry: Registry) -> Iterator[tuple[TableSpec, str
         for name, table in registry.tables.items()
         if table.is_shared
     ]
-    reader.look_up(shared)
+    reader.look_up(spec.name for spec in shared)
     for spec in shared:
-        if reader.has(spec) and not reader.lacks(spec, _CLASS_COLUMN):
+        if not reader.lacks(spec, _CLASS_COLUMN):
             yield spec, _CLASS_COLUMN
 
 
-def _count_names(reader: Reader, spec: TableSpec, column: str) -> list[tuple[str | None, int]]:
+def _count_names(reader: RowReader, spec: TableSpec, column: str) -> list[tuple[str | None, int]]:
     table = reader.table(spec)
-    groups = reader.fetch(table.grouped([table.text(column)]))
+    groups = table.fetch(table.grouped([table.text(column)]))
     return [(as_text(name), count) for name, count in groups]

@@ -1,55 +1,38 @@
 """The system tables, and the only columns of theirs that a statement may name."""
 
-from typing import NamedTuple
+from functools import partial
 
-from pydantic.alias_generators import to_snake
-
+from smrt_diag.migrations.results import MigrationRecord
+from smrt_diag.rows.spec import TableSpec, fields_of
 from smrt_diag.smrt.system_tables import rows
 
+_system_table = partial(TableSpec, writer="s-m-r-t", upgrade="run `smrt db:migrate`")
 
-class Field(NamedTuple):
-    key: str
-    kind: str
-    column: str
-
-
-class TableSpec(NamedTuple):
-    name: str
-    fields: tuple[Field, ...] = ()
-    consulted: tuple[str, ...] = ()  # used if present, and never reported
-    statuses: tuple[str, ...] = ()  # those that s-m-r-t writes
-
-    @property
-    def reported(self) -> list[str]:
-        return [field.column for field in self.fields]
-
-
-def _fields(row: type) -> tuple[Field, ...]:
-    found = []
-    for key, hint in row.__annotations__.items():
-        if marks := getattr(hint, "__metadata__", ()):
-            kind, *renamed = marks
-            found.append(Field(key, kind, renamed[0] if renamed else to_snake(key)))
-    return tuple(found)
-
-
-_USUAL = ("pending", "completed", "failed")
-
-MIGRATIONS = TableSpec(
-    "_smrt_schema_migrations", _fields(rows.Migration), statuses=(*_USUAL, "running", "rolled_back")
+MIGRATIONS = _system_table(
+    "_smrt_schema_migrations",
+    fields_of(MigrationRecord),
+    statuses=("pending", "running", "completed", "failed", "rolled_back"),
 )
-JOBS = TableSpec("_smrt_jobs", _fields(rows.Job), statuses=(*_USUAL, "running", "cancelled"))
-JOB_EVENTS = TableSpec("_smrt_job_events", consulted=("tenant_id",))
-WORKERS = TableSpec("_smrt_workers", _fields(rows.Worker), ("queues",))
-SCHEDULES = TableSpec(
+JOBS = _system_table(
+    "_smrt_jobs",
+    fields_of(rows.Job),
+    statuses=("pending", "running", "completed", "failed", "cancelled"),
+)
+JOB_EVENTS = _system_table("_smrt_job_events", consulted=("tenant_id",))
+WORKERS = _system_table("_smrt_workers", fields_of(rows.Worker), consulted=("queues",))
+SCHEDULES = _system_table(
     "_smrt_agent_schedules",
-    _fields(rows.Schedule),
+    fields_of(rows.Schedule),
     statuses=("active", "paused", "disabled", "error"),
 )
-DISPATCHES = TableSpec("_smrt_dispatch", _fields(rows.Dispatch), statuses=(*_USUAL, "processing"))
-SUBSCRIPTIONS = TableSpec("_smrt_dispatch_subscriptions", _fields(rows.Subscription))
-CHANGES = TableSpec("_smrt_changes", _fields(rows.Change))
-RETIRED_REGISTRY = TableSpec("_smrt_registry")
+DISPATCHES = _system_table(
+    "_smrt_dispatch",
+    fields_of(rows.Dispatch),
+    statuses=("pending", "processing", "completed", "failed"),
+)
+SUBSCRIPTIONS = _system_table("_smrt_dispatch_subscriptions", fields_of(rows.Subscription))
+CHANGES = _system_table("_smrt_changes", fields_of(rows.FeedEntry))
+RETIRED_REGISTRY = _system_table("_smrt_registry")
 
 SYSTEM_TABLES = (
     MIGRATIONS,

@@ -1,14 +1,17 @@
 """DuckDB's own health checks."""
 
-from smrt_diag_duckdb import checks
+from smrt_diag_duckdb.checks import large_log
 from tests.support.duckdb_diffs import running_app
+from tests.support.health import engine_checks
 
 TABLE = "CREATE SEQUENCE {0} {1}; CREATE TABLE {0}s (id {2} DEFAULT nextval('{0}'));"
 
 
 def findings(database):
     with database.session() as session:
-        return [(found.code.name, found.evidence) for found in session.run_checks()]
+        found, unchecked = engine_checks(session)
+    assert unchecked == {}
+    return [(finding.code.name, finding.evidence) for finding in found]
 
 
 def test_healthy_sequences_give_no_finding(make_database):
@@ -44,7 +47,7 @@ def test_a_sequence_near_its_own_or_its_columns_limit_is_found(make_database):
 
 
 def test_a_large_log_is_found(make_database, monkeypatch):
-    monkeypatch.setattr(checks, "LARGE_LOG", 1000)
+    monkeypatch.setattr(large_log, "LOG_LIMIT", 1000)
     database = make_database("duckdb", "CREATE TABLE t (a INT)")
     with running_app(database.path) as app:
         app("INSERT INTO t FROM range(1000)")

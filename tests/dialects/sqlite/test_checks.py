@@ -2,16 +2,16 @@
 
 import os
 
-from smrt_diag.dialect import EngineFinding, Limits
-from smrt_diag_sqlite.checks import WAL_LIMIT
+from smrt_diag.dialect import Limits
+from smrt_diag_sqlite.checks.large_log import WAL_LIMIT
+from tests.support.health import engine_checks
 from tests.support.sqlite_diffs import HOT_JOURNAL, running_app
 
 
 def checked(database, limits=None):
     with database.session(limits=limits) as session:
-        results = list(session.run_checks())
-    findings = [(r.code.name, r.evidence) for r in results if isinstance(r, EngineFinding)]
-    return findings, {r.object: r.reason for r in results if not isinstance(r, EngineFinding)}
+        findings, unchecked = engine_checks(session)
+    return [(finding.code.name, finding.evidence) for finding in findings], unchecked
 
 
 def test_a_sound_database(make_database):

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 import smrt_diag
-from smrt_diag.rows.reader import Reader
+from smrt_diag.rows.live_table import LiveTable
 from smrt_diag.smrt.system_tables.dispatches import signal_matches
 from tests.support.databases import ENGINES
 from tests.support.files import example_project
@@ -44,15 +44,15 @@ def test_one_set_of_rows_gives_the_same_answers_on_every_engine(make_app):
 @pytest.mark.parametrize("engine", ["sqlite", "postgres"])
 def test_counts_and_lists_come_from_one_snapshot(make_app, engine, monkeypatch):
     database = make_app(engine, job(1), "PRAGMA journal_mode = WAL;" if engine == "sqlite" else "")
-    numbers, fetch = itertools.count(2), Reader.fetch
+    numbers, fetch = itertools.count(2), LiveTable.fetch
     with closing(database.connect()) as app:
         app.execute("SELECT count(*) FROM _smrt_jobs").fetchall()
 
-        def fetch_while_the_app_writes(reader, select):
+        def fetch_while_the_app_writes(table, select):
             app.execute(job(next(numbers)))
-            return fetch(reader, select)
+            return fetch(table, select)
 
-        monkeypatch.setattr(Reader, "fetch", fetch_while_the_app_writes)
+        monkeypatch.setattr(LiveTable, "fetch", fetch_while_the_app_writes)
         data = ask(smrt_diag.job_health, database)
     assert data["summary"]["total"] == len(data["jobs"]) < next(numbers) - 1
 

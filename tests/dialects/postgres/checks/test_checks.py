@@ -4,11 +4,10 @@ from contextlib import ExitStack
 import psycopg
 import pytest
 
-from smrt_diag.codes import postgres as codes
-from smrt_diag.dialect import EngineFinding, Limits
-from smrt_diag.model import Unchecked
-from smrt_diag_postgres.checks import activity
+from smrt_diag.dialect import Limits
+from smrt_diag_postgres.checks import idle_transactions, invalid_indexes, lock_waits, sequences
 from tests.support.databases import READER
+from tests.support.health import engine_checks
 from tests.support.waiting import wait_until
 
 WAITING = (
@@ -18,10 +17,9 @@ WAITING = (
 
 def run_checks(database, **options):
     with database.session(**options) as session:
-        results = list(session.run_checks())
-    assert "hunter2" not in repr(results)
-    findings = [(r.code, r.evidence) for r in results if isinstance(r, EngineFinding)]
-    return findings, {r.object: r.reason for r in results if isinstance(r, Unchecked)}
+        findings, unchecked = engine_checks(session)
+    assert "hunter2" not in repr((findings, unchecked))
+    return [(finding.code, finding.evidence) for finding in findings], unchecked
 
 
 def test_a_healthy_database_has_no_findings(database):
@@ -51,7 +49,7 @@ def test_a_queue_of_lock_waits_names_its_head(database, reader):
         pool.submit(migration.execute, "ALTER TABLE jobs ADD note text")
         wait_until(lambda: len(database.rows(WAITING)) == 2)
         ((code, evidence),), _ = run_checks(database, reader=reader)
-        assert code is codes.LOCK_WAIT
+        assert code is lock_waits.LOCK_WAIT
         assert evidence["blockerPid"] == holder.info.backend_pid
         assert evidence["blockerState"] == (None if reader else "idle in transaction")
         assert evidence["waitingPids"] == sorted(c.info.backend_pid for c in (writer, migration))
@@ -62,9 +60,12 @@ def test_an_idle_transaction_is_found_or_said_to_be_hidden(database, monkeypatch
     with database.connect() as idle:
         idle.execute("BEGIN; SELECT 'hunter2'")
         assert run_checks(database) == ([], {})
-        monkeypatch.setattr(activity, "IDLE_SECONDS", 0)
+        monkeypatch.setattr(idle_transactions, "IDLE_SECONDS", 0)
         ((code, evidence),), _ = run_checks(database)
-        assert (code, evidence["pid"]) == (codes.IDLE_TRANSACTION, idle.info.backend_pid)
+        assert (code, evidence["pid"]) == (
+            idle_transactions.IDLE_TRANSACTION,
+            idle.info.backend_pid,
+        )
         findings, unchecked = run_checks(database, reader=True)
     assert findings == []
     assert "pg_read_all_stats" in unchecked["idle transactions"]
@@ -74,7 +75,7 @@ def test_a_failed_concurrent_build_is_an_invalid_index(database):
     with pytest.raises(psycopg.errors.UniqueViolation):
         database.run("CREATE UNIQUE INDEX CONCURRENTLY by_size ON jobs (length(secret))")
     evidence = {"index": "public.by_size", "table": "public.jobs", "unique": True}
-    assert run_checks(database, reader=True)[0] == [(codes.INVALID_INDEX, evidence)]
+    assert run_checks(database, reader=True)[0] == [(invalid_indexes.INVALID_INDEX, evidence)]
 
 
 @pytest.mark.parametrize("reader", [False, True])
@@ -87,17 +88,17 @@ def test_an_index_that_is_being_built_is_not_invalid(database, reader):
             findings, _ = run_checks(database, reader=reader)
         finally:
             writer.execute("ROLLBACK")
-    assert [code for code, _ in findings] == [codes.LOCK_WAIT]
+    assert [code for code, _ in findings] == [lock_waits.LOCK_WAIT]
 
 
 @pytest.mark.parametrize(
     ("sequence", "column", "last", "code", "limit", "left"),
     [
-        ("AS integer", "bigint", 2_000_000_000, codes.SEQUENCE_NEAR_LIMIT, 2**31 - 1, 147_483_647),
-        ("", "smallint", 32_000, codes.SEQUENCE_NEAR_LIMIT, 32_767, 767),
-        ("", "integer", 2**31 + 5, codes.SEQUENCE_EXHAUSTED, 2**31 - 1, 0),
-        ("", "bigint", 2**63 - 1, codes.SEQUENCE_EXHAUSTED, 2**63 - 1, 0),
-        ("INCREMENT -10 MINVALUE -1000", "integer", -900, codes.SEQUENCE_NEAR_LIMIT, -1000, 10),
+        ("AS integer", "bigint", 2_000_000_000, sequences.NEAR_LIMIT, 2**31 - 1, 147_483_647),
+        ("", "smallint", 32_000, sequences.NEAR_LIMIT, 32_767, 767),
+        ("", "integer", 2**31 + 5, sequences.EXHAUSTED, 2**31 - 1, 0),
+        ("", "bigint", 2**63 - 1, sequences.EXHAUSTED, 2**63 - 1, 0),
+        ("INCREMENT -10 MINVALUE -1000", "integer", -900, sequences.NEAR_LIMIT, -1000, 10),
     ],
 )
 def test_a_sequence_near_its_own_or_its_columns_limit(
@@ -127,7 +128,7 @@ def test_a_sequence_behind_its_column(database, change, behind):
     )
     findings, _ = run_checks(database)
     assert [(code, e["behindBy"]) for code, e in findings] == [
-        (codes.SEQUENCE_BEHIND, n) for n in behind
+        (sequences.BEHIND, n) for n in behind
     ]
 
 

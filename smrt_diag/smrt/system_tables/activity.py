@@ -5,9 +5,9 @@ from collections import Counter
 import sqlalchemy as sa
 
 from smrt_diag.diagnosis.results import Activity, ActivityBucket
-from smrt_diag.rows.reader import LiveTable, number
+from smrt_diag.rows.live_table import LiveTable, number
 from smrt_diag.rows.values import HOUR, iso_time
-from smrt_diag.smrt.checks.failures import JOB_WORK, first_time
+from smrt_diag.smrt.system_tables.failures import JOB_COLUMNS
 
 _BUCKET_HOURS = (1, 2, 4, 12, 24)
 _MOST_BUCKETS = 48
@@ -16,19 +16,19 @@ _FEWEST_BUCKETS = 12
 
 def job_activity(jobs: LiveTable) -> Activity | None:
     """Count jobs by when they ended, or else started or fell due, up to the newest."""
-    when = first_time(jobs, JOB_WORK.times)
+    when = jobs.first_instant(JOB_COLUMNS.times)
     # Not every SQLite has floor(); no whole number of milliseconds lands on a tie here.
     hour = sa.func.round((when - number((HOUR - 1) / 2)) / number(HOUR))
     select = jobs.grouped([hour, jobs.text("status")]).where(when.between(0, jobs.reader.now))
-    rows = [(int(hour), status, size) for hour, status, size in jobs.reader.fetch(select)]
+    rows = [(int(hour), status, size) for hour, status, size in jobs.fetch(select)]
     if not rows:
         return None
     first, last = min(row[0] for row in rows), max(row[0] for row in rows)
-    fitting = (hours for hours in _BUCKET_HOURS if last // hours - first // hours < _MOST_BUCKETS)
-    width = next(fitting, _BUCKET_HOURS[-1])
+    width = _bucket_hours(first, last)
     counts: Counter[tuple[int, str]] = Counter()
     for place, status, size in rows:
-        counts[place // width, status if status in ("completed", "failed") else "other"] += size
+        outcome = status if status in ("completed", "failed") else "other"
+        counts[place // width, outcome] += size
     end = last // width + 1
     start = max(min(first // width, end - _FEWEST_BUCKETS), end - _MOST_BUCKETS)
     buckets: list[ActivityBucket] = [
@@ -41,3 +41,11 @@ def job_activity(jobs: LiveTable) -> Activity | None:
         for place in range(start, end)
     ]
     return {"bucketHours": width, "buckets": buckets}
+
+
+def _bucket_hours(first_hour: int, last_hour: int) -> int:
+    """Return the narrowest bucket of which few enough cover these hours, or else the widest."""
+    for hours in _BUCKET_HOURS:
+        if last_hour // hours - first_hour // hours < _MOST_BUCKETS:
+            return hours
+    return _BUCKET_HOURS[-1]

@@ -1,4 +1,4 @@
-"""What the six readers share: opening the database, and saying why there is no answer."""
+"""What the tools that list rows share: opening the database, and saying why there is no answer."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -8,12 +8,11 @@ from smrt_diag.codes import calls, readers
 from smrt_diag.connection.context import Context
 from smrt_diag.connection.provenance import DatabaseHeader, not_connected
 from smrt_diag.errors import ArgumentError, ConnectError, ReadError
-from smrt_diag.rows.reader import MissingTableError, Reader, Tenant
-from smrt_diag.smrt.system_tables.tables import TableSpec
+from smrt_diag.rows.reader import MissingTableError, RowReader, Tenant
 from smrt_diag.tools.answer import Answer
 from smrt_diag.tools.arguments import DatabaseArguments
 
-Read = Callable[[Reader, Path], Mapping[str, Any]]
+Read = Callable[[RowReader, Path], Mapping[str, Any]]
 
 
 def tenant_of(tenant_id: str | None, pinned: bool) -> Tenant | None:
@@ -25,24 +24,24 @@ def tenant_of(tenant_id: str | None, pinned: bool) -> Tenant | None:
 
 
 def answer(
-    database: DatabaseArguments, main: TableSpec, read: Read, tenant: Tenant | None = None
+    database: DatabaseArguments, table: str, read: Read, tenant: Tenant | None = None
 ) -> Answer[Any]:
-    """Run `read` on one snapshot of the project's database."""
+    """Run `read` on one snapshot of the database. `table` is named if it cannot answer."""
     context = Context(**database)
     root = context.root
     try:
         with context.connect() as session:
-            reader = Reader(session, tenant)
-            return _read(context.header(session), main, reader, lambda: read(reader, root))
+            reader = RowReader(session, tenant)
+            return _read(context.header(session), table, reader, lambda: read(reader, root))
     except ConnectError as error:
         if error.reason is None:
             raise
-        data = {**not_connected(), **_unavailable(main, error.reason)}
+        data = {**not_connected(), **_unavailable(table, error.reason)}
         return Answer(ok=False, diagnostics=[error.diagnostic()], data=data)
 
 
 def _read(
-    header: DatabaseHeader, main: TableSpec, reader: Reader, read: Callable[[], Mapping[str, Any]]
+    header: DatabaseHeader, table: str, reader: RowReader, read: Callable[[], Mapping[str, Any]]
 ) -> Answer[Any]:
     if reader.session.is_snapshot:
         reader.note(calls.DATABASE_SNAPSHOT.diagnostic(calls.DATABASE_SNAPSHOT.meaning))
@@ -58,10 +57,10 @@ def _read(
         return Answer(diagnostics=reader.diagnostics, data={**header, **body})
     return Answer(
         ok=reason == "table-missing",
-        diagnostics=[readers.unavailable(main.name, reason, cause)],
-        data={**header, **_unavailable(main, reason)},
+        diagnostics=[readers.unavailable(table, reason, cause)],
+        data={**header, **_unavailable(table, reason)},
     )
 
 
-def _unavailable(table: TableSpec, reason: str) -> dict[str, Any]:
-    return {"available": False, "reason": reason, "tableName": table.name}
+def _unavailable(table: str, reason: str) -> dict[str, Any]:
+    return {"available": False, "reason": reason, "tableName": table}

@@ -1,0 +1,6 @@
+"""DuckDB's health checks."""
+
+CHECKS = (
+    "smrt_diag_duckdb.checks.sequences",
+    "smrt_diag_duckdb.checks.large_log",
+)

@@ -1,0 +1,71 @@
+"""Checking a file object by object, so that one which cannot be read does not stop the rest."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from smrt_diag.diagnosis.check import EXAMPLES, Results
+from smrt_diag.diagnosis.checkup import Checkup
+from smrt_diag.errors import ReadError
+from smrt_diag.model import Unchecked
+from smrt_diag.text.wording import listed
+
+if TYPE_CHECKING:
+    from smrt_diag_sqlite.session.engine import Rows
+    from smrt_diag_sqlite.session.transaction import SqliteSession
+
+_REMEDIES = {
+    "no such collation": "only the app has it, so run the check there",
+    "no such function": "only the app has it, so run the check there",
+    "unknown function": "only the app has it, so run the check there",
+    "no such module": "only the app has it, so run the check there",
+    "foreign key mismatch": "the parent's columns need a unique index",
+}
+
+
+class Scan:
+    """Checks get it from `checkup.shared(Scan)`, and so have one statement's time limit in all."""
+
+    def __init__(self, checkup: "Checkup[SqliteSession]") -> None:
+        self._session = checkup.session
+        self._deadline = time.monotonic() + self._session.limits.statement
+        self.entries = self._session.read_entries()
+        self.tables = [e for e in self.entries if e.kind == "table" and not e.is_virtual]
+
+    def each(
+        self, subject: str, names: list[str], examine: Callable[["Scan", str], Results]
+    ) -> Results:
+        """Examine each object. One that cannot be read is unchecked, as "SUBJECT of NAME"."""
+        for position, name in enumerate(names):
+            try:
+                yield from examine(self, name)
+            except ReadError as error:
+                if error.reason == "connection-lost":
+                    raise
+                if error.reason in ("timeout", "locked"):  # the rest would fare no better
+                    rest = listed(names[position:], EXAMPLES)
+                    yield Unchecked(f"{subject} of {rest}", _with_remedy(error))
+                    return
+                yield Unchecked(f"{subject} of {name}", _with_remedy(error))
+
+    def fetch(self, select: str, *parameters: str) -> "Rows":
+        """Run a statement in the time that is left, and then let waiting writers commit."""
+        try:
+            if (seconds := self._deadline - time.monotonic()) > 0:
+                return self._session.fetch_within(seconds, select, parameters)
+        except ReadError as error:
+            if error.reason != "timeout":
+                raise
+        finally:
+            self._session.let_writers_in()
+        limit = self._session.limits.statement
+        raise ReadError(f"the checks reached the time limit of {limit:g} s", "timeout")
+
+
+def _with_remedy(error: ReadError) -> str:
+    if error.reason == "timeout":
+        return f"{error}; raise --timeout"
+    for cause, remedy in _REMEDIES.items():
+        if cause in str(error):
+            return f"{error}; {remedy}"
+    return str(error)

@@ -1,0 +1,7 @@
+"""The checks that hold for any project and engine, in the order in which they run."""
+
+CHECKS = (
+    "smrt_diag.diagnosis.checks.alembic",
+    "smrt_diag.diagnosis.checks.schema_drift",
+    "smrt_diag.diagnosis.checks.drift_breaks_work",
+)
