@@ -60,6 +60,16 @@ def test_two_postgres_databases_are_still_compared(run, make_database):
     assert [change["name"] for change in answer["changes"]] == ["body"]
 
 
+def test_texts_that_differ_between_two_databases_are_unchecked(run, make_database):
+    live = make_database("postgres", TABLE + ROUTINE)
+    changed = TABLE.replace("> 0", "> 1") + ROUTINE.replace("SELECT 1", "SELECT 2")
+    other = make_database("postgres", changed)
+    status, answer = run("db:diff", "--db-url", live.url, "--schema", other.url)
+    assert (status, answer["changes"]) == (2, [])
+    reasons = [gap["reason"] for gap in answer["coverage"]["unchecked"]]
+    assert ["needs the postgast package" in reason for reason in reasons] == [True, True]
+
+
 def test_the_doctor_still_examines_postgres(run, make_database):
     nearly_used_up = "CREATE SEQUENCE ids MAXVALUE 1000; SELECT setval('ids', 1000);"
     url = make_database("postgres", TABLE + nearly_used_up).url
