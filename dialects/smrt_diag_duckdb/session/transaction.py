@@ -8,9 +8,9 @@ from pathlib import Path
 
 import duckdb
 
-from smrt_diag.dialect import Dialect, EngineFinding, Limits, Session, StoredTable, Target
+from smrt_diag.dialect import Dialect, Limits, Session, StoredTable, Target
 from smrt_diag.errors import ConnectError, ReadError
-from smrt_diag.model import Name, Question, Schema, Table, Unchecked, Verdict
+from smrt_diag.model import Name, Question, Schema, Table, Verdict
 from smrt_diag.redact import scrub_error
 from smrt_diag.text.sql_tokens import fold_ascii
 from smrt_diag_duckdb.session.attachment import Attachment, is_corruption
@@ -122,11 +122,6 @@ class DuckDBSession(Session):
         from smrt_diag_duckdb.session.safety import safe_expression
 
         return safe_expression(self, expression, table, self.limits)
-
-    def run_checks(self) -> Iterator[EngineFinding | Unchecked]:
-        from smrt_diag_duckdb.checks import run_checks
-
-        return run_checks(self, self.path)
 
     def _read_error(self, error: duckdb.Error) -> ReadError:
         if isinstance(error, duckdb.InterruptException):

@@ -2,12 +2,12 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from smrt_diag.dialect import Dialect, EngineFinding, Limits, Session, StoredTable
+from smrt_diag.dialect import Dialect, Limits, Session, StoredTable
 from smrt_diag.errors import ConnectError, ReadError
-from smrt_diag.model import Name, Question, Schema, Table, Unchecked, Verdict
+from smrt_diag.model import Name, Question, Schema, Table, Verdict
 from smrt_diag.system.database_files import file_state, require_file
 from smrt_diag.text.sql_tokens import fold_ascii, unquote
 from smrt_diag_sqlite.session.engine import Rows, read_error, run_limited
@@ -99,11 +99,6 @@ class SqliteSession(Session):
         except ReadError:
             return None
         return sql
-
-    def run_checks(self) -> Iterator[EngineFinding | Unchecked]:
-        from smrt_diag_sqlite.checks import run_checks
-
-        return run_checks(self)
 
     def let_writers_in(self) -> None:
         if self.handle.blocks_writers:
