@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import psycopg
 from psycopg import sql
 
-from smrt_diag.dialect import Dialect, EngineFinding, Limits, Session, StoredTable, Target
+from smrt_diag.dialect import Dialect, Limits, Session, StoredTable, Target
 from smrt_diag.errors import ConnectError, ReadError
-from smrt_diag.model import Name, Question, Schema, Table, Unchecked, Verdict
+from smrt_diag.model import Name, Question, Schema, Table, Verdict
 from smrt_diag.system.cancel import interruptible
 from smrt_diag_postgres.catalog.model import postgres_schema
 from smrt_diag_postgres.session import folding
@@ -167,11 +167,6 @@ class PostgresSession(Session):
         from smrt_diag_postgres.session.safe_expression import safe_expression
 
         return safe_expression(self, expression, table)
-
-    def run_checks(self) -> Iterator[EngineFinding | Unchecked]:
-        from smrt_diag_postgres.checks import run_checks
-
-        return run_checks(self)
 
     def _probe(
         self,
