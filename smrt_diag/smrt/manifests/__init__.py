@@ -6,7 +6,7 @@ This package does the same without running any of the app.
 
     boot          The entry point, which runs the next three steps and returns a `Registry`
     1. Read       `packages` finds what is installed, `loader` picks each package's manifest,
-                  `manifests` reads one file, and `shapes` checks its entries
+                  `reading` reads one file, and `shapes` checks its entries
     2. Register   `classes` links each class to its parents and to its table
     3. Merge      `merge` makes the tables, with the rules in `fields`, `references`, `indexes`
                   and `naming`

@@ -9,7 +9,6 @@ from smrt_diag.connection.settings import ConfigError
 from smrt_diag.smrt.config.reader import read_config_value
 from smrt_diag.smrt.manifests.classes import ClassIndex
 from smrt_diag.smrt.manifests.loader import PackageLoader
-from smrt_diag.smrt.manifests.manifests import fill_manifest, read_json, read_manifest
 from smrt_diag.smrt.manifests.merge import merge_tables
 from smrt_diag.smrt.manifests.packages import (
     FRAMEWORK_PREFIX,
@@ -18,6 +17,7 @@ from smrt_diag.smrt.manifests.packages import (
     package_name,
     read_package_json,
 )
+from smrt_diag.smrt.manifests.reading import fill_manifest, read_json, read_manifest
 from smrt_diag.smrt.manifests.records import Manifest, Problems, Registry
 
 # The framework itself and its tools, whose absence hides none of an app's tables.

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from smrt_diag.smrt.manifests import fields
 from smrt_diag.smrt.manifests.classes import unregistered_parent
-from smrt_diag.smrt.manifests.manifests import declared_table
+from smrt_diag.smrt.manifests.reading import declared_table
 from smrt_diag.smrt.manifests.records import Json, RegisteredObject
 
 # What a message calls each key of a column.

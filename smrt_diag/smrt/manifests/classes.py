@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from smrt_diag.smrt.manifests import naming
-from smrt_diag.smrt.manifests.manifests import COLLECTION_BASES, declared_table
+from smrt_diag.smrt.manifests.reading import COLLECTION_BASES, declared_table
 from smrt_diag.smrt.manifests.records import Json, Manifest, RegisteredObject
 
 MAX_ANCESTORS = 100

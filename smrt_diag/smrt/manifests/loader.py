@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from smrt_diag.codes import registry as codes
-from smrt_diag.smrt.manifests.manifests import (
+from smrt_diag.smrt.manifests.packages import FRAMEWORK_PREFIX, InstalledPackage, find_packages
+from smrt_diag.smrt.manifests.paths import real_path
+from smrt_diag.smrt.manifests.reading import (
     ManifestError,
     file_mentions,
     fill_manifest,
     read_json,
 )
-from smrt_diag.smrt.manifests.packages import FRAMEWORK_PREFIX, InstalledPackage, find_packages
-from smrt_diag.smrt.manifests.paths import real_path
 from smrt_diag.smrt.manifests.records import Manifest, Problems
 from smrt_diag.system.textfiles import display_path
 

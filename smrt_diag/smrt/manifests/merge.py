@@ -6,8 +6,8 @@ from smrt_diag.codes import registry as codes
 from smrt_diag.smrt.manifests import fields
 from smrt_diag.smrt.manifests.classes import ClassIndex, unregistered_parent
 from smrt_diag.smrt.manifests.indexes import ensure_conflict_index
-from smrt_diag.smrt.manifests.manifests import declared_table
 from smrt_diag.smrt.manifests.naming import shorten
+from smrt_diag.smrt.manifests.reading import declared_table
 from smrt_diag.smrt.manifests.records import Json, MergedTable, Problems, RegisteredObject
 from smrt_diag.smrt.manifests.references import AmbiguousReferenceError, link_foreign_keys
 

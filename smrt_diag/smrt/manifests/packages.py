@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from smrt_diag.smrt.manifests.manifests import ManifestError, read_json
 from smrt_diag.smrt.manifests.paths import confined, real_path, subfolders
+from smrt_diag.smrt.manifests.reading import ManifestError, read_json
 from smrt_diag.smrt.manifests.records import Json
 
 FRAMEWORK_PREFIX = "@happyvertical/smrt-"

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from smrt_diag.smrt.manifests import fields
 from smrt_diag.smrt.manifests.classes import ClassIndex
 from smrt_diag.smrt.manifests.indexes import conflict_key
-from smrt_diag.smrt.manifests.manifests import declared_table
 from smrt_diag.smrt.manifests.naming import column_name
+from smrt_diag.smrt.manifests.reading import declared_table
 from smrt_diag.smrt.manifests.records import Json, MergedTable, RegisteredObject
 
 

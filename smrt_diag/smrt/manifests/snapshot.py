@@ -7,8 +7,8 @@ from typing_extensions import TypedDict
 
 from smrt_diag.smrt.manifests import fields
 from smrt_diag.smrt.manifests.classes import extended_names
-from smrt_diag.smrt.manifests.manifests import source_file
 from smrt_diag.smrt.manifests.naming import locale_key
+from smrt_diag.smrt.manifests.reading import source_file
 from smrt_diag.smrt.manifests.records import Json, RegisteredObject, Registry
 
 

@@ -14,7 +14,7 @@ from smrt_diag.codes import Diagnostic
 from smrt_diag.codes import registry as codes
 from smrt_diag.errors import FileError
 from smrt_diag.smrt.manifests.class_changes import describe_changes
-from smrt_diag.smrt.manifests.manifests import source_file
+from smrt_diag.smrt.manifests.reading import source_file
 from smrt_diag.smrt.manifests.records import Json, Manifest, Problems, RegisteredObject, Registry
 from smrt_diag.smrt.scan.files import is_source, may_declare_models, read_sources, source_files
 from smrt_diag.system.textfiles import display_path

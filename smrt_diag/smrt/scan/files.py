@@ -7,8 +7,8 @@ from pathlib import Path
 
 from smrt_diag.codes import registry as codes
 from smrt_diag.errors import FileError
-from smrt_diag.smrt.manifests.manifests import file_mentions
 from smrt_diag.smrt.manifests.paths import confined, real_path
+from smrt_diag.smrt.manifests.reading import file_mentions
 from smrt_diag.smrt.manifests.records import Problems
 from smrt_diag.system.textfiles import MIB, display_path, read_text
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from smrt_diag.codes import registry as codes
 from smrt_diag.smrt.javascript.syntax import fault_of, line_of
 from smrt_diag.smrt.manifests.classes import ClassIndex, extended_names, unregistered_parent
-from smrt_diag.smrt.manifests.manifests import ManifestError, add_entry, declared_table, read_json
 from smrt_diag.smrt.manifests.naming import simple_name
 from smrt_diag.smrt.manifests.packages import package_name
+from smrt_diag.smrt.manifests.reading import ManifestError, add_entry, declared_table, read_json
 from smrt_diag.smrt.manifests.records import Json, Manifest, RegisteredObject
 from smrt_diag.smrt.scan.build import complete_entries
 from smrt_diag.smrt.scan.decorators import Doubt

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from smrt_diag.connection.provenance import STATIC
-from smrt_diag.smrt.manifests.manifests import COLLECTION_BASES
+from smrt_diag.smrt.manifests.reading import COLLECTION_BASES
 from smrt_diag.smrt.workspace.bundle import MARKDOWN_CHARS, BundleDraft
 from smrt_diag.smrt.workspace.index import WorkspaceIndex
 from smrt_diag.smrt.workspace.markdown import code_items, impact_lines, problem_lines, prose

@@ -12,8 +12,8 @@ from typing import Literal
 from smrt_diag.redact import scrub
 from smrt_diag.smrt.manifests.boot import boot_manifests
 from smrt_diag.smrt.manifests.fields import has_column
-from smrt_diag.smrt.manifests.manifests import source_file
 from smrt_diag.smrt.manifests.naming import column_name
+from smrt_diag.smrt.manifests.reading import source_file
 from smrt_diag.smrt.manifests.records import Json, Manifest, MergedTable, RegisteredObject
 from smrt_diag.smrt.scan.scanner import rescan
 from smrt_diag.smrt.workspace.models import secret_columns

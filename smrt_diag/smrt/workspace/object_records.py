@@ -6,7 +6,7 @@ from typing import Literal
 from smrt_diag.redact import scrub_data
 from smrt_diag.redact.keys import mask_secret_keys
 from smrt_diag.smrt.manifests.fields import RELATIONSHIP_TYPES, tenant_scope
-from smrt_diag.smrt.manifests.manifests import source_file
+from smrt_diag.smrt.manifests.reading import source_file
 from smrt_diag.smrt.manifests.records import Json, Manifest
 from smrt_diag.smrt.workspace.loose_json import present
 from smrt_diag.smrt.workspace.models import (

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from smrt_diag.smrt.manifests.manifests import source_file
+from smrt_diag.smrt.manifests.reading import source_file
 from smrt_diag.smrt.manifests.records import Json, Manifest
 from smrt_diag.smrt.workspace.loose_json import as_objects, as_text
 from smrt_diag.smrt.workspace.models import Model, from_artifact, from_entry

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from smrt_diag.smrt.manifests.boot import boot_project
-from smrt_diag.smrt.manifests.manifests import ManifestError
+from smrt_diag.smrt.manifests.reading import ManifestError
 from tests.support.files import example_project, write_files
 from tests.support.registry import codes_of, entry, example_workspace, manifest, project
 

@@ -9,6 +9,7 @@ from smrt_diag import runtime_object, schema_diff
 from smrt_diag.smrt.manifests.boot import boot_project
 from tests.support.diffs import compare
 from tests.support.files import FIXTURES, write_files
+from tests.support.postgres_model import server_version
 from tests.support.registry import (
     DDL_FILES,
     add_example_sources,
@@ -22,11 +23,11 @@ ROW_ID = "'00000000-0000-0000-0000-000000000001'"
 
 
 @pytest.fixture
-def diff(tmp_path, make_database):
+def diff(tmp_path, migrate):
     """Build a database from statements, and compare it with the project."""
 
     def run(engine, statements, **options):
-        run.database = make_database(engine, "".join(f"{sql};\n" for sql in statements))
+        run.database = migrate(engine, "".join(f"{sql};\n" for sql in statements))
         return run.again(**options)
 
     run.again = lambda **options: compare(project=tmp_path, db_url=run.database.url, **options)
@@ -180,7 +181,9 @@ def outcome_of(report):
 
 
 @pytest.mark.parametrize(("engine", "old", "new", "outcome"), EDITS)
-def test_tolerances(tmp_path, diff, engine, old, new, outcome):
+def test_tolerances(tmp_path, diff, engine, old, new, outcome, request):
+    if "NULLS NOT DISTINCT" in old and server_version(request.getfixturevalue("postgres_url")) < 15:
+        pytest.skip("NULLS NOT DISTINCT needs PostgreSQL 15")
     statements = app_with_ddl(tmp_path, "example-shop", engine)
     assert any(old in sql for sql in statements)
     report = diff(engine, [sql.replace(old, new) for sql in statements], strict=True)

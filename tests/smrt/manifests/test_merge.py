@@ -11,7 +11,7 @@ from smrt_diag.connection.settings import ConfigError
 from smrt_diag.smrt.manifests import ddl, naming
 from smrt_diag.smrt.manifests.boot import boot_manifests, boot_project
 from smrt_diag.smrt.manifests.check import check_registry
-from smrt_diag.smrt.manifests.manifests import fill_manifest, read_manifest
+from smrt_diag.smrt.manifests.reading import fill_manifest, read_manifest
 from smrt_diag.smrt.manifests.records import Manifest
 from smrt_diag.smrt.manifests.snapshot import object_record
 from tests.support.files import FIXTURES, example_project, outside_fixture, write_files

@@ -61,10 +61,10 @@ def test_an_object_shows_what_is_required_and_inherited(app):
     assert record["methods"][0]["inherited"]
 
 
-def test_the_ddl_runs_and_holds_what_other_packages_add(app, engine, make_database):
+def test_the_ddl_runs_and_holds_what_other_packages_add(app, engine, migrate):
     names = ("Brand", "Product", "AuditNote")
     scripts = [runtime_object(name, engine=engine, project=app).data["ddl"] for name in names]
-    database = make_database(engine, "\n".join(scripts))
+    database = migrate(engine, "\n".join(scripts))
     assert database.rows("SELECT reloadable, isbn, pinned FROM products, audit_notes") == []
     assert '"products_price_cents_idx"' in scripts[1]
 
