@@ -1,6 +1,7 @@
 import itertools
 import os
 import signal
+import sys
 import time
 from contextlib import ExitStack
 
@@ -14,6 +15,10 @@ from tests.support.postgres import find_binaries, throwaway_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# Many images turn bytecode off, and each command that a test starts would compile us again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 # A script's background job starts with Ctrl-C ignored, and the tests that send it would then fail.
 signal.signal(signal.SIGINT, signal.default_int_handler)
