@@ -8,9 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
-from smrt_diag.codes import Code
 from smrt_diag.errors import ConnectError
-from smrt_diag.model import Name, Question, Schema, Script, Table, Verdict
+from smrt_diag.model import Name, Question, Schema, Script, Table, Undecided, Verdict
 from smrt_diag.text.sql_tokens import double_quoted
 
 if TYPE_CHECKING:
@@ -53,20 +52,15 @@ class StoredTable(NamedTuple):
     denied: frozenset[str] = frozenset()  # columns that this login may not select
 
 
-class EngineFinding(NamedTuple):
-    code: Code
-    message: str
-    evidence: dict[str, Any]  # JSON values: names and counts, never row values or query text
-
-
 class Session(ABC):
     """A read-only connection for one call. All of its reads see one snapshot.
 
-    Failures are `ReadError`s, and every read can be stopped through `smrt_diag.cancel`.
+    Failures are `ReadError`s, and every read can be stopped through `smrt_diag.system.cancel`.
+    `read_schema` may be called from another thread than the one that opened the session.
     """
 
     dialect: "Dialect"
-    version: tuple[int, ...]
+    version: tuple[int, ...] = ()
     is_snapshot: bool = False  # True when reading a private copy
 
     @abstractmethod
@@ -74,22 +68,35 @@ class Session(ABC):
         """Read the whole catalog with a fixed number of queries."""
 
     @abstractmethod
-    def settle(
-        self, questions: Sequence[Question], declared: Schema, live: Schema
-    ) -> list[Verdict]:
-        """Answer each question without running any function of the user's."""
-
-    @abstractmethod
-    def find_tables(self, names: Sequence[str]) -> dict[str, StoredTable]:
-        """Look tables up by bare name, as the app would. Absent ones are left out."""
-
-    @abstractmethod
     def fetch(self, select: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         """Run one SELECT of our own, with placeholders in `Dialect.paramstyle`."""
 
-    @abstractmethod
+    def settle(
+        self, questions: Sequence[Question], declared: Schema, live: Schema
+    ) -> list[Verdict]:
+        """Say of each two differing texts whether they mean the same. Run none of the user's code.
+
+        By default none is decided, so each is listed as unchecked.
+        """
+        reason = f"{self.dialect.title} spells it differently than the source; compare them by hand"
+        return [Undecided(reason) for _ in questions]
+
+    def find_tables(self, names: Sequence[str]) -> dict[str, StoredTable]:
+        """Look tables up by bare name, as the app would. Absent ones are left out.
+
+        By default this reads the whole catalog.
+        """
+        schema = self.read_schema()
+        found = {}
+        for name in names:
+            if table := schema.tables.get(self.dialect.key(Name(schema.default_schema, name))):
+                types = {key: column.type for key, column in table.columns.items()}
+                found[name] = StoredTable(table.name, types)
+        return found
+
     def safe_expression(self, expression: str, table: Table) -> str | None:
         """Return a declared expression as SQL for the live table, if it runs no user code."""
+        return None
 
     def scan_refusal(self, table: Name) -> str | None:
         """Say why a table's rows must not be read, if so."""
@@ -99,12 +106,12 @@ class Session(ABC):
 class Dialect(ABC):
     """One engine. Its package exports an instance as `dialect`, and imports its parts lazily.
 
-    The four abstract methods are enough for `db:diff` and `doctor`. The rest have defaults.
+    `name`, `title`, `open` and `boot` are enough for `db:diff` and `doctor`.
     """
 
     name: str  # the value of --db-type, and a URL scheme
     title: str
-    paramstyle: Literal["qmark", "format"]
+    paramstyle: Literal["qmark", "format"] = "qmark"
     aliases: tuple[str, ...] = ()  # other values of --db-type, and other URL schemes
 
     is_file = False  # whether `name:` is followed by a path, and not by a server's address
@@ -118,10 +125,6 @@ class Dialect(ABC):
     works_with_alembic = False
 
     @abstractmethod
-    def fold(self, identifier: str) -> str:
-        """Return the form under which the engine takes two names for one."""
-
-    @abstractmethod
     def open(self, target: Target, limits: Limits) -> AbstractContextManager[Session]:
         """Open read-only or raise `ConnectError`. Leaving the block releases everything."""
 
@@ -132,9 +135,14 @@ class Dialect(ABC):
         The live catalog is being read in another thread meanwhile; `live()` waits for it.
         """
 
-    @abstractmethod
     def speller(self, declared: Schema, live: Schema) -> "Speller":
-        """Return what spells the SQL that takes `live` towards `declared`."""
+        """Return what spells SQL to take `live` towards `declared`. Default: standard SQL."""
+        standard: type[Speller] = import_module("smrt_diag.speller").Speller  # it imports this
+        return standard(self, declared, live)
+
+    def fold(self, identifier: str) -> str:
+        """Return the form under which the engine takes two names for one. Default: as it is."""
+        return identifier
 
     def quote(self, identifier: str) -> str:
         return double_quoted(identifier)

@@ -1,6 +1,5 @@
 """Spelling schema objects and additive repairs in standard SQL; dialects override what differs."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
@@ -89,7 +88,7 @@ def together(*fixes: Fix) -> Fix:
     )
 
 
-class Speller(ABC):
+class Speller:
     """Writes the SQL of one engine, for one pair of schemas.
 
     Each `table` argument is the declared one. Fixes are asked for in the order in which they will
@@ -105,9 +104,9 @@ class Speller(ABC):
         self.declared = declared
         self.live = live
 
-    @abstractmethod
     def lock(self, table: Name) -> Lock:
-        """Return the lock that an ordinary ALTER TABLE takes."""
+        """Return the lock that an ordinary ALTER TABLE takes. The default assumes the worst."""
+        return Lock("presumably exclusive", Blocks.READS_AND_WRITES, table)
 
     def repair(self, table: Table, *statements: str) -> Repair:
         """Return a repair of statements that lock a table as an ordinary ALTER TABLE does."""
@@ -220,9 +219,18 @@ class Speller(ABC):
         name = self.quote(index.name)
         return f"CREATE {kind} {name} ON {self.qualified(table.name)} {self.index_body(index)}"
 
-    @abstractmethod
     def table_statements(self, table: Table) -> list[str]:
         """Spell CREATE TABLE with its constraints, but see `adds_constraints` for foreign keys."""
+        rules: list[Rule] = [index for index in table.indexes if index.constraint]
+        rules += table.checks
+        if not self.adds_constraints:
+            rules += table.foreign_keys
+        parts = [
+            f"{self.quote(c.name)} {self.column_definition(c)}" for c in table.columns.values()
+        ]
+        parts += [self.constraint(rule) for rule in rules]
+        body = ",\n    ".join(parts)
+        return [f"CREATE TABLE {self.qualified(table.name)} (\n    {body}\n)"]
 
     def create_table(self, table: Table) -> Fix:
         indexes = (self.index_statement(table, i) for i in table.indexes if not i.constraint)

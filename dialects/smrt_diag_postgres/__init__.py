@@ -23,10 +23,6 @@ class PostgresDialect(Dialect):
     sqlalchemy_module = "smrt_diag_postgres.boot.sqlalchemy_dialect"
     works_with_alembic = True
 
-    def fold(self, identifier: str) -> str:
-        # The parser has already lowered unquoted names; stored names differ by case.
-        return identifier
-
     def open(self, target: Target, limits: Limits) -> AbstractContextManager[Session]:
         from smrt_diag_postgres.session.transaction import open_session
 

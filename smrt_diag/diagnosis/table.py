@@ -1,5 +1,6 @@
 """Finding the checks. Each table is a package's `CHECKS`: the names of modules with a `CHECK`."""
 
+from contextlib import suppress
 from importlib import import_module
 
 from smrt_diag.codes import Code
@@ -23,7 +24,8 @@ def codes_by_group() -> dict[str, list[Code]]:
     """Return the codes of every check, those of all installed dialects included."""
     checks = [*_load(_CORE_TABLE), *_framework_checks()]
     for name in dialect_names():
-        checks += dialect_checks(load_dialect(name))
+        with suppress(ImportError):  # a dialect that does not load gives no findings to explain
+            checks += dialect_checks(load_dialect(name))
     groups: dict[str, list[Code]] = {}
     seen: set[Code] = set()
     for check in checks:

@@ -39,7 +39,7 @@ class ServedTool:
         self.name = entry.name
         self.description = self._tool.description or entry.summary
         self.read_only = self._tool.read_only
-        self.is_static = "workspace" in entry.reads
+        self.is_static = entry.is_static
         self.input_schema = self._input_schema()
         self.output_schema = self._tool.output_schema()
 

@@ -49,7 +49,8 @@ def uid(number):
 
 
 def system_tables(engine):
-    return (FIXTURES / "system-tables" / f"{engine}.sql").read_text()
+    script = (FIXTURES / "system-tables" / f"{engine}.sql").read_text()
+    return script.replace(" NULLS NOT DISTINCT", "")  # PostgreSQL 13 lacks it; no reader needs it
 
 
 def literal(value):

@@ -118,6 +118,8 @@ def _behind(session: Session, sequence: _Sequence, column: _FilledColumn) -> Res
     try:
         [(rows,)] = session.fetch(select, [sequence.next_value, sequence.step])
     except ReadError as error:
+        if error.reason == "connection-lost":
+            raise
         yield Unchecked(f"the sequence of {column.label}", str(error))
         return
     if rows:
