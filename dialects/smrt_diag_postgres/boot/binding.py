@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from smrt_diag.model import Column, Name
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.boot.printing import print_expression
-from smrt_diag_postgres.boot.scopes import Scope, Source, Walker, row_scope
+from smrt_diag_postgres.boot.scopes import ColumnScope, Source, Walker, row_scope
 from smrt_diag_postgres.boot.state import State
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES, format_type
 from smrt_diag_postgres.catalog import traits
@@ -31,8 +31,8 @@ _CAST_DEFAULTS = {
 }
 
 
-def no_scope() -> Scope:
-    return Scope([], {})
+def no_scope() -> ColumnScope:
+    return ColumnScope([], {})
 
 
 def resolve(state: State, kind: NameKind, parts: list[str]) -> Name:
@@ -73,7 +73,7 @@ def type_collation(state: State, type_text: str) -> str | None:
     """Return the collation that a type gives its values, if that is not the default."""
     name = declared_type(state, type_text)
     if not (name and (declared := state.user_type(name))):
-        return state.live().type_collations.get(type_text)
+        return state.live.type_collation(type_text)
     base = declared.traits.get(traits.BASE_TYPE)
     return declared.traits.get(traits.COLLATE) or (base and type_collation(state, base))
 
@@ -94,7 +94,9 @@ def _type_name(name: Name) -> Node:
     return {"names": _parts(name), "typemod": -1}
 
 
-def compared_constants(kind: str, fields: Node, scope: Scope) -> Iterator[tuple[Column, Node]]:
+def compared_constants(
+    kind: str, fields: Node, scope: ColumnScope
+) -> Iterator[tuple[Column, Node]]:
     """Yield each constant that a node compares with a column, and that column."""
     compared = _compared(kind, fields)
     if column := next(filter(None, map(scope.column, compared)), None):
@@ -120,7 +122,9 @@ class Binder(Walker):
         if name.schema != CATALOG:
             relation["schemaname"] = name.schema
 
-    def on_column(self, reference: Node, source: Source, column: str | None, scope: Scope) -> None:
+    def on_column(
+        self, reference: Node, source: Source, column: str | None, scope: ColumnScope
+    ) -> None:
         if column is None or not source.alias or scope.source(source.alias) is not source:
             return
         is_own_row = scope.outer is None and len(scope.sources) == 1
@@ -128,7 +132,7 @@ class Binder(Walker):
             string_nodes(column) if is_own_row else string_nodes(source.alias, column)
         )
 
-    def on_node(self, kind: str, fields: Node, scope: Scope) -> None:
+    def on_node(self, kind: str, fields: Node, scope: ColumnScope) -> None:
         if kind in _NAMED_FIELDS:
             name_kind, field = _NAMED_FIELDS[kind]
             names = strings(fields[field])
@@ -190,7 +194,7 @@ def is_enum(state: State, name: Name) -> bool:
     return found is not None and found.kind == traits.ENUM
 
 
-def expression_text(state: State, expression: Node, scope: Scope | None = None) -> str:
+def expression_text(state: State, expression: Node, scope: ColumnScope | None = None) -> str:
     Binder(state).visit(expression, scope or no_scope())
     return print_expression(expression)
 

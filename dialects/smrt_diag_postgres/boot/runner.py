@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from smrt_diag.errors import SourceError
+from smrt_diag.errors import ScriptError
 from smrt_diag.model import Name, SchemaObject, Script
 from smrt_diag_postgres.boot import (
     alterations,
@@ -116,13 +116,13 @@ class Runner:
             except RefusedError as error:
                 state.doubt(str(error), error.subject)
             except ParseError as error:
-                raise SourceError(f"{state.place}: {error}") from None
+                raise ScriptError(script.label, statement.line, None, str(error)) from None
             except (LookupError, ValueError):
                 # The grammar allows much that the server then refuses, in more shapes than are
                 # worth telling apart here.
                 effects.doubt_text(state, "the statement is not understood", statement.text)
             except RecursionError:
-                raise SourceError(f"{state.place}: {TOO_DEEP}") from None
+                raise ScriptError(script.label, statement.line, None, TOO_DEEP) from None
         if state.has_temporaries:
             drops.empty_schema(state, TEMPORARY)
             state.has_temporaries = False

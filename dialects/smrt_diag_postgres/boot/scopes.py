@@ -23,13 +23,13 @@ class Source(NamedTuple):
     aliased: bool = False
 
 
-class Scope(NamedTuple):
+class ColumnScope(NamedTuple):
     sources: list[Source]
     ctes: dict[str, Columns | None]
-    outer: "Scope | None" = None
+    outer: "ColumnScope | None" = None
 
-    def levels(self) -> Iterator["Scope"]:
-        scope: Scope | None = self
+    def levels(self) -> Iterator["ColumnScope"]:
+        scope: ColumnScope | None = self
         while scope:
             yield scope
             scope = scope.outer
@@ -64,11 +64,14 @@ class Scope(NamedTuple):
         return (found[0].columns or {}).get(found[1] or "") if found else None
 
 
-def row_scope(state: State, relation: Name, *aliases: str) -> Scope:
+Scope = ColumnScope
+
+
+def row_scope(state: State, relation: Name, *aliases: str) -> ColumnScope:
     """Return the scope of a table's own expressions, or of a trigger's with NEW and OLD."""
     columns = state.columns_of(relation)
     names = aliases or (relation.name,)
-    return Scope([Source(name, columns, relation, bool(aliases)) for name in names], {})
+    return ColumnScope([Source(name, columns, relation, bool(aliases)) for name in names], {})
 
 
 class Walker:
@@ -77,7 +80,9 @@ class Walker:
     def __init__(self, state: State) -> None:
         self.state = state
 
-    def on_column(self, reference: Node, source: Source, column: str | None, scope: Scope) -> None:
+    def on_column(
+        self, reference: Node, source: Source, column: str | None, scope: ColumnScope
+    ) -> None:
         pass
 
     def on_unknown_column(self, reference: Node) -> None:
@@ -89,10 +94,10 @@ class Walker:
     def on_merge(self, columns: list[str], sources: list[Source]) -> None:
         pass
 
-    def on_node(self, kind: str, fields: Node, scope: Scope) -> None:
+    def on_node(self, kind: str, fields: Node, scope: ColumnScope) -> None:
         """Called for any other node or field, after its children."""
 
-    def visit(self, tree: Any, scope: Scope) -> None:
+    def visit(self, tree: Any, scope: ColumnScope) -> None:
         if isinstance(tree, list):
             for item in tree:
                 self.visit(item, scope)
@@ -113,7 +118,7 @@ class Walker:
                 self.visit(fields, scope)
                 self.on_node(kind, fields, scope)
 
-    def select(self, query: Node, outer: Scope) -> Columns | None:
+    def select(self, query: Node, outer: ColumnScope) -> Columns | None:
         """Visit a query, and return its result columns if all are known."""
         scope = self._with(query, outer)
         if "larg" in query:
@@ -135,8 +140,8 @@ class Walker:
             return {name: Column(name, "") for name in names}
         return columns
 
-    def _with(self, query: Node, outer: Scope) -> Scope:
-        scope = Scope([], {}, outer)
+    def _with(self, query: Node, outer: ColumnScope) -> ColumnScope:
+        scope = ColumnScope([], {}, outer)
         clause = query.get("withClause", {})
         ctes = [node["CommonTableExpr"] for node in clause.get("ctes", ())]
         if clause.get("recursive"):
@@ -150,7 +155,7 @@ class Walker:
             scope.ctes[cte["ctename"]] = renamed_columns(columns, cte.get("aliascolnames"))
         return scope
 
-    def _write(self, statement: Node, outer: Scope) -> None:
+    def _write(self, statement: Node, outer: ColumnScope) -> None:
         scope = self._with(statement, outer)
         self.visit(statement.get("selectStmt", {}), scope)
         listed = ("fromClause", "usingClause")
@@ -160,7 +165,7 @@ class Walker:
         done = (*listed, "withClause", "selectStmt", "relation")
         self.visit({k: v for k, v in statement.items() if k not in done}, scope)
 
-    def _targets(self, query: Node, scope: Scope, star: list[list[Node]]) -> Columns | None:
+    def _targets(self, query: Node, scope: ColumnScope, star: list[list[Node]]) -> Columns | None:
         targets = [new for old in query.get("targetList", ()) for new in _expand(old, scope, star)]
         if targets:
             query["targetList"] = targets
@@ -177,7 +182,7 @@ class Walker:
             complete &= _STAR not in (fields.get("fields") or fields.get("indirection") or ())
         return columns if complete and len(columns) == len(targets) else None
 
-    def _from(self, item: Node, scope: Scope) -> list[list[Node]]:
+    def _from(self, item: Node, scope: ColumnScope) -> list[list[Node]]:
         """Add an item's sources to the scope, and return the references that `*` stands for."""
         kind, fields = unwrap(item)
         if kind == "JoinExpr":
@@ -201,7 +206,7 @@ class Walker:
         scope.sources.append(Source(alias.get("aliasname", name), columns, relation, bool(alias)))
         return _references(scope.sources[-1])
 
-    def _relation(self, fields: Node, scope: Scope) -> tuple[Name | None, Columns | None]:
+    def _relation(self, fields: Node, scope: ColumnScope) -> tuple[Name | None, Columns | None]:
         for level in scope.levels() if "schemaname" not in fields else ():
             if fields["relname"] in level.ctes:
                 return None, level.ctes[fields["relname"]]
@@ -209,7 +214,7 @@ class Walker:
         self.on_relation(fields, name)
         return name, self.state.columns_of(name)
 
-    def _join(self, join: Node, scope: Scope) -> list[list[Node]]:
+    def _join(self, join: Node, scope: ColumnScope) -> list[list[Node]]:
         first = len(scope.sources)
         left, right = self._from(join["larg"], scope), self._from(join["rarg"], scope)
         joined = scope.sources[first:]
@@ -252,7 +257,7 @@ def _references(source: Source) -> list[list[Node]]:
     return [[*qualifier, name] for name in string_nodes(*source.columns)]
 
 
-def _expand(target: Node, scope: Scope, star: list[list[Node]]) -> list[Node]:
+def _expand(target: Node, scope: ColumnScope, star: list[list[Node]]) -> list[Node]:
     reference = target["ResTarget"]["val"].get("ColumnRef")
     if not reference or reference["fields"][-1] != _STAR:
         return [target]

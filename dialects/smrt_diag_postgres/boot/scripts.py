@@ -1,45 +1,65 @@
 """The schema that SQL scripts would build, worked out from their parse trees without a server."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from smrt_diag.dialect import Limits
 from smrt_diag.model import Name, ObjectKey, Schema, SchemaObject, Script, Unchecked
+from smrt_diag_postgres.boot.lookups import Answers, LiveLookups, gives_same_answers
 from smrt_diag_postgres.boot.runner import Runner
 from smrt_diag_postgres.boot.state import TABLE, TEMPORARY, Doubt, State
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import assemble, key_of
-from smrt_diag_postgres.catalog.model import PostgresSchema, postgres_schema
+from smrt_diag_postgres.catalog.model import PostgresSchema
+from smrt_diag_postgres.syntax.clauses import NULL
 
 _USUAL_PATH: tuple[str, ...] = ("public",)
 
 
+@dataclass(slots=True, eq=False, repr=False)
+class BuiltSchema(PostgresSchema):
+    """A schema built from scripts, with what was looked up in the live database on the way."""
+
+    answers: Answers = field(default_factory=dict)
+
+
 def boot(scripts: Sequence[Script], live: Callable[[], Schema], limits: Limits) -> PostgresSchema:
     """Return the schema that the scripts would build on the live database's search path."""
-
-    def live_schema() -> PostgresSchema:
-        return postgres_schema(live())
-
+    lookups = LiveLookups(live)
     # Assuming the usual path lets the scripts be read while the catalog is. They are read again
     # if that was wrong, or if a ROLLBACK undid statements that were already applied.
-    path, undone = _USUAL_PATH, set[int]()
+    path = _USUAL_PATH
+    undone: set[int] = set()
     while True:
-        assumed = (path, len(undone))
-        state = State(path, live_schema)
+        undone_before = len(undone)
+        state = State(path, lookups)
         runner = Runner(state, undone)
         for script in scripts:
             runner.run(script)
-        path = live_schema().search_path or _USUAL_PATH
-        if (path, len(undone)) == assumed:
+        path = lookups.search_path() or _USUAL_PATH
+        if path == state.base_path and len(undone) == undone_before:
             return _finish(state)
 
 
-def _finish(state: State) -> PostgresSchema:
-    schema = PostgresSchema(state.base_path[0], ignored=state.ignored, search_path=state.base_path)
+def would_boot_alike(declared: Schema, live: Schema) -> bool:
+    """Say whether the scripts that built `declared` would build the same in this database."""
+    return isinstance(declared, BuiltSchema) and gives_same_answers(live, declared.answers)
+
+
+def _finish(state: State) -> BuiltSchema:
+    """Turn the emulator's state into a schema of the form that the catalog reader gives."""
+    schema = BuiltSchema(
+        state.base_path[0],
+        ignored=state.ignored,
+        search_path=state.base_path,
+        answers=state.live.answers,
+    )
     views = []
     for name, relation in state.relations.items():
         table = relation.table
         if relation.parents:
             table.parents = tuple(parent.name for parent in relation.parents)
+            # A partition's part of its parent's index is compared on the parent only.
             attached = {id(own) for own, _ in relation.attached}
             table.indexes = [index for index in table.indexes if id(index) not in attached]
         if name.schema == TEMPORARY:
@@ -52,22 +72,30 @@ def _finish(state: State) -> PostgresSchema:
             views.append(table)
     objects = [item for item in state.objects.values() if item.name.schema != TEMPORARY]
     objects += _complete_extensions(state)
-    undeclared = (item for key, item in state.live().objects.items() if key not in state.objects)
-    assemble(schema, objects, views, state.sequences, undeclared)
+    assemble(schema, objects, views, state.sequences, list(_overridden_domains(state, schema)))
     schema.unchecked = [_unchecked(schema, doubt) for doubt in dict.fromkeys(state.doubts)]
     return schema
 
 
+def _overridden_domains(state: State, schema: Schema) -> Iterator[SchemaObject]:
+    """Yield the undeclared domains whose default a column overrides with DEFAULT NULL."""
+    for table in schema.tables.values():
+        for column in table.columns.values():
+            if column.default == NULL:
+                domain = state.live.domain_with_default(column.type)
+                if domain and key_of(domain) not in state.objects:
+                    yield domain
+
+
 def _complete_extensions(state: State) -> list[SchemaObject]:
     """Accept a schema or version that a script leaves open, and return what CASCADE installs."""
-    live, implied = state.live(), {}
+    implied: dict[ObjectKey, SchemaObject] = {}
     pending = [item for item in state.objects.values() if item.kind == traits.EXTENSION]
     for extension in pending:
-        if installed := live.objects.get(key_of(extension)):
-            extension.traits = installed.traits | extension.traits
-        for name in live.requirements.get(extension.name.name, ()):
+        extension.traits = {**state.live.traits_of(key_of(extension)), **extension.traits}
+        for name in state.live.requirements(extension.name.name):
             key = ObjectKey(traits.EXTENSION, Name("", name))
-            if key in live.objects and key not in state.objects and key not in implied:
+            if key not in state.objects and key not in implied and state.live.has_object(key):
                 implied[key] = SchemaObject(*key)
                 pending.append(implied[key])
     return list(implied.values())

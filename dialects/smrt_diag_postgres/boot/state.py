@@ -1,7 +1,7 @@
 """The database that the scripts have built so far, and how a name is looked up in it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,10 +17,11 @@ from smrt_diag.model import (
     Table,
     Trait,
 )
+from smrt_diag_postgres.boot.lookups import LiveLookups
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import key_of
-from smrt_diag_postgres.catalog.model import NAMED_KINDS, NameKind, PostgresSchema
+from smrt_diag_postgres.catalog.model import NAMED_KINDS, NameKind
 from smrt_diag_postgres.catalog.sequences import Sequence
 from smrt_diag_postgres.syntax.names import CATALOG, mentions_in, qualified, unquote
 from smrt_diag_postgres.syntax.parser import Node
@@ -134,7 +135,7 @@ def set_trait(holder: Table | SchemaObject, trait: Trait, value: str | None) -> 
 
 
 class State:
-    def __init__(self, base_path: tuple[str, ...], live: Callable[[], PostgresSchema]) -> None:
+    def __init__(self, base_path: tuple[str, ...], live: LiveLookups) -> None:
         self.live = live
         self.base_path = base_path
         self.path = base_path
@@ -261,7 +262,7 @@ class State:
         for schema in candidates:
             if schema == "public" or schema in self.base_path or self.has_schema(schema):
                 return schema
-            if ObjectKey(traits.SCHEMA, Name("", schema)) in self.live().objects:
+            if self.live.has_object(ObjectKey(traits.SCHEMA, Name("", schema))):
                 return schema
         return (candidates or self.base_path)[0]
 
@@ -287,9 +288,9 @@ class State:
         for schema in path:
             if self.declares(kind, Name(schema, name)):
                 # Which overload is meant cannot be told if pg_catalog has the name too.
-                hidden = kind == "function" and CATALOG in self.live().homes.get((kind, name), ())
+                hidden = kind == "function" and CATALOG in self.live.homes(kind, name)
                 return Name(CATALOG if hidden else schema, name)
-        homes = self.live().homes.get((kind, name), ())
+        homes = self.live.homes(kind, name)
         if home := next((schema for schema in (CATALOG, *path) if schema in homes), None):
             return Name(home, name)
         # The login that runs the scripts may have an extension's schema on its own path.
@@ -315,4 +316,4 @@ class State:
         """Return all of a relation's columns, from the live database if it is not declared."""
         if relation := self.relations.get(name):
             return relation.table.columns if relation.complete else None
-        return self.live().columns_of(name)
+        return self.live.columns_of(name)

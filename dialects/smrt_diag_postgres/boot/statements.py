@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from smrt_diag.errors import SourceError
+from smrt_diag.errors import ScriptError
 from smrt_diag.model import Script
 from smrt_diag_postgres.syntax import parser
 from smrt_diag_postgres.syntax.parser import Node, ParseError
@@ -51,7 +51,7 @@ class Statement(NamedTuple):
 
 
 def read_statements(script: Script) -> Iterator[Statement]:
-    """Yield the statements, or raise `SourceError` at the first syntax error."""
+    """Yield the statements, or raise `ScriptError` at the first syntax error."""
     sql = script.sql
     line, counted = 1, 0
     start = position = _skip_blanks(sql, 0)
@@ -82,7 +82,7 @@ def read_statements(script: Script) -> Iterator[Statement]:
         if _INLINE_COPY.match(text):
             data_end = _COPY_END.search(sql, position)
             if data_end is None:
-                raise SourceError(f"{script.label}:{line}: the rows of COPY do not end with \\.")
+                raise ScriptError(script.label, line, None, "the rows of COPY do not end with \\.")
             position = data_end.end()
         start = position = _skip_blanks(sql, position)
 
@@ -126,7 +126,7 @@ def _parsed(label: str, sql: str, start: int, end: int, line: int) -> list[State
     column = position - sql.rfind("\n", 0, position)
     # The parser quotes the rest of the text after an unclosed quote, and strings may be data.
     message = re.sub(r""" at or near "(?:[eE]?'|\$|"|/\*).*""", "", message, flags=re.DOTALL)
-    raise SourceError(f"{label}:{line}:{column}: {message}")
+    raise ScriptError(label, line, column, message)
 
 
 def _with_stand_ins(text: str, line: int, *, is_last: bool) -> list[Statement] | None:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from smrt_diag.model import CheckConstraint, Column, Index, Mention, Name, SchemaObject, Table
 from smrt_diag_postgres.boot.binding import no_scope
 from smrt_diag_postgres.boot.printing import print_expression, print_partition_key
-from smrt_diag_postgres.boot.scopes import Scope, Source, Walker, row_scope
+from smrt_diag_postgres.boot.scopes import ColumnScope, Source, Walker, row_scope
 from smrt_diag_postgres.boot.state import Key, Relation, State
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import key_of, sql_traits
@@ -148,7 +148,9 @@ class _ColumnFinder(Walker):
         self.wanted = (relation, column)
         self.found = False
 
-    def on_column(self, reference: Node, source: Source, column: str | None, scope: Scope) -> None:
+    def on_column(
+        self, reference: Node, source: Source, column: str | None, scope: ColumnScope
+    ) -> None:
         self.found |= (source.relation, column) == self.wanted
 
     def on_merge(self, columns: list[str], sources: list[Source]) -> None:

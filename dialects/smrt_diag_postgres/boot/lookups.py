@@ -1,0 +1,142 @@
+"""Everything that the emulator looks up in the live database, remembered with its answer.
+
+The schema that scripts build depends on the scripts, the server's version and these answers, and
+on nothing else. So it holds for any other database that gives the same answers.
+"""
+
+from collections.abc import Callable, Hashable, Mapping
+from copy import copy
+from typing import Any, TypeVar
+
+from smrt_diag.model import Column, KeyKind, Name, ObjectKey, Schema, SchemaObject, Trait
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.model import NameKind, PostgresSchema, postgres_schema
+from smrt_diag_postgres.syntax.names import qualified
+
+T = TypeVar("T")
+# By a function below and its arguments after the first, what it returned.
+Answers = dict[tuple[Callable[..., Any], tuple[Hashable, ...]], Any]
+
+
+class LiveLookups:
+    """The emulator's only way to the live database. No answer shares anything mutable with it."""
+
+    def __init__(self, wait_for_live: Callable[[], Schema]) -> None:
+        self._wait_for_live = wait_for_live
+        self.answers: Answers = {}
+
+    def __call__(self) -> PostgresSchema:
+        self._ask(id)
+        return postgres_schema(self._wait_for_live())
+
+    def _ask(self, question: Callable[..., T], *arguments: Hashable) -> T:
+        key = (question, arguments)
+        if key not in self.answers:
+            self.answers[key] = question(postgres_schema(self._wait_for_live()), *arguments)
+        answer: T = self.answers[key]
+        return answer
+
+    def search_path(self) -> tuple[str, ...]:
+        return self._ask(_search_path)
+
+    def has_object(self, key: ObjectKey) -> bool:
+        return self._ask(_has_object, key)
+
+    def traits_of(self, key: ObjectKey) -> Mapping[Trait, str]:
+        """Return an object's traits, or none if there is no such object."""
+        return self._ask(_traits_of, key)
+
+    def homes(self, kind: NameKind, name: str) -> frozenset[str]:
+        """Return the schemas that hold a name of this kind."""
+        return self._ask(_homes, kind, name)
+
+    def columns_of(self, relation: Name) -> dict[str, Column] | None:
+        """Return a table's or view's columns in order, or None if there is no such relation."""
+        columns = self._ask(_columns_of, relation)
+        return None if columns is None else {column.name: copy(column) for column in columns}
+
+    def primary_key(self, table: Name) -> tuple[str, ...] | None:
+        """Return the columns of a table's primary key, or None if there is no such key."""
+        return self._ask(_primary_key, table)
+
+    def default_classes(self) -> Mapping[tuple[str, str], str]:
+        """Return the input type of each default operator class, by access method and name."""
+        return self._ask(_default_classes)
+
+    def type_collation(self, type_text: str) -> str | None:
+        """Return the collation that a type gives its values, if that is not the default."""
+        return self._ask(_type_collation, type_text)
+
+    def domain_with_default(self, type_text: str) -> SchemaObject | None:
+        """Return the domain that a type's text names, if there is one and it has a default."""
+        return self._ask(_domain_with_default, type_text)
+
+    def mapping(self, configuration: Name) -> str | None:
+        """Return a text search configuration's mapping, or None if there is no such thing."""
+        return self._ask(_mapping, configuration)
+
+    def requirements(self, extension: str) -> tuple[str, ...]:
+        """Return the extensions that an installed one requires."""
+        return self._ask(_requirements, extension)
+
+
+def gives_same_answers(live: Schema, answers: Answers) -> bool:
+    """Say whether a database would answer every remembered question as the first one did."""
+    schema = postgres_schema(live)
+    return all(
+        question(schema, *arguments) == answer for (question, arguments), answer in answers.items()
+    )
+
+
+def _search_path(live: PostgresSchema) -> tuple[str, ...]:
+    return live.search_path
+
+
+def _has_object(live: PostgresSchema, key: ObjectKey) -> bool:
+    return key in live.objects
+
+
+def _traits_of(live: PostgresSchema, key: ObjectKey) -> dict[Trait, str]:
+    return dict(live.objects[key].traits) if key in live.objects else {}
+
+
+def _homes(live: PostgresSchema, kind: NameKind, name: str) -> frozenset[str]:
+    return frozenset(live.homes.get((kind, name), ()))
+
+
+def _columns_of(live: PostgresSchema, relation: Name) -> tuple[Column, ...] | None:
+    # A tuple, because `*` depends on the order and two dictionaries are equal in any order.
+    columns = live.columns_of(relation)
+    return None if columns is None else tuple(copy(column) for column in columns.values())
+
+
+def _primary_key(live: PostgresSchema, table: Name) -> tuple[str, ...] | None:
+    if table not in live.tables:
+        return None
+    for index in live.tables[table].indexes:
+        if index.constraint == KeyKind.PRIMARY:
+            return tuple(key.column or "" for key in index.keys)
+    return None
+
+
+def _default_classes(live: PostgresSchema) -> dict[tuple[str, str], str]:
+    return dict(live.default_classes)
+
+
+def _type_collation(live: PostgresSchema, type_text: str) -> str | None:
+    return live.type_collations.get(type_text)
+
+
+def _domain_with_default(live: PostgresSchema, type_text: str) -> SchemaObject | None:
+    for item in live.objects.values():
+        if traits.DOMAIN_DEFAULT in item.traits and qualified(item.name) == type_text:
+            return SchemaObject(item.kind, item.name, traits=dict(item.traits))
+    return None
+
+
+def _mapping(live: PostgresSchema, configuration: Name) -> str | None:
+    return live.mappings.get(configuration)
+
+
+def _requirements(live: PostgresSchema, extension: str) -> tuple[str, ...]:
+    return tuple(live.requirements.get(extension, ()))
