@@ -12,6 +12,7 @@ import click
 from smrt_diag.cli.commands import root_command
 from smrt_diag.cli.output import CANNOT_ANSWER, complain
 from smrt_diag.errors import as_diag_error
+from smrt_diag.system.own_process import own_process
 
 _INTERRUPTED = 130
 
@@ -24,7 +25,8 @@ def main() -> None:
     # A command builds many small objects and few cycles, then ends: collecting would only cost
     # a third of its time. A server turns the collector back on.
     gc.disable()
-    status = run(sys.argv[1:])
+    with own_process():
+        status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
 

@@ -14,6 +14,7 @@ from smrt_diag.connection.settings import project_root
 from smrt_diag.errors import ArgumentError
 from smrt_diag.redact import holds_credential
 from smrt_diag.server.guard import TOKEN_VARIABLE
+from smrt_diag.system.own_process import own_process
 from smrt_diag.tools import table
 from smrt_diag.tools.json_schemas import from_text
 
@@ -52,7 +53,8 @@ def mcp(init: bool, http: bool, port: int | None, tools: tuple[str, ...], **host
     logging.basicConfig(format="smrt-diag: %(message)s")
     if os.environ.get("DEBUG", "").lower() in ("true", "1"):
         logging.getLogger("smrt_diag").setLevel(logging.DEBUG)
-    serve(http=http, port=port or 0, only=only, **host)
+    with own_process(False):  # its calls overlap
+        serve(http=http, port=port or 0, only=only, **host)
     return out.NOTHING_WRONG
 
 

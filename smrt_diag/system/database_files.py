@@ -16,6 +16,7 @@ from typing import NamedTuple
 from smrt_diag.errors import ConnectError
 from smrt_diag.system import file_process
 from smrt_diag.system.child_process import BARE_PYTHON, MARK, Child, ChildError
+from smrt_diag.system.own_process import is_own_process
 
 GIB = 2**30
 COPY_LIMIT = 4 * GIB
@@ -96,6 +97,12 @@ def in_child(
 def read_header(path: Path) -> bytes:
     """Return a file's first 100 bytes, or fewer if it is shorter. Raises `ConnectError`."""
     require_file(path)
+    if is_own_process():  # a command names its databases before it opens any, so holds no lock yet
+        try:
+            with path.open("rb") as file:
+                return file.read(file_process.HEADER_SIZE)
+        except OSError as error:
+            raise file_error(path, error.errno) from None
     with in_child(file_process.header, path, seconds=_HEADER_SECONDS) as header:
         return bytes(header)
 

@@ -8,7 +8,7 @@ import os
 import sys
 import time
 
-_HEADER_SIZE = 100
+HEADER_SIZE = 100
 # The bytes that SQLite locks. A writer that waits for readers to leave holds the first one.
 _PENDING_BYTE = 0x40000000
 _SHARED_BYTES = 0x40000002
@@ -21,7 +21,7 @@ _NO, _YES = 0, 1
 
 def header(path: str) -> list[int]:
     """Answer with the first bytes of the file."""
-    return list(os.read(_open(path), _HEADER_SIZE))
+    return list(os.read(_open(path), HEADER_SIZE))
 
 
 def copy(path: str, folder: str, *suffixes: str) -> list[int]:
