@@ -33,6 +33,11 @@ class PostgresDialect(Dialect):
 
         return boot(scripts, live, limits)
 
+    def would_boot_alike(self, declared: Schema, live: Schema) -> bool:
+        from smrt_diag_postgres.boot.scripts import would_boot_alike
+
+        return would_boot_alike(declared, live)
+
     def speller(self, declared: Schema, live: Schema) -> "Speller":
         from smrt_diag_postgres.spelling.speller import PostgresSpeller
 
