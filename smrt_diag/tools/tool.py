@@ -9,6 +9,7 @@ from smrt_diag.codes import Diagnostic
 from smrt_diag.connection.provenance import STATIC, not_connected
 from smrt_diag.errors import DiagError, NoDatabaseError, as_diag_error
 from smrt_diag.redact import scrub_data
+from smrt_diag.system.own_process import own_process
 from smrt_diag.tools.answer import Answer
 from smrt_diag.tools.signature import Signature
 
@@ -119,7 +120,8 @@ class OwnTool(Tool[P, Any]):
         from smrt_diag.tools.own_results import as_answer
 
         try:
-            return as_answer(super().run(**arguments))
+            with own_process(False):  # it may hold the database, as the app does
+                return as_answer(super().run(**arguments))
         except SystemExit:  # it would end the server
             raise DiagError("the tool called exit") from None
 
