@@ -1,4 +1,4 @@
-"""A damaged script gives a one-line error, or else the schema that the engine builds from it."""
+"""A damaged script is refused if the engine refuses it, and else gives the engine's schema."""
 
 import random
 import re
@@ -40,9 +40,8 @@ def test_a_mutated_script(make_database, tmp_path, engine, seed):
     try:
         database = make_database(engine, script)
     except (sqlite3.Error, duckdb.Error):
-        try:
+        with pytest.raises(SourceError, match=r"^schema\.sql:\d+:") as refusal:
             diff(tmp_path, make_database(engine), script)
-        except SourceError as error:
-            assert "\n" not in str(error)
+        assert "\n" not in str(refusal.value)
     else:
         assert_clean(diff(tmp_path, database, script))

@@ -37,6 +37,7 @@ from smrt_diag_postgres.syntax.parser import (
     walk,
 )
 
+# By the kind of parse node, or for a DefineStmt by the kind of object that it defines.
 _HANDLERS: dict[str, Callable[[State, Node], object]] = {
     "CreateStmt": tables.create_table,
     "CreateForeignTableStmt": tables.create_foreign_table,
@@ -74,32 +75,55 @@ _HANDLERS: dict[str, Callable[[State, Node], object]] = {
     "OBJECT_AGGREGATE": routines.create_aggregate,
     "OBJECT_COLLATION": user_types.create_collation,
 }
+# The psql commands that can change what a script builds, and how.
 _UNKNOWN_COMMANDS = {
-    **dict.fromkeys(("i", "ir", "include", "include_relative"), "it includes another file"),
+    "i": "it includes another file",
+    "ir": "it includes another file",
+    "include": "it includes another file",
+    "include_relative": "it includes another file",
     "gexec": "it runs the result of a query as SQL",
     "if": "what follows depends on a psql condition",
 }
+# The words of DateStyle that set the order of day, month and year. An earlier one wins.
 _DATE_ORDERS = {
     "YMD": "YMD",
-    **dict.fromkeys(("MDY", "US", "NONEURO", "NONEUROPEAN"), "MDY"),
-    **dict.fromkeys(("DMY", "EURO", "EUROPEAN", "GERMAN"), "DMY"),
+    "MDY": "MDY",
+    "US": "MDY",
+    "NONEURO": "MDY",
+    "NONEUROPEAN": "MDY",
+    "DMY": "DMY",
+    "EURO": "DMY",
+    "EUROPEAN": "DMY",
+    "GERMAN": "DMY",
 }
+# What a handler raises for a tree of a shape that it does not expect. The grammar allows much
+# that the server then refuses, so the statement is unchecked. The same errors can be faults of
+# ours, so the tests empty this tuple.
+UNEXPECTED_SHAPE: tuple[type[Exception], ...] = (LookupError, ValueError)
 _SERVER_OBJECT = re.compile(r"'\s*CREATE\s+(?:DATABASE|ROLE|USER)\b", re.IGNORECASE)
 
 
 class Runner:
-    """Runs all statements but those in `undone`, and adds to that set what a ROLLBACK undoes."""
+    """Applies scripts to a state, and keeps what belongs to the session that runs them.
+
+    Statements are numbered through all scripts. Those whose number is in `undone` are skipped, and
+    a ROLLBACK adds to that set, after which the caller must start again with a fresh state.
+    """
 
     def __init__(self, state: State, undone: set[int]) -> None:
         self.state = state
         self.undone = undone
-        self.number = 0
-        self.savepoints: list[tuple[str, int]] = []  # the transaction's start has no name
-        self.session_path = state.base_path
+        self.number = 0  # of the current statement
+        # Each one's name and statement number. The transaction's start is one without a name.
+        self.savepoints: list[tuple[str, int]] = []
+        self.session_path = state.base_path  # what a SET LOCAL gives way to
         self.is_path_known = True
 
     def run(self, script: Script) -> None:
-        """Each script is a session of its own: its search path and temporary tables end with it."""
+        """Apply one script, or raise `ScriptError` if it has a syntax error.
+
+        Each script is a session of its own: its search path and temporary tables end with it.
+        """
         state = self.state
         self.savepoints.clear()
         self._set_path(state.base_path)
@@ -117,9 +141,7 @@ class Runner:
                 state.doubt(str(error), error.subject)
             except ParseError as error:
                 raise ScriptError(script.label, statement.line, None, str(error)) from None
-            except (LookupError, ValueError):
-                # The grammar allows much that the server then refuses, in more shapes than are
-                # worth telling apart here.
+            except UNEXPECTED_SHAPE:
                 effects.doubt_text(state, "the statement is not understood", statement.text)
             except RecursionError:
                 raise ScriptError(script.label, statement.line, None, TOO_DEEP) from None
@@ -144,6 +166,7 @@ class Runner:
             self._skip(statement, "a psql variable has set the search path")
 
     def _skip(self, statement: Statement, cause: str) -> None:
+        """Leave a statement unapplied, and doubt what it may change."""
         if statement.tree == {}:
             effects.doubt_text(self.state, cause, statement.text)
         elif label := effects.ignored_as(self.state, statement.tree):
@@ -152,6 +175,7 @@ class Runner:
             effects.doubt_statement(self.state, cause, statement.tree, statement.text)
 
     def _run_command(self, statement: Statement) -> None:
+        """Apply a backslash command of psql."""
         command = re.split(r"\W", statement.text[1:], maxsplit=1)[0]
         if command in _UNKNOWN_COMMANDS and not _SERVER_OBJECT.search(statement.text):
             raise unknown(_UNKNOWN_COMMANDS[command])
@@ -160,6 +184,7 @@ class Runner:
         self.state.ignored["psql command"] += 1
 
     def apply(self, tree: Node | None, text: str) -> None:
+        """Apply one parsed statement, or raise `RefusedError`. DO blocks call this too."""
         state = self.state
         kind, fields = unwrap(tree) if tree else ("", {})
         if kind == "DefineStmt":
@@ -192,7 +217,9 @@ class Runner:
         if not name:
             raise unknown("the role that names the schema is unknown")
         user_types.add_new(state, SchemaObject(traits.SCHEMA, Name("", name)), statement)
-        path, state.path = state.path, (name, *state.path)
+        # The server runs the statements within CREATE SCHEMA with the new schema first on the path.
+        path = state.path
+        state.path = (name, *path)
         try:
             for element in statement.get("schemaElts", ()):
                 self.apply(element, text)
@@ -200,31 +227,43 @@ class Runner:
             state.path = path
 
     def _transaction(self, statement: Node) -> None:
+        """Apply BEGIN, COMMIT, ROLLBACK or a statement about a savepoint."""
         kind = statement["kind"].removeprefix("TRANS_STMT_")
+        if "gid" in statement:
+            raise unknown("what a prepared transaction leaves is unknown")
         name = statement.get("savepoint_name", "")
-        starts = [place for place, (other, _) in enumerate(self.savepoints) if other == name]
-        if kind in ("BEGIN", "START") and starts:
-            return
+        position = self._position_of(name)
+        if kind in ("BEGIN", "START") and position is not None:
+            return  # within a transaction, the server only warns
         if kind in ("BEGIN", "START", "SAVEPOINT"):
             self.savepoints.append((name, self.number))
             return
-        if kind.startswith("ROLLBACK"):
-            # A tool may have opened the transaction, but then it cannot be told where.
-            first = self.savepoints[starts[-1]][1] if starts else self.number
-            self.undone.update(range(first + 1, self.number))
-        if starts:
-            del self.savepoints[starts[-1] + (kind == "ROLLBACK_TO") :]
+        # Without a position, a tool may have opened the transaction, but nothing tells where.
+        if position is not None:
+            if kind.startswith("ROLLBACK"):
+                _, start = self.savepoints[position]
+                self.undone.update(range(start + 1, self.number))
+            # ROLLBACK TO keeps its savepoint; the others end it.
+            kept = position + 1 if kind == "ROLLBACK_TO" else position
+            del self.savepoints[kept:]
         if not name:
             self.state.path = self.session_path
         if statement.get("chain"):
             self.savepoints.append(("", self.number))
 
+    def _position_of(self, name: str) -> int | None:
+        """Return where the latest savepoint of this name is in `savepoints`."""
+        positions = [at for at, (other, _) in enumerate(self.savepoints) if other == name]
+        return positions[-1] if positions else None
+
     def _set_path(self, path: tuple[str, ...], *, local: bool = False) -> None:
-        self.state.path, self.is_path_known = path, True
+        self.state.path = path
+        self.is_path_known = True
         if not local:
             self.session_path = path
 
     def _set(self, statement: Node) -> None:
+        """Apply SET or RESET. RESET ALL has no name, and resets the search path too."""
         name = statement.get("name", "search_path").lower()
         if statement["kind"] == "VAR_RESET_ALL":
             self.state.time_zone = self.state.date_order = ""
@@ -236,16 +275,21 @@ class Runner:
             self._set_path(path or self.state.base_path, local="is_local" in statement)
 
     def _set_other(self, name: str, value: str) -> None:
+        """Keep the two settings that decide how a written time is read."""
         state = self.state
         state.ignored["session setting"] += 1
         if name == "timezone":
             state.time_zone = value if value[:1].isalpha() else ""
         elif name == "datestyle":
             given = re.findall(r"\w+", value.upper())
-            orders = (order for word, order in _DATE_ORDERS.items() if word in given)
-            state.date_order = next(orders, state.date_order if given else "")
+            orders = [order for word, order in _DATE_ORDERS.items() if word in given]
+            if orders:
+                state.date_order = orders[0]
+            elif not given:  # RESET; an output style alone leaves the order as it was
+                state.date_order = ""
 
     def _set_config(self, query: Node) -> None:
+        """Apply each call of set_config() in a query."""
         for kind, call in walk(query):
             if kind != "FuncCall" or strings(call["funcname"])[-1] != "set_config":
                 continue

@@ -1,7 +1,14 @@
 import pytest
 
+from smrt_diag_postgres.boot import runner
 from tests.support import postgres_model
 from tests.support.databases import READER
+
+
+@pytest.fixture(autouse=True)
+def _emulator_raises_its_own_errors(monkeypatch):
+    """For users, a KeyError in a handler is an unchecked statement; here it must be seen."""
+    monkeypatch.setattr(runner, "UNEXPECTED_SHAPE", ())
 
 
 @pytest.fixture

@@ -1,11 +1,14 @@
 """Reading scripts: syntax errors, what is ignored, and statements of unknown effect."""
 
+import sys
+
 import pytest
 
 from smrt_diag.dialect import Limits
-from smrt_diag.errors import SourceError
+from smrt_diag.errors import ScriptError
 from smrt_diag.model import Name, Schema, Script
 from smrt_diag_postgres import dialect
+from smrt_diag_postgres.boot import runner
 from smrt_diag_postgres.syntax import parser
 
 LOOP = """DO $$ DECLARE n text; BEGIN FOREACH n IN ARRAY ARRAY['b', 'c'] LOOP
@@ -31,12 +34,18 @@ def boot(*texts, default_schema="public"):
         ("\nDO $$ BEGIN CREATE TABEL t (); END $$", '1.sql:2: syntax error at or near "TABEL"'),
         ("SELECT 1" + "+1" * 100_000, "1.sql:1:1: the statement is nested too deeply"),
         ("SELECT 1" + " IN (1)" * 50_000, "1.sql:1:1: the statement is nested too deeply"),
-        ("SELECT 1" + "+1" * 5_000, "1.sql:1:1: the statement is nested too deeply"),
+        pytest.param(
+            "SELECT 1" + "+1" * 5_000,
+            "1.sql:1:1: the statement is nested too deeply",
+            marks=pytest.mark.skipif(
+                sys.version_info >= (3, 12), reason="later Pythons decode deeper JSON"
+            ),
+        ),
     ],
     ids=lambda value: value[:30],
 )
 def test_a_syntax_error_names_its_place(script, message):
-    with pytest.raises(SourceError) as raised:
+    with pytest.raises(ScriptError) as raised:
         boot(script)
     assert str(raised.value) == message
 
@@ -70,6 +79,7 @@ def test_statements_that_are_not_schema_are_counted():
     ("statement", "skipped"),
     [
         ("\\i other.sql", None),
+        ("ROLLBACK PREPARED 'x'", None),
         ("CREATE OPERATOR FAMILY f USING btree", None),
         ("SELECT public.create_hypertable('t', 'a')", T),
         ("DO $$ BEGIN EXECUTE 'ALTER TABLE t ADD ' || current_user || ' int'; END $$", T),
@@ -103,6 +113,16 @@ def test_an_unknown_effect_is_unchecked_and_spares_what_it_may_touch(statement, 
 )
 def test_a_view_that_a_rename_may_reach_is_unchecked(history):
     assert [gap.object for gap in boot(TABLE + history).unchecked] == ["view v"]
+
+
+def test_a_handlers_own_error_is_raised_under_test_and_unchecked_for_users(monkeypatch):
+    monkeypatch.setitem(runner._HANDLERS, "IndexStmt", lambda state, fields: fields["absent"])
+    script = TABLE + "CREATE INDEX ON t (a)"
+    with pytest.raises(KeyError):
+        boot(script)
+    monkeypatch.undo()
+    monkeypatch.setitem(runner._HANDLERS, "IndexStmt", lambda state, fields: fields["absent"])
+    assert [gap.skip for gap in boot(script).unchecked] == [T]
 
 
 def test_a_doubt_follows_its_table_until_that_is_dropped():
