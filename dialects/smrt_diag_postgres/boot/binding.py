@@ -26,26 +26,35 @@ _SEQUENCE_FUNCTIONS = ("nextval", "currval", "setval")
 _COMPARISONS = ("=", "<>", "<", "<=", ">", ">=")
 # The types whose constants the server prints with a cast, by their own printed name.
 _CAST_DEFAULTS = {
-    **{name: name for name in ("text", "character varying", "json", "jsonb", "uuid", "bytea")},
+    "text": "text",
+    "character varying": "character varying",
     "character": "bpchar",
+    "json": "json",
+    "jsonb": "jsonb",
+    "uuid": "uuid",
+    "bytea": "bytea",
 }
 
 
 def no_scope() -> ColumnScope:
+    """Return the scope of an expression that can read no column."""
     return ColumnScope([], {})
 
 
 def resolve(state: State, kind: NameKind, parts: list[str]) -> Name:
+    """Return what a name refers to, and note that stored SQL now mentions it."""
     name = state.resolve(kind, parts)
     state.mentioned.add(name)
     return name
 
 
 def _parts(name: Name) -> list[Node]:
+    """Return a name's nodes, with its schema unless it is built in."""
     return string_nodes(name.name) if name.schema == CATALOG else string_nodes(*name)
 
 
 def bind_type(state: State, type_name: Node) -> Node:
+    """Return a TypeName node with its name qualified."""
     names = strings(type_name["names"])
     if names[0] == CATALOG:
         return type_name
@@ -53,6 +62,7 @@ def bind_type(state: State, type_name: Node) -> Node:
 
 
 def type_text(state: State, type_name: Node) -> str:
+    """Return a written type as the server prints it."""
     names = type_name["names"]
     if "typmods" not in type_name and "arrayBounds" not in type_name:
         plain = BUILT_IN_TYPES.get(names[-1]["String"]["sval"])
@@ -85,6 +95,7 @@ def declared_type(state: State, type_text: str) -> Name | None:
 
 
 def cast_in_place(value: Node, type_name: Node) -> None:
+    """Wrap a node in a cast, within the tree that holds it."""
     cast = {"arg": dict(value), "typeName": type_name}
     value.clear()
     value["TypeCast"] = cast
@@ -99,11 +110,14 @@ def compared_constants(
 ) -> Iterator[tuple[Column, Node]]:
     """Yield each constant that a node compares with a column, and that column."""
     compared = _compared(kind, fields)
-    if column := next(filter(None, map(scope.column, compared)), None):
-        yield from ((column, other) for other in compared if "A_Const" in other)
+    for operand in compared:
+        if column := scope.column(operand):
+            yield from ((column, other) for other in compared if "A_Const" in other)
+            return
 
 
 def _compared(kind: str, fields: Node) -> list[Node]:
+    """Return the operands to which the server gives one type, if the node has such."""
     if kind == "CoalesceExpr":
         return list(fields["args"])
     if kind == "CaseExpr" and "arg" in fields:
@@ -112,7 +126,10 @@ def _compared(kind: str, fields: Node) -> list[Node]:
         return []
     if strings(fields["name"])[-1] not in _COMPARISONS and "BETWEEN" not in fields["kind"]:
         return []
-    return [fields["lexpr"], *fields["rexpr"].get("List", {}).get("items", [fields["rexpr"]])]
+    left, right = fields["lexpr"], fields["rexpr"]
+    if "List" in right:  # IN or BETWEEN
+        return [left, *right["List"]["items"]]
+    return [left, right]
 
 
 class Binder(Walker):
@@ -153,11 +170,13 @@ class Binder(Walker):
             self._mark_label(constant, column.type)
 
     def _cast_sequence(self, arguments: list[Node]) -> None:
+        """Turn nextval('s') into nextval('public.s'::regclass), which is what the server stores."""
         if string_constant(arguments[0]) is not None:
             self._qualify_constant(arguments[0])
             cast_in_place(arguments[0], _type_name(Name(CATALOG, "regclass")))
 
     def _qualify_constant(self, value: Node) -> None:
+        """Qualify the relation that a string names."""
         if text := string_constant(value):
             name = resolve(self.state, "relation", split_name(text))
             value["A_Const"]["sval"]["sval"] = qualified(name)
@@ -165,8 +184,9 @@ class Binder(Walker):
     def _mark_label(self, value: Node, type_text: str) -> None:
         """Cast a string that is an enum's label, so that a rename of the label finds it."""
         name = declared_type(self.state, type_text)
-        is_label = name and is_enum(self.state, name) and not type_text.endswith("[]")
-        if name and is_label and string_constant(value) is not None:
+        if name is None or type_text.endswith("[]"):
+            return
+        if is_enum(self.state, name) and string_constant(value) is not None:
             cast_in_place(value, _type_name(name))
 
 
@@ -183,8 +203,9 @@ def pin_time(state: State, value: Node, type_text: str) -> None:
 
 
 def _iso_date(date: re.Match[str], order: str) -> str:
+    """Return a date as year-month-day, given the order of its numbers, such as "DMY"."""
     year, month, day = (date[order.index(field) + 1] for field in "YMD")
-    if len(year) <= 2:
+    if len(year) <= 2:  # the server reads 70 to 99 as 19xx, and the rest as 20xx
         year = str(int(year) + (2000 if int(year) < 70 else 1900))
     return f"{year}-{month:0>2}-{day:0>2}"
 
@@ -195,11 +216,13 @@ def is_enum(state: State, name: Name) -> bool:
 
 
 def expression_text(state: State, expression: Node, scope: ColumnScope | None = None) -> str:
+    """Qualify an expression's names in place, and return its SQL."""
     Binder(state).visit(expression, scope or no_scope())
     return print_expression(expression)
 
 
 def row_expression(state: State, expression: Node | None, table: Name) -> str | None:
+    """Return the SQL of an expression over a table's row, such as a CHECK."""
     return expression_text(state, expression, row_scope(state, table)) if expression else None
 
 
@@ -211,17 +234,24 @@ def value_text(state: State, expression: Node, type_text: str) -> str:
     text = string_constant(expression)
     if text is None:
         return print_expression(expression)
-    cast = _CAST_DEFAULTS.get(type_text.partition("(")[0]) if type_text[-1:] != "]" else None
-    name = None if cast else declared_type(state, type_text)
-    if type_text.endswith("text[]") or (name and is_enum(state, name)):
-        cast = without_modifier(type_text)
-    elif type_text.startswith(("interval ", "interval(")):  # these decide how the text is read
-        cast = type_text
+    cast = _printed_cast(state, type_text)
     return f"{quote_string(text)}::{cast}" if cast else quote_string(text)
 
 
+def _printed_cast(state: State, type_text: str) -> str | None:
+    """Return the cast to print after a string that is assigned to a type, if any."""
+    if type_text.endswith("text[]"):
+        return without_modifier(type_text)
+    if type_text.startswith(("interval ", "interval(")):  # these decide how the text is read
+        return type_text
+    if not type_text.endswith("]") and (cast := _CAST_DEFAULTS.get(type_text.partition("(")[0])):
+        return cast
+    name = declared_type(state, type_text)
+    return without_modifier(type_text) if name and is_enum(state, name) else None
+
+
 def column_default(state: State, expression: Node | None, type_text: str) -> str | None:
-    """Keep a NULL where the type may be a domain, whose own default it would override."""
+    """Print a column's default. NULL is kept where it may override a domain's default."""
     null = NULL if expression and "." in type_text else None
     return default_text(state, expression, type_text) or null
 

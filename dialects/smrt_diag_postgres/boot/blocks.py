@@ -39,10 +39,12 @@ _HARMLESS_COMMAND = re.compile(
 
 
 class _ReturnError(Exception):
-    pass
+    """RETURN leaves the block."""
 
 
 class Block:
+    """Runs one DO block. `apply` applies each SQL statement in it to the state."""
+
     def __init__(self, state: State, text: str, apply: Callable[[Node | None, str], None]) -> None:
         self.state = state
         self.text = text
@@ -149,7 +151,8 @@ class Block:
     def _execute(self, sql: str) -> None:
         for tree in parse_statement(sql):
             self.apply(tree, sql)
-            self.changes += effects.ignored_as(self.state, tree) is None
+            if effects.ignored_as(self.state, tree) is None:
+                self.changes += 1
 
     def _value(self, expression: Node) -> object:
         try:
@@ -214,8 +217,11 @@ def _query(expression: Node) -> str:
 
 
 def _handler(block: Node, condition: str) -> list[Node] | None:
+    """Return the statements of the exception handler that catches a condition, if one does."""
+    if not condition:  # an unknown effect, not an error
+        return None
     handlers = block.get("exceptions", {}).get("PLpgSQL_exception_block", {}).get("exc_list", ())
-    for handler in (node["PLpgSQL_exception"] for node in handlers if condition):
+    for handler in (node["PLpgSQL_exception"] for node in handlers):
         names = (node["PLpgSQL_condition"]["condname"] for node in handler["conditions"])
         if {_SQLSTATES.get(name, name) for name in names} & {condition, "others"}:
             return list(handler.get("action", ()))

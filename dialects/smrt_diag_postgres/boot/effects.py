@@ -69,14 +69,19 @@ def doubt_text(state: State, cause: str, text: str, subject: Key | None = None) 
     """Record an unknown effect on all that a text names, or that a routine which it calls does."""
     words = _words(text)
     for name, overloads in state.routines.items():
-        for routine in overloads if name.name in words else ():
-            words |= _words(routine.traits.get(traits.BODY, ""))
+        if name.name in words:
+            for routine in overloads:
+                words |= _words(routine.traits.get(traits.BODY, ""))
     holders = {**state.relations, **state.indexes}
     named: list[Key] = [r.key for name, r in holders.items() if name.name in words]
     # A routine or schema is named in passing far more often than it is changed.
-    passing = {traits.SCHEMA, *(() if _CHANGES_ROUTINE.search(text) else traits.ROUTINE_KINDS)}
+    passing = {traits.SCHEMA}
+    if not _CHANGES_ROUTINE.search(text):
+        passing.update(traits.ROUTINE_KINDS)
     named += (key for key in state.objects if key.name.name in words and key.kind not in passing)
-    state.doubt(cause, *named, *filter(None, [subject]))
+    if subject:
+        named.append(subject)
+    state.doubt(cause, *named)
 
 
 def _words(text: str) -> set[str]:
@@ -93,6 +98,7 @@ def doubt_statement(state: State, cause: str, tree: Node, text: str) -> None:
 
 
 def _subject(state: State, kind: str, fields: Node) -> Key | None:
+    """Return what a statement creates or alters, for the kinds of statement that say so."""
     if target := fields.get("relation") or fields.get("table") or fields.get("view"):
         name = state.locate("relation", name_parts(target))
         if kind in _PART_STATEMENTS:

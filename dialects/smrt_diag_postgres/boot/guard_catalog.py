@@ -110,8 +110,10 @@ def _constraints(state: State, hints: Hints) -> Iterator[Row]:
     holders = state.constraints.get(str(wanted), []) if wanted else _relations(state, hints)
     for relation in holders:
         for part in filter(is_constraint, relation.parts()):
-            kind = "CHECK" if isinstance(part, CheckConstraint) else "FOREIGN KEY"
-            kind = part.constraint or "" if isinstance(part, Index) else kind
+            if isinstance(part, Index):
+                kind = part.constraint or ""
+            else:
+                kind = "CHECK" if isinstance(part, CheckConstraint) else "FOREIGN KEY"
             yield _row(
                 conname__constraint_name=part.name,
                 connamespace__constraint_schema__table_schema=relation.name.schema,

@@ -42,6 +42,7 @@ class UnknowableError(Exception):
 
 
 def evaluate(state: State, expression: Node, rows: Rows) -> object:
+    """Return an expression's value, with None for NULL, or raise `UnknowableError`."""
     kind, fields = unwrap(expression)
     if kind == "A_Const":
         return _constant(expression)
@@ -52,9 +53,8 @@ def evaluate(state: State, expression: Node, rows: Rows) -> object:
     if kind == "BoolExpr":
         return _logic(state, fields, rows)
     if kind == "NullTest":
-        return (evaluate(state, fields["arg"], rows) is None) == (
-            fields["nulltesttype"] == "IS_NULL"
-        )
+        is_null = evaluate(state, fields["arg"], rows) is None
+        return is_null if fields["nulltesttype"] == "IS_NULL" else not is_null
     if kind == "A_Expr" and "lexpr" in fields:
         return _operation(state, fields, rows)
     if kind == "SubLink":
@@ -89,6 +89,7 @@ def _column(reference: Node, rows: Rows) -> object:
 
 
 def _logic(state: State, fields: Node, rows: Rows) -> bool | None:
+    """Work out AND, OR or NOT. One operand that decides is enough, though others are unknown."""
     if fields["boolop"] == "NOT_EXPR":
         value = evaluate(state, fields["args"][0], rows)
         return None if value is None else not value
@@ -206,6 +207,7 @@ def _subquery(state: State, link: Node, outer: Rows) -> object:
 
 
 def _matches(state: State, query: Node, outer: Rows) -> Iterator[Rows]:
+    """Yield each combination of catalog rows that a query's conditions accept."""
     tables: list[Node] = []
     conditions = [query["whereClause"]] if "whereClause" in query else []
     pending = list(query.get("fromClause", ()))

@@ -10,10 +10,12 @@ from smrt_diag_postgres.syntax import clauses
 from smrt_diag_postgres.syntax.names import qualified
 from smrt_diag_postgres.syntax.parser import Node, option_name, options, strings
 
+# As in pg_cast.castcontext, where "e" is for a cast that must be explicit.
 _CONTEXTS = {"COERCION_IMPLICIT": "i", "COERCION_ASSIGNMENT": "a"}
 
 
 def cast_name(state: State, source: Node, target: Node) -> Name:
+    """Return the name that stands for a cast, such as `(text AS integer)`."""
     return Name("", f"({argument_type(state, source)} AS {argument_type(state, target)})")
 
 
@@ -29,6 +31,7 @@ def create_cast(state: State, statement: Node) -> None:
 
 
 def operands(state: State, types: list[Node | None]) -> str:
+    """Return an operator's operand types as a list in text. A prefix operator has only one."""
     return ", ".join(argument_type(state, node["TypeName"]) for node in types if node)
 
 

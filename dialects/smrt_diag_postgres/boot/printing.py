@@ -20,10 +20,11 @@ _QUANTIFIERS = {"AEXPR_OP_ANY": "ANY", "AEXPR_OP_ALL": "ALL"}
 
 
 class _NotSimpleError(Exception):
-    pass
+    """The expression has a part whose form on the server is not imitated here."""
 
 
 def print_expression(expression: Node) -> str:
+    """Return an expression's SQL: as the server prints it if it is simple, else as parsed."""
     try:
         return _simple(expression)
     except _NotSimpleError:
@@ -31,22 +32,27 @@ def print_expression(expression: Node) -> str:
 
 
 def print_partition_key(specification: Node) -> str:
+    """Return what follows PARTITION BY, as the server prints it."""
     elements = []
     for _, element in map(unwrap, specification["partParams"]):
         expression = key_expression(element)
         text = print_expression(expression)
-        collation, operator_class = (strings(element.get(f)) for f in ("collation", "opclass"))
+        is_bare = "FuncCall" in expression or "ColumnRef" in expression
+        collation = strings(element.get("collation"))
+        operator_class = strings(element.get("opclass"))
         elements.append(
             words(
-                text if expression.keys() & {"FuncCall", "ColumnRef"} else f"({text})",
+                text if is_bare else f"({text})",
                 f"COLLATE {dotted(collation)}" if collation else None,
                 dotted(operator_class) if operator_class else None,
             )
         )
-    return f"{specification['strategy'].rpartition('_')[2]} ({', '.join(elements)})"
+    strategy = specification["strategy"].removeprefix("PARTITION_STRATEGY_")
+    return f"{strategy} ({', '.join(elements)})"
 
 
 def _simple(expression: Node) -> str:
+    """Print an expression as the server would, or raise `_NotSimpleError`."""
     kind, fields = unwrap(expression)
     if kind == "A_Const":
         return _constant(expression)
@@ -82,14 +88,16 @@ def _constant(expression: Node) -> str:
     if "bsval" in fields:
         raise _NotSimpleError
     if text.startswith("-"):
+        # The server prints a negative integer as a string with a cast.
         return f"'{text}'::integer" if "ival" in fields else f"({text})"
     return "NULL" if "isnull" in fields else text
 
 
 def _operand(expression: Node) -> str:
+    """Print what a cast applies to."""
     text = _simple(expression)
-    is_whole = "A_ArrayExpr" in expression or "sval" in expression.get("A_Const", ())
-    return text if text == "ARRAY[]" or (is_whole and text.startswith("'")) else f"({text})"
+    is_string = "sval" in expression.get("A_Const", ())
+    return text if is_string or text == "ARRAY[]" else f"({text})"
 
 
 def _call(fields: Node) -> str:

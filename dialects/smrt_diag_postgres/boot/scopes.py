@@ -10,6 +10,7 @@ from smrt_diag_postgres.syntax.labels import label, target_label
 from smrt_diag_postgres.syntax.parser import Node, name_parts, string_nodes, strings, unwrap
 
 Columns = dict[str, Column]
+References = list[list[Node]]  # each is the `fields` of a ColumnRef, such as the parts of t.a
 _STAR: Node = {"A_Star": {}}
 _OWN_CLAUSES = frozenset({"withClause", "fromClause", "targetList", "sortClause", "distinctClause"})
 
@@ -24,17 +25,21 @@ class Source(NamedTuple):
 
 
 class ColumnScope(NamedTuple):
+    """The FROM entries and CTEs that one level of a query sees, and the level around it."""
+
     sources: list[Source]
     ctes: dict[str, Columns | None]
     outer: "ColumnScope | None" = None
 
     def levels(self) -> Iterator["ColumnScope"]:
+        """Yield this level, then each enclosing one."""
         scope: ColumnScope | None = self
         while scope:
             yield scope
             scope = scope.outer
 
     def source(self, alias: str, schema: str | None = None) -> Source | None:
+        """Return the innermost source with an alias, and in a schema if one is given."""
         for level in self.levels():
             for source in level.sources:
                 home = source.relation and source.relation.schema
@@ -55,13 +60,17 @@ class ColumnScope(NamedTuple):
                 if source.columns and name in source.columns:
                     return source, name
             if any(source.columns is None for source in level.sources):
-                break
+                break  # the column may be one of the unknown ones, which hide the outer levels
         source = self.source(name) if name else None
         return (source, None) if source else None
 
     def column(self, expression: Node) -> Column | None:
+        """Return the column that an expression is, if it is nothing but a known column."""
         found = self.find(expression["ColumnRef"]) if "ColumnRef" in expression else None
-        return (found[0].columns or {}).get(found[1] or "") if found else None
+        if found is None:
+            return None
+        source, name = found
+        return source.columns.get(name) if source.columns and name else None
 
 
 Scope = ColumnScope
@@ -83,16 +92,16 @@ class Walker:
     def on_column(
         self, reference: Node, source: Source, column: str | None, scope: ColumnScope
     ) -> None:
-        pass
+        """Called for a reference to a source's column, or to its whole row if that is None."""
 
     def on_unknown_column(self, reference: Node) -> None:
-        pass
+        """Called for a reference whose source cannot be told."""
 
     def on_relation(self, relation: Node, name: Name) -> None:
-        pass
+        """Called for a table or view in FROM, with the name that it resolves to."""
 
     def on_merge(self, columns: list[str], sources: list[Source]) -> None:
-        pass
+        """Called for the columns that USING or NATURAL merges, with the joined sources."""
 
     def on_node(self, kind: str, fields: Node, scope: ColumnScope) -> None:
         """Called for any other node or field, after its children."""
@@ -121,7 +130,7 @@ class Walker:
     def select(self, query: Node, outer: ColumnScope) -> Columns | None:
         """Visit a query, and return its result columns if all are known."""
         scope = self._with(query, outer)
-        if "larg" in query:
+        if "larg" in query:  # UNION and the like, whose columns the left side names
             columns = self.select(query["larg"], scope)
             self.select(query["rarg"], scope)
             self.visit([query.get("limitCount", {}), query.get("limitOffset", {})], scope)
@@ -132,6 +141,7 @@ class Walker:
         for item in (*query.get("sortClause", ()), *query.get("distinctClause", ())):
             expression = item["SortBy"]["node"] if "SortBy" in item else item
             is_bare = len(expression.get("ColumnRef", {}).get("fields", ())) == 1
+            # In ORDER BY and DISTINCT ON, a bare name means a result column if there is one.
             if not (is_bare and label(expression) in outputs):
                 self.visit(item, scope)
         self.visit({k: v for k, v in query.items() if k not in _OWN_CLAUSES}, scope)
@@ -141,6 +151,7 @@ class Walker:
         return columns
 
     def _with(self, query: Node, outer: ColumnScope) -> ColumnScope:
+        """Visit a statement's CTEs, and return a new level that holds them."""
         scope = ColumnScope([], {}, outer)
         clause = query.get("withClause", {})
         ctes = [node["CommonTableExpr"] for node in clause.get("ctes", ())]
@@ -156,6 +167,7 @@ class Walker:
         return scope
 
     def _write(self, statement: Node, outer: ColumnScope) -> None:
+        """Visit an INSERT, UPDATE, DELETE or MERGE."""
         scope = self._with(statement, outer)
         self.visit(statement.get("selectStmt", {}), scope)
         listed = ("fromClause", "usingClause")
@@ -165,7 +177,8 @@ class Walker:
         done = (*listed, "withClause", "selectStmt", "relation")
         self.visit({k: v for k, v in statement.items() if k not in done}, scope)
 
-    def _targets(self, query: Node, scope: ColumnScope, star: list[list[Node]]) -> Columns | None:
+    def _targets(self, query: Node, scope: ColumnScope, star: References) -> Columns | None:
+        """Expand and visit a select list, and return its columns if all are known."""
         targets = [new for old in query.get("targetList", ()) for new in _expand(old, scope, star)]
         if targets:
             query["targetList"] = targets
@@ -179,10 +192,11 @@ class Walker:
                 target["name"] = name
             columns[name] = _result_column(name, value, origin)
             fields = unwrap(value)[1]
-            complete &= _STAR not in (fields.get("fields") or fields.get("indirection") or ())
+            if _STAR in (fields.get("fields") or fields.get("indirection") or ()):
+                complete = False  # a `*` that could not be expanded
         return columns if complete and len(columns) == len(targets) else None
 
-    def _from(self, item: Node, scope: ColumnScope) -> list[list[Node]]:
+    def _from(self, item: Node, scope: ColumnScope) -> References:
         """Add an item's sources to the scope, and return the references that `*` stands for."""
         kind, fields = unwrap(item)
         if kind == "JoinExpr":
@@ -207,24 +221,21 @@ class Walker:
         return _references(scope.sources[-1])
 
     def _relation(self, fields: Node, scope: ColumnScope) -> tuple[Name | None, Columns | None]:
-        for level in scope.levels() if "schemaname" not in fields else ():
-            if fields["relname"] in level.ctes:
-                return None, level.ctes[fields["relname"]]
+        """Return the relation that a name in FROM means, or None for a CTE, and its columns."""
+        if "schemaname" not in fields:
+            for level in scope.levels():
+                if fields["relname"] in level.ctes:
+                    return None, level.ctes[fields["relname"]]
         name = self.state.resolve("relation", name_parts(fields))
         self.on_relation(fields, name)
         return name, self.state.columns_of(name)
 
-    def _join(self, join: Node, scope: ColumnScope) -> list[list[Node]]:
+    def _join(self, join: Node, scope: ColumnScope) -> References:
         first = len(scope.sources)
         left, right = self._from(join["larg"], scope), self._from(join["rarg"], scope)
         joined = scope.sources[first:]
         self.visit(join.get("quals", {}), scope._replace(sources=joined))
-        if any(parts[-1] == _STAR for parts in left + right) and (
-            "quals" not in join or "alias" in join
-        ):
-            star = None if join.keys() & {"isNatural", "usingClause", "alias"} else left + right
-        else:
-            star = _merged(join, left, right)
+        star = _join_columns(join, left, right)
         if merged := strings(join.get("usingClause")):
             self.on_merge(merged, joined)
             scope.sources.insert(first, Source("", {name: Column(name, "") for name in merged}))
@@ -239,25 +250,36 @@ class Walker:
         return _references(scope.sources[-1])
 
 
-def _merged(join: Node, left: list[list[Node]], right: list[list[Node]]) -> list[list[Node]]:
+def _join_columns(join: Node, left: References, right: References) -> References | None:
+    """Return the references that `*` stands for over a join, or None if they cannot be told."""
+    all_known = all(parts[-1] != _STAR for parts in left + right)
+    if all_known:
+        return _merged(join, left, right)
+    if join.keys() & {"isNatural", "usingClause", "alias"}:
+        return None
+    return left + right
+
+
+def _merged(join: Node, left: References, right: References) -> References:
     """Return a join's columns, the merged ones first. NATURAL is fixed as USING, like `*`."""
     shared = [parts[-1] for parts in left if any(parts[-1] == other[-1] for other in right)]
     if shared and join.pop("isNatural", False):
         join["usingClause"] = shared
     merged = join.get("usingClause", [])
-    return [[name] for name in merged] + [
-        parts for parts in left + right if parts[-1] not in merged
-    ]
+    others = [parts for parts in left + right if parts[-1] not in merged]
+    return [[name] for name in merged] + others
 
 
-def _references(source: Source) -> list[list[Node]]:
+def _references(source: Source) -> References:
+    """Return the references that `alias.*` stands for."""
     qualifier = string_nodes(source.alias) if source.alias else []
     if source.columns is None:
         return [[*qualifier, _STAR]]
     return [[*qualifier, name] for name in string_nodes(*source.columns)]
 
 
-def _expand(target: Node, scope: ColumnScope, star: list[list[Node]]) -> list[Node]:
+def _expand(target: Node, scope: ColumnScope, star: References) -> list[Node]:
+    """Return the entries that a `*` in a select list stands for, or else the entry itself."""
     reference = target["ResTarget"]["val"].get("ColumnRef")
     if not reference or reference["fields"][-1] != _STAR:
         return [target]
@@ -270,12 +292,14 @@ def _expand(target: Node, scope: ColumnScope, star: list[list[Node]]) -> list[No
 
 
 def _result_column(name: str, value: Node, origin: Column | None) -> Column:
+    """Return a query's column. Its type is known only for a plain column or a cast."""
     if origin:
         return Column(name, origin.type, collation=origin.collation)
     return Column(name, format_type(value["TypeCast"]["typeName"]) if "TypeCast" in value else "")
 
 
 def renamed_columns(columns: Columns | None, aliases: list[Node] | None) -> Columns | None:
+    """Return the columns with the first ones renamed, as by `AS t (a, b)`."""
     if columns is None or not aliases:
         return columns
     names = strings(aliases) + list(columns)[len(aliases) :]

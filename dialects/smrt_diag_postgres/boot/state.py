@@ -36,7 +36,11 @@ Key = Name | ObjectKey
 
 
 class RefusedError(Exception):
-    """The server would raise the named condition, or the statement's effect is unknown."""
+    """A statement cannot be applied.
+
+    `condition` is the server's name for the error, such as "duplicate_table". It is empty if the
+    server might accept the statement, but its effect is unknown.
+    """
 
     def __init__(self, condition: str, message: str, subject: Key | None = None) -> None:
         super().__init__(message)
@@ -49,6 +53,7 @@ class AlreadyGoneError(RefusedError):
 
 
 def unknown(message: str, subject: Key | None = None) -> RefusedError:
+    """Return the error for a statement whose effect is unknown. No exception handler catches it."""
     return RefusedError("", message, subject)
 
 
@@ -96,9 +101,11 @@ class Relation:
         return [*self.table.indexes, *self.table.checks, *self.table.foreign_keys]
 
     def family(self, recurse: bool = True) -> list["Relation"]:
-        """Return the relation and, unless told not to, its descendants."""
-        below = (member for child in self.children for member in child.family())
-        return [*dict.fromkeys([self, *below])] if recurse and self.children else [self]
+        """Return the relation and, if `recurse`, its partitions and heirs at every depth."""
+        if not (recurse and self.children):
+            return [self]
+        descendants = [member for child in self.children for member in child.family()]
+        return list(dict.fromkeys([self, *descendants]))  # an heir of two parents is met twice
 
     def ancestors(self) -> Iterator["Relation"]:
         for parent in self.parents:
@@ -106,6 +113,7 @@ class Relation:
             yield from parent.ancestors()
 
     def column(self, name: str) -> Column:
+        """Return a column, or raise `RefusedError`."""
         if name not in self.table.columns:
             message = f"{qualified(self.name)} has no column {name}"
             raise RefusedError("undefined_column", message, self.key)
@@ -124,10 +132,12 @@ class Domain(SchemaObject):
 
 
 def is_constraint(part: Part) -> bool:
+    """Say whether a part is a constraint, and not a plain index."""
     return not isinstance(part, Index) or part.constraint is not None
 
 
 def set_trait(holder: Table | SchemaObject, trait: Trait, value: str | None) -> None:
+    """Set a trait, or remove it if the value is empty."""
     if value:
         holder.traits[trait] = value
     else:
@@ -135,9 +145,11 @@ def set_trait(holder: Table | SchemaObject, trait: Trait, value: str | None) -> 
 
 
 class State:
+    """What the scripts have declared so far, with the settings of the session that runs them."""
+
     def __init__(self, base_path: tuple[str, ...], live: LiveLookups) -> None:
         self.live = live
-        self.base_path = base_path
+        self.base_path = base_path  # the search path with which each script starts
         self.path = base_path
         self.time_zone = ""  # if a script has set one
         self.date_order = ""  # likewise, such as "DMY"
@@ -153,7 +165,7 @@ class State:
         self.has_temporaries = False
         self.place = ""  # file and line of the current statement
         self.doubts: list[Doubt] = []
-        self.ignored: Counter[str] = Counter()
+        self.ignored: Counter[str] = Counter()  # how many statements, by kind
 
     def doubt(self, cause: str, *subjects: Key | None) -> None:
         """Record that the current statement's effect is unknown, and on what."""
@@ -161,6 +173,7 @@ class State:
             self.doubts.append(Doubt(self.place, cause, subject))
 
     def note_mentions(self, sql: str | None) -> None:
+        """Add the qualified names in a text to `mentioned`."""
         self.mentioned.update(mention.name for mention in mentions_in(sql or ""))
 
     def add_part(self, relation: Relation, part: Part) -> None:
@@ -182,6 +195,7 @@ class State:
         self.unregister(relation, part)
 
     def register(self, relation: Relation, part: Part) -> None:
+        """Enter an index or constraint in the tables by which it is found."""
         if isinstance(part, Index):
             self.indexes[Name(relation.table.name.schema, part.name)] = relation
             if not part.constraint:
@@ -191,6 +205,7 @@ class State:
         self.constraints.setdefault(part.name, []).append(relation)
 
     def unregister(self, relation: Relation, part: Part) -> None:
+        """Undo `register`, as is needed before a part or its relation is renamed."""
         if isinstance(part, Index):
             self.indexes.pop(Name(relation.name.schema, part.name), None)
         elif isinstance(part, ForeignKey):
@@ -199,6 +214,7 @@ class State:
             self.constraints[part.name].remove(relation)
 
     def keys_to(self, target: Name) -> list[tuple[Relation, ForeignKey]]:
+        """Return each foreign key that refers to a table, with the relation that holds it."""
         return [
             (relation, key)
             for relation in dict.fromkeys(self.referrers.get(target, ()))
@@ -224,8 +240,11 @@ class State:
         return [item for item in self.objects.values() if item.table == table]
 
     def user_type(self, name: Name) -> SchemaObject | None:
-        found = (self.objects.get(ObjectKey(kind, name)) for kind in traits.TYPE_KINDS)
-        return next(filter(None, found), None)
+        """Return the declared enum, domain, composite or range type of this name."""
+        for kind in traits.TYPE_KINDS:
+            if found := self.objects.get(ObjectKey(kind, name)):
+                return found
+        return None
 
     def home_of(self, item: SchemaObject) -> str:
         """Return the schema that an object is in."""
@@ -237,6 +256,7 @@ class State:
         return ObjectKey(traits.SCHEMA, Name("", name)) in self.objects
 
     def has_relation(self, name: Name) -> bool:
+        """Say whether a name is taken. Tables, views, indexes and sequences share their names."""
         return name in self.relations or name in self.indexes or name in self.sequences
 
     def is_new_relation(self, name: Name, statement: Node) -> bool:
@@ -248,6 +268,7 @@ class State:
         raise RefusedError("duplicate_table", f"{qualified(name)} already exists")
 
     def declares(self, kind: NameKind, name: Name) -> bool:
+        """Say whether the scripts have created something of this kind and name."""
         if kind == "relation":
             return self.has_relation(name) or ObjectKey(traits.COMPOSITE, name) in self.objects
         if kind == "type":
@@ -267,6 +288,7 @@ class State:
         return (candidates or self.base_path)[0]
 
     def new_name(self, parts: list[str]) -> Name:
+        """Return the name that CREATE gives an object, from the parts that were written."""
         return Name(parts[-2] if len(parts) > 1 else self.creation_schema(), parts[-1])
 
     def new_relation_name(self, relation: Node) -> Name:
@@ -284,6 +306,7 @@ class State:
             return Name(CATALOG, name)
         if kind == "function" and name in _COMMON_FUNCTIONS:
             return Name(CATALOG, name)
+        # The server looks in the temporary schema first, but never for a function.
         path = self.path if kind == "function" else (TEMPORARY, *self.path)
         for schema in path:
             if self.declares(kind, Name(schema, name)):
@@ -291,13 +314,14 @@ class State:
                 hidden = kind == "function" and CATALOG in self.live.homes(kind, name)
                 return Name(CATALOG if hidden else schema, name)
         homes = self.live.homes(kind, name)
-        if home := next((schema for schema in (CATALOG, *path) if schema in homes), None):
-            return Name(home, name)
+        for schema in (CATALOG, *path):
+            if schema in homes:
+                return Name(schema, name)
         # The login that runs the scripts may have an extension's schema on its own path.
         if kind != "relation" and len(homes) == 1:
             return Name(min(homes), name)
-        is_users = kind == "relation" and not name.startswith("pg_")
-        return Name(self.creation_schema() if is_users else CATALOG, name)
+        is_user_relation = kind == "relation" and not name.startswith("pg_")
+        return Name(self.creation_schema() if is_user_relation else CATALOG, name)
 
     def locate(self, kind: NameKind, parts: list[str]) -> Name:
         """Return the declared object that a name refers to, or where it would have been."""
@@ -308,6 +332,7 @@ class State:
         return self.new_name(parts)
 
     def relation(self, name: Name) -> Relation:
+        """Return a declared table or view, or raise `RefusedError`."""
         if name not in self.relations:
             raise RefusedError("undefined_table", f"no script creates {qualified(name)}", name)
         return self.relations[name]

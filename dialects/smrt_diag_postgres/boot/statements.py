@@ -12,6 +12,7 @@ from smrt_diag_postgres.syntax.parser import Node, ParseError
 # The parser's output stage recurses once for each operator of a chain, without a depth check.
 _CHAIN_LIMIT = 10_000
 
+# A semicolon or backslash, or the start of what hides one: a quote, comment or dollar quote.
 _TOKEN = re.compile(
     r"""[;\\]
     | '(?<=[eE]')(?<![\w$][eE]')(?:[^'\\]|\\.|'')*+'? | '[^']*+'? | "[^"]*+"?
@@ -26,7 +27,9 @@ _ATOMIC = re.compile(r"\bBEGIN\s+ATOMIC\b", re.IGNORECASE)
 _END = re.compile(r"\bEND\b", re.IGNORECASE)
 _INLINE_COPY = re.compile(r"\\?COPY\b.*\bFROM\s+STDIN\b", re.IGNORECASE | re.DOTALL)
 _COPY_END = re.compile(r"^[ \t]*\\\.[ \t\r]*$", re.MULTILINE)
+# The psql commands that end a statement, as a semicolon does.
 _SENDING_COMMAND = re.compile(r"\\(?:g|gx|gset|gexec|gdesc|watch|crosstabview)\b")
+# What makes a tree deeper: brackets, words that join queries or tables, and operators.
 _LINK = re.compile(
     r"""(?P<edge>[][(),]) | \b(?P<list_link>UNION|INTERSECT|EXCEPT|JOIN)\b
     | [-+*/%^|&#@~<>=!?]+ | :: | \b(?:IS|ISNULL|NOTNULL|IN|COLLATE|AT|OPERATOR|I?LIKE)\b""",
@@ -53,7 +56,8 @@ class Statement(NamedTuple):
 def read_statements(script: Script) -> Iterator[Statement]:
     """Yield the statements, or raise `ScriptError` at the first syntax error."""
     sql = script.sql
-    line, counted = 1, 0
+    line, counted = 1, 0  # the line on which the offset `counted` lies
+    # The statement begins at `start`, and the search for its end goes on from `position`.
     start = position = _skip_blanks(sql, 0)
     while start < len(sql):
         line += sql.count("\n", counted, start)
@@ -88,7 +92,10 @@ def read_statements(script: Script) -> Iterator[Statement]:
 
 
 def _is_within_body(sql: str, start: int, piece: int, end: int) -> bool:
-    """Spare a long BEGIN ATOMIC body from being parsed again at each of its semicolons."""
+    """Say whether the text from `piece` to `end` lies inside a BEGIN ATOMIC body.
+
+    This spares a long body from being parsed again at each of its semicolons.
+    """
     is_continued = start < piece and end < len(sql)
     return (
         is_continued
@@ -108,7 +115,10 @@ def parse_statement(text: str) -> list[Node | None]:
 
 
 def _parsed(label: str, sql: str, start: int, end: int, line: int) -> list[Statement] | None:
-    """Return None if the semicolon is inside the statement, as in BEGIN ATOMIC or a rule."""
+    """Return the statements between two offsets, or raise `ScriptError`.
+
+    Return None if the semicolon at the end is inside a statement, as in BEGIN ATOMIC or a rule.
+    """
     text = sql[start:end]
     try:
         return [Statement(line, text, tree) for tree in parse_statement(text)]
@@ -132,22 +142,34 @@ def _parsed(label: str, sql: str, start: int, end: int, line: int) -> list[State
 def _with_stand_ins(text: str, line: int, *, is_last: bool) -> list[Statement] | None:
     """Parse a statement with psql variables, far enough to tell what it is about."""
     ownerless = _VARIABLE_OWNER.sub(r"\1 CURRENT_USER", text)  # owners are not compared
-    texts = (
-        _VARIABLE.sub(lambda found: "''" if found[1] == "'" else f'":{found[2]}"', ownerless),
-        _VARIABLE.sub(lambda found: "''" if found[1] != '"' else f'":{found[2]}"', ownerless),
+
+    def as_name_unless_string(variable: re.Match[str]) -> str:
+        return "''" if variable[1] == "'" else f'":{variable[2]}"'
+
+    def as_string_unless_name(variable: re.Match[str]) -> str:
+        return f'":{variable[2]}"' if variable[1] == '"' else "''"
+
+    # :'x' is a string and :"x" a name, but a bare :x can be either.
+    attempts = (
+        ownerless,
+        _VARIABLE.sub(as_name_unless_string, ownerless),
+        _VARIABLE.sub(as_string_unless_name, ownerless),
     )
-    for attempt in (ownerless, *texts):
+    for attempt in attempts:
         try:
             trees = parse_statement(attempt)
         except (ParseError, RecursionError) as error:
             if not is_last and text.endswith(";") and str(error).endswith("at end of input"):
                 return None
         else:
-            return [Statement(line, text, tree, attempt != ownerless) for tree in trees]
+            return [
+                Statement(line, text, tree, has_variables=attempt != ownerless) for tree in trees
+            ]
     return [Statement(line, text, None if _DATA.match(text) else {}, has_variables=True)]
 
 
 def _links(text: str) -> Iterator[re.Match[str]]:
+    """Yield the matches of `_LINK` outside quotes and comments."""
     position = 0
     while token := _TOKEN.search(text, position):
         yield from _LINK.finditer(text, position, token.start())
@@ -187,6 +209,7 @@ def _next_boundary(sql: str, position: int) -> int:
 
 
 def _token_end(sql: str, token: re.Match[str]) -> int:
+    """Return where the quote or comment that a token opens ends."""
     if token[0] == "/*":
         return _comment_end(sql, token.start()) or len(sql)
     if token[0].startswith("$"):
@@ -196,6 +219,7 @@ def _token_end(sql: str, token: re.Match[str]) -> int:
 
 
 def _comment_end(sql: str, start: int) -> int | None:
+    """Return where a block comment ends, or None if it never does. Such comments nest."""
     depth = 0
     for edge in _COMMENT_EDGE.finditer(sql, start):
         depth += 1 if edge[0] == "/*" else -1
@@ -205,6 +229,7 @@ def _comment_end(sql: str, start: int) -> int | None:
 
 
 def _skip_blanks(sql: str, position: int) -> int:
+    """Return the first offset from `position` that is neither space nor comment."""
     while blank := _BLANK.match(sql, position):
         position = blank.end()
         end = _comment_end(sql, position) if sql.startswith("/*", position) else None

@@ -26,16 +26,19 @@ class Text(NamedTuple):
     role: Role
     holder: Holder
     relation: Relation | None  # the one that holds a column, index or check
-    store: Callable[[str], None]
+    store: Callable[[str], None]  # puts new SQL in its place
 
     @property
     def owner(self) -> Key | None:
+        """The relation or object that is unchecked if this text is in doubt."""
         if isinstance(self.holder, SchemaObject):
             return key_of(self.holder)
         return self.relation.key if self.relation else None
 
 
 def table_texts(relation: Relation) -> Iterator[Text]:
+    """Yield the SQL in a relation's columns, checks, indexes and partition key."""
+
     def fields(holder: Holder, **roles: Role) -> Iterator[Text]:
         for field, role in roles.items():
             if sql := getattr(holder, field):
@@ -63,12 +66,14 @@ def table_texts(relation: Relation) -> Iterator[Text]:
 
 
 def set_key(index: Index, place: int, field: str, value: str) -> None:
+    """Replace one field of the index's key at a position."""
     keys = list(index.keys)
     keys[place] = keys[place]._replace(**{field: value})
     index.keys = tuple(keys)
 
 
 def object_texts(item: SchemaObject) -> Iterator[Text]:
+    """Yield the SQL in those traits of an object whose names the server tracks."""
     for label, sql in list(sql_traits(item)):
         store = partial(item.traits.__setitem__, label)
         yield Text(sql, traits.form_of(label) or "name", item, None, store)
@@ -95,13 +100,17 @@ def texts_naming(state: State, mention: Mention) -> list[Text]:
 
 
 def _may_name(table: Table, needle: str) -> bool:
-    """A quick test that spares most tables the building of their texts."""
+    """Say quickly whether any of a table's SQL holds the needle, without building `Text`s."""
     for column in table.columns.values():
         if needle in f"{column.type}{column.default}{column.generated}{column.collation}":
             return True
-    keys = (part for index in table.indexes for key in index.keys for part in key[1:])
-    conditions = [index.where for index in table.indexes] + [c.expression for c in table.checks]
-    return any(needle in sql for sql in (*keys, *conditions, *table.traits.values()) if sql)
+    texts: list[str | None] = [check.expression for check in table.checks]
+    texts += table.traits.values()
+    for index in table.indexes:
+        texts.append(index.where)
+        for key in index.keys:
+            texts += (key.expression, key.options)
+    return any(needle in sql for sql in texts if sql)
 
 
 def texts_over(state: State, relation: Relation) -> list[Text]:
@@ -118,9 +127,10 @@ def texts_over(state: State, relation: Relation) -> list[Text]:
 def visit_text(walker: Walker, text: Text) -> None:
     """Run a walker over a text, and store the result if it changed the tree."""
     state, holder = walker.state, text.holder
-    table = (
-        holder.table if isinstance(holder, SchemaObject) else text.relation and text.relation.name
-    )
+    if isinstance(holder, SchemaObject):
+        table = holder.table
+    else:
+        table = text.relation.name if text.relation else None
     scope = row_scope(state, table) if table else no_scope()
     if table and text.role in ("trigger condition", "statement"):
         scope = row_scope(state, table, "new", "old")
@@ -151,14 +161,17 @@ class _ColumnFinder(Walker):
     def on_column(
         self, reference: Node, source: Source, column: str | None, scope: ColumnScope
     ) -> None:
-        self.found |= (source.relation, column) == self.wanted
+        if (source.relation, column) == self.wanted:
+            self.found = True
 
     def on_merge(self, columns: list[str], sources: list[Source]) -> None:
         relation, column = self.wanted
-        self.found |= column in columns and any(source.relation == relation for source in sources)
+        if column in columns and any(source.relation == relation for source in sources):
+            self.found = True
 
 
 def texts_reading(state: State, relation: Relation, column: str) -> Iterator[Text]:
+    """Yield the texts that read one column of a relation."""
     needle = column.replace('"', '""')
     for text in texts_over(state, relation):
         if needle in text.sql:

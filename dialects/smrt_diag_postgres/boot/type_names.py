@@ -53,7 +53,7 @@ def format_type(type_name: Node) -> str:
     is_array = "arrayBounds" in type_name
     if schema and schema[-1] != CATALOG:
         text = extension_type(qualified(Name(schema[-1], name)) + _listed(modifiers))
-    elif name.startswith("_") and name[1:] in BUILT_IN_TYPES:
+    elif name.startswith("_") and name[1:] in BUILT_IN_TYPES:  # _int4 is integer[]
         text, is_array = _built_in(name[1:], modifiers), True
     else:
         text = _built_in(name, modifiers)
@@ -68,6 +68,7 @@ def format_argument_type(type_name: Node) -> str:
 
 
 def is_built_in(text: str) -> bool:
+    """Say whether a type's text names a built-in type, or an array of one."""
     first_word = re.split(r"[ (\[]", text)[0]
     return first_word in _FIRST_WORDS
 
@@ -77,16 +78,27 @@ def _listed(modifiers: list[str]) -> str:
 
 
 def _built_in(name: str, modifiers: list[str]) -> str:
+    """Spell a type of pg_catalog, from its internal name and its modifiers."""
     text = BUILT_IN_TYPES.get(name) or quote(name)
     if not modifiers or not modifiers[0].isdecimal():
         return text + _listed(modifiers)
     if name == "numeric":
-        return text + _listed([*modifiers, "0"][:2])
+        scale = modifiers[1] if len(modifiers) > 1 else "0"
+        return text + _listed([modifiers[0], scale])
     if name == "interval":
-        bits = int(modifiers[0])
-        fields = [field for bit, field in _INTERVAL_FIELDS.items() if bits & bit]
-        span = " to ".join(dict.fromkeys(fields[:1] + fields[-1:]))
-        return text + ("" if bits == _ALL_INTERVAL_FIELDS else f" {span}") + _listed(modifiers[1:])
+        return text + _interval_fields(int(modifiers[0])) + _listed(modifiers[1:])
     if name.startswith("time"):
-        return text.replace(" ", f"({min(int(modifiers[0]), _FINEST_PRECISION)}) ", 1)
+        # The precision follows the first word: timestamp(3) with time zone.
+        precision = min(int(modifiers[0]), _FINEST_PRECISION)
+        return text.replace(" ", f"({precision}) ", 1)
     return _SIZED_NAMES.get(name, text) + _listed(modifiers)
+
+
+def _interval_fields(bits: int) -> str:
+    """Spell the fields that an interval is limited to, such as " day to second"."""
+    if bits == _ALL_INTERVAL_FIELDS:
+        return ""
+    fields = [field for bit, field in _INTERVAL_FIELDS.items() if bits & bit]
+    if len(fields) > 1:
+        return f" {fields[0]} to {fields[-1]}"
+    return " " + "".join(fields)

@@ -22,8 +22,68 @@ CLAUSES = """
     IntoClause ObjectWithArgs PartitionBoundSpec PartitionCmd PartitionElem PartitionSpec RangeVar
     ReplicaIdentityStmt RoleSpec TableLikeClause TriggerTransition TypeName
 """
-IGNORED = {}
-MORE_STATEMENTS = ""
+# The fields that no handler reads, by the reason why.
+IGNORED = {
+    "the server fills it in, and the parser never does": """
+        AlterSeqStmt.for_identity AlterTableCmd.recurse ColumnDef.collOid ColumnDef.cooked_default
+        ColumnDef.generated ColumnDef.identity ColumnDef.identitySequence ColumnDef.inhcount
+        ColumnDef.is_from_type ColumnDef.is_not_null ColumnDef.storage
+        Constraint.cooked_expr Constraint.old_conpfeqop Constraint.old_pktable_oid
+        Constraint.reset_default_tblspc CreateSeqStmt.for_identity CreateSeqStmt.ownerId
+        CreateStmt.constraints CreateStmt.nnconstraints IndexElem.indexcolname IndexStmt.deferrable
+        IndexStmt.excludeOpNames IndexStmt.idxcomment IndexStmt.indexOid IndexStmt.initdeferred
+        IndexStmt.isconstraint IndexStmt.iswithoutoverlaps IndexStmt.oldCreateSubid
+        IndexStmt.oldFirstRelfilelocatorSubid IndexStmt.oldNumber IndexStmt.primary
+        IndexStmt.reset_default_tblspc IndexStmt.transformed IntoClause.viewQuery
+        TableLikeClause.relationOid TypeName.typeOid
+    """,
+    "it repeats what other fields say": """
+        AlterFunctionStmt.objtype AlterTableStmt.objtype AlterTSConfigurationStmt.kind
+        AlterTSConfigurationStmt.override ColumnDef.is_local CreateTableAsStmt.is_select_into
+        RenameStmt.relationType TypeName.typemod VariableSetStmt.jumble_args
+    """,
+    "it decides only whether the server refuses the statement": """
+        AlterDomainStmt.behavior AlterTSConfigurationStmt.missing_ok RangeVar.catalogname
+        RenameStmt.behavior TriggerTransition.isTable
+    """,
+    "the server demands it exactly where the key referred to is WITHOUT OVERLAPS": """
+        Constraint.fk_with_period Constraint.pk_with_period
+    """,
+    "it says how the statement runs, not what it builds": """
+        DropStmt.concurrent IndexStmt.concurrent IntoClause.skipData TransactionStmt.options
+    """,
+    "storage, owners and foreign servers are not compared": """
+        AlterTableCmd.newowner AlterTableCmd.num ColumnDef.compression ColumnDef.fdwoptions
+        ColumnDef.storage_name Constraint.indexspace CreateForeignTableStmt.options
+        CreateForeignTableStmt.servername CreateStmt.accessMethod CreateStmt.tablespacename
+        DefElem.defaction DefElem.defnamespace IndexStmt.tableSpace IntoClause.accessMethod
+        IntoClause.options IntoClause.tableSpaceName
+    """,
+    "the rule is printed whole": """
+        RuleStmt.actions RuleStmt.instead RuleStmt.whereClause
+    """,
+    "a limit: a temporary table lasts to the end of its script, even with ON COMMIT DROP": """
+        CreateStmt.oncommit IntoClause.onCommit
+    """,
+    "a limit: a change to whether a NOT NULL constraint is inherited is not followed": """
+        ATAlterConstraint.noinherit
+    """,
+}
+# What the histories do not reach: mostly fields that are read only if a name is taken or absent.
+MORE_STATEMENTS = """
+    CREATE TABLE t (a int); CREATE TABLE IF NOT EXISTS t (); CREATE TABLE IF NOT EXISTS t AS SELECT;
+    CREATE FOREIGN TABLE f (a int) SERVER s; ALTER SEQUENCE IF EXISTS absent RESTART;
+    CREATE DOMAIN d int; ALTER DOMAIN d DROP CONSTRAINT IF EXISTS absent;
+    CREATE EXTENSION e; CREATE EXTENSION IF NOT EXISTS e; ALTER EXTENSION e UPDATE TO '2';
+    CREATE TRIGGER g AFTER INSERT ON t EXECUTE FUNCTION f();
+    CREATE OR REPLACE TRIGGER g AFTER INSERT ON t EXECUTE FUNCTION f();
+    CREATE RULE r AS ON INSERT TO t DO NOTHING;
+    CREATE OR REPLACE RULE r AS ON INSERT TO t DO NOTHING;
+    ALTER TABLE IF EXISTS absent RENAME TO u; ALTER TABLE IF EXISTS absent SET SCHEMA s;
+    CREATE COLLATION c (locale = 'C'); CREATE COLLATION IF NOT EXISTS c (locale = 'C');
+    CREATE SCHEMA s; CREATE SCHEMA IF NOT EXISTS AUTHORIZATION s;
+    CREATE VIEW v AS SELECT a FROM t; ALTER TABLE t DROP a CASCADE;
+"""
 
 
 class RecordingNode(dict):
@@ -80,4 +140,5 @@ def test_each_field_is_read_or_listed_as_ignored(monkeypatch):
         for field in NODES[kind].fields
         if field.json_name not in asked[kind] and field.json_name != "location"
     ]
-    assert [field for field in unnoticed if field not in ignored] == []
+    unlisted = [field for field in unnoticed if field not in ignored]
+    assert not unlisted, " ".join(unlisted)
