@@ -26,7 +26,7 @@ class LiveLookups:
         self.answers: Answers = {}
 
     def __call__(self) -> PostgresSchema:
-        self._ask(id)
+        self._ask(lambda _: object())
         return postgres_schema(self._wait_for_live())
 
     def _ask(self, question: Callable[..., T], *arguments: Hashable) -> T:

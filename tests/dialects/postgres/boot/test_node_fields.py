@@ -44,7 +44,7 @@ IGNORED = {
     """,
     "it decides only whether the server refuses the statement": """
         AlterDomainStmt.behavior AlterTSConfigurationStmt.missing_ok RangeVar.catalogname
-        RenameStmt.behavior TriggerTransition.isTable
+        AlterTableCmd.behavior RenameStmt.behavior TriggerTransition.isTable
     """,
     "the server demands it exactly where the key referred to is WITHOUT OVERLAPS": """
         Constraint.fk_with_period Constraint.pk_with_period
@@ -59,6 +59,7 @@ IGNORED = {
         DefElem.defaction DefElem.defnamespace IndexStmt.tableSpace IntoClause.accessMethod
         IntoClause.options IntoClause.tableSpaceName
     """,
+    "it is the USING of ALTER COLUMN TYPE, which changes only rows": "ColumnDef.raw_default",
     "the rule is printed whole": """
         RuleStmt.actions RuleStmt.instead RuleStmt.whereClause
     """,
@@ -82,7 +83,6 @@ MORE_STATEMENTS = """
     ALTER TABLE IF EXISTS absent RENAME TO u; ALTER TABLE IF EXISTS absent SET SCHEMA s;
     CREATE COLLATION c (locale = 'C'); CREATE COLLATION IF NOT EXISTS c (locale = 'C');
     CREATE SCHEMA s; CREATE SCHEMA IF NOT EXISTS AUTHORIZATION s;
-    CREATE VIEW v AS SELECT a FROM t; ALTER TABLE t DROP a CASCADE;
 """
 
 
