@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -203,6 +203,13 @@ def dialect_names() -> list[str]:
     """Return the names of the built-in dialects, then of the installed ones."""
     names = [dialect.name for dialect in built_in_dialects()]
     return names + sorted(_entry_points().names.difference(names))
+
+
+def working_dialects() -> Iterator[Dialect]:
+    """Yield every dialect, less any installed one that cannot be imported."""
+    for name in dialect_names():
+        with suppress(ImportError):
+            yield load_dialect(name)
 
 
 def built_in_dialects() -> Iterator[Dialect]:

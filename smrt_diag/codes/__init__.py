@@ -11,7 +11,12 @@ from typing_extensions import TypedDict
 
 Severity = Literal["error", "warning", "info"]
 
-_MODULES_ELSEWHERE = ("smrt_diag.smrt.system_tables.codes",)
+_MODULES_ELSEWHERE = (
+    "smrt_diag.smrt.system_tables.codes",
+    "smrt_diag.smrt.manifests.codes",
+    "smrt_diag.smrt.manifests.check_codes",
+    "smrt_diag.smrt.workspace.codes",
+)
 _CODES_OF_CHECKS = "smrt_diag.diagnosis.table:codes_by_group"
 
 

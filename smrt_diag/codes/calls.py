@@ -68,3 +68,15 @@ INVALID_SCHEMA_SOURCE = Code(
     "The declared schema cannot be loaded: a syntax error, a failing import or a bad path.",
     "Fix the file and line in the message.",
 )
+DIAGNOSTICS_OMITTED = Code(
+    "diagnostics-omitted",
+    "info",
+    "There are more diagnostics than fit the answer.",
+    "Fix those shown and call again, or list all with `dev:knowledge-index`.",
+)
+OBJECT_NOT_FOUND = Code(
+    "object_not_found",
+    "warning",
+    "No registered object has that name.",
+    "List the names with runtime-registry.",
+)

@@ -1,25 +1,15 @@
 """Reading from an engine's error text which table or column it misses."""
 
 import re
+from functools import cache
+from importlib import import_module
 from typing import NamedTuple
 
-_HINT = re.compile("no such|no column|not exist|not have|not found")
+from smrt_diag.dialect import working_dialects
+
+# Every wording has one of these, and looking for them first spares most errors the patterns.
+_HINT = re.compile("no such|no column|not exist|not have|not found|unknown", re.IGNORECASE)
 _NAME = r"""(?:\\?["'`][^"'`\n]{1,200}["'`]|[\w$]+)(?:\.(?:"[^"\n]{1,200}"|[\w$]+)){0,2}"""
-_TABLE, _COLUMN = f"(?P<table>{_NAME})", f"(?P<column>{_NAME})"
-_COMPLAINTS = (
-    # SQLite
-    f"table {_TABLE} has no column named {_COLUMN}",
-    f"no such column: {_COLUMN}",
-    f"no such (?:table|view): {_TABLE}",
-    # PostgreSQL
-    f"column {_COLUMN}(?: of relation {_TABLE})? does not exist",
-    # DuckDB
-    f"table {_TABLE} does not have a column with name {_COLUMN}",
-    f"does not have a column named {_COLUMN}",  # after an alias, not a table
-    f"referenced (?:update )?column {_COLUMN} not found",
-    # PostgreSQL and DuckDB
-    f"(?:relation|table(?: with name)?) {_TABLE} does not exist",
-)
 
 
 class Complaint(NamedTuple):
@@ -34,13 +24,26 @@ def complaint_in(error: str) -> Complaint | None:
     """Return what an error says is missing, or None if it is about something else."""
     if not _HINT.search(error):
         return None
-    for pattern in _COMPLAINTS:
-        if found := re.search(pattern, error, re.IGNORECASE):
+    for pattern in _patterns():
+        if found := pattern.search(error):
             table = found.groupdict().get("table")
             column = found.groupdict().get("column")
             qualifier = column.rpartition(".")[0] if column else None
             return Complaint(_bare_or_none(table), _bare_or_none(column), _bare_or_none(qualifier))
     return None
+
+
+@cache
+def _patterns() -> list[re.Pattern[str]]:
+    """Return the wordings of all engines, since an app's rows may have moved between them."""
+    wordings: list[str] = []
+    for dialect in working_dialects():
+        if dialect.checks_module:
+            wordings += getattr(import_module(dialect.checks_module), "MISSING_NAME_ERRORS", ())
+    groups = {"table": f"(?P<table>{_NAME})", "column": f"(?P<column>{_NAME})"}
+    # A column's error may quote its table's: column "a" of relation "t" does not exist.
+    wordings.sort(key=lambda wording: "{column}" not in wording)
+    return [re.compile(wording.format(**groups), re.IGNORECASE) for wording in wordings]
 
 
 def bare_name(name: str) -> str:

@@ -5,7 +5,7 @@ from importlib import import_module
 
 from smrt_diag.codes import Code
 from smrt_diag.diagnosis.check import Check
-from smrt_diag.dialect import Dialect, dialect_names, load_dialect
+from smrt_diag.dialect import Dialect, working_dialects
 
 _FRAMEWORK_TABLES = ("smrt_diag.smrt.checks",)
 _CORE_TABLE = "smrt_diag.diagnosis.checks"
@@ -23,9 +23,9 @@ def dialect_checks(dialect: Dialect) -> list[Check]:
 def codes_by_group() -> dict[str, list[Code]]:
     """Return the codes of every check, those of all installed dialects included."""
     checks = [*_load(_CORE_TABLE), *_framework_checks()]
-    for name in dialect_names():
+    for dialect in working_dialects():
         with suppress(ImportError):  # a dialect that does not load gives no findings to explain
-            checks += dialect_checks(load_dialect(name))
+            checks += dialect_checks(dialect)
     groups: dict[str, list[Code]] = {}
     seen: set[Code] = set()
     for check in checks:

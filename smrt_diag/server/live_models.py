@@ -7,7 +7,7 @@ from sqlalchemy import Column, MetaData, Table
 from sqlalchemy.orm import Mapper, registry
 from typing_extensions import TypedDict
 
-from smrt_diag.codes import registry as codes
+from smrt_diag.codes import calls
 from smrt_diag.connection.provenance import APP_REGISTRY
 from smrt_diag.errors import ArgumentError
 from smrt_diag.tools.answer import Answer
@@ -56,7 +56,7 @@ def live_registry_tool(models: object) -> Tool[..., LiveRegistry]:
         missing = sorted(wanted.difference(*map(_names, matched)))
         return Answer(
             diagnostics=[
-                codes.OBJECT_NOT_FOUND.diagnostic(f"no model is {name[:200]}") for name in missing
+                calls.OBJECT_NOT_FOUND.diagnostic(f"no model is {name[:200]}") for name in missing
             ],
             data={
                 "provenance": APP_REGISTRY,

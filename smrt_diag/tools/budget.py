@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import zip_longest
 from typing import Any, TypeVar, cast
 
-from smrt_diag.codes import Diagnostic, project, serving
+from smrt_diag.codes import Diagnostic, calls, serving
 from smrt_diag.errors import DiagError
 
 T = TypeVar("T")
@@ -70,7 +70,7 @@ def fit_diagnostics(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
     """Return the first diagnostics, and one that counts the rest if there are too many."""
     kept = fit(diagnostics, _DIAGNOSTIC_CHARS)
     if omitted := len(diagnostics) - len(kept):
-        kept.append(project.DIAGNOSTICS_OMITTED.diagnostic(f"{omitted} more are not shown"))
+        kept.append(calls.DIAGNOSTICS_OMITTED.diagnostic(f"{omitted} more are not shown"))
     return kept
 
 

@@ -4,3 +4,11 @@ CHECKS = (
     "smrt_diag_duckdb.checks.sequences",
     "smrt_diag_duckdb.checks.large_log",
 )
+
+# How the engine tells an app that a table or column is not there, as regular expressions.
+MISSING_NAME_ERRORS = (
+    "table {table} does not have a column with name {column}",
+    "does not have a column named {column}",
+    "referenced (?:update )?column {column} not found",
+    "table with name {table} does not exist",
+)

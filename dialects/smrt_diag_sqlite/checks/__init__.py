@@ -7,3 +7,10 @@ CHECKS = (
     "smrt_diag_sqlite.checks.integrity",
     "smrt_diag_sqlite.checks.foreign_keys",
 )
+
+# How the engine tells an app that a table or column is not there, as regular expressions.
+MISSING_NAME_ERRORS = (
+    "table {table} has no column named {column}",
+    "no such column: {column}",
+    "no such (?:table|view): {table}",
+)

@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from smrt_diag.codes import registry as codes
 from smrt_diag.connection.settings import ConfigError
 from smrt_diag.smrt.config.reader import read_config_value
+from smrt_diag.smrt.manifests import codes
 from smrt_diag.smrt.manifests.classes import ClassIndex
 from smrt_diag.smrt.manifests.loader import PackageLoader
 from smrt_diag.smrt.manifests.merge import merge_tables

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from smrt_diag.codes import Diagnostic
-from smrt_diag.codes import registry as boot_codes
-from smrt_diag.codes import runtime_check as codes
+from smrt_diag.smrt.manifests import check_codes as codes
+from smrt_diag.smrt.manifests import codes as boot_codes
 from smrt_diag.smrt.manifests import ddl
 from smrt_diag.smrt.manifests.classes import CORE_PACKAGE, ClassIndex
 from smrt_diag.smrt.manifests.fields import BASE_FIELDS

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from smrt_diag.codes import registry as codes
+from smrt_diag.smrt.manifests import codes
 from smrt_diag.smrt.manifests.packages import FRAMEWORK_PREFIX, InstalledPackage, find_packages
 from smrt_diag.smrt.manifests.paths import real_path
 from smrt_diag.smrt.manifests.reading import (

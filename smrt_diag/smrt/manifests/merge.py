@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 
-from smrt_diag.codes import registry as codes
-from smrt_diag.smrt.manifests import fields
+from smrt_diag.smrt.manifests import codes, fields
 from smrt_diag.smrt.manifests.classes import ClassIndex, unregistered_parent
 from smrt_diag.smrt.manifests.indexes import ensure_conflict_index
 from smrt_diag.smrt.manifests.naming import shorten

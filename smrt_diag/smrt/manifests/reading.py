@@ -6,9 +6,8 @@ from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from smrt_diag.codes import registry as codes
 from smrt_diag.errors import DiagError, FileError
-from smrt_diag.smrt.manifests import naming
+from smrt_diag.smrt.manifests import codes, naming
 from smrt_diag.smrt.manifests.records import Json, Manifest
 from smrt_diag.smrt.manifests.shapes import ShapeError, check_entry, check_header
 from smrt_diag.system.textfiles import MIB, SCHEMA_LIMIT, display_path, read_text

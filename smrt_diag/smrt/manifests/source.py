@@ -5,12 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from smrt_diag.change import Change
-from smrt_diag.codes import registry as codes
 from smrt_diag.connection.context import Context
 from smrt_diag.dialect import Dialect, Limits, Session
 from smrt_diag.errors import NothingDeclaredError, SourceError
 from smrt_diag.model import Name, Schema, Script
-from smrt_diag.smrt.manifests import ddl, tolerances
+from smrt_diag.smrt.manifests import codes, ddl, tolerances
 from smrt_diag.smrt.manifests.boot import boot_project, package_folder
 from smrt_diag.smrt.manifests.literals import is_one_expression
 from smrt_diag.smrt.manifests.records import MergedTable, Registry

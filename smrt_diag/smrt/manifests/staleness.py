@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from smrt_diag.codes import Diagnostic
-from smrt_diag.codes import registry as codes
 from smrt_diag.errors import FileError
+from smrt_diag.smrt.manifests import codes
 from smrt_diag.smrt.manifests.class_changes import describe_changes
 from smrt_diag.smrt.manifests.reading import source_file
 from smrt_diag.smrt.manifests.records import Json, Manifest, Problems, RegisteredObject, Registry

@@ -5,13 +5,12 @@ from typing import Annotated, Literal
 
 from typing_extensions import TypedDict
 
-from smrt_diag.codes import Diagnostic
-from smrt_diag.codes import registry as codes
+from smrt_diag.codes import Diagnostic, calls
 from smrt_diag.connection.provenance import BOOTED_REGISTRY, SOURCE_SCAN
 from smrt_diag.connection.settings import project_root
 from smrt_diag.errors import ArgumentError
 from smrt_diag.redact import scrub_sql
-from smrt_diag.smrt.manifests import ddl
+from smrt_diag.smrt.manifests import codes, ddl
 from smrt_diag.smrt.manifests.boot import boot_project
 from smrt_diag.smrt.manifests.check import check_registry
 from smrt_diag.smrt.manifests.naming import locale_key
@@ -210,7 +209,7 @@ def _provenance(registry: Registry) -> str:
 
 
 def _not_found(name: str) -> Diagnostic:
-    return codes.OBJECT_NOT_FOUND.diagnostic(f"no class is called {name[:200]}")
+    return calls.OBJECT_NOT_FOUND.diagnostic(f"no class is called {name[:200]}")
 
 
 def _snapshot_diagnostic(found: Diagnostic) -> SnapshotDiagnostic:

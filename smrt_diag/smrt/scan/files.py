@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from smrt_diag.codes import registry as codes
 from smrt_diag.errors import FileError
+from smrt_diag.smrt.manifests import codes
 from smrt_diag.smrt.manifests.paths import confined, real_path
 from smrt_diag.smrt.manifests.reading import file_mentions
 from smrt_diag.smrt.manifests.records import Problems

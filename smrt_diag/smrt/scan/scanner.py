@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from smrt_diag.codes import registry as codes
 from smrt_diag.smrt.javascript.syntax import fault_of, line_of
+from smrt_diag.smrt.manifests import codes
 from smrt_diag.smrt.manifests.classes import ClassIndex, extended_names, unregistered_parent
 from smrt_diag.smrt.manifests.naming import simple_name
 from smrt_diag.smrt.manifests.packages import package_name

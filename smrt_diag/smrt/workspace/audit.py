@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Literal, cast
 
 from smrt_diag.codes import Code
-from smrt_diag.codes import project as codes
 from smrt_diag.connection.provenance import STATIC
 from smrt_diag.smrt.manifests.loader import PackageLoader
 from smrt_diag.smrt.manifests.packages import FRAMEWORK_PREFIX
+from smrt_diag.smrt.workspace import codes
 from smrt_diag.smrt.workspace.loose_json import as_object
 from smrt_diag.smrt.workspace.package import Package
 from smrt_diag.smrt.workspace.results import Audit, AuditFinding, Evidence, Record

@@ -6,12 +6,12 @@ import re
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 
-from smrt_diag.codes import project as codes
-from smrt_diag.codes.registry import STALE_MANIFEST
 from smrt_diag.connection.provenance import STATIC
 from smrt_diag.smrt.manifests.classes import ClassIndex
+from smrt_diag.smrt.manifests.codes import STALE_MANIFEST
 from smrt_diag.smrt.manifests.staleness import compare_with_scan
 from smrt_diag.smrt.manifests.summary import timestamp
+from smrt_diag.smrt.workspace import codes
 from smrt_diag.smrt.workspace.hashes import manifest_hash, text_hashes
 from smrt_diag.smrt.workspace.index import WorkspaceIndex
 from smrt_diag.smrt.workspace.loose_json import as_object, as_text, as_texts

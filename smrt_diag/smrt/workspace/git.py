@@ -10,8 +10,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from smrt_diag.codes import project as codes
 from smrt_diag.errors import ArgumentError, DiagError
+from smrt_diag.smrt.workspace import codes
 from smrt_diag.system.cancel import interruptible
 
 _TIMEOUT_SECONDS = 30

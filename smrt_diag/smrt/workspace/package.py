@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from smrt_diag.codes import Code, Diagnostic
-from smrt_diag.codes import project as codes
 from smrt_diag.errors import DiagError
 from smrt_diag.smrt.manifests.boot import read_table_names
 from smrt_diag.smrt.manifests.classes import ClassIndex
@@ -20,6 +19,7 @@ from smrt_diag.smrt.manifests.paths import confined
 from smrt_diag.smrt.manifests.reading import fill_manifest, read_json
 from smrt_diag.smrt.manifests.records import Json, Manifest
 from smrt_diag.smrt.scan.files import walk_files
+from smrt_diag.smrt.workspace import codes
 from smrt_diag.smrt.workspace.loose_json import as_object, as_text, present
 from smrt_diag.smrt.workspace.models import Model, relationship_features
 from smrt_diag.smrt.workspace.results import Issue, ObjectSource, PackageScope, Record

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from smrt_diag.codes import project as codes
 from smrt_diag.smrt.manifests.fields import has_column
 from smrt_diag.smrt.manifests.records import Json
+from smrt_diag.smrt.workspace import codes
 from smrt_diag.smrt.workspace.loose_json import is_number
 from smrt_diag.smrt.workspace.package import Package
 from smrt_diag.smrt.workspace.results import Issue

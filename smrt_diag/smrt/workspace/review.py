@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from smrt_diag.codes import project as codes
 from smrt_diag.smrt.scan.files import is_source
+from smrt_diag.smrt.workspace import codes
 from smrt_diag.smrt.workspace.freshness import source_issues
 from smrt_diag.smrt.workspace.impact import schema_impact
 from smrt_diag.smrt.workspace.index import WorkspaceIndex

@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import Any
 
 from smrt_diag.codes import Diagnostic
-from smrt_diag.codes import project as codes
 from smrt_diag.errors import ArgumentError
 from smrt_diag.smrt.manifests.fields import BASE_FIELDS, TO_MANY_TYPES
 from smrt_diag.smrt.manifests.naming import column_name
+from smrt_diag.smrt.workspace import codes
 from smrt_diag.smrt.workspace.class_spec import (
     ClassOptions,
     Property,

@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, Unpack
 
 from typing_extensions import TypedDict
 
-from smrt_diag.codes import project as codes
 from smrt_diag.connection.provenance import STATIC
 from smrt_diag.connection.settings import project_root
-from smrt_diag.smrt.workspace import agent_skills, results
+from smrt_diag.smrt.workspace import agent_skills, codes, results
 from smrt_diag.smrt.workspace.class_spec import ClassName, ClassOptions, Property
 from smrt_diag.smrt.workspace.results import NAME_KEYS
 from smrt_diag.tools.answer import Answer

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
 from smrt_diag.codes import Diagnostic
-from smrt_diag.codes import project as codes
 from smrt_diag.errors import DiagError, FileError
 from smrt_diag.smrt.manifests.loader import PackageLoader
 from smrt_diag.smrt.manifests.paths import confined, subfolders
 from smrt_diag.smrt.manifests.reading import read_json
+from smrt_diag.smrt.workspace import codes
 from smrt_diag.smrt.workspace.globs import Glob, Positions
 from smrt_diag.smrt.workspace.loose_json import as_texts
 from smrt_diag.smrt.workspace.package import Package

@@ -70,12 +70,6 @@ STALE_MANIFEST = Code(
     "The manifest no longer matches the model sources, so a diff against it misleads.",
     _REBUILD,
 )
-OBJECT_NOT_FOUND = Code(
-    "object_not_found",
-    "warning",
-    "No registered object has that name.",
-    "List the names with runtime-registry.",
-)
 OBJECT_AMBIGUOUS = Code(
     "object_ambiguous",
     "warning",

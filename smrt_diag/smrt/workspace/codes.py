@@ -16,12 +16,6 @@ NOT_A_MANIFEST = Code(
     "A manifest.json has no `objects`, so it is some other tool's and was passed over.",
     "Nothing to do, unless it should be the s-m-r-t manifest: then build again.",
 )
-DIAGNOSTICS_OMITTED = Code(
-    "diagnostics-omitted",
-    "info",
-    "There are more diagnostics than fit the answer.",
-    "Fix those shown and call again, or list all with `dev:knowledge-index`.",
-)
 NO_OBJECTS = Code(
     "no-smrt-objects-discovered",
     "error",
