@@ -8,6 +8,7 @@ import pytest
 from smrt_diag.diff.results import diff_data
 from tests.support.diffs import apply_steps, assert_clean, assert_repaired, diff
 from tests.support.files import FIXTURES
+from tests.support.postgres_model import server_version
 
 CASES = tomllib.loads((FIXTURES / "drift-cases.toml").read_text(encoding="utf-8"))["case"]
 
@@ -18,6 +19,8 @@ def test_case(case, source, make_database, tmp_path):
     live = make_database(case["engine"], case["live"])
     declared = case["declared"]
     if source == "database":
+        if "NULLS NOT DISTINCT" in declared.upper() and server_version(live.url) < 15:
+            pytest.skip("NULLS NOT DISTINCT came with PostgreSQL 15")
         declared = make_database(case["engine"], declared)
     report = diff(tmp_path, live, declared)
     if case["expect"] == "same":

@@ -2,10 +2,11 @@
 
 import shutil
 import subprocess
+from functools import partial
 
 import psycopg
 
-from tests.support.diffs import compare
+from tests.support import diffs
 from tests.support.files import missing_program
 
 
@@ -26,13 +27,8 @@ def dump(binaries, database, *options):
     return subprocess.check_output(command, encoding="utf-8")
 
 
-def diff(folder, database, source, **options):
-    """Compare strictly, as a role without grants, with a script or another database."""
-    if isinstance(source, str):
-        (folder / "schema.sql").write_text(source, encoding="utf-8")
-    schema = "schema.sql" if isinstance(source, str) else source.reader_url
-    options = {"strict": True, **options}
-    return compare(project=folder, db_url=database.reader_url, schema=schema, **options)
+# Compares strictly, unless a test says otherwise.
+diff = partial(diffs.diff, strict=True)
 
 
 def findings(report):

@@ -14,6 +14,7 @@ from smrt_diag.system.cancel import Cancellation
 from tests.support.databases import READER, Database
 from tests.support.files import ROOT
 from tests.support.postgres import throwaway_server
+from tests.support.postgres_model import server_version
 from tests.support.waiting import wait_until
 
 SLEEPERS = (
@@ -231,8 +232,10 @@ def test_a_server_killed_in_mid_call_is_a_lost_connection(postgres_binaries):
     ],
 )
 def test_a_table_is_not_read_if_the_planner_would_call_a_function(
-    definition, is_refused, make_database
+    definition, is_refused, make_database, postgres_url
 ):
+    if "CREATE STATISTICS" in definition and server_version(postgres_url) < 14:
+        pytest.skip("statistics on expressions came with PostgreSQL 14")
     boom = "CREATE OR REPLACE FUNCTION boom(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS"
     database = make_database(
         "postgres",

@@ -28,9 +28,12 @@ SCHEMA = """
 CREATE EXTENSION ltree;
 CREATE FUNCTION trap(integer) RETURNS integer IMMUTABLE LANGUAGE sql
   AS 'SELECT pg_try_advisory_lock(1)::int + 99';
-CREATE FUNCTION abs(text) RETURNS integer IMMUTABLE LANGUAGE sql RETURN trap(0);
-CREATE FUNCTION trap(text, text) RETURNS boolean IMMUTABLE LANGUAGE sql RETURN trap(0) > 0;
-CREATE FUNCTION to_int(date) RETURNS integer IMMUTABLE LANGUAGE sql RETURN trap(0);
+CREATE FUNCTION abs(text) RETURNS integer IMMUTABLE LANGUAGE sql
+  AS 'SELECT public.trap(0)';
+CREATE FUNCTION trap(text, text) RETURNS boolean IMMUTABLE LANGUAGE sql
+  AS 'SELECT public.trap(0) > 0';
+CREATE FUNCTION to_int(date) RETURNS integer IMMUTABLE LANGUAGE sql
+  AS 'SELECT public.trap(0)';
 CREATE FUNCTION python() RETURNS integer LANGUAGE internal AS 'pg_backend_pid';
 CREATE OPERATOR + (function = trap, leftarg = text, rightarg = text);
 CREATE CAST (date AS integer) WITH FUNCTION to_int(date) AS IMPLICIT;

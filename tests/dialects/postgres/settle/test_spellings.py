@@ -57,7 +57,8 @@ HEADING = re.compile(rf"\[({'|'.join(FORMS)}) ?(.*)\]")
 class Spelling(NamedTuple):
     name: str
     form: str
-    option: str  # a type, a partition key, or the oldest server version
+    option: str  # a type or a partition key
+    since: int  # the oldest server version that takes it
     family: int
     meaning: int
     sql: str
@@ -70,12 +71,15 @@ def read_spellings():
             number = next(numbers)
             if heading := HEADING.fullmatch(line):
                 form, option = heading.groups()
+                section_since = int(option) if option.isdigit() else 0
             if heading or not line or line.startswith("#"):
                 family = number
                 continue
             if not line.startswith("= "):
                 meaning = number
-            yield Spelling(f"s{number}", form, option, family, meaning, line.removeprefix("= "))
+            sql, _, version = line.removeprefix("= ").partition(" -- since ")
+            since = int(version) if version else section_since
+            yield Spelling(f"s{number}", form, option, since, family, meaning, sql)
 
 
 SPELLINGS = list(read_spellings())
@@ -107,7 +111,7 @@ def stored(postgres_url):
         database.run((FOLDER / "schema.sql").read_text())
         with database.connect() as connection:
             version = connection.info.server_version // 10_000
-            usable = [s for s in SPELLINGS if not s.option.isdigit() or int(s.option) <= version]
+            usable = [spelling for spelling in SPELLINGS if spelling.since <= version]
             for spelling in usable:
                 items = spelling.sql.split(", ")
                 connection.execute(
