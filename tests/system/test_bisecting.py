@@ -51,3 +51,16 @@ def test_an_empty_batch_that_fails_is_not_split():
 def test_another_error_is_not_caught():
     with pytest.raises(TypeError):
         list(failing_items(["a", "b"], sum, ValueError))
+
+
+def test_a_batch_is_not_split_after_an_error_to_stop_at():
+    attempts = []
+
+    def attempt(batch):
+        attempts.append(batch)
+        if "a" in batch:
+            raise ValueError("timeout" if batch == "ab" else "bad")
+
+    failing = failing_items("abcd", attempt, ValueError, stop_at=lambda e: str(e) == "timeout")
+    assert [item for item, _ in failing] == ["a", "b"]
+    assert attempts == ["abcd", "ab", "cd"]

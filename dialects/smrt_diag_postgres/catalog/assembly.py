@@ -46,8 +46,12 @@ def assemble(
     sequences: Mapping[Name, Sequence],
     undeclared: Iterable[SchemaObject] = (),
 ) -> None:
-    """Complete a schema whose tables still hold their inherited columns and nextval defaults."""
-    _drop_idle_nulls(schema, [*objects, *undeclared])
+    """Complete a schema whose tables still hold their inherited columns and nextval defaults.
+
+    `objects` and the indexes of `views` become its objects, and so does each sequence that numbers
+    no column. `undeclared` are objects that the schema may use, but does not hold.
+    """
+    _drop_needless_null_defaults(schema, [*objects, *undeclared])
     _fold_inherited_columns(schema)
     objects = [*objects, *_fold_sequences(schema, sequences)]
     for view in views:
@@ -62,12 +66,12 @@ def assemble(
 
 
 def _creation_rank(item: SchemaObject) -> int:
-    """Some kinds come first, as SQL uses them without naming them: an extension, by its members."""
+    """Return a sort key that puts first what SQL can use without naming it, as an extension."""
     return _FIRST_KINDS.index(item.kind) if item.kind in _FIRST_KINDS else len(_FIRST_KINDS)
 
 
-def _drop_idle_nulls(schema: PostgresSchema, objects: list[SchemaObject]) -> None:
-    """DEFAULT NULL means something only where it overrides a domain's default."""
+def _drop_needless_null_defaults(schema: PostgresSchema, objects: list[SchemaObject]) -> None:
+    """Drop each DEFAULT NULL, except where it overrides a domain's default."""
     domains = {qualified(item.name) for item in objects if traits.DOMAIN_DEFAULT in item.traits}
     for table in schema.tables.values():
         for column in table.columns.values():
@@ -76,25 +80,32 @@ def _drop_idle_nulls(schema: PostgresSchema, objects: list[SchemaObject]) -> Non
 
 
 def _fold_inherited_columns(schema: PostgresSchema) -> None:
+    """Leave each child table its own columns only. `all_columns` keeps the whole list."""
     children = [table for table in schema.tables.values() if table.parents]
     schema.all_columns.update((child.name, child.columns) for child in children)
     for child in children:
         label = traits.PARTITION_OF if traits.PARTITION_BOUND in child.traits else traits.INHERITS
         child.traits[label] = ", ".join(map(qualified, child.parents))
-        parents = [schema.columns_of(parent) or {} for parent in child.parents]
-        own, required = {}, []
-        for name, column in child.columns.items():
-            origins = [columns[name] for columns in parents if name in columns]
-            if not origins:
-                own[name] = column
-                continue
-            if column.not_null and not any(origin.not_null for origin in origins):
-                required.append(name)
-            if column.default != next((o.default for o in origins if o.default), None):
-                child.traits[traits.inherited_default(name)] = column.default or NULL
-        if required:
-            child.traits[traits.INHERITED_NOT_NULL] = quote_all(sorted(required))
-        child.columns = own
+        _fold_child(child, [schema.columns_of(parent) or {} for parent in child.parents])
+
+
+def _fold_child(child: Table, parents: list[dict[str, Column]]) -> None:
+    """Drop a table's inherited columns, and keep as traits how they differ from the parents'."""
+    own_columns = {}
+    made_not_null = []
+    for name, column in child.columns.items():
+        origins = [columns[name] for columns in parents if name in columns]
+        if not origins:
+            own_columns[name] = column
+            continue
+        if column.not_null and not any(origin.not_null for origin in origins):
+            made_not_null.append(name)
+        parent_default = next((origin.default for origin in origins if origin.default), None)
+        if column.default != parent_default:
+            child.traits[traits.inherited_default(name)] = column.default or NULL
+    if made_not_null:
+        child.traits[traits.INHERITED_NOT_NULL] = quote_all(sorted(made_not_null))
+    child.columns = own_columns
 
 
 def _fold_sequences(

@@ -57,9 +57,12 @@ class PostgresSchema(Schema):
         return self.tables[relation].columns if relation in self.tables else None
 
     def family(self, name: Name) -> list[Table]:
-        """Return a table and its descendants."""
-        children = (table for table in self.tables.values() if name in table.parents)
-        return [self.tables[name], *(t for child in children for t in self.family(child.name))]
+        """Return a table, followed by its descendants."""
+        members = [self.tables[name]]
+        for table in self.tables.values():
+            if name in table.parents:
+                members += self.family(table.name)
+        return members
 
     def type_users(self) -> dict[str, Name]:
         """Return, for each type in use, a table with a column of it or of an array of it."""

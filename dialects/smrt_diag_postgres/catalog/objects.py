@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from smrt_diag.model import Name, ObjectKey, ObjectKind, SchemaObject, Trait
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.catalog import queries, traits
-from smrt_diag_postgres.catalog.reader import CHANGED, VIEW_KINDS, Reader
+from smrt_diag_postgres.catalog.reader import CHANGED, VIEW_KINDS, CatalogReader
 from smrt_diag_postgres.syntax import clauses
 from smrt_diag_postgres.syntax.clauses import present, table_part, when
 from smrt_diag_postgres.syntax.names import qualified, quote, split_list
@@ -23,27 +23,51 @@ _VOLATILITIES = {"i": "IMMUTABLE", "s": "STABLE"}
 _PARALLEL_MODES = {"s": "PARALLEL SAFE", "r": "PARALLEL RESTRICTED"}
 _POLICY_COMMANDS = {"r": "SELECT", "a": "INSERT", "w": "UPDATE", "d": "DELETE"}
 _QUOTED = r"""(?:"[^"]*"|'[^']*'|[^"'])"""
+# The server prints a trigger's WHEN only within its whole definition.
 _TRIGGER_CONDITION = re.compile(
     rf"{_QUOTED}*? FOR EACH \w+ WHEN \(({_QUOTED}*)\) EXECUTE FUNCTION ", re.DOTALL
 )
 
 
-def read_objects(reader: Reader) -> list[SchemaObject]:
+class _RoutineRow(NamedTuple):
+    """A row of `queries.ROUTINES`."""
+
+    oid: int
+    schema: str
+    name: str
+    kind: str  # prokind
+    input_types: str
+    arguments: str | None  # None if it was dropped after our snapshot was taken
+    defaults: str | None
+    returns: str | None
+    language: str
+    source: str
+    library: str | None
+    settings: list[str] | None
+    volatility: str
+    strict: bool
+    security_definer: bool
+    leakproof: bool
+    parallel: str
+
+
+def read_objects(reader: CatalogReader) -> list[SchemaObject]:
+    """Return the user's objects. Those that are locked or have changed are listed as unchecked."""
     parts = (
-        _namespaces,
+        _schemas_extensions_and_collations,
         _types,
         _routines,
         _views,
         _triggers,
         _policies,
         _rules,
-        _hooks,
+        _casts_operators_and_event_triggers,
         _text_search,
     )
     return [item for read in parts for item in read(reader)]
 
 
-def _namespaces(reader: Reader) -> Iterator[SchemaObject]:
+def _schemas_extensions_and_collations(reader: CatalogReader) -> Iterator[SchemaObject]:
     for (name,) in reader.fetch(queries.SCHEMAS):
         yield SchemaObject(traits.SCHEMA, Name("", name))
     for name, schema, version, required in reader.fetch(queries.EXTENSIONS):
@@ -55,7 +79,7 @@ def _namespaces(reader: Reader) -> Iterator[SchemaObject]:
         yield SchemaObject(traits.COLLATION, Name(schema, name), traits=values)
 
 
-def _types(reader: Reader) -> Iterator[SchemaObject]:
+def _types(reader: CatalogReader) -> Iterator[SchemaObject]:
     for row in reader.fetch(queries.TYPES):
         schema, name, code, definition, collation, not_null, default, checks, unvalidated = row
         kind, label = _TYPES[code]
@@ -70,48 +94,54 @@ def _types(reader: Reader) -> Iterator[SchemaObject]:
         yield SchemaObject(kind, Name(schema, name), traits=present(values))
 
 
-def _routines(reader: Reader) -> Iterator[SchemaObject]:
-    rows = reader.fetch(queries.ROUTINES)
-    aggregates = {
-        oid: facts
-        for oid, *facts in reader.fetch(queries.AGGREGATES, (r[0] for r in rows if r[3] == "a"))
+def _routines(reader: CatalogReader) -> Iterator[SchemaObject]:
+    rows = [_RoutineRow._make(row) for row in reader.fetch(queries.ROUTINES)]
+    aggregate_oids = (row.oid for row in rows if row.kind == "a")
+    aggregates = {oid: facts for oid, *facts in reader.fetch(queries.AGGREGATES, aggregate_oids)}
+    # Since version 14 a RETURN or BEGIN ATOMIC body is stored as a tree, and its source is empty.
+    with_tree = {
+        row.oid for row in rows if reader.major >= 14 and row.language == "sql" and not row.source
     }
-    parsed = {r[0] for r in rows if reader.major >= 14 and r[8] == "sql" and not r[9]}
-    unblocked = [oid for oid in parsed if ("pg_proc", oid) not in reader.blocked]
-    bodies = reader.texts(queries.BODY_TEXTS, unblocked)
-    for oid, schema, name, code, types, arguments, *definition in rows:
-        key = ObjectKey(_ROUTINE_KINDS.get(code, traits.FUNCTION), Name(schema, name), types)
-        if arguments is None or (oid in parsed and oid not in bodies):
-            reader.skip(key, reader.blocked.get(("pg_proc", oid), CHANGED))
+    printable = [oid for oid in with_tree if ("pg_proc", oid) not in reader.blocked]
+    bodies = reader.texts(queries.BODY_TEXTS, printable)
+    for row in rows:
+        kind = _ROUTINE_KINDS.get(row.kind, traits.FUNCTION)
+        key = ObjectKey(kind, Name(row.schema, row.name), row.input_types)
+        lacks_body = row.oid in with_tree and row.oid not in bodies
+        if row.arguments is None or lacks_body:
+            reader.skip(key, reader.blocked.get(("pg_proc", row.oid), CHANGED))
             continue
+        if kind == traits.AGGREGATE:
+            values = _aggregate_traits(*aggregates[row.oid])
+        else:
+            values = _routine_traits(row)
         # Since version 14 the mode IN is printed for procedures.
-        listed = ", ".join(argument.removeprefix("IN ") for argument in split_list(arguments))
-        values = _aggregate_traits(*aggregates[oid]) if code == "a" else _routine_traits(definition)
-        values |= {traits.ARGUMENTS: listed, traits.SQL_BODY: bodies.get(oid)}
+        arguments = (argument.removeprefix("IN ") for argument in split_list(row.arguments))
+        values[traits.ARGUMENTS] = ", ".join(arguments)
+        values[traits.SQL_BODY] = bodies.get(row.oid)
         yield SchemaObject(*key, present(values))
 
 
-def _routine_traits(definition: list[Any]) -> dict[Trait, str | None]:
-    defaults, returns, language, body, library, settings, *flags = definition
-    volatility, strict, definer, leakproof, parallel = flags
+def _routine_traits(row: _RoutineRow) -> dict[Trait, str | None]:
     return {
-        traits.ARGUMENT_DEFAULTS: defaults,
-        traits.RETURNS: returns,
-        traits.LANGUAGE: language,
-        traits.BODY: re.sub(r"\r\n?", "\n", body),
-        traits.LIBRARY: library,
-        traits.SETTINGS: clauses.routine_settings(clauses.parse_parameters(settings)),
-        traits.VOLATILITY: _VOLATILITIES.get(volatility),
-        traits.NULL_INPUT: when(strict, "STRICT"),
-        traits.SECURITY: when(definer, "SECURITY DEFINER"),
-        traits.LEAKPROOF: when(leakproof, "LEAKPROOF"),
-        traits.PARALLEL: _PARALLEL_MODES.get(parallel),
+        traits.ARGUMENT_DEFAULTS: row.defaults,
+        traits.RETURNS: row.returns,
+        traits.LANGUAGE: row.language,
+        traits.BODY: re.sub(r"\r\n?", "\n", row.source),
+        traits.LIBRARY: row.library,
+        traits.SETTINGS: clauses.routine_settings(clauses.parse_parameters(row.settings)),
+        traits.VOLATILITY: _VOLATILITIES.get(row.volatility),
+        traits.NULL_INPUT: when(row.strict, "STRICT"),
+        traits.SECURITY: when(row.security_definer, "SECURITY DEFINER"),
+        traits.LEAKPROOF: when(row.leakproof, "LEAKPROOF"),
+        traits.PARALLEL: _PARALLEL_MODES.get(row.parallel),
     }
 
 
 def _aggregate_traits(
     state_type: str, initial: str | None, final_extra: bool, *functions: str
 ) -> dict[Trait, str | None]:
+    # The server prints "-" for a function that the aggregate lacks.
     calls = (when(name != "-", f"{name.removeprefix('pg_catalog.')}()") for name in functions)
     return {
         traits.STATE_TYPE: state_type,
@@ -121,7 +151,7 @@ def _aggregate_traits(
     }
 
 
-def _views(reader: Reader) -> Iterator[SchemaObject]:
+def _views(reader: CatalogReader) -> Iterator[SchemaObject]:
     views = [oid for oid in reader.readable if reader.relations[oid].kind in VIEW_KINDS]
     for oid, query in reader.texts(queries.VIEW_TEXTS, views).items():
         view = reader.relations[oid]
@@ -137,10 +167,18 @@ def _views(reader: Reader) -> Iterator[SchemaObject]:
 
 
 def _table_parts(
-    reader: Reader, kind: ObjectKind, catalog: str, select: str, select_texts: str
+    reader: CatalogReader, kind: ObjectKind, catalog: str, select: str, select_texts: str
 ) -> Iterator[tuple[str, Name, Any, list[Any]]]:
-    """Yield the name, table, printed definition and other facts of each that can be read."""
-    rows = [row for row in reader.fetch(select) if row[1] in reader.relations]
+    """Yield each readable trigger, policy or rule: name, table, definition and other facts.
+
+    `select` lists them from `catalog`, starting with OID, table OID and name. `select_texts` prints
+    their definitions.
+    """
+    rows = [
+        (oid, table, *rest)
+        for oid, table, *rest in reader.fetch(select)
+        if table in reader.relations
+    ]
     reasons = {
         oid: reader.blocked.get(("pg_class", table)) or reader.blocked.get((catalog, oid))
         for oid, table, *_ in rows
@@ -155,14 +193,14 @@ def _table_parts(
             yield name, table, texts[oid], facts
 
 
-def _triggers(reader: Reader) -> Iterator[SchemaObject]:
+def _triggers(reader: CatalogReader) -> Iterator[SchemaObject]:
     for name, table, text, facts in _table_parts(
         reader, traits.TRIGGER, "pg_trigger", queries.TRIGGERS, queries.TRIGGER_TEXTS
     ):
         bits, columns, schema, function, arguments, old_table, new_table, state, *rest = facts
         is_constraint, source, deferrable, deferred, has_condition = rest
-        texts = arguments.decode(errors="replace").split("\0")[:-1]
-        call = clauses.trigger_call(Name(schema, function), texts)
+        argument_texts = arguments.decode(errors="replace").split("\0")[:-1]  # each ends in NUL
+        call = clauses.trigger_call(Name(schema, function), argument_texts)
         condition = _TRIGGER_CONDITION.match(text) if has_condition else None
         source_name = qualified(reader.names[source]) if source else None
         values = {
@@ -176,7 +214,7 @@ def _triggers(reader: Reader) -> Iterator[SchemaObject]:
         yield table_part(traits.TRIGGER, name, table, values)
 
 
-def _policies(reader: Reader) -> Iterator[SchemaObject]:
+def _policies(reader: CatalogReader) -> Iterator[SchemaObject]:
     for name, table, (using, with_check), (command, permissive, roles) in _table_parts(
         reader, traits.POLICY, "pg_policy", queries.POLICIES, queries.POLICY_TEXTS
     ):
@@ -190,7 +228,7 @@ def _policies(reader: Reader) -> Iterator[SchemaObject]:
         yield table_part(traits.POLICY, name, table, values)
 
 
-def _rules(reader: Reader) -> Iterator[SchemaObject]:
+def _rules(reader: CatalogReader) -> Iterator[SchemaObject]:
     for name, table, text, (state,) in _table_parts(
         reader, traits.RULE, "pg_rewrite", queries.RULES, queries.RULE_TEXTS
     ):
@@ -201,9 +239,9 @@ def _rules(reader: Reader) -> Iterator[SchemaObject]:
         yield table_part(traits.RULE, name, table, values)
 
 
-def _hooks(reader: Reader) -> Iterator[SchemaObject]:
+def _casts_operators_and_event_triggers(reader: CatalogReader) -> Iterator[SchemaObject]:
     for types, schema, function, inputs, is_inout, context in reader.fetch(queries.CASTS):
-        call = function and f"{qualified(Name(schema, function))}({inputs})"
+        call = f"{qualified(Name(schema, function))}({inputs})" if function else None
         yield clauses.cast(Name("", types), call, is_inout, context)
     for schema, name, operands, *function in reader.fetch(queries.OPERATORS):
         yield clauses.operator(Name(schema, name), operands, Name(*function))
@@ -213,7 +251,7 @@ def _hooks(reader: Reader) -> Iterator[SchemaObject]:
         yield trigger
 
 
-def _text_search(reader: Reader) -> Iterator[SchemaObject]:
+def _text_search(reader: CatalogReader) -> Iterator[SchemaObject]:
     for schema, name, *template, options in reader.fetch(queries.DICTIONARIES):
         values = {
             traits.TEMPLATE: qualified(Name(*template)),
@@ -224,7 +262,8 @@ def _text_search(reader: Reader) -> Iterator[SchemaObject]:
         dictionaries: dict[str, list[str]] = {}
         for token, dictionary in entries:
             dictionaries.setdefault(token, []).append(dictionary)
-        mapping = reader.schema.mappings[Name(schema, name)] = clauses.mapping(dictionaries)
+        mapping = clauses.mapping(dictionaries)
+        reader.schema.mappings[Name(schema, name)] = mapping
         if is_own:
             values = present({traits.MAPPING: mapping})
             yield SchemaObject(traits.CONFIGURATION, Name(schema, name), traits=values)

@@ -9,19 +9,20 @@ from smrt_diag_postgres.syntax.names import FIRST_USER_OID
 _USER_SCHEMA = r"n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
 
 
-def _own(catalog: str, oid: str, dependencies: str = "'e'") -> str:
-    """Return the condition that an object is no part of an extension."""
+def _is_own(catalog: str, oid: str, dependencies: str = "'e'") -> str:
+    """Return the SQL condition that an object is the user's own, and no part of an extension."""
     return f"""NOT EXISTS (
         SELECT FROM pg_depend d WHERE d.classid = '{catalog}'::regclass AND d.objid = {oid}
         AND d.deptype IN ({dependencies}) OFFSET 0)"""
 
 
 def _since(major: int, first: int, expression: str, otherwise: str = "NULL") -> str:
+    """Return `expression` on a server of version `first` or later, and else `otherwise`."""
     return expression if major >= first else otherwise
 
 
 RELATIONS = f"""
-SELECT c.oid, n.nspname, c.relname, {_own("pg_class", "c.oid")}, c.relkind, c.relpersistence,
+SELECT c.oid, n.nspname, c.relname, {_is_own("pg_class", "c.oid")}, c.relkind, c.relpersistence,
     c.relrowsecurity, c.relforcerowsecurity, c.relreplident, c.reloptions
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND {_USER_SCHEMA}
@@ -152,11 +153,11 @@ LEFT JOIN LATERAL (
     SELECT refobjid, refobjsubid FROM pg_depend
     WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype IN ('a', 'i')
         AND refclassid = 'pg_class'::regclass LIMIT 1) owner ON true
-WHERE {_USER_SCHEMA} AND {_own("pg_class", "c.oid")}
+WHERE {_USER_SCHEMA} AND {_is_own("pg_class", "c.oid")}
 ORDER BY c.oid"""
 
 SCHEMAS = f"""
-SELECT nspname FROM pg_namespace n WHERE {_USER_SCHEMA} AND {_own("pg_namespace", "n.oid")}
+SELECT nspname FROM pg_namespace n WHERE {_USER_SCHEMA} AND {_is_own("pg_namespace", "n.oid")}
 ORDER BY oid"""
 
 EXTENSIONS = """
@@ -174,7 +175,7 @@ SELECT n.nspname, c.collname,
     CASE c.collprovider WHEN 'i' THEN 'icu' WHEN 'b' THEN 'builtin' ELSE 'libc' END,
     coalesce({locale}, c.collcollate, ''), coalesce(c.collctype, ''), c.collisdeterministic
 FROM pg_collation c JOIN pg_namespace n ON n.oid = c.collnamespace
-WHERE {_USER_SCHEMA} AND {_own("pg_collation", "c.oid")} ORDER BY c.oid"""
+WHERE {_USER_SCHEMA} AND {_is_own("pg_collation", "c.oid")} ORDER BY c.oid"""
 
 
 def _domain_checks(validated: str) -> str:
@@ -202,7 +203,7 @@ SELECT n.nspname, t.typname, t.typtype,
     {_domain_checks("true")}, {_domain_checks("false")}
 FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace
 WHERE (t.typtype IN ('e', 'd', 'r') OR t.typrelid IN (SELECT oid FROM pg_class WHERE relkind = 'c'))
-    AND {_USER_SCHEMA} AND {_own("pg_type", "t.oid")}
+    AND {_USER_SCHEMA} AND {_is_own("pg_type", "t.oid")}
 ORDER BY t.oid"""
 
 # The internal dependents are the constructors of range types.
@@ -212,7 +213,7 @@ SELECT p.oid, n.nspname, p.proname, p.prokind, oidvectortypes(p.proargtypes),
     pg_get_function_result(p.oid), l.lanname, p.prosrc, p.probin, p.proconfig,
     p.provolatile, p.proisstrict, p.prosecdef, p.proleakproof, p.proparallel
 FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang
-WHERE p.oid >= {FIRST_USER_OID} AND {_USER_SCHEMA} AND {_own("pg_proc", "p.oid", "'e', 'i'")}
+WHERE p.oid >= {FIRST_USER_OID} AND {_USER_SCHEMA} AND {_is_own("pg_proc", "p.oid", "'e', 'i'")}
 ORDER BY p.oid"""
 
 AGGREGATES = """
@@ -242,31 +243,31 @@ EVENT_TRIGGERS = f"""
 SELECT t.evtname, t.evtevent, t.evttags, n.nspname, p.proname, t.evtenabled
 FROM pg_event_trigger t JOIN pg_proc p ON p.oid = t.evtfoid
 JOIN pg_namespace n ON n.oid = p.pronamespace
-WHERE {_own("pg_event_trigger", "t.oid")} ORDER BY t.oid"""
+WHERE {_is_own("pg_event_trigger", "t.oid")} ORDER BY t.oid"""
 
 CASTS = f"""
 SELECT format('(%s AS %s)', c.castsource::regtype, c.casttarget::regtype), n.nspname, p.proname,
     oidvectortypes(p.proargtypes), c.castmethod = 'i', c.castcontext
 FROM pg_cast c LEFT JOIN pg_proc p ON p.oid = c.castfunc
 LEFT JOIN pg_namespace n ON n.oid = p.pronamespace
-WHERE c.oid >= {FIRST_USER_OID} AND {_own("pg_cast", "c.oid", "'e', 'i'")} ORDER BY c.oid"""
+WHERE c.oid >= {FIRST_USER_OID} AND {_is_own("pg_cast", "c.oid", "'e', 'i'")} ORDER BY c.oid"""
 
 OPERATORS = f"""
 SELECT n.nspname, o.oprname, concat_ws(', ', nullif(o.oprleft, 0)::regtype, o.oprright::regtype),
     home.nspname, p.proname
 FROM pg_operator o JOIN pg_namespace n ON n.oid = o.oprnamespace
 JOIN pg_proc p ON p.oid = o.oprcode JOIN pg_namespace home ON home.oid = p.pronamespace
-WHERE o.oid >= {FIRST_USER_OID} AND {_own("pg_operator", "o.oid")} ORDER BY o.oid"""
+WHERE o.oid >= {FIRST_USER_OID} AND {_is_own("pg_operator", "o.oid")} ORDER BY o.oid"""
 
 DICTIONARIES = f"""
 SELECT n.nspname, s.dictname, home.nspname, t.tmplname, coalesce(s.dictinitoption, '')
 FROM pg_ts_dict s JOIN pg_namespace n ON n.oid = s.dictnamespace
 JOIN pg_ts_template t ON t.oid = s.dicttemplate JOIN pg_namespace home ON home.oid = t.tmplnamespace
-WHERE {_USER_SCHEMA} AND {_own("pg_ts_dict", "s.oid")} ORDER BY s.oid"""
+WHERE {_USER_SCHEMA} AND {_is_own("pg_ts_dict", "s.oid")} ORDER BY s.oid"""
 
 # Naming another parser's tokens would run that parser's code.
 CONFIGURATIONS = f"""
-SELECT n.nspname, c.cfgname, {_USER_SCHEMA} AND {_own("pg_ts_config", "c.oid")}, ARRAY(
+SELECT n.nspname, c.cfgname, {_USER_SCHEMA} AND {_is_own("pg_ts_config", "c.oid")}, ARRAY(
     SELECT ARRAY[token.alias, m.mapdict::regdictionary::text]
     FROM pg_ts_config_map m JOIN ts_token_type('default') token ON token.tokid = m.maptokentype
     WHERE m.mapcfg = c.oid ORDER BY m.mapseqno)

@@ -1,21 +1,21 @@
 """What every part of the catalog needs: the relations, the locks on them, and known names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from smrt_diag.errors import ReadError
 from smrt_diag.model import Name, ObjectKey, Unchecked
+from smrt_diag.system.bisecting import failing_items
 from smrt_diag_postgres.catalog import queries, traits
 from smrt_diag_postgres.catalog.model import PostgresSchema
-from smrt_diag_postgres.session.failures import StatementError
-
-if TYPE_CHECKING:
-    from smrt_diag_postgres.session.transaction import PostgresSession
+from smrt_diag_postgres.catalog.server import Rows, Server, StatementError
 
 VIEW_KINDS = {"v": traits.VIEW, "m": traits.MATERIALIZED_VIEW}
 CHANGED = "it was changed or dropped while it was being read; run again"
 _BATCH = 200
+# "cache lookup failed", and an undefined table, column, object or function.
 _LOOKUP_FAILURES = ("XX000", "42P01", "42703", "42704", "42883")
 
 
@@ -41,8 +41,14 @@ class Relation(NamedTuple):
         return ObjectKey(VIEW_KINDS[self.kind], self.name) if self.kind in VIEW_KINDS else self.name
 
 
-class Reader:
-    def __init__(self, session: "PostgresSession", changed: set[int]) -> None:
+class CatalogReader:
+    """One attempt to read the catalog, which fills in `schema`.
+
+    `changed` has the OIDs on which earlier attempts failed. They are left out, and are listed as
+    unchecked.
+    """
+
+    def __init__(self, session: Server, changed: set[int]) -> None:
         self.changed = changed
         self.session = session
         self.major = session.version[0]
@@ -66,60 +72,53 @@ class Reader:
         self._find_blocked()
         self.readable = [oid for oid in self.relations if ("pg_class", oid) not in self.blocked]
 
-    def fetch(self, select: str, oids: Iterable[int] | None = None) -> list[tuple[Any, ...]]:
-        """Run a query, perhaps over some objects. `ChangedError` names those that it fails on."""
-        listed = None if oids is None else list(oids)
-        if listed == []:
+    def fetch(self, select: str, oids: Iterable[int] | None = None) -> Rows:
+        """Return the rows of a catalog query, whose parameter, if it has one, is `oids`.
+
+        Raise `ChangedError`, with the OIDs at fault, if the server can no longer look one up.
+        """
+        if oids is None:
+            return self._run(select, ())
+        listed = list(oids)
+        if not listed:
             return []
         with suppress(ChangedError):
             return self._run(select, listed)
-        raise ChangedError(self._failing(select, listed or []))
+        failing = failing_items(listed, partial(self._run, select), ChangedError)
+        raise ChangedError(oid for oid, _ in failing)
 
-    def _run(self, select: str, oids: list[int] | None) -> list[tuple[Any, ...]]:
+    def _run(self, select: str, oids: Sequence[int]) -> Rows:
+        array = "{" + ",".join(map(str, oids)) + "}"
         try:
-            return self.session.fetch(select, [f"{{{','.join(map(str, oids))}}}"] if oids else ())
+            return self.session.fetch(select, [array] if oids else ())
         except StatementError as error:
             if error.sqlstate not in _LOOKUP_FAILURES:
                 raise
         raise ChangedError
 
-    def _failing(self, select: str, oids: list[int]) -> list[int]:
-        if len(oids) < 2:
-            return oids
-        failing = []
-        for half in (oids[: len(oids) // 2], oids[len(oids) // 2 :]):
-            try:
-                self._run(select, half)
-            except ChangedError:
-                failing += self._failing(select, half)
-        return failing
-
     def texts(self, select: str, oids: list[int]) -> dict[int, Any]:
-        """Print definitions in batches, whose locks together fit the server's lock table."""
+        """Return the printed definitions of some objects, by OID.
+
+        Printing takes locks, so it is done in batches that fit the server's lock table.
+        """
         oids = [oid for oid in oids if oid not in self.changed]
         batches = (oids[start : start + _BATCH] for start in range(0, len(oids), _BATCH))
         return {oid: text for batch in batches for oid, text in self.fetch(select, batch)}
 
     def skip(self, key: Name | ObjectKey, reason: str) -> None:
+        """List a table or object as unchecked."""
         self.schema.unchecked.append(Unchecked(self.schema.describe(key), reason, key))
 
     def _find_blocked(self) -> None:
-        """Find what could be printed only by waiting behind an ACCESS EXCLUSIVE lock."""
-        locked: dict[int, str] = {}
-        for oid, pid, application, granted in self.fetch(queries.LOCKS):
-            if oid in self.names:
-                blocker = f"process {pid}" if pid else "a prepared transaction"
-                blocker += f" ({application})" if application else ""
-                locked.setdefault(
-                    oid,
-                    f"{blocker} {'holds' if granted else 'waits for'} an ACCESS EXCLUSIVE lock on "
-                    f"{self.schema.display(self.names[oid])}; run again when it has finished",
-                )
+        """Note what has changed, or could be printed only after an ACCESS EXCLUSIVE lock ends."""
+        locked = self._locked_relations()
         self.blocked = {("pg_class", oid): reason for oid, reason in locked.items()}
         for catalog, oid, needed in self.fetch(queries.DEPENDENTS, locked):
             self.blocked.setdefault((catalog, oid), locked[needed])
         self.blocked |= {("pg_class", oid): CHANGED for oid in self.changed}
-        for oid, relation in self.relations.items() if self.blocked else ():
+        if not self.blocked:
+            return
+        for oid, relation in self.relations.items():
             if reason := self._reason_in_lineage(oid):
                 self.blocked["pg_class", oid] = reason
                 self.skip(relation.key, reason)
@@ -127,7 +126,38 @@ class Reader:
                     label = f"indexes of {self.schema.display(relation.name)}"
                     self.schema.unchecked.append(Unchecked(label, reason, relation.name))
 
+    def _locked_relations(self) -> dict[int, str]:
+        """Return, by OID, a sentence that says who locks each exclusively locked relation."""
+        locked: dict[int, str] = {}
+        for oid, pid, application, granted in self.fetch(queries.LOCKS):
+            if oid not in self.names or oid in locked:
+                continue
+            blocker = f"process {pid}" if pid else "a prepared transaction"
+            if application:
+                blocker += f" ({application})"
+            verb = "holds" if granted else "waits for"
+            locked[oid] = (
+                f"{blocker} {verb} an ACCESS EXCLUSIVE lock on "
+                f"{self.schema.display(self.names[oid])}; run again when it has finished"
+            )
+        return locked
+
     def _reason_in_lineage(self, oid: int) -> str | None:
-        """A child's own parts can be told only beside its parents'."""
-        inherited = map(self._reason_in_lineage, self.parents.get(oid, ()))
-        return self.blocked.get(("pg_class", oid)) or next(filter(None, inherited), None)
+        """Return why a relation or one of its ancestors is blocked, if one is.
+
+        Without its parents, a child's own columns cannot be told from those that it inherits.
+        """
+        if reason := self.blocked.get(("pg_class", oid)):
+            return reason
+        for parent in self.parents.get(oid, ()):
+            if reason := self._reason_in_lineage(parent):
+                return reason
+        return None
+
+
+def is_stale(expression: str | None) -> bool:
+    """Tell whether an expression's table or column was dropped after our snapshot was taken.
+
+    The queries give "" for an expression that exists but that the server could not print.
+    """
+    return expression is not None and (not expression or '"?dropped?column?"' in expression)

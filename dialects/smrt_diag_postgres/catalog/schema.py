@@ -1,21 +1,17 @@
 """Reading a live database's schema from pg_catalog, with no grant and no lasting lock."""
 
-from typing import TYPE_CHECKING
-
 from smrt_diag.errors import ReadError
 from smrt_diag_postgres.catalog.assembly import assemble
 from smrt_diag_postgres.catalog.model import PostgresSchema
 from smrt_diag_postgres.catalog.objects import read_objects
-from smrt_diag_postgres.catalog.reader import ChangedError, Reader
+from smrt_diag_postgres.catalog.reader import CatalogReader, ChangedError
+from smrt_diag_postgres.catalog.server import Server
 from smrt_diag_postgres.catalog.tables import read_sequences, read_tables
-
-if TYPE_CHECKING:
-    from smrt_diag_postgres.session.transaction import PostgresSession
 
 _ATTEMPTS = 5
 
 
-def read_schema(session: "PostgresSession") -> PostgresSchema:
+def read_schema(session: Server) -> PostgresSchema:
     """Read the whole schema. What a migration has locked or has just changed is unchecked."""
     changed: set[int] = set()
     for _ in range(_ATTEMPTS - 1):
@@ -30,8 +26,8 @@ def read_schema(session: "PostgresSession") -> PostgresSchema:
     return _read(session, changed)
 
 
-def _read(session: "PostgresSession", changed: set[int]) -> PostgresSchema:
-    reader = Reader(session, changed)
+def _read(session: Server, changed: set[int]) -> PostgresSchema:
+    reader = CatalogReader(session, changed)
     views = read_tables(reader)
     objects = read_objects(reader)
     assemble(reader.schema, objects, views, read_sequences(reader))

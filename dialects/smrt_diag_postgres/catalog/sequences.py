@@ -12,11 +12,13 @@ LARGEST = {"smallint": 2**15 - 1, "integer": 2**31 - 1, "bigint": 2**63 - 1}
 
 
 def default_range(type_text: str, increment: int) -> tuple[int, int]:
+    """Return the MINVALUE and MAXVALUE that a sequence has if none are written."""
     largest = LARGEST.get(type_text, LARGEST["bigint"])
     return (1, largest) if increment > 0 else (-largest - 1, -1)
 
 
 def next_value(sequence: Name) -> str:
+    """Return the default of a serial column, as the server prints it."""
     return f"nextval({quote_string(qualified(sequence))}::regclass)"
 
 
@@ -32,10 +34,14 @@ class Sequence:
     owner: tuple[Name, str] | None = None  # table and column
 
     def options(self) -> str:
+        """Spell the options of CREATE SEQUENCE that differ from their defaults."""
         return words(when(self.type != "bigint", f"AS {self.type}"), self.options_for(self.type))
 
     def options_for(self, type_text: str) -> str:
-        """Spell what is not the default, and can be noticed in a column of that type."""
+        """Spell the options that differ from the defaults for a column of the given type.
+
+        A bound beyond the type's own range is left out, since the column never reaches it.
+        """
         lowest, highest = default_range(type_text, self.increment)
         ascending = self.increment > 0
         minimum = self.minimum if ascending else max(self.minimum, lowest)

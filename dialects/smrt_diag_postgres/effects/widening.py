@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from smrt_diag.model import Mention, Name, Table
+from smrt_diag.model import Mention, Name, SchemaObject, Table
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import sql_traits
 from smrt_diag_postgres.catalog.model import PostgresSchema
@@ -23,37 +23,65 @@ _FINEST_PRECISION = 6
 
 
 class Widening(NamedTuple):
+    """A change of type that keeps every value."""
+
     rewrites: bool
     keeps_operators: bool  # keys, checks and indexes on the column mean what they did
+
+
+_IN_PLACE = Widening(rewrites=False, keeps_operators=True)
+_CONVERTING = Widening(rewrites=True, keeps_operators=False)
 
 
 def widening(old: str, new: str) -> Widening | None:
     """Return how `old` converts to `new`, or None if a value could be lost or refused."""
     if old.endswith("[]") and new.endswith("[]"):
-        return widening(old[:-2], new[:-2]) and Widening(True, False)
+        return _CONVERTING if widening(old[:-2], new[:-2]) else None
     old_base, new_base = without_modifier(old), without_modifier(new)
     old_size, new_size = _modifiers(old), _modifiers(new)
-    if (old_base in _STRINGS and new_base in _STRINGS) or old_base == new_base == "bit varying":
-        return Widening(False, True) if not new_size or [] < old_size <= new_size else None
+    are_strings = old_base in _STRINGS and new_base in _STRINGS
+    if are_strings or old_base == new_base == "bit varying":
+        return _IN_PLACE if _is_long_enough(old_size, new_size) else None
     if old_base == new_base and old_base.startswith("time"):
-        precisions = [size[0] if size else _FINEST_PRECISION for size in (old_size, new_size)]
-        return Widening(False, True) if precisions[0] <= precisions[1] else None
-    if new_base == "numeric" and (old_base == "numeric" or old_base in _DIGITS):
-        return _to_numeric([_DIGITS[old], 0] if old in _DIGITS else old_size, new_size, old_base)
-    return Widening(True, new in _DIGITS) if new in _WIDER_TYPES.get(old, ()) else None
+        return _IN_PLACE if _time_precision(old_size) <= _time_precision(new_size) else None
+    if old in _DIGITS and new_base == "numeric":
+        return _CONVERTING if _has_enough_digits([_DIGITS[old], 0], new_size) else None
+    if old_base == new_base == "numeric":
+        if not _has_enough_digits(old_size, new_size):
+            return None
+        changes_scale = bool(new_size) and new_size[1] != old_size[1]
+        return Widening(rewrites=changes_scale, keeps_operators=True)
+    if new in _WIDER_TYPES.get(old, ()):
+        # The integer types share one family of operators.
+        return Widening(rewrites=True, keeps_operators=new in _DIGITS)
+    return None
 
 
 def _modifiers(type_text: str) -> list[int]:
+    """Return the numbers in a type's parentheses: [10, 2] for numeric(10,2)."""
     return [int(number) for number in re.findall(r"(?<=[(,])-?\d+(?=[,)])", type_text)]
 
 
-def _to_numeric(old: list[int], new: list[int], old_base: str) -> Widening | None:
-    if new and not (
-        len(old) == len(new) == 2 and new[1] >= old[1] and new[0] - new[1] >= old[0] - old[1]
-    ):
-        return None
-    is_numeric = old_base == "numeric"
-    return Widening(not is_numeric or (bool(new) and new[1] != old[1]), is_numeric)
+def _is_long_enough(old: list[int], new: list[int]) -> bool:
+    """Compare the modifiers of two string types. A type without any has no limit."""
+    if not new:
+        return True
+    return bool(old) and old[0] <= new[0]
+
+
+def _time_precision(modifiers: list[int]) -> int:
+    return modifiers[0] if modifiers else _FINEST_PRECISION
+
+
+def _has_enough_digits(old: list[int], new: list[int]) -> bool:
+    """Tell whether a numeric's new modifiers keep the digits on both sides of the point."""
+    if not new:
+        return True
+    if len(old) != 2 or len(new) != 2:
+        return False
+    old_precision, old_scale = old
+    new_precision, new_scale = new
+    return new_scale >= old_scale and new_precision - new_scale >= old_precision - old_scale
 
 
 def obstacle(live: PostgresSchema, name: Name, column: str, change: Widening) -> str | None:
@@ -62,18 +90,22 @@ def obstacle(live: PostgresSchema, name: Name, column: str, change: Widening) ->
         if found := _table_obstacle(live, table, column, change):
             return found
         for item in live.objects.values():
-            texts = [text for _, text in sql_traits(item)]
-            reads = item.table == table.name or any(
-                Mention(table.name) in mentions_in(t) for t in texts
-            )
-            if reads and any(column in words_in(text) for text in texts):
+            if _uses_column(item, table.name, column):
                 return f"the {item.kind} {item.name.name}"
     return None
+
+
+def _uses_column(item: SchemaObject, table: Name, column: str) -> bool:
+    """Tell whether an object belongs to a table or mentions it, and has the column's name."""
+    texts = [text for _, text in sql_traits(item)]
+    uses_table = item.table == table or any(Mention(table) in mentions_in(text) for text in texts)
+    return uses_table and any(column in words_in(text) for text in texts)
 
 
 def _table_obstacle(
     live: PostgresSchema, table: Table, column: str, change: Widening
 ) -> str | None:
+    """Name a part of the table itself that blocks the change."""
     if column in words_in(table.traits.get(traits.PARTITION_KEY, "")):
         return "the partition key"
     if table.name in live.typed_tables:
@@ -91,10 +123,11 @@ def _table_obstacle(
 def row_type_user(live: PostgresSchema, table: Name) -> str | None:
     """Name a column that stores a table's rows, which keeps the table from being rewritten."""
     user = live.type_users().get(qualified(table))
-    return user and f"a column of {live.display(user)}"
+    return f"a column of {live.display(user)}" if user else None
 
 
 def _rule_obstacle(live: PostgresSchema, table: Table, column: str) -> str | None:
+    """Name a key, check, index or identity whose meaning depends on the column's operators."""
     for owner in live.tables.values():
         for key in owner.foreign_keys:
             is_source = owner is table and column in key.columns

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import psycopg
 
 from smrt_diag.errors import ConnectError, ReadError, ReadFailure
+from smrt_diag_postgres.catalog.server import StatementError
 
 # A failed connection carries no SQLSTATE, so its cause is told from the text.
 _CONNECT_CAUSES = (
@@ -30,19 +31,22 @@ _CONNECT_CAUSES = (
     (r"invalid response|expected authentication request", "what answers is not PostgreSQL"),
     (r"closed the connection|connection reset", "the server closed the connection"),
 )
+_INSUFFICIENT_PRIVILEGE = "42501"
+_LOCK_NOT_AVAILABLE = "55P03"
+_QUERY_CANCELED = "57014"
+_CORRUPTED = ("XX001", "XX002")  # data, index
 # The server's messages for these name objects and never values.
-_NAMES_ONLY = {"42501", "42P01", "42703", "3F000", "25006"}
-
-
-class StatementError(ReadError):
-    """The server refused a statement."""
-
-    def __init__(self, message: str, reason: ReadFailure, sqlstate: str) -> None:
-        super().__init__(message, reason)
-        self.sqlstate = sqlstate
+_NAMES_ONLY = {
+    _INSUFFICIENT_PRIVILEGE,
+    "42P01",  # undefined table
+    "42703",  # undefined column
+    "3F000",  # invalid schema name
+    "25006",  # read-only transaction
+}
 
 
 def connect_error(error: Exception, display_url: str, secrets: Mapping[str, str]) -> ConnectError:
+    """Return the error for a failed connection. No password among `secrets` is in its text."""
     text = str(error)
     for pattern, cause in _CONNECT_CAUSES:
         if re.search(pattern, text, re.IGNORECASE):
@@ -51,7 +55,8 @@ def connect_error(error: Exception, display_url: str, secrets: Mapping[str, str]
         if "password" in keyword and value:
             text = text.replace(value, "***")
     # Everything from the first quote on may be a part of the URL.
-    cause = re.split("[\"'«»\n]", re.split("failed: |is bad: ", text)[-1])[0].strip(" :")
+    last_clause = re.split("failed: |is bad: ", text)[-1]
+    cause = re.split("[\"'«»\n]", last_clause)[0].strip(" :")
     return ConnectError(f"cannot connect to {display_url}: {cause or 'the connection failed'}")
 
 
@@ -60,20 +65,22 @@ def connection_lost() -> ReadError:
 
 
 def statement_error(error: psycopg.Error, time_limit: float) -> StatementError:
+    """Return the error for a refused statement. Its text names objects, but never a value."""
     state = error.sqlstate or ""
     reason: ReadFailure = "read-error"
+    # The class names the condition: DivisionByZero becomes "division by zero".
     message = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(error).__name__).lower()
     if state in _NAMES_ONLY:
         message = error.diag.message_primary or message
-    if state == "55P03":
+    if state == _LOCK_NOT_AVAILABLE:
         reason, message = "locked", "another session holds a lock"
-    elif state == "57014":
+    elif state == _QUERY_CANCELED:
         reason, message = "timeout", f"the query was stopped (time limit {time_limit:g} s)"
     elif error.diag.source_function == "check_enable_rls":
         reason, message = "row-security", f"{message}; use a role with BYPASSRLS"
-    elif state == "42501":
+    elif state == _INSUFFICIENT_PRIVILEGE:
         reason = "no-grant"
-    elif state in ("XX001", "XX002"):
+    elif state in _CORRUPTED:
         reason, message = "corrupt", f"PostgreSQL reports damaged data (SQLSTATE {state})"
     elif state:
         message = f"PostgreSQL refused the query: {message} (SQLSTATE {state})"

@@ -5,13 +5,9 @@ and extended statistics. It inlines SQL functions, and runs each IMMUTABLE call 
 come out constant. That cannot be told from outside, so any call of a function not in C counts.
 """
 
-from typing import TYPE_CHECKING
-
 from smrt_diag.model import Name
+from smrt_diag_postgres.catalog.server import Server
 from smrt_diag_postgres.syntax.names import FIRST_USER_OID
-
-if TYPE_CHECKING:
-    from smrt_diag_postgres.session.transaction import PostgresSession
 
 REASON = (
     "planning any query of the table could run a function of yours, which one of its indexes, "
@@ -19,7 +15,8 @@ REASON = (
 )
 
 
-def tables_that_fold_calls(session: "PostgresSession") -> set[Name]:
+def tables_that_fold_calls(session: Server) -> set[Name]:
+    """Return the tables that must not be queried, since planning could call a user's function."""
     statistics = "stxexprs" if session.version >= (14,) else "NULL"
     select = _TABLES.format(statistics=statistics, first_user_oid=FIRST_USER_OID)
     return {Name(*row) for row in session.fetch(select)}

@@ -1,26 +1,28 @@
 """Declared expressions that preflight may evaluate over a live table's rows."""
 
-from typing import TYPE_CHECKING
-
 from smrt_diag.model import Table
 from smrt_diag_postgres.catalog.model import PostgresSchema
-from smrt_diag_postgres.session.failures import StatementError
+from smrt_diag_postgres.catalog.server import StatementError
 from smrt_diag_postgres.settle.analysis.casts import typed
 from smrt_diag_postgres.settle.analysis.expressions import outermost_scope
+from smrt_diag_postgres.settle.analysis.overloads import ResolvingServer
 from smrt_diag_postgres.settle.analysis.terms import Term, UnresolvedError, UnsupportedError, to_sql
 from smrt_diag_postgres.syntax.parser import ParseError, parse_expression
 
-if TYPE_CHECKING:
-    from smrt_diag_postgres.session.transaction import PostgresSession
 
+def safe_expression(session: ResolvingServer, expression: str, table: Table) -> str | None:
+    """Return the expression as SQL that is safe to run over the table's rows, or None.
 
-def safe_expression(session: "PostgresSession", expression: str, table: Table) -> str | None:
-    """Print the typed tree, in which every call is resolved, so that no other one can run."""
+    The SQL is printed from the typed tree, in which every call is resolved, so that no other
+    function can run.
+    """
 
-    def leaf(term: Term) -> str | None:
+    def leaf_sql(term: Term) -> str | None:
+        """Return the SQL for a term that needs its own, or None to have it printed as usual."""
         if term.role == "column":
             return term.head
-        if term.role in ("opaque", "loose") or not (term.args or term.type.harmless):
+        is_unsafe_constant = not term.args and not term.type.harmless
+        if term.role in ("opaque", "loose") or is_unsafe_constant:
             raise UnsupportedError(term.head)
         if term.role == "literal" and term.type.category == "D":
             # Read a time as the app's DDL would; our own time zone is UTC.
@@ -29,11 +31,11 @@ def safe_expression(session: "PostgresSession", expression: str, table: Table) -
         return None
 
     # With no model to ask, columns come from the catalog, and inherited ones are among them.
-    nothing = PostgresSchema(session.search_path[0])
-    scope = outermost_scope(session.resolver, session.search_path, nothing, nothing)
+    no_schema = PostgresSchema(session.search_path[0])
+    scope = outermost_scope(session.resolver, session.search_path, no_schema, no_schema)
     try:
         scope = scope.seeing([scope.relation(table.name)])
         term = typed(scope.term(parse_expression(expression)), scope)
-        return to_sql(term, lambda found: found.sql, leaf)
+        return to_sql(term, lambda found: found.sql, leaf_sql)
     except (ParseError, RecursionError, StatementError, UnresolvedError, UnsupportedError):
         return None

@@ -16,6 +16,7 @@ from smrt_diag.errors import ConnectError, ReadError
 from smrt_diag.model import Name, Question, Schema, Table, Verdict
 from smrt_diag.system.cancel import interruptible
 from smrt_diag_postgres.catalog.model import postgres_schema
+from smrt_diag_postgres.catalog.server import Rows
 from smrt_diag_postgres.session import folding
 from smrt_diag_postgres.session.failures import connect_error, connection_lost, statement_error
 from smrt_diag_postgres.session.watchdog import Watchdog
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from smrt_diag_postgres.settle.analysis.overloads import Resolver
 
 T = TypeVar("T")
-Rows = list[tuple[Any, ...]]
 
 _OLDEST_VERSION = 13
 _GRACE_SECONDS = 3  # how long after its own time limit a silent server is given up
@@ -34,6 +34,7 @@ _LONGEST_TIMEOUT_MS = 2**31 - 1
 
 @contextmanager
 def open_session(dialect: Dialect, target: Target, limits: Limits) -> Iterator["PostgresSession"]:
+    """Connect and begin the transaction, or raise `ConnectError`. Leaving rolls back and closes."""
     session = PostgresSession(dialect, _connect(target, limits), limits)
     try:
         session.begin(target)
@@ -57,6 +58,8 @@ def _connect(target: Target, limits: Limits) -> psycopg.Connection:
 
 
 class PostgresSession(Session):
+    """A connection inside its transaction. Each statement is undone as soon as it has run."""
+
     search_path: tuple[str, ...]  # the app's; our own statements see only pg_catalog
     app_time_zone: str  # in which the app's DDL reads a time without an offset
     app_date_order: str  # and a date such as 01/02/2024
@@ -66,11 +69,12 @@ class PostgresSession(Session):
         self.limits = limits
         self.version = divmod(connection.info.server_version, 10_000)
         self._connection = connection
-        self._turn = threading.RLock()
+        self._connection_lock = threading.RLock()  # held for a statement and its rollback
         self._watchdog = Watchdog(connection)
         self._refused: set[Name] = set()  # found by name, but not to be read
 
     def begin(self, target: Target) -> None:
+        """Begin the transaction, and note the settings that the app's own sessions have."""
         if self.version[0] < _OLDEST_VERSION:
             raise ConnectError(
                 f"PostgreSQL {self.version[0]} is too old; {_OLDEST_VERSION} or later is needed"
@@ -80,21 +84,24 @@ class PostgresSession(Session):
         )
 
         def run() -> Rows:
-            cursor, rows = self._connection.execute(script), []
+            cursor = self._connection.execute(script)
+            rows: Rows = []
             while cursor.nextset():
-                rows += cursor.fetchall() if cursor.description else []
+                if cursor.description:
+                    rows += cursor.fetchall()
             return rows
 
         try:
             (path,), (zone,), (style,), (user, schemas) = self._exchange(run, self.limits.connect)
         except ReadError as error:
             raise ConnectError(f"cannot read {target.display_url}: {error}") from None
-        self.app_time_zone, self.app_date_order = zone, style.rpartition(" ")[2]
+        self.app_time_zone = zone
+        self.app_date_order = style.rpartition(" ")[2]  # the MDY of "ISO, MDY"
         self.search_path = target.search_path or _existing_path(path, user, schemas)
 
     def close(self) -> None:
         # A pooler would discard the server connection of a client that left in a transaction.
-        with self._turn:
+        with self._connection_lock:
             try:
                 self._roll_back("ROLLBACK")
             finally:
@@ -108,7 +115,7 @@ class PostgresSession(Session):
         if self._refused and any(found.name in self._refused for found in mentions_in(select)):
             raise ReadError(folding.REASON)
         try:
-            return self._probe(select, parameters, {}, seconds)
+            return self._run_and_roll_back(select, parameters, {}, seconds)
         except ReadError as error:
             if error.reason != "locked":
                 raise
@@ -117,7 +124,7 @@ class PostgresSession(Session):
     def explain(self, select: str) -> list[str]:
         """Return how the server spells each entry of a select list, without running the query."""
         settings = {"TimeZone": self.app_time_zone, "DateStyle": f"ISO, {self.app_date_order}"}
-        ((plans,),) = self._probe(
+        ((plans,),) = self._run_and_roll_back(
             f"EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) {select}", (), settings
         )
         return list(plans[0]["Plan"]["Output"])
@@ -168,13 +175,17 @@ class PostgresSession(Session):
 
         return safe_expression(self, expression, table)
 
-    def _probe(
+    def _run_and_roll_back(
         self,
         select: str,
         parameters: Sequence[object],
         settings: dict[str, str],
         seconds: float | None = None,
     ) -> Rows:
+        """Return the rows of one statement, run with `settings`.
+
+        Rolling back to the savepoint then releases its locks and restores the settings.
+        """
         if seconds is not None:
             settings = {**settings, "statement_timeout": str(_milliseconds(seconds))}
 
@@ -191,7 +202,7 @@ class PostgresSession(Session):
             # An unused parameter selects the protocol that refuses a second statement.
             return psycopg.RawCursor(self._connection).execute(select, (0,)).fetchall()
 
-        with self._turn:
+        with self._connection_lock:
             try:
                 with interruptible(self._cancel):
                     return self._exchange(run, seconds or self.limits.statement)
@@ -228,7 +239,7 @@ class PostgresSession(Session):
 
     def _describe_lock(self, select: str) -> str:
         """Name the blocker. The server's error does not say which table it waited for."""
-        locks = self._probe(_EXCLUSIVE_LOCKS, (), {})
+        locks = self._run_and_roll_back(_EXCLUSIVE_LOCKS, (), {})
         likely = [lock for lock in locks if lock[0] in select] or locks
         if not likely:
             return "another session held a lock, and has released it since; try again"
@@ -243,7 +254,10 @@ def _milliseconds(seconds: float) -> int:
 
 
 def _existing_path(setting: str, user: str, schemas: Sequence[str]) -> tuple[str, ...]:
-    """Resolve the setting ourselves: current_schemas() hides those without USAGE."""
+    """Return the existing schemas that a value of search_path lists.
+
+    The server's current_schemas() would hide those on which the role lacks USAGE.
+    """
     names = dict.fromkeys(user if entry == "$user" else entry for entry in split_path(setting))
     return tuple(name for name in names if name in schemas) or ("public",)
 

@@ -14,6 +14,8 @@ _POLL_SECONDS = 0.25
 
 
 class Watchdog:
+    """A thread that shuts the connection's socket once `deadline` has passed."""
+
     def __init__(self, connection: psycopg.Connection) -> None:
         self.deadline: float | None = None  # on the monotonic clock, while an answer is due
         self.has_hung_up = False

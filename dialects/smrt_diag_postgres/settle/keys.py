@@ -4,7 +4,7 @@ from smrt_diag.model import Table
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.settle.analysis.casts import by_value, cast, collate, is_widened_time, typed
 from smrt_diag_postgres.settle.analysis.queries import optional_condition
-from smrt_diag_postgres.settle.analysis.scope import Scope
+from smrt_diag_postgres.settle.analysis.scope import QueryScope
 from smrt_diag_postgres.settle.analysis.terms import Term, UnresolvedError, UnsupportedError, group
 from smrt_diag_postgres.settle.planner import outline
 from smrt_diag_postgres.syntax.names import dotted
@@ -21,12 +21,14 @@ from smrt_diag_postgres.syntax.parser import (
 _READ_FIELDS = ("name", "expr", "collation", "opclass", "location")
 
 
-def partition_key(text: str, scope: Scope) -> Term:
+def partition_key(text: str, scope: QueryScope) -> Term:
+    """Read what follows PARTITION BY."""
     specification = parse_partition_key(text)
     return group(specification["strategy"], _keys(specification["partParams"], scope))
 
 
-def partition_bound(partition: Table, text: str, scope: Scope) -> Term:
+def partition_bound(partition: Table, text: str, scope: QueryScope) -> Term:
+    """Read a partition's FOR VALUES or DEFAULT, with the types of its live parent's key."""
     parent = scope.context.live.tables.get(partition.parents[0])
     if not parent or traits.PARTITION_KEY not in parent.traits:
         raise UnresolvedError("the partition key")
@@ -37,22 +39,25 @@ def partition_bound(partition: Table, text: str, scope: Scope) -> Term:
     if listed := bound.get("listdatums"):
         values = dict.fromkeys(_bound_value(node, keys[0], scope) for node in listed)
         return group("list", values, unordered=True)
-    ends = (
-        group(end, (_bound_value(*pair, scope) for pair in zip(bound[end], keys, strict=False)))
-        for end in ("lowerdatums", "upperdatums")
-        if end in bound
-    )
+    ends = []
+    for end in ("lowerdatums", "upperdatums"):
+        if end in bound:
+            pairs = zip(bound[end], keys, strict=False)
+            ends.append(group(end, (_bound_value(node, key, scope) for node, key in pairs)))
+    # A range has two ends, a hash partition two numbers, and the default partition neither.
     return group(f"{bound.get('modulus')} {bound.get('remainder')}", ends)
 
 
-def index(text: str, scope: Scope) -> Term:
+def index(text: str, scope: QueryScope) -> Term:
+    """Read what follows the view's name in CREATE INDEX."""
     statement = parse(f"CREATE INDEX ON t {text}")[0]["IndexStmt"]
     keys = _keys(statement.pop("indexParams"), scope)
     predicate = optional_condition(statement.pop("whereClause", None), scope)
     return group(fingerprint(statement), [*keys, predicate])
 
 
-def _keys(elements: list[Node], scope: Scope) -> list[Term]:
+def _keys(elements: list[Node], scope: QueryScope) -> list[Term]:
+    """Return a term for each key, whose head has its options and whose argument is its value."""
     keys = []
     for _, element in map(unwrap, elements):
         term = typed(scope.term(key_expression(element)), scope)
@@ -69,12 +74,17 @@ def _keys(elements: list[Node], scope: Scope) -> list[Term]:
     return keys
 
 
-def _bound_value(node: Node, key: Term, scope: Scope) -> Term:
-    """The server evaluates a bound once, and stores the value."""
+def _bound_value(node: Node, key: Term, scope: QueryScope) -> Term:
+    """Read one value of a bound as the type of its key.
+
+    The server evaluates a bound once and stores the value, so one that calls a function raises
+    `UnsupportedError`.
+    """
     if "ColumnRef" in node:
         return group(strings(node["ColumnRef"]["fields"])[-1])  # MINVALUE or MAXVALUE
-    term, target = scope.term(node), key.type.base
-    term = cast(by_value(cast(by_value(term), target, scope)), target, scope, key.modifier)
+    target = key.type.base
+    converted = cast(by_value(scope.term(node)), target, scope)
+    term = cast(by_value(converted), target, scope, key.modifier)
     if term.role != "literal" and not is_widened_time(term) and outline(term).parts:
         raise UnsupportedError("a computed bound")
     return term

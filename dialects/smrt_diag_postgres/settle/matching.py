@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
-from typing import TYPE_CHECKING
 
 from smrt_diag.model import DIFFERENT, SAME, Undecided, Verdict, decided
 from smrt_diag.text.sql_tokens import quote_string
+from smrt_diag_postgres.catalog.server import Server
 from smrt_diag_postgres.settle.analysis.casts import is_widened_time
 from smrt_diag_postgres.settle.analysis.terms import Term
 from smrt_diag_postgres.settle.analysis.values import extension_value
@@ -19,9 +19,6 @@ from smrt_diag_postgres.settle.planner import (
     outline,
 )
 
-if TYPE_CHECKING:
-    from smrt_diag_postgres.session.transaction import PostgresSession
-
 Pair = tuple[Term, Term]  # declared, live
 
 REMEDY = "declare it as pg_dump prints it, or compare it by hand"
@@ -33,18 +30,21 @@ _FRACTION = re.compile(r":\d\d\.\d")
 _EARLIEST_DDL = "1996-07-08"  # PostgreSQL is no older
 
 
-def match_all(session: "PostgresSession", cases: Sequence[list[Pair] | Verdict]) -> list[Verdict]:
-    """For each case, say whether any of its pairs is the same."""
+def match_all(session: Server, cases: Sequence[list[Pair] | Verdict]) -> list[Verdict]:
+    """Return, for each case, whether any of its pairs is the same. A verdict is passed through.
+
+    Each round compares what it can, and then asks the server for all the spellings that it lacked.
+    """
     planner = Planner(session)
     verdicts: list[Verdict] = [_WAITING if isinstance(case, list) else case for case in cases]
     while _WAITING in verdicts:
         matcher = _Matcher(planner)
-        for i, case in enumerate(cases):
-            if verdicts[i] is _WAITING and isinstance(case, list):
+        for position, case in enumerate(cases):
+            if verdicts[position] is _WAITING and isinstance(case, list):
                 try:
-                    verdicts[i] = _any([matcher.same(*pair) for pair in case])
+                    verdicts[position] = _any([matcher.same(*pair) for pair in case])
                 except RecursionError:
-                    verdicts[i] = Undecided(f"it is nested too deeply; {REMEDY}")
+                    verdicts[position] = Undecided(f"it is nested too deeply; {REMEDY}")
         planner.ask()
     return verdicts
 
@@ -57,6 +57,7 @@ class _Matcher:
         self._known: dict[tuple[int, int], Verdict] = {}
 
     def same(self, ours: Term, theirs: Term) -> Verdict:
+        """Return the verdict on a declared and a live term, which is `_WAITING` for a spelling."""
         if ours == theirs:
             return SAME
         key = id(ours), id(theirs)
@@ -106,20 +107,21 @@ class _Matcher:
         )
 
     def _same_time(self, narrow: Term, wide: Term) -> Verdict:
-        """The planner leaves a conversion alone that needs the time zone, so reread the value."""
+        """Compare a time that is converted to a wider type with a literal of that type.
+
+        The planner leaves a conversion alone that needs the time zone. So the narrow value is
+        spelled first, and then read again as the wider type.
+        """
         spelled = self._planner.spelling(outline(narrow))
         if not isinstance(spelled, Spelling):
             return _WAITING if spelled is None else DIFFERENT
-        reread = Term(spelled.text.split("'")[1], (), wide.type, "literal")
+        value = spelled.text.split("'")[1]  # as in '2024-01-01'::date
+        reread = Term(value, (), wide.type, "literal")
         return self._by_spelling(outline(reread), outline(wide))
 
     def _by_parts(self, ours: Term, theirs: Term) -> Verdict:
-        alike = (ours.head, ours.role, len(ours.args)) == (
-            theirs.head,
-            theirs.role,
-            len(theirs.args),
-        )
-        if not alike or (not ours.args and ours.modifier != theirs.modifier):
+        """Compare two terms node by node."""
+        if not _same_top(ours, theirs):
             verdict: Verdict = DIFFERENT
         elif ours.unordered:
             verdict = self._in_any_order(ours.args, theirs.args)
@@ -135,6 +137,7 @@ class _Matcher:
         return _all(map(self.same, ours, theirs))
 
     def _in_any_order(self, ours: Sequence[Term], theirs: Sequence[Term]) -> Verdict:
+        """Pair each of our terms with one of theirs, the equal ones first."""
         unmatched, remaining = [], list(theirs)
         for term in ours:
             if term in remaining:
@@ -143,17 +146,18 @@ class _Matcher:
                 unmatched.append(term)
         verdicts = []
         for term in unmatched:
-            found = ((i, self.same(term, other)) for i, other in enumerate(remaining))
-            position, verdict = next(
-                (pair for pair in found if pair[1] is not DIFFERENT), (0, DIFFERENT)
-            )
-            if verdict is DIFFERENT:
+            for position, candidate in enumerate(remaining):
+                verdict = self.same(term, candidate)
+                if verdict is not DIFFERENT:
+                    verdicts.append(verdict)
+                    del remaining[position]
+                    break
+            else:
                 return DIFFERENT
-            verdicts.append(verdict)
-            del remaining[position]
         return _all(verdicts)
 
     def _by_spelling(self, ours: Outline, theirs: Outline) -> Verdict:
+        """Compare what the server prints for two outlines, and then their hidden parts."""
         if sorted(part.head for part in ours.parts) != sorted(part.head for part in theirs.parts):
             return DIFFERENT
         first, second = self._planner.spelling(ours), self._planner.spelling(theirs)
@@ -170,6 +174,14 @@ class _Matcher:
         return self._in_order(first.parts, second.parts)
 
 
+def _same_top(ours: Term, theirs: Term) -> bool:
+    """Tell whether two terms are alike, whatever their arguments are."""
+    if ours.head != theirs.head or ours.role != theirs.role or len(ours.args) != len(theirs.args):
+        return False
+    is_leaf = not ours.args
+    return not is_leaf or ours.modifier == theirs.modifier
+
+
 def _same_extension_value(ours: Term, theirs: Term) -> Verdict:
     first, second = (extension_value(term.head, term.type) for term in (ours, theirs))
     if first is None or second is None:
@@ -178,16 +190,18 @@ def _same_extension_value(ours: Term, theirs: Term) -> Verdict:
 
 
 def _all(verdicts: Iterable[Verdict]) -> Verdict:
-    doubt: Verdict = SAME
+    """Combine verdicts that must all hold: DIFFERENT wins, then waiting, then undecided."""
+    result: Verdict = SAME
     for verdict in verdicts:
         if verdict is DIFFERENT:
             return DIFFERENT
-        if verdict is not SAME and doubt is not _WAITING:
-            doubt = verdict
-    return doubt
+        if verdict is not SAME and result is not _WAITING:
+            result = verdict
+    return result
 
 
 def _any(verdicts: Sequence[Verdict]) -> Verdict:
+    """Combine verdicts of which one must hold: SAME wins, then waiting, then undecided."""
     if SAME in verdicts:
         return SAME
     if _WAITING in verdicts:

@@ -1,12 +1,7 @@
-"""Deciding whether two differing SQL texts mean the same, without running either.
+"""Answering the comparer's questions: from the texts alone if possible, else from typed trees."""
 
-Both are read into typed trees (see `analysis`). Where those still differ, the server spells the
-constants and the simplest operators (see `matching`).
-"""
-
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING
 
 from smrt_diag.errors import ReadError
 from smrt_diag.model import (
@@ -22,57 +17,83 @@ from smrt_diag.model import (
 )
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.model import PostgresSchema
+from smrt_diag_postgres.settle.analysis.overloads import ResolvingServer
 from smrt_diag_postgres.settle.analysis.terms import UnresolvedError, UnsupportedError
 from smrt_diag_postgres.settle.conversions import same_after_conversion
-from smrt_diag_postgres.settle.forms import TABLE_ASPECTS, Reader
+from smrt_diag_postgres.settle.forms import TABLE_ASPECTS, QuestionReader
 from smrt_diag_postgres.settle.matching import REMEDY, Pair, match_all
 from smrt_diag_postgres.settle.source_code import same_source
 from smrt_diag_postgres.syntax.names import words_in
 from smrt_diag_postgres.syntax.parser import ParseError, ParserMissingError
 
-if TYPE_CHECKING:
-    from smrt_diag_postgres.session.transaction import PostgresSession
-
 
 def settle(
-    session: "PostgresSession",
+    session: ResolvingServer,
     questions: Sequence[Question],
     declared: PostgresSchema,
     live: PostgresSchema,
 ) -> list[Verdict]:
-    words = cache(lambda text: tuple(dict.fromkeys(words_in(text))))
+    """Return, for each question in order, whether its two texts mean the same."""
 
-    def gist(question: Question) -> Hashable:
-        """Return what the answer depends on, which many tables have in common."""
-        aspect, ours, theirs, owner, part = question
-        if aspect not in TABLE_ASPECTS or not isinstance(owner, Name):
-            return question
-        names = (part,) if aspect is Aspect.DEFAULT else words(ours) + words(theirs)
-        if owner in declared.retyped or (aspect is not Aspect.DEFAULT and owner.name in names):
-            return question
-        sides = [schema.columns_of(owner) or {} for schema in (declared, live)]
-        types = (name in columns and columns[name].type for columns in sides for name in names)
-        return aspect, ours, theirs, *types
+    @cache
+    def words(text: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(words_in(text)))
 
-    gists = [gist(question) for question in questions]
-    distinct = dict(zip(gists, questions, strict=True))
-    by_text = {key: _by_text(question, live) for key, question in distinct.items()}
-    verdicts = {key: verdict for key, verdict in by_text.items() if verdict is not None}
-    if rest := {key: question for key, question in distinct.items() if key not in verdicts}:
-        texts = {text for question in rest.values() for text in (question.declared, question.live)}
+    keys = [_answer_key(question, declared, live, words) for question in questions]
+    verdicts: dict[Hashable, Verdict] = {}
+    remaining: dict[Hashable, Question] = {}
+    for key, question in dict(zip(keys, questions, strict=True)).items():
+        verdict = _verdict_from_text(question, live)
+        if verdict is None:
+            remaining[key] = question
+        else:
+            verdicts[key] = verdict
+    if remaining:
+        texts = {text for asked in remaining.values() for text in (asked.declared, asked.live)}
+        # Any word may name a function. Told of them all, the resolver needs only one query.
         session.resolver.expect(word for text in texts for word in words(text))
-        reader = Reader(session.resolver, declared, live)
-        answers = match_all(session, [_read(reader, question) for question in rest.values()])
-        verdicts.update(zip(rest, answers, strict=True))
-    return [verdicts[key] for key in gists]
+        reader = QuestionReader(session.resolver, declared, live)
+        cases = [_pairs_or_verdict(reader, question) for question in remaining.values()]
+        verdicts.update(zip(remaining, match_all(session, cases), strict=True))
+    return [verdicts[key] for key in keys]
 
 
-def _by_text(question: Question, live: Schema) -> Verdict | None:
-    """Answer what needs no parse tree. Types, collations and key options have one spelling each."""
+def _answer_key(
+    question: Question,
+    declared: PostgresSchema,
+    live: PostgresSchema,
+    words: Callable[[str], tuple[str, ...]],
+) -> Hashable:
+    """Return a key that is equal for questions that must have the same answer.
+
+    Many tables ask the same, as about `DEFAULT now()`. The answer then depends only on the two
+    texts and on the types of the columns involved. `words` gives the identifiers in a text.
+    """
+    aspect, declared_text, live_text, table, column = question
+    if aspect not in TABLE_ASPECTS or not isinstance(table, Name) or table in declared.retyped:
+        return question
+    names: tuple[str, ...]
+    if aspect is Aspect.DEFAULT:
+        names = (column,)
+    else:
+        names = words(declared_text) + words(live_text)
+        if table.name in names:  # it may refer to the table itself
+            return question
+    types = []
+    for schema in (declared, live):
+        columns = schema.columns_of(table) or {}
+        types += [columns[name].type if name in columns else None for name in names]
+    return aspect, declared_text, live_text, *types
+
+
+def _verdict_from_text(question: Question, live: Schema) -> Verdict | None:
+    """Return the verdict if it needs no parse tree, or else None."""
     if question.declared == question.live:
         return SAME
     form = traits.form_of(question.aspect)
-    if not (question.declared and question.live and (form or question.aspect in TABLE_ASPECTS)):
+    holds_sql = form is not None or question.aspect in TABLE_ASPECTS
+    # Whatever is not SQL, such as a type, a collation or a key's options, has only one spelling.
+    if not holds_sql or not question.declared or not question.live:
         return DIFFERENT
     if form != "source":
         return None
@@ -82,7 +103,8 @@ def _by_text(question: Question, live: Schema) -> Verdict | None:
         return Undecided(str(error))
 
 
-def _read(reader: Reader, question: Question) -> list[Pair] | Verdict:
+def _pairs_or_verdict(reader: QuestionReader, question: Question) -> list[Pair] | Verdict:
+    """Return the pairs of trees to match, or a verdict if reading the texts already gives one."""
     try:
         pairs = reader.pairs(question)
         if question.aspect is Aspect.CHECK and len(pairs) == 1:

@@ -6,13 +6,14 @@ from smrt_diag_postgres.syntax.parser import significant_tokens
 
 
 def same_source(question: Question, live: Schema) -> bool:
-    """In SQL and PL/pgSQL, layout, comments and the case of unquoted words do not count."""
+    """Tell whether the declared and the live body of a routine are the same.
+
+    In SQL and PL/pgSQL, layout, comments and the case of unquoted words do not count.
+    """
     ours, theirs = question.declared.strip(), question.live.strip()
+    if ours == theirs:
+        return True
     routine = live.objects.get(question.owner) if isinstance(question.owner, ObjectKey) else None
-    if (
-        ours == theirs
-        or not routine
-        or routine.traits.get(traits.LANGUAGE) not in ("sql", "plpgsql")
-    ):
-        return ours == theirs
+    if routine is None or routine.traits.get(traits.LANGUAGE) not in ("sql", "plpgsql"):
+        return False
     return significant_tokens(ours) == significant_tokens(theirs)

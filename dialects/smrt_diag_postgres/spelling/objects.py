@@ -18,68 +18,79 @@ _ROUTINE_FLAGS = (
 )
 
 
-class _Object:
+class _ObjectParts:
+    """An object's names and traits, as pieces of SQL."""
+
     def __init__(self, item: SchemaObject) -> None:
         self.kind = item.kind
         self.traits = item.traits
         self.name = quote(item.name.name) if item.table else qualified(item.name)
         self.table = qualified(item.table) if item.table else ""
 
-    def __call__(self, trait: Trait, template: str = "{}") -> str:
-        """Return a trait within its clause, or nothing if the object lacks it."""
+    def clause(self, trait: Trait, template: str = "{}") -> str:
+        """Return a trait's value within `template`, or "" if the object lacks the trait."""
         return template.format(self.traits[trait]) if trait in self.traits else ""
 
 
 def create_statements(item: SchemaObject) -> list[str]:
-    subject = _Object(item)
-    statements = [_CREATORS[item.kind](subject)]
-    for check in split_list(subject(traits.UNVALIDATED_CHECKS)):
-        statements.append(f"ALTER DOMAIN {subject.name} ADD CHECK ({check}) NOT VALID")
-    for entry in subject(traits.MAPPING).splitlines():
-        statements.append(f"ALTER {item.kind.upper()} {subject.name} ADD MAPPING FOR {entry}")
+    """Return the CREATE statement for an object, followed by any ALTER that completes it."""
+    parts = _ObjectParts(item)
+    statements = [_CREATORS[item.kind](parts)]
+    for check in split_list(parts.clause(traits.UNVALIDATED_CHECKS)):
+        statements.append(f"ALTER DOMAIN {parts.name} ADD CHECK ({check}) NOT VALID")
+    for entry in parts.clause(traits.MAPPING).splitlines():
+        statements.append(f"ALTER {item.kind.upper()} {parts.name} ADD MAPPING FOR {entry}")
     if traits.STATE in item.traits:
         statements.append(set_firing(item))
     return statements
 
 
 def set_firing(item: SchemaObject) -> str:
-    subject = _Object(item)
-    state = subject(traits.STATE) or "ENABLE"
+    """Return the statement that enables or disables a trigger or rule as it is declared."""
+    parts = _ObjectParts(item)
+    state = parts.clause(traits.STATE) or "ENABLE"
     if item.kind == traits.EVENT_TRIGGER:
-        return f"ALTER EVENT TRIGGER {subject.name} {state}"
-    return f"ALTER TABLE {subject.table} {state} {item.kind.upper()} {subject.name}"
+        return f"ALTER EVENT TRIGGER {parts.name} {state}"
+    return f"ALTER TABLE {parts.table} {state} {item.kind.upper()} {parts.name}"
 
 
-def _extension(o: _Object) -> str:
-    version = when(o(traits.VERSION), f"VERSION {quote_string(o(traits.VERSION))}")
-    schema = o(traits.IN_SCHEMA, "SCHEMA {}")
-    return words("CREATE EXTENSION IF NOT EXISTS", o.name, schema, version, "CASCADE")
+def _extension(parts: _ObjectParts) -> str:
+    version = when(
+        parts.clause(traits.VERSION), f"VERSION {quote_string(parts.clause(traits.VERSION))}"
+    )
+    schema = parts.clause(traits.IN_SCHEMA, "SCHEMA {}")
+    return words("CREATE EXTENSION IF NOT EXISTS", parts.name, schema, version, "CASCADE")
 
 
-def _domain(o: _Object) -> str:
+def _domain(parts: _ObjectParts) -> str:
     return words(
-        f"CREATE DOMAIN {o.name} AS {o(traits.BASE_TYPE)}",
-        o(traits.COLLATE, "COLLATE {}"),
-        o(traits.DOMAIN_DEFAULT, "DEFAULT {}"),
-        o(traits.NULLABILITY),
-        *(f"CHECK ({check})" for check in split_list(o(traits.CHECKS))),
+        f"CREATE DOMAIN {parts.name} AS {parts.clause(traits.BASE_TYPE)}",
+        parts.clause(traits.COLLATE, "COLLATE {}"),
+        parts.clause(traits.DOMAIN_DEFAULT, "DEFAULT {}"),
+        parts.clause(traits.NULLABILITY),
+        *(f"CHECK ({check})" for check in split_list(parts.clause(traits.CHECKS))),
     )
 
 
-def _routine(o: _Object) -> str:
-    arguments, defaults = split_list(o(traits.ARGUMENTS)), split_list(o(traits.ARGUMENT_DEFAULTS))
+def _routine(parts: _ObjectParts) -> str:
+    arguments, defaults = (
+        split_list(parts.clause(traits.ARGUMENTS)),
+        split_list(parts.clause(traits.ARGUMENT_DEFAULTS)),
+    )
+    # The defaults belong to the last input arguments.
     for place in reversed(range(len(arguments))):
         if defaults and not arguments[place].startswith("OUT "):
             arguments[place] += f" DEFAULT {defaults.pop()}"
-    settings = parse_parameters(o(traits.SETTINGS).splitlines())
-    library = when(o(traits.LIBRARY), f"{quote_string(o(traits.LIBRARY))},")
+    settings = parse_parameters(parts.clause(traits.SETTINGS).splitlines())
+    library = when(parts.clause(traits.LIBRARY), f"{quote_string(parts.clause(traits.LIBRARY))},")
     return words(
-        f"CREATE {o.kind.upper()} {o.name}({', '.join(arguments)})",
-        o(traits.RETURNS, "RETURNS {}"),
-        f"LANGUAGE {quote(o(traits.LANGUAGE))}",
-        *map(o, _ROUTINE_FLAGS),
+        f"CREATE {parts.kind.upper()} {parts.name}({', '.join(arguments)})",
+        parts.clause(traits.RETURNS, "RETURNS {}"),
+        f"LANGUAGE {quote(parts.clause(traits.LANGUAGE))}",
+        *map(parts.clause, _ROUTINE_FLAGS),
         *(_setting(name, value) for name, value in settings.items()),
-        o(traits.SQL_BODY) or words("AS", library, _dollar_quoted(o(traits.BODY))),
+        parts.clause(traits.SQL_BODY)
+        or words("AS", library, _dollar_quoted(parts.clause(traits.BODY))),
     )
 
 
@@ -92,68 +103,109 @@ def _setting(name: str, value: str) -> str:
 
 
 def _dollar_quoted(body: str) -> str:
+    """Quote a body with the first of $body$, $body1$ and so on that cannot end it early."""
     tags = (f"$body{number or ''}$" for number in count())
     tag = next(tag for tag in tags if tag[:-1] not in body)
     return f"{tag}{body}{tag}"
 
 
-def _aggregate(o: _Object) -> str:
-    options = (
-        *(
-            o(label, f"{option.upper()} = {{}}").removesuffix("()")
-            for option, label in traits.AGGREGATE_FUNCTIONS.items()
-        ),
-        o(traits.STATE_TYPE, "STYPE = {}"),
-        o(traits.INITIAL_STATE, "INITCOND = {}"),
-        o(traits.OPTIONS),
-    )
-    arguments = o(traits.ARGUMENTS) or "*"
-    return f"CREATE AGGREGATE {o.name}({arguments}) ({', '.join(filter(None, options))})"
+def _aggregate(parts: _ObjectParts) -> str:
+    options = []
+    for option, trait in traits.AGGREGATE_FUNCTIONS.items():
+        if function := parts.clause(trait).removesuffix("()"):
+            options.append(f"{option.upper()} = {function}")
+    options += [
+        parts.clause(traits.STATE_TYPE, "STYPE = {}"),
+        parts.clause(traits.INITIAL_STATE, "INITCOND = {}"),
+        parts.clause(traits.OPTIONS),
+    ]
+    arguments = parts.clause(traits.ARGUMENTS) or "*"
+    return f"CREATE AGGREGATE {parts.name}({arguments}) ({', '.join(filter(None, options))})"
 
 
-def _view(o: _Object) -> str:
-    options = o(traits.OPTIONS, "WITH ({})")
-    return words(f"CREATE {o.kind.upper()}", o.name, options, "AS", o(traits.QUERY))
-
-
-def _view_index(o: _Object) -> str:
+def _view(parts: _ObjectParts) -> str:
+    options = parts.clause(traits.OPTIONS, "WITH ({})")
     return words(
-        "CREATE", o(traits.MODE), "INDEX", o.name, "ON", o.table, o(traits.INDEX_DEFINITION)
+        f"CREATE {parts.kind.upper()}", parts.name, options, "AS", parts.clause(traits.QUERY)
     )
 
 
-def _trigger(o: _Object) -> str:
+def _view_index(parts: _ObjectParts) -> str:
     return words(
-        "CREATE CONSTRAINT TRIGGER" if o(traits.CONSTRAINT) else "CREATE TRIGGER",
-        f"{o.name} {o(traits.EVENTS)} ON {o.table}",
-        o(traits.CONSTRAINT),
-        o(traits.TRANSITION_TABLES, "REFERENCING {}"),
-        o(traits.LEVEL),
-        o(traits.CONDITION, "WHEN ({})"),
-        o(traits.CALLS, "EXECUTE FUNCTION {}"),
+        "CREATE",
+        parts.clause(traits.MODE),
+        "INDEX",
+        parts.name,
+        "ON",
+        parts.table,
+        parts.clause(traits.INDEX_DEFINITION),
     )
 
 
-def _policy(o: _Object) -> str:
+def _trigger(parts: _ObjectParts) -> str:
     return words(
-        f"CREATE POLICY {o.name} ON {o.table}",
-        o(traits.MODE, "AS {}"),
-        o(traits.COMMAND, "FOR {}"),
-        o(traits.ROLES, "TO {}"),
-        o(traits.USING, "USING ({})"),
-        o(traits.WITH_CHECK, "WITH CHECK ({})"),
+        "CREATE CONSTRAINT TRIGGER" if parts.clause(traits.CONSTRAINT) else "CREATE TRIGGER",
+        f"{parts.name} {parts.clause(traits.EVENTS)} ON {parts.table}",
+        parts.clause(traits.CONSTRAINT),
+        parts.clause(traits.TRANSITION_TABLES, "REFERENCING {}"),
+        parts.clause(traits.LEVEL),
+        parts.clause(traits.CONDITION, "WHEN ({})"),
+        parts.clause(traits.CALLS, "EXECUTE FUNCTION {}"),
     )
 
 
-_CREATORS: dict[ObjectKind, Callable[[_Object], str]] = {
-    traits.SCHEMA: lambda o: f"CREATE SCHEMA {o.name}",
+def _policy(parts: _ObjectParts) -> str:
+    return words(
+        f"CREATE POLICY {parts.name} ON {parts.table}",
+        parts.clause(traits.MODE, "AS {}"),
+        parts.clause(traits.COMMAND, "FOR {}"),
+        parts.clause(traits.ROLES, "TO {}"),
+        parts.clause(traits.USING, "USING ({})"),
+        parts.clause(traits.WITH_CHECK, "WITH CHECK ({})"),
+    )
+
+
+def _collation(parts: _ObjectParts) -> str:
+    return f"CREATE COLLATION {parts.name} ({parts.clause(traits.OPTIONS)})"
+
+
+def _enum(parts: _ObjectParts) -> str:
+    return f"CREATE TYPE {parts.name} AS ENUM ({parts.clause(traits.LABELS)})"
+
+
+def _composite(parts: _ObjectParts) -> str:
+    return f"CREATE TYPE {parts.name} AS ({parts.clause(traits.ATTRIBUTES)})"
+
+
+def _range(parts: _ObjectParts) -> str:
+    return f"CREATE TYPE {parts.name} AS RANGE (SUBTYPE = {parts.clause(traits.BASE_TYPE)})"
+
+
+def _event_trigger(parts: _ObjectParts) -> str:
+    events, call = parts.clause(traits.EVENTS), parts.clause(traits.CALLS)
+    return f"CREATE EVENT TRIGGER {parts.name} ON {events} EXECUTE FUNCTION {call}"
+
+
+def _dictionary(parts: _ObjectParts) -> str:
+    options = parts.clause(traits.TEMPLATE) + parts.clause(traits.OPTIONS, ", {}")
+    return f"CREATE TEXT SEARCH DICTIONARY {parts.name} (TEMPLATE = {options})"
+
+
+def _configuration(parts: _ObjectParts) -> str:
+    return f"CREATE TEXT SEARCH CONFIGURATION {parts.name} (PARSER = default)"
+
+
+_CREATORS: dict[ObjectKind, Callable[[_ObjectParts], str]] = {
+    traits.SCHEMA: lambda parts: f"CREATE SCHEMA {parts.name}",
     traits.EXTENSION: _extension,
-    traits.COLLATION: lambda o: f"CREATE COLLATION {o.name} ({o(traits.OPTIONS)})",
-    traits.ENUM: lambda o: f"CREATE TYPE {o.name} AS ENUM ({o(traits.LABELS)})",
+    traits.COLLATION: _collation,
+    traits.ENUM: _enum,
     traits.DOMAIN: _domain,
-    traits.COMPOSITE: lambda o: f"CREATE TYPE {o.name} AS ({o(traits.ATTRIBUTES)})",
-    traits.RANGE: lambda o: f"CREATE TYPE {o.name} AS RANGE (SUBTYPE = {o(traits.BASE_TYPE)})",
-    traits.SEQUENCE: lambda o: words("CREATE SEQUENCE", o.name, o(traits.OPTIONS)),
+    traits.COMPOSITE: _composite,
+    traits.RANGE: _range,
+    traits.SEQUENCE: lambda parts: words(
+        "CREATE SEQUENCE", parts.name, parts.clause(traits.OPTIONS)
+    ),
     traits.FUNCTION: _routine,
     traits.PROCEDURE: _routine,
     traits.AGGREGATE: _aggregate,
@@ -162,14 +214,9 @@ _CREATORS: dict[ObjectKind, Callable[[_Object], str]] = {
     traits.VIEW_INDEX: _view_index,
     traits.TRIGGER: _trigger,
     traits.POLICY: _policy,
-    traits.EVENT_TRIGGER: lambda o: (
-        f"CREATE EVENT TRIGGER {o.name} ON {o(traits.EVENTS)} EXECUTE FUNCTION {o(traits.CALLS)}"
-    ),
-    traits.CAST: lambda o: f"CREATE CAST {o(traits.CONVERSION)}",
-    traits.DICTIONARY: lambda o: (
-        f"CREATE TEXT SEARCH DICTIONARY {o.name} "
-        f"(TEMPLATE = {o(traits.TEMPLATE)}{o(traits.OPTIONS, ', {}')})"
-    ),
-    traits.CONFIGURATION: lambda o: f"CREATE TEXT SEARCH CONFIGURATION {o.name} (PARSER = default)",
-    traits.RULE: lambda o: o(traits.RULE_DEFINITION),
+    traits.EVENT_TRIGGER: _event_trigger,
+    traits.CAST: lambda parts: f"CREATE CAST {parts.clause(traits.CONVERSION)}",
+    traits.DICTIONARY: _dictionary,
+    traits.CONFIGURATION: _configuration,
+    traits.RULE: lambda parts: parts.clause(traits.RULE_DEFINITION),
 }

@@ -52,14 +52,17 @@ _IMPLIED_SRID = re.compile(r"(\.geometry\(\w+),(?:0|-1)\)|(\.geography\(\w+),(?:
 
 
 def words(*parts: str | None) -> str:
+    """Join the parts of a statement with spaces, leaving out the empty ones."""
     return " ".join(filter(None, parts))
 
 
 def when(condition: object, clause: str) -> str:
+    """Return `clause` if the condition holds, and else "", which `words` leaves out."""
     return clause if condition else ""
 
 
 def present(values: Mapping[Trait, str | None]) -> dict[Trait, str]:
+    """Return the traits that have a value."""
     return {trait: value for trait, value in values.items() if value}
 
 
@@ -80,14 +83,18 @@ def parameters(values: Mapping[str, str]) -> str:
 
 
 def parse_parameters(settings: Iterable[str] | None) -> dict[str, str]:
+    """Return the values by name, from entries such as "fillfactor=70"."""
     return dict(setting.split("=", 1) for setting in settings or ())
 
 
 def view_options(values: Mapping[str, str]) -> str:
+    """Spell a view's options, without those that are switched off, as they are by default."""
     return parameters({name: text for name, text in sorted_parameters(values) if text != "false"})
 
 
 class KeyOptions(NamedTuple):
+    """What can follow the column or expression of an index key."""
+
     collation: str = ""
     operator_class: str = ""
     class_parameters: str = ""
@@ -102,6 +109,7 @@ class KeyOptions(NamedTuple):
             self.operator_class,
             when(self.class_parameters, f"({self.class_parameters})"),
             when(self.descending, "DESC"),
+            # By default NULLs come last in ascending order, and first in descending.
             when(self.nulls_first != self.descending, nulls),
             when(self.exclusion_operator, f"WITH {self.exclusion_operator}"),
         )
@@ -113,15 +121,18 @@ def key_collation(
     columns: Mapping[str, Column],
     of_type: Callable[[str], str | None],
 ) -> str:
-    """Return a key's collation, unless the key would have it if none were written."""
+    """Return a key's collation, or "" if the key would have it even if none were written.
+
+    `of_type` gives a type's own collation, or None for the default.
+    """
+    if key.expression:
+        is_in_expression = f"COLLATE {collation}" in key.expression
+        if collation == DEFAULT_COLLATION or is_in_expression:
+            return ""
     used = [key.column] if key.column is not None else words_in(key.expression or "")
     sources = (columns[name] for name in used if name in columns)
-    implied = {c.collation or of_type(c.type) or DEFAULT_COLLATION for c in sources}
-    if key.expression and (
-        collation == DEFAULT_COLLATION or f"COLLATE {collation}" in key.expression
-    ):
-        return ""
-    return when(collation not in implied, collation)
+    implied = {column.collation or of_type(column.type) or DEFAULT_COLLATION for column in sources}
+    return "" if collation in implied else collation
 
 
 def is_implied_class(
@@ -132,7 +143,10 @@ def is_implied_class(
     if input_type is None:
         return False
     column_type = without_modifier(column.type) if column else input_type
-    return column_type == input_type or not any(
+    if column_type == input_type:
+        return True
+    # A type with no default class of its own borrows one, as varchar does from text.
+    return not any(
         other_method == method and other_type == column_type
         for (other_method, _), other_type in default_classes.items()
     )
@@ -157,25 +171,31 @@ def index_body(index: Index) -> str:
         for key in index.keys
     )
     return words(
-        index.method and f"USING {index.method}",
+        when(index.method, f"USING {index.method}"),
         f"({', '.join(keys)})",
         when(index.include, f"INCLUDE ({quote_all(index.include)})"),
         when(index.nulls_not_distinct and not index.constraint, "NULLS NOT DISTINCT"),
         f"WITH ({parameters(dict(index.parameters))})" if index.parameters else None,
-        index.where and f"WHERE ({index.where})",
+        when(index.where, f"WHERE ({index.where})"),
         index.deferral,
     )
 
 
 def trigger_events(bits: int, update_columns: Iterable[str]) -> str:
-    timing = "BEFORE" if bits & TRIGGER_BEFORE else "AFTER"
+    """Spell the bits of tgtype, as in "BEFORE INSERT OR UPDATE OF a, b"."""
+    if bits & TRIGGER_INSTEAD:
+        timing = "INSTEAD OF"
+    elif bits & TRIGGER_BEFORE:
+        timing = "BEFORE"
+    else:
+        timing = "AFTER"
     listed = quote_all(sorted(update_columns))
-    events = (
-        words(event, when(event == "UPDATE" and listed, f"OF {listed}"))
+    events = [
+        f"UPDATE OF {listed}" if event == "UPDATE" and listed else event
         for bit, event in _TRIGGER_EVENTS.items()
         if bits & bit
-    )
-    return f"{'INSTEAD OF' if bits & TRIGGER_INSTEAD else timing} {' OR '.join(events)}"
+    ]
+    return f"{timing} {' OR '.join(events)}"
 
 
 def update_columns(events: str) -> tuple[str, ...]:
@@ -186,13 +206,14 @@ def update_columns(events: str) -> tuple[str, ...]:
 def trigger_traits(
     bits: int, columns: Iterable[str], call: str, old_table: str | None, new_table: str | None
 ) -> dict[Trait, str]:
+    """Return the traits that every trigger has. `bits` is its tgtype."""
     return {
         traits.EVENTS: trigger_events(bits, columns),
         traits.LEVEL: "FOR EACH ROW" if bits & TRIGGER_ROW else "FOR EACH STATEMENT",
         traits.CALLS: call,
         traits.TRANSITION_TABLES: words(
-            old_table and f"OLD TABLE AS {quote(old_table)}",
-            new_table and f"NEW TABLE AS {quote(new_table)}",
+            f"OLD TABLE AS {quote(old_table)}" if old_table else None,
+            f"NEW TABLE AS {quote(new_table)}" if new_table else None,
         ),
     }
 
@@ -202,7 +223,7 @@ def trigger_call(function: Name, arguments: Iterable[str]) -> str:
 
 
 def constraint_trigger(source: str | None, deferrable: object, deferred: object) -> str:
-    return words(source and f"FROM {source}", deferral(deferrable, deferred) or "NOT DEFERRABLE")
+    return words(when(source, f"FROM {source}"), deferral(deferrable, deferred) or "NOT DEFERRABLE")
 
 
 def policy_roles(roles: Iterable[str]) -> str:
@@ -216,6 +237,7 @@ def routine_settings(values: Mapping[str, str]) -> str:
 
 
 def assignments(values: Mapping[str, str | None]) -> str:
+    """Spell "name = value, ..." for the options that have a value."""
     return ", ".join(f"{name} = {value}" for name, value in values.items() if value)
 
 
@@ -226,12 +248,12 @@ def column_path(table: Name, column: str) -> str:
 def collation_options(provider: str, locale: str, ctype: str, deterministic: bool) -> str:
     if provider == "icu":  # newer servers store the locale as a language tag
         locale = locale.replace("_", "-")
-    split = provider == "libc" and locale != ctype
+    has_two_locales = provider == "libc" and locale != ctype
     return assignments(
         {
             "provider": provider,
-            "lc_collate" if split else "locale": quote_string(locale),
-            "lc_ctype": when(split, quote_string(ctype)),
+            "lc_collate" if has_two_locales else "locale": quote_string(locale),
+            "lc_ctype": when(has_two_locales, quote_string(ctype)),
             "deterministic": when(not deterministic, "false"),
         }
     )
@@ -259,6 +281,7 @@ def operator(name: Name, operands: str, function: Name) -> SchemaObject:
 
 
 def cast(name: Name, function: str | None, is_inout: bool, context: str) -> SchemaObject:
+    """Return a cast. `context` is its castcontext: "i" for implicit, "a" for assignment."""
     method = "WITH INOUT" if is_inout else "WITHOUT FUNCTION"
     conversion = words(
         name.name, f"WITH FUNCTION {function}" if function else method, _CAST_CONTEXTS.get(context)
@@ -267,13 +290,13 @@ def cast(name: Name, function: str | None, is_inout: bool, context: str) -> Sche
 
 
 def cast_source(name: Name) -> str:
+    """Return the source type from a cast's name, which is "(source AS target)"."""
     return name.name[1:].partition(" AS ")[0]
 
 
 def dictionary_options(values: Mapping[str, str]) -> str:
-    return assignments(
-        {quote(k): value and quote_string(value) for k, value in sorted(values.items())}
-    )
+    options = sorted(values.items())
+    return assignments({quote(name): quote_string(value) for name, value in options if value})
 
 
 def parse_dictionary_options(text: str) -> dict[str, str]:
@@ -288,5 +311,6 @@ def mapping(dictionaries: Mapping[str, list[str]]) -> str:
 
 
 def parse_mapping(text: str) -> dict[str, list[str]]:
+    """Return the dictionaries that `mapping` was given."""
     entries = (line.split(" WITH ", 1) for line in text.splitlines())
     return {token: split_list(names) for token, names in entries}

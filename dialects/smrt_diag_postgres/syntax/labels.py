@@ -33,7 +33,7 @@ def target_label(target: Node, major: int = _NEWEST) -> str:
 
 def label(node: Node, major: int = _NEWEST) -> str:
     """Return the name that an expression suggests, which may be empty."""
-    return _firm(node, major) or _weak(node, major)
+    return _strong_label(node, major) or _weak_label(node, major)
 
 
 def keyword_of(node: Node) -> str:
@@ -48,7 +48,7 @@ def function_names(node: Node, major: int) -> list[str]:
     return [CATALOG, "date_part"] if major < 14 and names == [CATALOG, "extract"] else names
 
 
-def _firm(node: Node, major: int) -> str:
+def _strong_label(node: Node, major: int) -> str:
     """Return a name that outlasts a cast or a CASE around the expression."""
     kind, fields = unwrap(node)
     if kind == "FuncCall":
@@ -57,9 +57,9 @@ def _firm(node: Node, major: int) -> str:
     if names := strings([part for part in parts if "String" in part]):
         return names[-1]
     if kind in ("A_Indirection", "CollateClause", "TypeCast"):
-        return _firm(fields["arg"], major)
+        return _strong_label(fields["arg"], major)
     if kind == "CaseExpr":
-        return _firm(fields["defresult"], major) if "defresult" in fields else ""
+        return _strong_label(fields["defresult"], major) if "defresult" in fields else ""
     if kind in _NAMED_BY_KEYWORD and fields["op"] != "IS_DOCUMENT":
         return keyword_of(fields)
     if fields.get("subLinkType") == "EXPR_SUBLINK":
@@ -68,10 +68,11 @@ def _firm(node: Node, major: int) -> str:
     return _FIXED.get(fields.get("kind") or fields.get("subLinkType") or kind, "")
 
 
-def _weak(node: Node, major: int) -> str:
+def _weak_label(node: Node, major: int) -> str:
+    """Return the name to use when there is no strong one: a cast's type, or "case"."""
     kind, fields = unwrap(node)
     if kind in ("A_Indirection", "CollateClause"):
-        return _weak(fields["arg"], major)
+        return _weak_label(fields["arg"], major)
     if kind == "TypeCast":
         return strings(fields["typeName"]["names"])[-1]
     if "boolval" in fields and major < 15:

@@ -21,6 +21,7 @@ _QUALIFIED = re.compile(
 _LIST_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|[][(),]""")
 _NAME_PART = re.compile(r'"(?:[^"]|"")+"|[^\s.]+')
 _WORD = re.compile(_IDENTIFIER)
+# The keywords that the server's quote_ident() quotes.
 _KEYWORD_LIST = """
     all analyse analyze and any array as asc asymmetric authorization between bigint binary bit
     boolean both case cast char character check coalesce collate collation column concurrently
@@ -54,6 +55,7 @@ def quote_all(identifiers: Iterable[str]) -> str:
 
 
 def qualified(name: Name) -> str:
+    """Spell a name with its schema, unless that is pg_catalog or it has none."""
     if name.schema in (CATALOG, ""):
         return quote(name.name)
     return f"{quote(name.schema)}.{quote(name.name)}"
@@ -65,12 +67,14 @@ def dotted(parts: list[str]) -> str:
 
 
 def unquote(word: str) -> str:
+    """Return the name that an identifier stands for, as the server stores it."""
     if word.startswith('"'):
         return word[1:-1].replace('""', '"')
     return word.encode().lower().decode()  # only ASCII letters are folded
 
 
 def truncate(name: str, size: int = NAME_BYTES) -> str:
+    """Cut a name to `size` bytes, at the end of a character, as the server does."""
     return name.encode()[:size].decode(errors="ignore")
 
 
@@ -95,10 +99,13 @@ def _mention(match: re.Match[str]) -> Mention:
 
 
 def mentions_in(sql: str) -> list[Mention]:
+    """Return each schema-qualified name in some SQL, and whether it is called."""
     return [_mention(match) for match in _QUALIFIED.finditer(sql) if match["name"]]
 
 
 def replace_mention(sql: str, old: Mention, new: Name) -> str:
+    """Return the SQL with each mention of `old` changed to `new`."""
+
     def replace(match: re.Match[str]) -> str:
         return qualified(new) if match["name"] and _mention(match) == old else match[0]
 
@@ -109,8 +116,11 @@ def split_list(sql: str) -> list[str]:
     """Split at the commas that are outside brackets and quotes."""
     items, start, depth = [], 0, 0
     for token in _LIST_TOKEN.finditer(sql):
-        depth += (token[0] in "([") - (token[0] in ")]")
-        if token[0] == "," and not depth:
+        if token[0] in ("(", "["):
+            depth += 1
+        elif token[0] in (")", "]"):
+            depth -= 1
+        elif token[0] == "," and depth == 0:
             items.append(sql[start : token.start()].strip())
             start = token.end()
     return [*items, sql[start:].strip()] if sql else []

@@ -151,7 +151,8 @@ def significant_tokens(source: str) -> list[bytes]:
         text = encoded[token.start : token.end]
         if token.token in (kinds.UIDENT, kinds.USCONST):  # the scanner gives these no true end
             text = encoded[token.start : following.start if following else None].strip()
-        if token.keyword_kind or (token.token == kinds.IDENT and not text.startswith(b'"')):
+        is_unquoted_name = token.token == kinds.IDENT and not text.startswith(b'"')
+        if token.keyword_kind or is_unquoted_name:
             text = text.lower()
         if token.token not in (kinds.SQL_COMMENT, kinds.C_COMMENT):
             tokens.append(text)
@@ -167,7 +168,8 @@ def deparse(statement: Node) -> str:
     # The deparser omits parentheses that some operands need. Each such operand is made the
     # argument of a call, whose name is then cut from the text.
     source = json.dumps(statement)
-    marker = next(name for n in count() if (name := f"operand_{n}_") not in source)
+    candidates = (f"operand_{number}_" for number in count())
+    marker = next(name for name in candidates if name not in source)
     marked = _decode(source)
     for kind, fields in list(walk(marked)):
         for operand in _bare_operands(kind, fields):
@@ -183,6 +185,7 @@ def deparse(statement: Node) -> str:
 
 
 def _bare_operands(kind: str, fields: Node) -> list[Node]:
+    """Return the operands of a node that need parentheses, which the deparser would leave out."""
     if kind == "A_Indirection":
         return [] if fields["arg"].keys() & {"ColumnRef", "FuncCall"} else [fields["arg"]]
     if kind == "FuncCall":
@@ -199,6 +202,7 @@ def _bare_operands(kind: str, fields: Node) -> list[Node]:
 
 
 def _is_operation(node: Node) -> bool:
+    """Tell whether a node is printed with an operator or a keyword between or after its parts."""
     kind, fields = unwrap(node)
     if kind == "FuncCall":
         return strings(fields["funcname"])[-1] in _OPERATOR_FUNCTIONS
@@ -226,6 +230,7 @@ def unwrap(node: Node) -> tuple[str, Node]:
 
 
 def strings(nodes: list[Node] | None) -> list[str]:
+    """Return the texts of a list of String nodes, such as the parts of a name."""
     return [node["String"].get("sval", "") for node in nodes] if nodes else []
 
 
@@ -253,6 +258,7 @@ def first_select(query: Node) -> Node:
 
 
 def string_constant(node: Node) -> str | None:
+    """Return the value of a string literal, or None for any other node."""
     constant = node.get("A_Const")
     return constant["sval"].get("sval", "") if constant and "sval" in constant else None
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from smrt_diag_postgres.settle.analysis.casts import array, cast, condition, typed
 from smrt_diag_postgres.settle.analysis.overloads import Call, Match, Routine
-from smrt_diag_postgres.settle.analysis.scope import Scope
+from smrt_diag_postgres.settle.analysis.scope import QueryScope
 from smrt_diag_postgres.settle.analysis.terms import (
     NOTHING,
     Term,
@@ -52,25 +52,25 @@ _FRAME_SPELLING = 0x01 | 0x10  # whether it was written out, and with BETWEEN
 _FRAME_RANGE = 0x02
 
 
-def keyword_function(node: Node, scope: Scope) -> Term:
+def keyword_function(node: Node, scope: QueryScope) -> Term:
     """Read a call without parentheses, such as CURRENT_DATE, or one like CURRENT_TIME(3)."""
     has_precision = node["op"].endswith("_N")
     precision = str(node.get("typmod", 0)) if has_precision else ""
     return _keyword(keyword_of(node), scope, precision)
 
 
-def _keyword(name: str, scope: Scope, precision: str = "") -> Term:
+def _keyword(name: str, scope: QueryScope, precision: str = "") -> Term:
     keyword = _KEYWORDS.get(name, name)
     result = scope.types[_KEYWORD_TYPES.get(keyword, "name")]
     return Term(keyword, (), result, modifier=precision)
 
 
-def function_call(node: Node, scope: Scope) -> Term:
+def function_call(node: Node, scope: QueryScope) -> Term:
     term, _ = resolved_call(node, scope)
     return term
 
 
-def resolved_call(node: Node, scope: Scope) -> tuple[Term, Routine | None]:
+def resolved_call(node: Node, scope: QueryScope) -> tuple[Term, Routine | None]:
     """Read a FuncCall. Return its term, and its function unless it is a cast written as a call."""
     arguments, keywords = _arguments(node, scope)
     order = sort_keys(node.get("agg_order"), scope.term, scope)
@@ -104,7 +104,7 @@ def resolved_call(node: Node, scope: Scope) -> tuple[Term, Routine | None]:
     return term, match.routine
 
 
-def _arguments(node: Node, scope: Scope) -> tuple[list[Term], tuple[str, ...]]:
+def _arguments(node: Node, scope: QueryScope) -> tuple[list[Term], tuple[str, ...]]:
     """Return a call's arguments, and the names of those that have one, which come last."""
     written = node.get("args", ())
     named = [argument["NamedArgExpr"] for argument in written if "NamedArgExpr" in argument]
@@ -113,7 +113,7 @@ def _arguments(node: Node, scope: Scope) -> tuple[list[Term], tuple[str, ...]]:
     return arguments, tuple(argument["name"] for argument in named)
 
 
-def _hypothetical_parameters(arguments: tuple[Type, ...], scope: Scope) -> tuple[Type, ...]:
+def _hypothetical_parameters(arguments: tuple[Type, ...], scope: QueryScope) -> tuple[Type, ...]:
     """In rank(a) WITHIN GROUP (ORDER BY b) and its like, a and b get one type."""
     half = len(arguments) // 2
     common = [
@@ -123,7 +123,7 @@ def _hypothetical_parameters(arguments: tuple[Type, ...], scope: Scope) -> tuple
     return (*common, *common)
 
 
-def _aggregate(node: Node, call: Term, order: list[Term], scope: Scope) -> Term:
+def _aggregate(node: Node, call: Term, order: list[Term], scope: QueryScope) -> Term:
     """Add a call's DISTINCT, ORDER BY, FILTER and OVER to it."""
     clauses = (
         ordering("distinct" if node.get("agg_distinct") else "all", order),
@@ -133,7 +133,7 @@ def _aggregate(node: Node, call: Term, order: list[Term], scope: Scope) -> Term:
     return Term("aggregate", (call, *clauses), call.type)
 
 
-def _cast_by_call(call: Call, arguments: Sequence[Term], scope: Scope) -> Term | None:
+def _cast_by_call(call: Call, arguments: Sequence[Term], scope: QueryScope) -> Term | None:
     """Read `date(x)` as `x::date`. Return None for any other call, or for a user's function."""
     if len(arguments) != 1:
         return None
@@ -156,7 +156,7 @@ def _cast_by_call(call: Call, arguments: Sequence[Term], scope: Scope) -> Term |
 
 
 def _call_term(
-    match: Match, arguments: Sequence[Term], scope: Scope, *, passes_array: bool
+    match: Match, arguments: Sequence[Term], scope: QueryScope, *, passes_array: bool
 ) -> Term:
     """Return the term for a resolved call. `passes_array` says that it was written VARIADIC."""
     routine = match.routine
@@ -192,12 +192,14 @@ def _in_parameter_order(match: Match, arguments: Sequence[Term]) -> list[Term]:
     return [given.get(position, NOTHING) for position in range(last_position + 1)]
 
 
-def sort_keys(items: list[Node] | None, read: Callable[[Node], Term], scope: Scope) -> list[Term]:
+def sort_keys(
+    items: list[Node] | None, read: Callable[[Node], Term], scope: QueryScope
+) -> list[Term]:
     """Read the items of an ORDER BY, which may be absent."""
     return [sort_key(item["SortBy"], read, scope) for item in items or ()]
 
 
-def sort_key(node: Node, read: Callable[[Node], Term], scope: Scope) -> Term:
+def sort_key(node: Node, read: Callable[[Node], Term], scope: QueryScope) -> Term:
     """Read a SortBy. The head is its direction, and the one argument is what `read` returns."""
     using = strings(node.get("useOp"))
     if using:
@@ -225,7 +227,7 @@ def ordering(head: str, keys: Sequence[Term]) -> Term:
     return group(head, first.values())
 
 
-def window(node: Node, scope: Scope) -> Term:
+def window(node: Node, scope: QueryScope) -> Term:
     """Read an OVER clause, with the named windows that it builds on written out."""
     node = _whole_window(node, scope)
     partition = [typed(term, scope) for term in scope.terms(node.get("partitionClause"))]
@@ -238,7 +240,7 @@ def window(node: Node, scope: Scope) -> Term:
     return group(f"window {options}", clauses)
 
 
-def _whole_window(node: Node, scope: Scope) -> Node:
+def _whole_window(node: Node, scope: QueryScope) -> Node:
     """Return a window's definition, with the PARTITION BY and ORDER BY that it inherits."""
     if "name" in node:  # OVER w
         node = _named_window(node["name"], scope)
@@ -250,13 +252,13 @@ def _whole_window(node: Node, scope: Scope) -> Node:
     return node
 
 
-def _named_window(name: str, scope: Scope) -> Node:
+def _named_window(name: str, scope: QueryScope) -> Node:
     if name not in scope.windows:
         raise UnresolvedError(f"window {name}")
     return scope.windows[name]
 
 
-def _offset_type(options: int, order: list[Term], scope: Scope) -> Type:
+def _offset_type(options: int, order: list[Term], scope: QueryScope) -> Type:
     """Return the type of n in `n PRECEDING`: a count, or in RANGE a distance between sort keys."""
     types = scope.types
     if not (options & _FRAME_RANGE and order):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from smrt_diag_postgres.settle.analysis.scope import Scope
+from smrt_diag_postgres.settle.analysis.scope import QueryScope
 from smrt_diag_postgres.settle.analysis.terms import (
     Role,
     Term,
@@ -36,7 +36,7 @@ _SCHEMA_OF_OPERATOR = re.compile(r"(?<=OPERATOR\()[^.]+\.")
 _PLAIN_DECIMAL = re.compile(r"-?\d+\.\d*")
 
 
-def constant(node: Node, scope: Scope) -> Term:
+def constant(node: Node, scope: QueryScope) -> Term:
     """Read an A_Const. A quoted string or NULL stays untyped."""
     types = scope.types
     if node.get("isnull"):
@@ -51,7 +51,7 @@ def constant(node: Node, scope: Scope) -> Term:
     return _number(text, scope)
 
 
-def _number(text: str, scope: Scope) -> Term:
+def _number(text: str, scope: QueryScope) -> Term:
     """A number has the first of the types integer, bigint and numeric that holds it."""
     base = 10 if text.lstrip("-").isdigit() else 0  # 0 reads the prefixes 0x, 0o and 0b
     with suppress(ValueError):
@@ -62,7 +62,7 @@ def _number(text: str, scope: Scope) -> Term:
     return Term(text, (), scope.types["numeric"], "literal")
 
 
-def cast(term: Term, target: Type, scope: Scope, modifier: str = "") -> Term:
+def cast(term: Term, target: Type, scope: QueryScope, modifier: str = "") -> Term:
     """Return a term converted to a type and modifier, or as it is if it has them already."""
     if term.args and term.head.startswith(COLLATE):
         # The server converts under a COLLATE, and drops it if the new type has no collation.
@@ -82,17 +82,17 @@ def cast(term: Term, target: Type, scope: Scope, modifier: str = "") -> Term:
     return Term(f"{CAST}({modifier})", (term,), target, role, modifier)
 
 
-def typed(term: Term, scope: Scope) -> Term:
+def typed(term: Term, scope: QueryScope) -> Term:
     """Return a term with a type: a literal to which nothing else gives one is text."""
     return cast(term, scope.types.text, scope) if term.type is scope.types.unknown else term
 
 
-def condition(node: Node, scope: Scope) -> Term:
+def condition(node: Node, scope: QueryScope) -> Term:
     """Read an expression in a place that takes a boolean."""
     return cast(scope.term(node), scope.types.boolean, scope)
 
 
-def unify(terms: Sequence[Term], scope: Scope) -> list[Term]:
+def unify(terms: Sequence[Term], scope: QueryScope) -> list[Term]:
     """Return the terms converted to their common type, as the branches of a CASE are."""
     common = scope.types.common([term.type for term in terms])
     return [cast(term, common, scope) for term in terms]
@@ -103,7 +103,7 @@ def shared_modifier(terms: Sequence[Term]) -> str:
     return terms[0].modifier if len({term.modifier for term in terms}) == 1 else ""
 
 
-def array(elements: Sequence[Term], result: Type, scope: Scope, modifier: str = "") -> Term:
+def array(elements: Sequence[Term], result: Type, scope: QueryScope, modifier: str = "") -> Term:
     """Return ARRAY[...] of the type `result`, with each element converted to fit."""
     is_nested = any(element.type.element for element in elements)
     member_type = result.element if result.element and not is_nested else result
@@ -145,7 +145,7 @@ def without_casts(term: Term) -> Term:
     return Term(head, args, unordered=term.unordered)
 
 
-def _convert(term: Term, target: Type, scope: Scope) -> Term:
+def _convert(term: Term, target: Type, scope: QueryScope) -> Term:
     """Convert a term that has another type than `target`."""
     source, types = term.type, scope.types
     if target.kind == TypeKind.PSEUDO and target is not types.unknown:
@@ -189,7 +189,7 @@ def is_widened_time(term: Term) -> bool:
     return term.args[0].role == "literal" and is_wider_time(term.args[0].type, term.type)
 
 
-def _keeps_text(source: Type, target: Type, scope: Scope) -> bool:
+def _keeps_text(source: Type, target: Type, scope: QueryScope) -> bool:
     """Does a literal's text, read as the other type, give the converted value?"""
     if source in scope.types.integers:
         return target.built_in and target.name.name in _NUMBERS
@@ -200,7 +200,7 @@ def _is_plain_string(of_type: Type) -> bool:
     return of_type.verbatim and of_type.category == TypeCategory.STRING
 
 
-def _literal(text: str, target: Type, scope: Scope) -> Term:
+def _literal(text: str, target: Type, scope: QueryScope) -> Term:
     """Return what a quoted text is as a value of `target`."""
     if target.kind == TypeKind.COMPOSITE:
         fields = tuple(_untyped(field, scope) for field in row_fields(text))
@@ -210,13 +210,13 @@ def _literal(text: str, target: Type, scope: Scope) -> Term:
     return Term(text, (), target, "literal")
 
 
-def _untyped(text: str | None, scope: Scope) -> Term:
+def _untyped(text: str | None, scope: QueryScope) -> Term:
     if text is None:
         return Term("", (), scope.types.unknown, "null")
     return Term(text, (), scope.types.unknown, "literal")
 
 
-def _object_name(text: str, reg_type: Type, scope: Scope) -> str:
+def _object_name(text: str, reg_type: Type, scope: QueryScope) -> str:
     """Return one spelling for the object that a regclass or similar literal names."""
     type_name = reg_type.name.name
     if type_name == "regtype":
@@ -231,7 +231,7 @@ def _object_name(text: str, reg_type: Type, scope: Scope) -> str:
     return repr(parts)
 
 
-def _composite(row: Term, target: Type, scope: Scope) -> Term:
+def _composite(row: Term, target: Type, scope: QueryScope) -> Term:
     """Convert a row constructor to a composite type, field by field."""
     attributes = scope.context.columns(target).values()
     if len(attributes) != len(row.args):

@@ -6,7 +6,7 @@ from typing import Any
 
 from smrt_diag_postgres.settle.analysis.calls import sort_key, window
 from smrt_diag_postgres.settle.analysis.casts import cast, typed
-from smrt_diag_postgres.settle.analysis.scope import Scope
+from smrt_diag_postgres.settle.analysis.scope import QueryScope
 from smrt_diag_postgres.settle.analysis.terms import Term, Type, group
 from smrt_diag_postgres.settle.analysis.types import Typed
 from smrt_diag_postgres.syntax.parser import Node
@@ -56,7 +56,7 @@ _WRAPPERS = {
 }
 
 
-def document(kind: str, node: Node, default_type: str, scope: Scope) -> Term:
+def document(kind: str, node: Node, default_type: str, scope: QueryScope) -> Term:
     """Read a construct of `RESULT_TYPES`, whose entry there is `default_type`."""
     parts = list(parts_of(node, scope))
     jsonb = scope.types["jsonb"]
@@ -81,7 +81,7 @@ def _has_value_of_type(parts: list[Term], wanted: Type) -> bool:
     return any(part.head == "raw_expr" and part.args[0].type is wanted for part in parts)
 
 
-def parts_of(node: Node, scope: Scope) -> Iterator[Term]:
+def parts_of(node: Node, scope: QueryScope) -> Iterator[Term]:
     """Yield a node's expressions and options, each under the name of its field."""
     fields = _implied(node) | node
     for key, value in sorted(fields.items()):
@@ -103,7 +103,7 @@ def _implied(node: Node) -> Node:
     return {}
 
 
-def _part(key: str, value: Any, scope: Scope) -> Iterator[Term]:
+def _part(key: str, value: Any, scope: QueryScope) -> Iterator[Term]:
     """Yield the terms for one field of a node, or for one item of a field that is a list."""
     if not isinstance(value, dict):
         if value not in _DEFAULTS and not str(value).startswith(_GENERATED_PATH_NAME):
@@ -125,7 +125,7 @@ def _part(key: str, value: Any, scope: Scope) -> Iterator[Term]:
         yield from parts_of(value, scope)
 
 
-def _operand(key: str, term: Term, scope: Scope) -> Term:
+def _operand(key: str, term: Term, scope: QueryScope) -> Term:
     """Return an expression of the field `key`, with one type however it was written."""
     types = scope.types
     if key in ("pathspec", "string"):

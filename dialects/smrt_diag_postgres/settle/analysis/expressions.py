@@ -6,7 +6,7 @@ from smrt_diag_postgres.catalog.model import PostgresSchema
 from smrt_diag_postgres.settle.analysis import calls, casts, documents, operators, references
 from smrt_diag_postgres.settle.analysis.casts import cast, condition, typed, unify
 from smrt_diag_postgres.settle.analysis.overloads import Resolver
-from smrt_diag_postgres.settle.analysis.scope import Query, Scope, TextContext
+from smrt_diag_postgres.settle.analysis.scope import Query, QueryScope, TextContext
 from smrt_diag_postgres.settle.analysis.sources import subquery
 from smrt_diag_postgres.settle.analysis.statements import read_statement
 from smrt_diag_postgres.settle.analysis.terms import (
@@ -23,7 +23,7 @@ from smrt_diag_postgres.syntax.parser import Node, strings, unwrap
 
 def outermost_scope(
     resolver: Resolver, path: Sequence[str], own: PostgresSchema, live: PostgresSchema
-) -> Scope:
+) -> QueryScope:
     """Return a scope without sources, in which one text can be read.
 
     `path` lists the schemas to search for functions and operators. `own` is the schema that the
@@ -38,10 +38,10 @@ def outermost_scope(
         read_expression=_read_expression,
         read_statement=read_statement,
     )
-    return Scope(context)
+    return QueryScope(context)
 
 
-def _read_expression(node: Node, scope: Scope) -> Term:
+def _read_expression(node: Node, scope: QueryScope) -> Term:
     kind, fields = unwrap(node)
     if kind in _READERS:
         return _READERS[kind](fields, scope)
@@ -50,11 +50,11 @@ def _read_expression(node: Node, scope: Scope) -> Term:
     raise UnsupportedError(kind)
 
 
-def _collate(node: Node, scope: Scope) -> Term:
+def _collate(node: Node, scope: QueryScope) -> Term:
     return casts.collate(scope.term(node["arg"]), dotted(strings(node["collname"])))
 
 
-def _cast(node: Node, scope: Scope) -> Term:
+def _cast(node: Node, scope: QueryScope) -> Term:
     target, modifier = scope.types.named(node["typeName"])
     if "A_ArrayExpr" in node["arg"] and target.base.element:
         # The server hands the type down to the elements, which is why ARRAY[]::int[] works.
@@ -66,7 +66,7 @@ def _cast(node: Node, scope: Scope) -> Term:
     return cast(value, target, scope, modifier)
 
 
-def _array(node: Node, scope: Scope, result: Type | None = None) -> Term:
+def _array(node: Node, scope: QueryScope, result: Type | None = None) -> Term:
     """Read ARRAY[...]. Its type is `result` if a cast gives one, and else follows its elements."""
     elements = []
     for element in node.get("elements", ()):
@@ -82,12 +82,12 @@ def _array(node: Node, scope: Scope, result: Type | None = None) -> Term:
     return casts.array(elements, result, scope)
 
 
-def _row(node: Node, scope: Scope) -> Term:
+def _row(node: Node, scope: QueryScope) -> Term:
     fields = references.expanded(node.get("args", []), scope)
     return Term(casts.ROW, tuple(fields), scope.types.record)
 
 
-def _and_or_not(node: Node, scope: Scope) -> Term:
+def _and_or_not(node: Node, scope: QueryScope) -> Term:
     operands = [condition(operand, scope) for operand in node["args"]]
     word = node["boolop"].removesuffix("_EXPR")
     if word == "NOT":
@@ -95,18 +95,18 @@ def _and_or_not(node: Node, scope: Scope) -> Term:
     return operators.junction(word, operands, scope)
 
 
-def _null_test(node: Node, scope: Scope) -> Term:
+def _null_test(node: Node, scope: QueryScope) -> Term:
     tested = scope.term(node["arg"])
     return operators.null_test(tested, scope, is_null=node["nulltesttype"] == "IS_NULL")
 
 
-def _truth_test(node: Node, scope: Scope) -> Term:
+def _truth_test(node: Node, scope: QueryScope) -> Term:
     """Read IS TRUE, IS NOT UNKNOWN and their like."""
     head = "{} " + node["booltesttype"].replace("_", " ")
     return construct(head, [condition(node["arg"], scope)], scope.types.boolean)
 
 
-def _case(node: Node, scope: Scope) -> Term:
+def _case(node: Node, scope: QueryScope) -> Term:
     arms = [arm["CaseWhen"] for arm in node["args"]]
     if "arg" in node:  # CASE a WHEN b is CASE WHEN a = b
         subject = typed(scope.term(node["arg"]), scope)
@@ -127,7 +127,7 @@ def _case(node: Node, scope: Scope) -> Term:
     return built._replace(modifier=casts.shared_modifier([otherwise, *results]))
 
 
-def _coalesce_or_extreme(node: Node, scope: Scope) -> Term:
+def _coalesce_or_extreme(node: Node, scope: QueryScope) -> Term:
     """Read COALESCE, GREATEST or LEAST."""
     args = unify(scope.terms(node["args"]), scope)
     word = node.get("op", "COALESCE").removeprefix("IS_")
@@ -135,11 +135,11 @@ def _coalesce_or_extreme(node: Node, scope: Scope) -> Term:
     return built._replace(modifier=casts.shared_modifier(args))
 
 
-def _grouping(node: Node, scope: Scope) -> Term:
+def _grouping(node: Node, scope: QueryScope) -> Term:
     return Term("GROUPING", tuple(scope.terms(node["args"])), scope.types["int4"])
 
 
-def _sublink(node: Node, scope: Scope) -> Term:
+def _sublink(node: Node, scope: QueryScope) -> Term:
     """Read a subquery in an expression: EXISTS, ARRAY, a value, or a comparison with ANY or ALL."""
     types = scope.types
     kind = node["subLinkType"].removesuffix("_SUBLINK")
@@ -164,7 +164,7 @@ def _sublink(node: Node, scope: Scope) -> Term:
     return Term(kind, (test, query.term), types.boolean)
 
 
-def _subquery_value(query: Query, scope: Scope) -> Term:
+def _subquery_value(query: Query, scope: QueryScope) -> Term:
     """Return a subquery's one column, or a row of its several, to be compared with another row."""
     columns = [field.term for field in query.fields]
     if len(columns) == 1:
@@ -177,7 +177,7 @@ def _subquery_value(query: Query, scope: Scope) -> Term:
 
 
 # By the kind of node. Each takes the node's fields.
-_READERS: dict[str, Callable[[Node, Scope], Term]] = {
+_READERS: dict[str, Callable[[Node, QueryScope], Term]] = {
     "A_ArrayExpr": _array,
     "A_Const": casts.constant,
     "A_Expr": operators.operator_expression,

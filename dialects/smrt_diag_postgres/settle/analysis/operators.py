@@ -12,7 +12,7 @@ from smrt_diag_postgres.settle.analysis.casts import (
     typed,
 )
 from smrt_diag_postgres.settle.analysis.overloads import Call, Routine
-from smrt_diag_postgres.settle.analysis.scope import Scope
+from smrt_diag_postgres.settle.analysis.scope import QueryScope
 from smrt_diag_postgres.settle.analysis.terms import (
     Role,
     Term,
@@ -31,7 +31,7 @@ _MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
 _CHEAP = (*_COMPARISONS, "+", "-", "*", "/", "%", "||")
 
 
-def operator_expression(node: Node, scope: Scope) -> Term:
+def operator_expression(node: Node, scope: QueryScope) -> Term:
     """Read an A_Expr. The parser has already given LIKE and its kin their operators' names."""
     kind = node["kind"].removeprefix("AEXPR_")
     names = strings(node["name"])
@@ -55,7 +55,7 @@ def operator_expression(node: Node, scope: Scope) -> Term:
     return compare(names, left, right, scope)
 
 
-def operation(names: Sequence[str], operands: Sequence[Term], scope: Scope) -> Term:
+def operation(names: Sequence[str], operands: Sequence[Term], scope: QueryScope) -> Term:
     """Apply the operator of this name to one or two operands.
 
     Built-in comparisons that mean the same get one form: `1 < a` is `a > 1`, and `a = b` is
@@ -87,7 +87,7 @@ def _is_citext_with_text_literal(left: Term, right: Term) -> bool:
     return type_names == ("citext", "text") and right.role == "literal"
 
 
-def compare(names: Sequence[str], left: Term, right: Term, scope: Scope) -> Term:
+def compare(names: Sequence[str], left: Term, right: Term, scope: QueryScope) -> Term:
     """Apply a binary operator; between two row constructors it works field by field."""
     if not (is_row(left) and is_row(right)):
         return operation(names, [left, right], scope)
@@ -98,7 +98,7 @@ def compare(names: Sequence[str], left: Term, right: Term, scope: Scope) -> Term
     return Term("row comparison", tuple(tests), scope.types.boolean)
 
 
-def junction(word: str, terms: Iterable[Term], scope: Scope) -> Term:
+def junction(word: str, terms: Iterable[Term], scope: QueryScope) -> Term:
     """Join conditions with `word`, AND or OR. `(a AND b) AND c` becomes `a AND b AND c`."""
     flat: list[Term] = []
     for term in terms:
@@ -117,7 +117,7 @@ def negation(term: Term) -> Term:
     return Term("NOT {}", (term,), term.type, "cheap")
 
 
-def null_test(term: Term, scope: Scope, *, is_null: bool) -> Term:
+def null_test(term: Term, scope: QueryScope, *, is_null: bool) -> Term:
     """Return `term IS NULL` or `term IS NOT NULL`."""
     term = typed(term, scope)
     head = "{} IS NULL" if is_null else "{} IS NOT NULL"
@@ -130,7 +130,7 @@ def is_row(term: Term) -> bool:
 
 
 def _resolve(
-    names: Sequence[str], operands: Sequence[Type], scope: Scope
+    names: Sequence[str], operands: Sequence[Type], scope: QueryScope
 ) -> tuple[Routine, tuple[Type, ...]]:
     """Return the operator for operands of these types, and the types that it takes."""
     call = Call(tuple(names), scope.context.path, tuple(operands))
@@ -139,7 +139,7 @@ def _resolve(
 
 
 def _resolve_and_convert(
-    names: Sequence[str], operands: Sequence[Term], scope: Scope
+    names: Sequence[str], operands: Sequence[Term], scope: QueryScope
 ) -> tuple[Routine, list[Term]]:
     """Return the operator for these operands, and the operands converted for it."""
     routine, parameters = _resolve(names, [operand.type for operand in operands], scope)
@@ -160,7 +160,7 @@ def _role(routine: Routine) -> Role:
     return "cheap" if routine.name.name in _CHEAP else "pure"
 
 
-def _widened(operand: Term, other: Term, scope: Scope) -> Term:
+def _widened(operand: Term, other: Term, scope: QueryScope) -> Term:
     """Return one side of a comparison as a bigint, or as the other side's wider type of time.
 
     The result does not depend on the width of the sides, which ALTER TYPE leaves unequal.
@@ -182,7 +182,9 @@ def _paired(left: Term, right: Term) -> list[tuple[Term, Term]]:
     return list(zip(left.args, right.args, strict=True))
 
 
-def _quantified(names: Sequence[str], word: str, left: Term, right: Term, scope: Scope) -> Term:
+def _quantified(
+    names: Sequence[str], word: str, left: Term, right: Term, scope: QueryScope
+) -> Term:
     """Return `left operator ANY (right)`, or the same with ALL: `word` says which."""
     types = scope.types
     element = right.type if right.type is types.unknown else right.type.base.element
@@ -200,7 +202,7 @@ def _quantified(names: Sequence[str], word: str, left: Term, right: Term, scope:
     return construct(head, [cast(left, left_type, scope), values], types.boolean, _role(routine))
 
 
-def _in_list(names: Sequence[str], left: Term, items: list[Term], scope: Scope) -> Term:
+def _in_list(names: Sequence[str], left: Term, items: list[Term], scope: QueryScope) -> Term:
     """Return IN or NOT IN as the server's transformAExprIn stores it.
 
     Two or more items without a column become one array, if they share a type with the left side.
@@ -219,7 +221,7 @@ def _in_list(names: Sequence[str], left: Term, items: list[Term], scope: Scope) 
     return junction("AND" if negated else "OR", tests, scope)
 
 
-def _holds_column(term: Term, scope: Scope) -> bool:
+def _holds_column(term: Term, scope: QueryScope) -> bool:
     """Say whether a term uses a column of this query level. An outer one counts as a constant."""
     if term.role != "column":
         return any(_holds_column(arg, scope) for arg in term.args)
@@ -228,7 +230,7 @@ def _holds_column(term: Term, scope: Scope) -> bool:
     return level == scope.level or (level == 0 and scope.is_rule_action)
 
 
-def _between(kind: str, value: Term, low: Term, high: Term, scope: Scope) -> Term:
+def _between(kind: str, value: Term, low: Term, high: Term, scope: QueryScope) -> Term:
     """Return BETWEEN as the comparisons that the server stores. SYMMETRIC tries both orders."""
     negated = kind.startswith("NOT")
     tests = [_within(value, low, high, scope, negated=negated)]
@@ -237,7 +239,7 @@ def _between(kind: str, value: Term, low: Term, high: Term, scope: Scope) -> Ter
     return junction("AND" if negated else "OR", tests, scope)
 
 
-def _within(value: Term, low: Term, high: Term, scope: Scope, *, negated: bool) -> Term:
+def _within(value: Term, low: Term, high: Term, scope: QueryScope, *, negated: bool) -> Term:
     if negated:
         outside = [compare(["<"], value, low, scope), compare([">"], value, high, scope)]
         return junction("OR", outside, scope)
@@ -245,7 +247,7 @@ def _within(value: Term, low: Term, high: Term, scope: Scope, *, negated: bool) 
     return junction("AND", inside, scope)
 
 
-def _distinct(left: Term, right: Term, scope: Scope, *, negated: bool) -> Term:
+def _distinct(left: Term, right: Term, scope: QueryScope, *, negated: bool) -> Term:
     """Return IS [NOT] DISTINCT FROM. Against a bare NULL, the server stores a null test."""
     for value, other in ((left, right), (right, left)):
         if other.role == "null" and other.type is scope.types.unknown:

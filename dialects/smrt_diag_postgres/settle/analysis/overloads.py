@@ -3,16 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from smrt_diag.model import Name
+from smrt_diag_postgres.catalog.server import Server
 from smrt_diag_postgres.settle.analysis.polymorphism import bind, is_polymorphic
 from smrt_diag_postgres.settle.analysis.terms import Type, TypeCategory, UnresolvedError
 from smrt_diag_postgres.settle.analysis.types import Types
 from smrt_diag_postgres.syntax.names import FIRST_USER_OID
-
-if TYPE_CHECKING:
-    from smrt_diag_postgres.session.transaction import PostgresSession
 
 # Letters of pg_proc.proargmodes.
 _INPUT_MODES = ("i", "b", "v")  # IN, INOUT, VARIADIC
@@ -55,7 +53,7 @@ class Call(NamedTuple):
 class Resolver:
     """Finds the function or operator that a call means, among those of the live database."""
 
-    def __init__(self, session: "PostgresSession") -> None:
+    def __init__(self, session: Server) -> None:
         self._session = session
         self.types = Types(session)
         self._unread: set[str] = set()
@@ -289,3 +287,11 @@ FROM pg_operator o
 JOIN pg_namespace n ON n.oid = o.oprnamespace
 JOIN pg_proc p ON p.oid = o.oprcode
 """
+
+
+class ResolvingServer(Server, Protocol):
+    """A server that keeps one `Resolver` for all that is asked of it."""
+
+    @property
+    def resolver(self) -> Resolver:
+        """The database's types, functions and operators, read when first used."""

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from smrt_diag_postgres.settle.analysis.calls import ordering, sort_keys, without_repeats
 from smrt_diag_postgres.settle.analysis.casts import cast, condition, shared_modifier, typed, unify
 from smrt_diag_postgres.settle.analysis.references import expanded, starred
-from smrt_diag_postgres.settle.analysis.scope import Field, Query, Scope, renamed, typed_columns
+from smrt_diag_postgres.settle.analysis.scope import (
+    Field,
+    Query,
+    QueryScope,
+    renamed,
+    typed_columns,
+)
 from smrt_diag_postgres.settle.analysis.sources import read_from, subquery
 from smrt_diag_postgres.settle.analysis.terms import NOTHING, Term, UnresolvedError, group
 from smrt_diag_postgres.syntax.labels import target_label
@@ -15,7 +21,7 @@ _VALUES = "VALUES"
 _VALUES_ALIAS = "*VALUES*"  # as the server calls it
 
 
-def read_select(node: Node, scope: Scope) -> Query:
+def read_select(node: Node, scope: QueryScope) -> Query:
     """Read a SelectStmt of any form, in a scope of its own."""
     common = read_with(node, scope)
     windows = [item["WindowDef"] for item in node.get("windowClause", ())]
@@ -44,7 +50,7 @@ def read_select(node: Node, scope: Scope) -> Query:
     return Query(fields, group("select", clauses))
 
 
-def read_targets(targets: list[Node] | None, scope: Scope) -> list[Field]:
+def read_targets(targets: list[Node] | None, scope: QueryScope) -> list[Field]:
     """Read a select list or RETURNING list, with each star written out."""
     fields: list[Field] = []
     for _, target in map(unwrap, targets or ()):
@@ -57,12 +63,12 @@ def read_targets(targets: list[Node] | None, scope: Scope) -> list[Field]:
     return fields
 
 
-def optional_condition(node: Node | None, scope: Scope) -> Term:
+def optional_condition(node: Node | None, scope: QueryScope) -> Term:
     """Read a WHERE or like clause, or return `NOTHING` if there is none."""
     return condition(node, scope) if node else NOTHING
 
 
-def read_with(statement: Node, scope: Scope) -> Term:
+def read_with(statement: Node, scope: QueryScope) -> Term:
     """Read a statement's WITH clause, and make its tables visible in the scope."""
     clause = statement.get("withClause", {})
     terms = []
@@ -90,7 +96,7 @@ def _first_branch(union: Node) -> Node:
     return {"SelectStmt": branch}
 
 
-def _common_table_columns(table: Node, query: Query, scope: Scope) -> list[Field]:
+def _common_table_columns(table: Node, query: Query, scope: QueryScope) -> list[Field]:
     """Return a common table's columns, with those that SEARCH and CYCLE add."""
     types = scope.types
     fields = renamed(query.fields, strings(table.get("aliascolnames")))
@@ -103,12 +109,12 @@ def _common_table_columns(table: Node, query: Query, scope: Scope) -> list[Field
     return fields
 
 
-def _cycle_marks(cycle: Node, scope: Scope) -> list[Term]:
+def _cycle_marks(cycle: Node, scope: QueryScope) -> list[Term]:
     """Return the values of CYCLE ... TO and DEFAULT, in one type."""
     return unify(scope.terms([cycle["cycle_mark_value"], cycle["cycle_mark_default"]]), scope)
 
 
-def _search_and_cycle(table: Node, columns: list[Field], scope: Scope) -> Term:
+def _search_and_cycle(table: Node, columns: list[Field], scope: QueryScope) -> Term:
     """Read a common table's SEARCH and CYCLE clauses, with their columns by position."""
     positions = {column.name: position for position, column in enumerate(columns)}
     search = table.get("search_clause", {})
@@ -119,7 +125,7 @@ def _search_and_cycle(table: Node, columns: list[Field], scope: Scope) -> Term:
     return group(f"{search.get('search_breadth_first')} {[searched, tracked]}", marks)
 
 
-def _set_operation(node: Node, scope: Scope) -> tuple[list[Field], Term]:
+def _set_operation(node: Node, scope: QueryScope) -> tuple[list[Field], Term]:
     """Read UNION, INTERSECT or EXCEPT. Return its result columns, and where they come from."""
     left = scope.query({"SelectStmt": node["larg"]})
     right = scope.query({"SelectStmt": node["rarg"]})
@@ -137,7 +143,7 @@ def _set_operation(node: Node, scope: Scope) -> tuple[list[Field], Term]:
     return list(source.fields), group(f"{node['op']} {node.get('all')}", sides)
 
 
-def _values(lists: list[Node], scope: Scope) -> tuple[list[Field], Term]:
+def _values(lists: list[Node], scope: QueryScope) -> tuple[list[Field], Term]:
     """Read the rows of VALUES. Return its result columns, and where they come from."""
     rows = [expanded(row["List"]["items"], scope) for row in lists]
     if len({len(row) for row in rows}) > 1:
@@ -152,7 +158,7 @@ def _values(lists: list[Node], scope: Scope) -> tuple[list[Field], Term]:
     return list(source.fields), group(_VALUES, (group("column", column) for column in columns))
 
 
-def _only_values(from_clause: Term, scope: Scope) -> Term | None:
+def _only_values(from_clause: Term, scope: QueryScope) -> Term | None:
     """Return the VALUES that the server wrapped in a SELECT to rename its columns, or else None."""
     if [source.alias for source in scope.sources] != [_VALUES_ALIAS]:
         return None
@@ -170,7 +176,7 @@ class _KeyReader:
     An untyped result column becomes text once it is used as a key, so `fields` is changed in place.
     """
 
-    def __init__(self, fields: list[Field], scope: Scope) -> None:
+    def __init__(self, fields: list[Field], scope: QueryScope) -> None:
         self.fields = fields
         self.scope = scope
 
@@ -234,13 +240,13 @@ class _KeyReader:
         return group("distinct on", without_repeats(keys), unordered=True)
 
 
-def _limits(node: Node, scope: Scope) -> Term:
+def _limits(node: Node, scope: QueryScope) -> Term:
     limits = [_limit(node.get("limitCount"), scope), _limit(node.get("limitOffset"), scope)]
     with_ties = node.get("limitOption") == "LIMIT_OPTION_WITH_TIES"
     return group(f"limit {with_ties}", limits)
 
 
-def _limit(node: Node | None, scope: Scope) -> Term:
+def _limit(node: Node | None, scope: QueryScope) -> Term:
     """Read the number of a LIMIT or OFFSET. NULL, which ALL is parsed as, means none."""
     if node is None:
         return NOTHING
@@ -248,7 +254,7 @@ def _limit(node: Node | None, scope: Scope) -> Term:
     return NOTHING if number.role == "null" else number
 
 
-def _locks(clauses: list[Node], scope: Scope) -> Iterator[Term]:
+def _locks(clauses: list[Node], scope: QueryScope) -> Iterator[Term]:
     """Yield a term for each source that FOR UPDATE or its like locks: without OF, every one."""
     for _, clause in map(unwrap, clauses):
         names = [locked["RangeVar"]["relname"] for locked in clause.get("lockedRels", ())]

@@ -3,7 +3,7 @@
 from smrt_diag_postgres.settle.analysis.calls import function_call
 from smrt_diag_postgres.settle.analysis.casts import cast
 from smrt_diag_postgres.settle.analysis.operators import is_row
-from smrt_diag_postgres.settle.analysis.scope import Field, Scope, Source
+from smrt_diag_postgres.settle.analysis.scope import Field, QueryScope, Source
 from smrt_diag_postgres.settle.analysis.terms import (
     Role,
     Term,
@@ -16,7 +16,7 @@ from smrt_diag_postgres.settle.analysis.terms import (
 from smrt_diag_postgres.syntax.parser import Node, string_nodes, strings
 
 
-def column_reference(node: Node, scope: Scope) -> Term:
+def column_reference(node: Node, scope: QueryScope) -> Term:
     """Read a dotted name as a column, or else as a whole row, or else as a field of a value."""
     parts = node["fields"]
     if "A_Star" in parts[-1]:
@@ -31,7 +31,7 @@ def column_reference(node: Node, scope: Scope) -> Term:
     return _field_of({"ColumnRef": {"fields": parts[:-1]}}, names[-1], scope)
 
 
-def parameter(node: Node, scope: Scope) -> Term:
+def parameter(node: Node, scope: QueryScope) -> Term:
     """Read `$1`. A routine's parameters are the outermost source."""
     *_, outermost = scope.outwards()
     parameters = outermost.sources[0].fields if outermost.sources else ()
@@ -41,7 +41,7 @@ def parameter(node: Node, scope: Scope) -> Term:
     return parameters[number - 1].term
 
 
-def indirection(node: Node, scope: Scope) -> Term:
+def indirection(node: Node, scope: QueryScope) -> Term:
     """Read the steps after a value, such as `[1]`, `.name` and `.*`, from the last one back."""
     steps = node["indirection"]
     if "String" in steps[-1]:
@@ -58,7 +58,7 @@ def indirection(node: Node, scope: Scope) -> Term:
     return _subscripted(container, subscripts, scope)
 
 
-def starred(node: Node, scope: Scope) -> list[Field] | None:
+def starred(node: Node, scope: QueryScope) -> list[Field] | None:
     """Return what `*`, `t.*` or `(value).*` stands for, or None for any other expression."""
     if "A_Indirection" in node and "A_Star" in node["A_Indirection"]["indirection"][-1]:
         return _fields(_without_last_steps(node["A_Indirection"], 1), scope)
@@ -69,7 +69,7 @@ def starred(node: Node, scope: Scope) -> list[Field] | None:
     return [field for source in scope.sources if source.open for field in source.fields]
 
 
-def expanded(nodes: list[Node], scope: Scope) -> list[Term]:
+def expanded(nodes: list[Node], scope: QueryScope) -> list[Term]:
     """Read a list of expressions in which a star stands for several."""
     terms: list[Term] = []
     for node in nodes:
@@ -81,7 +81,7 @@ def expanded(nodes: list[Node], scope: Scope) -> list[Term]:
     return terms
 
 
-def _source(qualifier: list[str], scope: Scope) -> Source:
+def _source(qualifier: list[str], scope: QueryScope) -> Source:
     source = scope.source(qualifier) if qualifier else None
     if not source:
         raise UnresolvedError(f"table {'.'.join(qualifier)}")
@@ -94,7 +94,7 @@ def _without_last_steps(node: Node, steps: int) -> Node:
     return {"A_Indirection": {**node, "indirection": rest}} if rest else dict(node["arg"])
 
 
-def _field_of(container: Node, name: str, scope: Scope) -> Term:
+def _field_of(container: Node, name: str, scope: QueryScope) -> Term:
     """Read `container.name`."""
     for field in _fields(container, scope):
         if field.name == name:
@@ -103,7 +103,7 @@ def _field_of(container: Node, name: str, scope: Scope) -> Term:
     return function_call({"funcname": string_nodes(name), "args": [container]}, scope)
 
 
-def _fields(container: Node, scope: Scope) -> list[Field]:
+def _fields(container: Node, scope: QueryScope) -> list[Field]:
     """Read an expression and return its fields, of which a scalar has none."""
     value = scope.term(container)
     for outer in scope.outwards():
@@ -122,7 +122,7 @@ def _fields(container: Node, scope: Scope) -> list[Field]:
     return []
 
 
-def _subscripted(container: Term, subscripts: list[Node], scope: Scope) -> Term:
+def _subscripted(container: Term, subscripts: list[Node], scope: QueryScope) -> Term:
     """Return an element or a slice of an array, or a member of a jsonb or hstore value."""
     types = scope.types
     base = container.type.base
@@ -140,7 +140,7 @@ def _subscripted(container: Term, subscripts: list[Node], scope: Scope) -> Term:
     return Term(head, tuple(args), result, role, container.modifier)
 
 
-def _bounds(subscript: Node, scope: Scope, *, in_slice: bool) -> list[Term | None]:
+def _bounds(subscript: Node, scope: QueryScope, *, in_slice: bool) -> list[Term | None]:
     """Return a subscript's one index, or its two bounds with None for one that is left out."""
     lower = scope.term(subscript["lidx"]) if "lidx" in subscript else None
     upper = scope.term(subscript["uidx"]) if "uidx" in subscript else None
@@ -151,7 +151,7 @@ def _bounds(subscript: Node, scope: Scope, *, in_slice: bool) -> list[Term | Non
     return [lower, upper]
 
 
-def _item_type(container: Type, scope: Scope) -> Type:
+def _item_type(container: Type, scope: QueryScope) -> Type:
     if container.item:
         return container.item
     # Of the types that take keys, jsonb yields itself and hstore yields text.

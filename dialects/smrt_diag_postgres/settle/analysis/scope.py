@@ -60,8 +60,8 @@ class TextContext:
     path: tuple[str, ...]  # for functions and operators; pg_catalog comes first
     own: PostgresSchema  # the side that the text comes from
     live: PostgresSchema
-    read_expression: Callable[[Node, "Scope"], Term]
-    read_statement: Callable[[Node, "Scope"], Query]
+    read_expression: Callable[[Node, "QueryScope"], Term]
+    read_statement: Callable[[Node, "QueryScope"], Query]
 
     def columns(self, relation: Type) -> dict[str, Typed]:
         """Return the columns that the text's own side knows, with the live side's types.
@@ -78,14 +78,14 @@ class TextContext:
 
 
 @dataclass(slots=True)
-class Scope:
+class QueryScope:
     """One level of a query: its sources, common tables and windows, and the level around it.
 
     A column's head says by number which source it comes from, so aliases do not count.
     """
 
     context: TextContext
-    parent: "Scope | None" = None
+    parent: "QueryScope | None" = None
     level: int = 0
     sources: list[Source] = field(default_factory=list)
     common_tables: dict[str, Query] = field(default_factory=dict)
@@ -111,13 +111,13 @@ class Scope:
         inner.is_rule_action = is_rule_action
         return self.context.read_statement(statement, inner)
 
-    def inner(self) -> "Scope":
+    def inner(self) -> "QueryScope":
         """Return an empty scope one level down."""
-        return Scope(self.context, self, self.level + 1)
+        return QueryScope(self.context, self, self.level + 1)
 
-    def seeing(self, sources: Iterable[Source]) -> "Scope":
+    def seeing(self, sources: Iterable[Source]) -> "QueryScope":
         """Return this same level with only these sources visible."""
-        return Scope(
+        return QueryScope(
             self.context,
             self.parent,
             self.level,
@@ -128,9 +128,9 @@ class Scope:
             is_rule_action=self.is_rule_action,
         )
 
-    def outwards(self) -> Iterator["Scope"]:
+    def outwards(self) -> Iterator["QueryScope"]:
         """Yield this scope, then each one around it."""
-        scope: Scope | None = self
+        scope: QueryScope | None = self
         while scope:
             yield scope
             scope = scope.parent

@@ -10,7 +10,7 @@ from smrt_diag_postgres.settle.analysis.operators import junction, operation
 from smrt_diag_postgres.settle.analysis.scope import (
     Field,
     Query,
-    Scope,
+    QueryScope,
     Source,
     renamed,
     typed_columns,
@@ -35,7 +35,7 @@ class FromItem(NamedTuple):
     sources: list[Source]  # the last one has the item's own columns
 
 
-def read_from(nodes: list[Node] | None, scope: Scope) -> Term:
+def read_from(nodes: list[Node] | None, scope: QueryScope) -> Term:
     """Read a FROM clause, and make its sources visible in the scope."""
     terms = []
     for node in nodes or ():
@@ -45,13 +45,13 @@ def read_from(nodes: list[Node] | None, scope: Scope) -> Term:
     return group("from", terms)
 
 
-def subquery(statement: Node, scope: Scope, *, is_rule_action: bool = False) -> Query:
+def subquery(statement: Node, scope: QueryScope, *, is_rule_action: bool = False) -> Query:
     """Read a statement one level down, and make text of its untyped result columns."""
     query = scope.query(statement, is_rule_action=is_rule_action)
     return query._replace(fields=[Field(name, typed(term, scope)) for name, term in query.fields])
 
 
-def relation(node: Node, scope: Scope) -> FromItem:
+def relation(node: Node, scope: QueryScope) -> FromItem:
     """Read a RangeVar. A bare name means a table of WITH before it means a relation."""
     name = node["relname"]
     if "schemaname" not in node:
@@ -64,7 +64,7 @@ def relation(node: Node, scope: Scope) -> FromItem:
     return FromItem(group(head), [_aliased(source, node)])
 
 
-def _item(node: Node, scope: Scope) -> FromItem:
+def _item(node: Node, scope: QueryScope) -> FromItem:
     kind, fields = unwrap(node)
     if kind not in _READERS:
         raise UnsupportedError(kind)
@@ -80,7 +80,7 @@ def _aliased(source: Source, node: Node) -> Source:
     return source._replace(alias=alias["aliasname"], fields=fields)
 
 
-def _subselect(node: Node, scope: Scope) -> FromItem:
+def _subselect(node: Node, scope: QueryScope) -> FromItem:
     # Only with LATERAL does it see the items before it.
     visible = scope if node.get("lateral") else scope.seeing([])
     query = subquery(node["subquery"], visible)
@@ -88,7 +88,7 @@ def _subselect(node: Node, scope: Scope) -> FromItem:
     return FromItem(query.term, [_aliased(source, node)])
 
 
-def _sample(node: Node, scope: Scope) -> FromItem:
+def _sample(node: Node, scope: QueryScope) -> FromItem:
     """Read a table with TABLESAMPLE."""
     item = _item(node["relation"], scope)
     written = list(node["args"])
@@ -99,7 +99,7 @@ def _sample(node: Node, scope: Scope) -> FromItem:
     return item._replace(term=group(f"sample {method}", [item.term, *args]))
 
 
-def _functions(node: Node, scope: Scope) -> FromItem:
+def _functions(node: Node, scope: QueryScope) -> FromItem:
     """Read a call in FROM, or the several of ROWS FROM, whose columns stand side by side."""
     major = scope.types.major
     calls = list(_function_calls(node))
@@ -145,7 +145,7 @@ def _function_calls(node: Node) -> Iterator[tuple[Node, list[Node]]]:
 
 
 def _function(
-    call: Node, definitions: list[Node], scalar_name: str, scope: Scope
+    call: Node, definitions: list[Node], scalar_name: str, scope: QueryScope
 ) -> tuple[Term, list[tuple[str, Typed]]]:
     """Return a call and its columns. A scalar is named by its OUT parameter, or `scalar_name`."""
     if "FuncCall" in call:
@@ -163,7 +163,7 @@ def _function(
     return term, [(output_name or scalar_name, Typed(term.type))]
 
 
-def _document_table(node: Node, scope: Scope) -> FromItem:
+def _document_table(node: Node, scope: QueryScope) -> FromItem:
     """Read XMLTABLE or JSON_TABLE, in which the server fills in many defaults."""
     columns = list(_document_columns(node["columns"], scope))
     clauses = {key: value for key, value in node.items() if key not in ("alias", "lateral")}
@@ -173,7 +173,7 @@ def _document_table(node: Node, scope: Scope) -> FromItem:
     return FromItem(term, [_aliased(scope.new_source(name, columns), node)])
 
 
-def _document_columns(nodes: list[Node], scope: Scope) -> Iterator[tuple[str, Typed]]:
+def _document_columns(nodes: list[Node], scope: QueryScope) -> Iterator[tuple[str, Typed]]:
     for _, column in map(unwrap, nodes):
         if "columns" in column:  # NESTED PATH
             yield from _document_columns(column["columns"], scope)
@@ -185,7 +185,7 @@ def _document_columns(nodes: list[Node], scope: Scope) -> Iterator[tuple[str, Ty
             yield name, Typed(scope.types["int4"])
 
 
-def _join(node: Node, scope: Scope) -> FromItem:
+def _join(node: Node, scope: QueryScope) -> FromItem:
     """Read a join. USING and NATURAL become the ON condition that they stand for."""
     join_type = node["jointype"]
     left = _item(node["larg"], scope)
@@ -228,7 +228,7 @@ def _using_columns(
     return {name: (left[name], right[name]) for name in names}
 
 
-def _merged(join_type: str, left: Term, right: Term, scope: Scope) -> Term:
+def _merged(join_type: str, left: Term, right: Term, scope: QueryScope) -> Term:
     """Return what the bare name of a column in USING stands for, as buildMergedJoinVar does."""
     converted = unify([left, right], scope)
     converted_left, converted_right = converted
@@ -244,7 +244,7 @@ def _merged(join_type: str, left: Term, right: Term, scope: Scope) -> Term:
     return converted_left
 
 
-_READERS: dict[str, Callable[[Node, Scope], FromItem]] = {
+_READERS: dict[str, Callable[[Node, QueryScope], FromItem]] = {
     "JoinExpr": _join,
     "JsonTable": _document_table,
     "RangeFunction": _functions,

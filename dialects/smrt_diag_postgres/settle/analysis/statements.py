@@ -10,7 +10,7 @@ from smrt_diag_postgres.settle.analysis.queries import (
     read_with,
 )
 from smrt_diag_postgres.settle.analysis.references import expanded
-from smrt_diag_postgres.settle.analysis.scope import Query, Scope, Source
+from smrt_diag_postgres.settle.analysis.scope import Query, QueryScope, Source
 from smrt_diag_postgres.settle.analysis.sources import read_from, relation
 from smrt_diag_postgres.settle.analysis.terms import (
     NOTHING,
@@ -22,7 +22,7 @@ from smrt_diag_postgres.settle.analysis.terms import (
 from smrt_diag_postgres.syntax.parser import Node, fingerprint, key_expression, unwrap
 
 
-def read_statement(statement: Node, scope: Scope) -> Query:
+def read_statement(statement: Node, scope: QueryScope) -> Query:
     """Read a statement in a scope of its own. Raises `UnsupportedError` for other kinds."""
     kind, node = unwrap(statement)
     if kind == "SelectStmt":
@@ -36,7 +36,7 @@ def read_statement(statement: Node, scope: Scope) -> Query:
     return _read_write(kind, node, scope)
 
 
-def _read_write(kind: str, node: Node, scope: Scope) -> Query:
+def _read_write(kind: str, node: Node, scope: QueryScope) -> Query:
     """Read INSERT, UPDATE or DELETE. A clause that this kind lacks comes out empty."""
     common = read_with(node, scope)
     table, (target,) = relation(node["relation"], scope)
@@ -55,7 +55,7 @@ def _read_write(kind: str, node: Node, scope: Scope) -> Query:
     return Query(returned, group(kind, clauses))
 
 
-def _target_column(column: Node, target: Source, scope: Scope) -> Term:
+def _target_column(column: Node, target: Source, scope: QueryScope) -> Term:
     """Read a column that is assigned to, with any subscript or field."""
     reference = key_expression(column)
     if "indirection" in column:
@@ -63,14 +63,14 @@ def _target_column(column: Node, target: Source, scope: Scope) -> Term:
     return scope.seeing([target, *scope.sources]).term(reference)
 
 
-def _assigned(column: Term, value: Term, scope: Scope) -> Term:
+def _assigned(column: Term, value: Term, scope: QueryScope) -> Term:
     """Return the assignment of a value to a column. `NOTHING` stands for DEFAULT."""
     if value is not NOTHING:
         value = cast(value, column.type, scope)
     return group("assign", [column, value])
 
 
-def _values(nodes: list[Node], scope: Scope) -> list[Term]:
+def _values(nodes: list[Node], scope: QueryScope) -> list[Term]:
     """Read a row of values, with `NOTHING` for each DEFAULT."""
     values = []
     for node in nodes:
@@ -81,7 +81,7 @@ def _values(nodes: list[Node], scope: Scope) -> list[Term]:
     return values
 
 
-def _inserted(node: Node, target: Source, scope: Scope) -> Term:
+def _inserted(node: Node, target: Source, scope: QueryScope) -> Term:
     """Read what an INSERT adds as rows of assignments, so the order of columns does not count."""
     columns = [
         _target_column(column["ResTarget"], target, scope) for column in node.get("cols", ())
@@ -107,13 +107,13 @@ def _inserted(node: Node, target: Source, scope: Scope) -> Term:
     return group(node["override"], parts)
 
 
-def _update(node: Node, target: Source, scope: Scope) -> Term:
+def _update(node: Node, target: Source, scope: QueryScope) -> Term:
     """Read the SET and WHERE clauses of a statement, or of its ON CONFLICT."""
     assignments = group("set", _assignments(node, target, scope), unordered=True)
     return group("update", [assignments, optional_condition(node.get("whereClause"), scope)])
 
 
-def _assignments(node: Node, target: Source, scope: Scope) -> Iterator[Term]:
+def _assignments(node: Node, target: Source, scope: QueryScope) -> Iterator[Term]:
     for _, entry in map(unwrap, node.get("targetList", ())):
         written = entry["val"]
         if "MultiAssignRef" in written:
@@ -125,7 +125,7 @@ def _assignments(node: Node, target: Source, scope: Scope) -> Iterator[Term]:
         yield _assigned(_target_column(entry, target, scope), value, scope)
 
 
-def _value_from_row(reference: Node, scope: Scope) -> Term:
+def _value_from_row(reference: Node, scope: QueryScope) -> Term:
     """Return one column's value in `SET (a, b) = ...`. The parser repeats the row for each."""
     source, width = reference["source"], reference["ncolumns"]
     if "RowExpr" in source:
@@ -139,7 +139,7 @@ def _value_from_row(reference: Node, scope: Scope) -> Term:
     return values[number - 1]
 
 
-def _conflict(node: Node | None, target: Source, scope: Scope) -> Term:
+def _conflict(node: Node | None, target: Source, scope: QueryScope) -> Term:
     """Read an ON CONFLICT clause, which may be absent."""
     if not node:
         return NOTHING

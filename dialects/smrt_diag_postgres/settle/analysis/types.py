@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from smrt_diag.model import Name
+from smrt_diag_postgres.catalog.server import Server
 from smrt_diag_postgres.settle.analysis.terms import Type, TypeCategory, TypeKind, UnresolvedError
 from smrt_diag_postgres.syntax.names import CATALOG, FIRST_USER_OID
 from smrt_diag_postgres.syntax.parser import Node, parse_expression, scalar, strings
-
-if TYPE_CHECKING:
-    from smrt_diag_postgres.session.transaction import PostgresSession
 
 # Letters of pg_cast.castmethod.
 _BY_FUNCTION = "f"
@@ -33,7 +31,7 @@ class _Cast(NamedTuple):
 class Types:
     """The types and casts of one database, read once from its catalog."""
 
-    def __init__(self, session: "PostgresSession") -> None:
+    def __init__(self, session: Server) -> None:
         self._session = session
         self.major = session.version[0]
         self.path = session.search_path
@@ -176,7 +174,7 @@ class Types:
         return self.is_implicit(source, target) and not self.is_implicit(target, source)
 
 
-def _read_types(session: "PostgresSession") -> dict[int, Type]:
+def _read_types(session: Server) -> dict[int, Type]:
     """Return every type of the database by its oid."""
     rows = session.fetch(_TYPES)
     types = {}

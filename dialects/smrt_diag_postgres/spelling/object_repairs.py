@@ -1,0 +1,92 @@
+"""Repairs for everything but tables: creating an object, and the few ways to alter one."""
+
+from smrt_diag.model import ObjectKey, SchemaObject, Trait
+from smrt_diag.speller import Fix, Lock, Manual, Repair
+from smrt_diag.text.sql_tokens import quote_string
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.model import PostgresSchema
+from smrt_diag_postgres.spelling.locks import (
+    ACCESS_EXCLUSIVE,
+    SHARE,
+    SHARE_ROW_EXCLUSIVE,
+)
+from smrt_diag_postgres.spelling.objects import create_statements, set_firing
+from smrt_diag_postgres.syntax.clauses import words
+from smrt_diag_postgres.syntax.names import CATALOG, qualified, split_list, unquote, words_in
+
+_OBJECT_LOCKS = {
+    traits.TRIGGER: SHARE_ROW_EXCLUSIVE,
+    traits.POLICY: ACCESS_EXCLUSIVE,
+    traits.RULE: ACCESS_EXCLUSIVE,
+    traits.VIEW_INDEX: SHARE,
+}
+_BODY_CHECK = "check_function_bodies"
+_EXTEND_PATH = "SELECT set_config('search_path', current_setting('search_path') || {}, false)"
+
+
+def creation_obstacle(declared: SchemaObject, live: PostgresSchema) -> Manual | None:
+    """Return why a missing object cannot simply be created, or None if it can."""
+    if declared.kind == traits.SEQUENCE and declared.name in live.numbering_sequences.values():
+        return Manual("It exists, but is owned by the column that it numbers.")
+    if declared.kind == traits.OPERATOR:
+        return Manual("Create the operator by hand, with its hints for the planner.")
+    if declared.kind in traits.ROUTINE_KINDS:
+        for kind in traits.ROUTINE_KINDS:
+            if ObjectKey(kind, declared.name, declared.detail) in live.objects:
+                return Manual("A routine of another kind has its name and arguments.")
+    roles = set(words_in(declared.traits.get(traits.ROLES, "")))
+    if absent := sorted(roles - live.roles):
+        return Manual(f"It needs the role {absent[0]} first.")
+    return None
+
+
+def create(declared: SchemaObject, live: PostgresSchema, then: list[str]) -> Repair:
+    """Return the repair that creates an object, and next runs the statements in `then`."""
+    statements = [*create_statements(declared), *then]
+    if _server_checks_body(declared):
+        # The server would look up what the body names, and that may not exist yet.
+        statements = [f"SET {_BODY_CHECK} = off", *statements, f"RESET {_BODY_CHECK}"]
+    home = declared.traits.get(traits.IN_SCHEMA)
+    if home and unquote(home) not in (CATALOG, *live.search_path):
+        # Until an extension is installed, the bare names that mean its members cannot be qualified.
+        statements.append(_EXTEND_PATH.format(quote_string(f", {home}")))
+    return Repair(tuple(statements), _locks(declared))
+
+
+def alter(declared: SchemaObject, live: SchemaObject, trait: Trait) -> Fix | None:
+    """Return the fix for a trait that differs, or None if PostgreSQL has none of its own."""
+    name = qualified(declared.name)
+    wanted, actual = declared.traits.get(trait, ""), live.traits.get(trait, "")
+    if trait == traits.LABELS:
+        return _add_labels(name, split_list(wanted), split_list(actual))
+    if trait == traits.STATE and actual == "DISABLE":
+        return Repair((set_firing(declared),), _locks(declared))
+    if trait == traits.DOMAIN_DEFAULT and wanted:
+        return Repair((f"ALTER DOMAIN {name} SET DEFAULT {wanted}",))
+    return None
+
+
+def _server_checks_body(item: SchemaObject) -> bool:
+    """Tell whether creating a routine resolves names: in SQL, or in PL/pgSQL's declarations."""
+    language, body = item.traits.get(traits.LANGUAGE), item.traits.get(traits.BODY)
+    if not body:
+        return False
+    return language == "sql" or (language == "plpgsql" and "declare" in words_in(body))
+
+
+def _locks(item: SchemaObject) -> tuple[Lock, ...]:
+    """Return the locks that creating or enabling an object takes on its table."""
+    return _OBJECT_LOCKS[item.kind].on(item.table) if item.table else ()
+
+
+def _add_labels(enum: str, declared: list[str], live: list[str]) -> Fix:
+    """Add an enum's missing labels, each before the next one that it already has."""
+    if [label for label in declared if label in live] != live:
+        return Manual("Labels can only be added in place, not removed or reordered.")
+    statements = []
+    for place, label in enumerate(declared):
+        if label not in live:
+            following = next((other for other in declared[place:] if other in live), None)
+            position = f"BEFORE {following}" if following else None
+            statements.append(words(f"ALTER TYPE {enum} ADD VALUE {label}", position))
+    return Repair(tuple(statements), commits=True)
