@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from smrt_diag.model import CheckConstraint, Column, Index, Name, ObjectKey, ObjectKind
 from smrt_diag_postgres.boot import (
+    columns,
+    composites,
     constraints,
     drops,
     indexes,
     inheritance,
     retyping,
     sequences,
-    tables,
 )
 from smrt_diag_postgres.boot.binding import column_default, row_expression
 from smrt_diag_postgres.boot.state import (
@@ -24,20 +25,28 @@ from smrt_diag_postgres.boot.state import (
     set_trait,
     unknown,
 )
-from smrt_diag_postgres.boot.user_types import alter_attributes
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.syntax import clauses
 from smrt_diag_postgres.syntax.names import qualified, split_list
-from smrt_diag_postgres.syntax.parser import Node, name_parts, options, scalar
+from smrt_diag_postgres.syntax.parser import Node, name_parts, options, scalar, strings
 
+# Actions that change nothing that is compared.
 _STORAGE_ACTIONS = frozenset(
-    "AT_" + action
-    for action in (
-        *("SetStatistics", "SetOptions", "ResetOptions", "SetStorage", "SetCompression"),
-        *("ClusterOn", "DropCluster", "DropOids", "SetAccessMethod", "SetTableSpace"),
-        *("GenericOptions", "AlterColumnGenericOptions", "AddOf", "DropOf"),
-        "DetachPartitionFinalize",
-    )
+    {
+        "AT_SetStatistics",
+        "AT_SetOptions",
+        "AT_ResetOptions",
+        "AT_SetStorage",
+        "AT_SetCompression",
+        "AT_ClusterOn",
+        "AT_DropCluster",
+        "AT_DropOids",
+        "AT_SetAccessMethod",
+        "AT_SetTableSpace",
+        "AT_GenericOptions",
+        "AT_AlterColumnGenericOptions",
+        "AT_DetachPartitionFinalize",
+    }
 )
 _PARAMETER_ACTIONS = ("AT_SetRelOptions", "AT_ResetRelOptions")
 _TABLE_TRAITS = {
@@ -48,18 +57,28 @@ _TABLE_TRAITS = {
     "AT_ForceRowSecurity": (traits.OWNER_ROW_SECURITY, "FORCE"),
     "AT_NoForceRowSecurity": (traits.OWNER_ROW_SECURITY, ""),
 }
-_FIRING_STATES = {"Enable": "O", "Disable": "D", "EnableAlways": "A", "EnableReplica": "R"}
+# ENABLE and DISABLE: what the action applies to, and the server's code for the state that it sets.
 _FIRING_ACTIONS = {
-    f"AT_{verb}{noun}": (kind, clauses.FIRING_STATES[code])
-    for verb, code in _FIRING_STATES.items()
-    for noun, kind in (
-        *((noun, traits.TRIGGER) for noun in ("Trig", "TrigAll", "TrigUser")),
-        ("Rule", traits.RULE),
-    )
+    "AT_EnableTrig": (traits.TRIGGER, "O"),
+    "AT_EnableTrigAll": (traits.TRIGGER, "O"),
+    "AT_EnableTrigUser": (traits.TRIGGER, "O"),
+    "AT_EnableAlwaysTrig": (traits.TRIGGER, "A"),
+    "AT_EnableReplicaTrig": (traits.TRIGGER, "R"),
+    "AT_DisableTrig": (traits.TRIGGER, "D"),
+    "AT_DisableTrigAll": (traits.TRIGGER, "D"),
+    "AT_DisableTrigUser": (traits.TRIGGER, "D"),
+    "AT_EnableRule": (traits.RULE, "O"),
+    "AT_EnableAlwaysRule": (traits.RULE, "A"),
+    "AT_EnableReplicaRule": (traits.RULE, "R"),
+    "AT_DisableRule": (traits.RULE, "D"),
 }
+# The server runs one statement's actions in these passes, whatever their written order.
+_DROPS, _TYPE_CHANGES, _NEW_COLUMNS, _NEW_CONSTRAINTS, _NEW_FOREIGN_KEYS, _OTHERS = range(6)
 
 
 class Action(NamedTuple):
+    """One action of ALTER TABLE, and the relation that it is applied to."""
+
     state: State
     relation: Relation
     command: Node
@@ -67,10 +86,12 @@ class Action(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The column, constraint, trigger or rule that the action names, or an empty string."""
         return str(self.command.get("name", ""))
 
     @property
     def definition(self) -> Node:
+        """The fields of the action's operand, such as a column's definition."""
         fields: Node = next(iter(self.command["def"].values()))
         return fields
 
@@ -80,38 +101,47 @@ class Action(NamedTuple):
 
 
 def alter_table(state: State, statement: Node) -> None:
+    """Apply a statement's actions to the relation, index or composite type that it names."""
     name = state.locate("relation", name_parts(statement["relation"]))
     commands = [command["AlterTableCmd"] for command in statement["cmds"]]
     for command in sorted(commands, key=_pass_of):
-        action = command["subtype"]
-        if action == "AT_ChangeOwner":
+        kind = command["subtype"]
+        if kind == "AT_ChangeOwner":
             state.ignored["ownership"] += 1
-        elif action in _STORAGE_ACTIONS or name in state.sequences:
+        elif kind in _STORAGE_ACTIONS or name in state.sequences:
             state.ignored["storage setting"] += 1
         elif name in state.indexes:
             _alter_index(state, name, command)
         elif composite := state.objects.get(ObjectKey(traits.COMPOSITE, name)):
-            alter_attributes(state, composite, command)
-            for typed in [r for r in state.relations.values() if r.of_type is composite]:
-                _apply(Action(state, typed, command, recurse=True))
+            composites.alter_attributes(state, composite, command)
+            for table in composites.typed_tables(state, composite):
+                _apply(Action(state, table, command, recurse=True))
         elif name in state.relations or not statement.get("missing_ok"):
             try:
-                _apply(Action(state, state.relation(name), command, "inh" in statement["relation"]))
+                recurse = "inh" in statement["relation"]
+                _apply(Action(state, state.relation(name), command, recurse))
             except RefusedError as error:
-                if name not in state.relations and not any(map(_pass_of, commands)):
+                only_drops = all(_pass_of(other) == _DROPS for other in commands)
+                if name not in state.relations and only_drops:
                     raise AlreadyGoneError(error.condition, str(error)) from None
                 error.subject = error.subject or state.relations[name].key
                 raise
 
 
 def _pass_of(command: Node) -> int:
-    """The server runs one statement's actions in passes, whatever their written order."""
-    action = command["subtype"]
-    if action.startswith("AT_Drop") or (action == "AT_ColumnDefault" and "def" not in command):
-        return 0
-    if action == "AT_AddConstraint":
-        return 4 if command["def"]["Constraint"]["contype"] == "CONSTR_FOREIGN" else 3
-    return {"AT_AlterColumnType": 1, "AT_AddColumn": 2}.get(action, 5)
+    """Return the pass in which the server runs an action."""
+    kind = command["subtype"]
+    drops_default = kind == "AT_ColumnDefault" and "def" not in command
+    if kind.startswith("AT_Drop") or drops_default:
+        return _DROPS
+    if kind == "AT_AlterColumnType":
+        return _TYPE_CHANGES
+    if kind == "AT_AddColumn":
+        return _NEW_COLUMNS
+    if kind == "AT_AddConstraint":
+        is_foreign_key = command["def"]["Constraint"]["contype"] == "CONSTR_FOREIGN"
+        return _NEW_FOREIGN_KEYS if is_foreign_key else _NEW_CONSTRAINTS
+    return _OTHERS
 
 
 def _apply(action: Action) -> None:
@@ -127,6 +157,7 @@ def _apply(action: Action) -> None:
 
 
 def _changed_parameters(current: dict[str, str], command: Node) -> dict[str, str]:
+    """Return the parameters as they are after the command's SET (...) or RESET (...)."""
     given = indexes.parameters(command["def"]["List"]["items"])
     if command["subtype"] == "AT_SetRelOptions":
         return current | given
@@ -134,6 +165,7 @@ def _changed_parameters(current: dict[str, str], command: Node) -> dict[str, str
 
 
 def _alter_index(state: State, name: Name, command: Node) -> None:
+    """Apply an action of ALTER INDEX."""
     if command["subtype"] == "AT_AttachPartition":
         partition = name_parts(command["def"]["PartitionCmd"]["name"])
         indexes.attach_index(state, name, state.locate("relation", partition))
@@ -144,6 +176,7 @@ def _alter_index(state: State, name: Name, command: Node) -> None:
 
 
 def _set_parameters(action: Action) -> None:
+    """Apply SET (...) or RESET (...). A view's are compared, and a table's are not."""
     if action.relation.kind != traits.VIEW:
         action.state.ignored["storage setting"] += 1
         return
@@ -156,31 +189,32 @@ def _set_parameters(action: Action) -> None:
 def _add_column(action: Action) -> None:
     state, relation, name = action.state, action.relation, action.definition["colname"]
     if name in relation.table.columns:
-        if action.command.get("missing_ok"):
+        if action.command.get("missing_ok"):  # IF NOT EXISTS
             return
         message = f"{qualified(relation.name)} already has a column {name}"
         raise RefusedError("duplicate_column", message)
-    definitions: list[Node] = []
-    generated: list[tuple[Column, Node]] = []
-    column = tables.define_column(state, relation, action.definition, definitions, generated)
-    tables.bind_generated(state, relation, generated)
-    for child in relation.family()[1:]:
-        if name not in child.table.columns:
-            child.table.columns[name] = replace(column, numbering=None)
-            child.only_inherited.add(name)
-    constraints.add_constraints(state, relation, definitions)
+    postponed = columns.Postponed()
+    column = columns.define_column(state, relation, action.definition, postponed)
+    columns.bind_generated(state, relation, postponed)
+    for descendant in relation.family()[1:]:
+        if name not in descendant.table.columns:
+            descendant.table.columns[name] = replace(column, numbering=None)
+            descendant.only_inherited.add(name)
+    constraints.add_constraints(state, relation, postponed.constraints)
 
 
 def _drop_column(action: Action) -> None:
-    if action.name in action.relation.table.columns or not action.command.get("missing_ok"):
-        action.relation.column(action.name)
-        drops.drop_column(action.state, action.relation, action.name, recurse=action.recurse)
+    if action.name not in action.relation.table.columns and action.command.get("missing_ok"):
+        return
+    column = action.relation.column(action.name)
+    drops.drop_column(action.state, action.relation, column.name, recurse=action.recurse)
 
 
 def _set_default(action: Action) -> None:
-    columns = action.columns()
-    default = column_default(action.state, action.command.get("def"), columns[0].type)
-    for column in columns:
+    """Apply SET DEFAULT, or DROP DEFAULT, which has no expression."""
+    reached = action.columns()
+    default = column_default(action.state, action.command.get("def"), reached[0].type)
+    for column in reached:
         column.default = default
     if action.relation.kind != TABLE:
         action.state.ignored["default of a view's column"] += 1
@@ -192,6 +226,7 @@ def _set_nullability(action: Action) -> None:
 
 
 def _set_expression(action: Action) -> None:
+    """Apply SET EXPRESSION, or DROP EXPRESSION, which leaves an ordinary column."""
     expression = row_expression(action.state, action.command.get("def"), action.relation.name)
     for column in action.columns():
         column.generated = expression
@@ -206,16 +241,17 @@ def _add_identity(action: Action) -> None:
     column = action.relation.column(action.name)
     if column.numbering:
         raise RefusedError("object_not_in_prerequisite_state", f"{column.name} is an identity")
-    tables.add_identity(action.state, action.relation, column, action.definition)
+    columns.add_identity(action.state, action.relation, column, action.definition)
 
 
 def _set_identity(action: Action) -> None:
+    """Apply SET GENERATED to the column, and the other options to its sequence."""
     items = action.definition["items"]
     if generated := options(items).get("generated"):
-        code = chr(int(scalar(generated)))
+        code = chr(int(scalar(generated)))  # the parser gives the letter as a number
         action.relation.column(action.name).numbering = clauses.IDENTITIES[code]
     for name in sequences.owned_by(action.state, action.relation, action.name):
-        sequences.apply_options(action.state, name, {}, {"options": items})
+        sequences.apply_options(action.state, name, options(items))
 
 
 def _drop_identity(action: Action) -> None:
@@ -235,12 +271,13 @@ def _drop_constraint(action: Action) -> None:
     relation, name = action.relation, action.name
     if not relation.constraint(name):
         if column := constraints.not_null_column(relation, name):
-            constraints.set_not_null(relation, column, False, action.recurse)
+            constraints.set_not_null(relation, column, False, recurse=action.recurse)
             return
         if action.command.get("missing_ok"):
             return
     part = constraints.find_constraint(relation, name)
     constraints.drop_part(action.state, relation, part)
+    # After ONLY, the children keep the check as their own.
     if isinstance(part, CheckConstraint) and not action.recurse and not part.no_inherit:
         for child in relation.children:
             action.state.add_part(child, replace(part))
@@ -255,20 +292,26 @@ def _validate_constraint(action: Action) -> None:
 
 def _alter_constraint(action: Action) -> None:
     change = action.definition
-    if "alterInheritability" in change:
+    if "alterInheritability" in change:  # of a NOT NULL constraint
+        if action.relation.children:
+            children = [child.key for child in action.relation.family()[1:]]
+            action.state.doubt("whether it inherits the NOT NULL constraint is unknown", *children)
         return
-    key = constraints.find_constraint(action.relation, change["conname"])
-    alters_deferral = "alterDeferrability" in change or "alterEnforceability" not in change
-    if alters_deferral and not isinstance(key, CheckConstraint):
-        key.deferral = clauses.deferral(change.get("deferrable"), change.get("initdeferred"))
-    if "alterEnforceability" in change and not isinstance(key, Index):
-        key.enforced = key.valid = "is_enforced" in change
+    part = constraints.find_constraint(action.relation, change["conname"])
+    alters_enforcement = "alterEnforceability" in change
+    alters_deferral = "alterDeferrability" in change or not alters_enforcement
+    if alters_deferral and not isinstance(part, CheckConstraint):
+        part.deferral = constraints.deferral_of(change)
+    if alters_enforcement and not isinstance(part, Index):
+        # The server validates a constraint as it starts to enforce it.
+        part.enforced = part.valid = "is_enforced" in change
 
 
-def _set_firing(action: Action, kind: ObjectKind, firing: str) -> None:
+def _set_firing(action: Action, kind: ObjectKind, code: str) -> None:
+    """Enable or disable the named trigger or rule. ALL and USER name none, and reach each."""
     for item in action.state.parts_of(action.relation.name):
-        if item.kind == kind and action.name in ("", item.name.name):
-            set_trait(item, traits.STATE, firing)
+        if item.kind == kind and (not action.name or action.name == item.name.name):
+            set_trait(item, traits.STATE, clauses.FIRING_STATES[code])
 
 
 def _set_replica_identity(action: Action) -> None:
@@ -282,25 +325,34 @@ def _set_replica_identity(action: Action) -> None:
     set_trait(action.relation.table, traits.REPLICA_IDENTITY, identity)
 
 
-def _named(action: Action, relation: Node) -> Relation:
-    return action.state.relation(action.state.locate("relation", name_parts(relation)))
+def _other_table(action: Action, reference: Node) -> Relation:
+    """Return the other table that an action names."""
+    return action.state.relation(action.state.locate("relation", name_parts(reference)))
+
+
+def _set_row_type(action: Action) -> None:
+    """Apply OF, after which the table follows changes to the type, or NOT OF."""
+    action.relation.of_type = None
+    if "def" in action.command:
+        name = action.state.locate("type", strings(action.definition["names"]))
+        action.relation.of_type = action.state.user_type(name)
 
 
 def _inherit(action: Action) -> None:
-    inheritance.link(action.state, action.relation, _named(action, action.definition))
+    inheritance.link(action.state, action.relation, _other_table(action, action.definition))
 
 
 def _disinherit(action: Action) -> None:
-    inheritance.unlink(action.state, action.relation, _named(action, action.definition))
+    inheritance.unlink(action.state, action.relation, _other_table(action, action.definition))
 
 
 def _attach(action: Action) -> None:
-    partition = _named(action, action.definition["name"])
+    partition = _other_table(action, action.definition["name"])
     inheritance.link(action.state, partition, action.relation, action.definition.get("bound"))
 
 
 def _detach(action: Action) -> None:
-    partition = _named(action, action.definition["name"])
+    partition = _other_table(action, action.definition["name"])
     inheritance.unlink(action.state, partition, action.relation)
     if "concurrent" in action.definition:
         raise unknown("DETACH CONCURRENTLY may add a check constraint", partition.key)
@@ -325,6 +377,8 @@ _ACTIONS: dict[str, Callable[[Action], None]] = {
     "AT_ReplicaIdentity": _set_replica_identity,
     "AT_SetRelOptions": _set_parameters,
     "AT_ResetRelOptions": _set_parameters,
+    "AT_AddOf": _set_row_type,
+    "AT_DropOf": _set_row_type,
     "AT_AddInherit": _inherit,
     "AT_DropInherit": _disinherit,
     "AT_AttachPartition": _attach,

@@ -1,6 +1,5 @@
 """Adding and dropping a table's constraints."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from smrt_diag.model import CheckConstraint, Deferral, ForeignKey, Index, IndexKey, KeyKind, Name
@@ -19,8 +18,14 @@ _KEY_KINDS = {
     "CONSTR_EXCLUSION": KeyKind.EXCLUSION,
 }
 # The server creates a statement's constraints in this order, which decides the names they get.
-_ORDER = ("CONSTR_CHECK", "CONSTR_NOTNULL", "CONSTR_PRIMARY", *_KEY_KINDS, "CONSTR_FOREIGN")
-_RANKS = {kind: min(_ORDER.index(kind), 3) for kind in _ORDER} | {"CONSTR_FOREIGN": 4}
+_RANKS = {
+    "CONSTR_CHECK": 0,
+    "CONSTR_NOTNULL": 1,
+    "CONSTR_PRIMARY": 2,
+    "CONSTR_UNIQUE": 3,
+    "CONSTR_EXCLUSION": 3,
+    "CONSTR_FOREIGN": 4,
+}
 
 
 def add_constraints(
@@ -40,7 +45,7 @@ def add_constraints(
         elif kind in _KEY_KINDS:
             _merge_key(keys, _key_index(state, relation, definition))
     for index in keys:
-        _check_key(state, relation, index)
+        _refuse_conflicting_key(state, relation, index)
         indexes.add_index(state, relation, index, recurse=recurse)
         _require_key_columns(relation, index, recurse)
     for definition in definitions:
@@ -56,7 +61,8 @@ def _refuse_duplicate(state: State, relation: Relation, name: str) -> None:
         raise RefusedError("duplicate_object", message)
 
 
-def _deferral(definition: Node) -> Deferral | None:
+def deferral_of(definition: Node) -> Deferral | None:
+    """Return what a constraint's DEFERRABLE and INITIALLY clauses say."""
     return clauses.deferral(definition.get("deferrable"), definition.get("initdeferred"))
 
 
@@ -66,9 +72,7 @@ def _add_check(state: State, relation: Relation, definition: Node) -> None:
     if name:
         _refuse_duplicate(state, relation, name)
     else:
-        references = ({kind: node} for kind, node in walk(expression) if kind == "ColumnRef")
-        used = {label(reference) for reference in references}
-        name = naming.constraint_name(state, relation.name, [*used] * (len(used) == 1), "check")
+        name = _made_up_check_name(state, relation, expression)
     check = CheckConstraint(
         name,
         text,
@@ -80,30 +84,41 @@ def _add_check(state: State, relation: Relation, definition: Node) -> None:
     state.add_part(relation, check)
 
 
+def _made_up_check_name(state: State, relation: Relation, expression: Node) -> str:
+    used = {label({kind: node}) for kind, node in walk(expression) if kind == "ColumnRef"}
+    # The server puts a column in the name only if the check reads no other.
+    columns = list(used) if len(used) == 1 else []
+    return naming.constraint_name(state, relation.name, columns, "check")
+
+
 def _add_not_null(relation: Relation, definition: Node, recurse: bool) -> None:
+    """Add a table constraint NOT NULL. Until it is valid, the column may still hold nulls."""
     (column,) = strings(definition["keys"])
     if "conname" in definition:
         relation.not_null_names[definition["conname"]] = column
     if "initially_valid" in definition:
-        set_not_null(relation, column, True, recurse and "is_no_inherit" not in definition)
+        is_inherited = recurse and "is_no_inherit" not in definition
+        set_not_null(relation, column, True, recurse=is_inherited)
 
 
-def set_not_null(relation: Relation, column: str, value: bool, recurse: bool = True) -> None:
+def set_not_null(relation: Relation, column: str, not_null: bool, *, recurse: bool = True) -> None:
+    """Set or drop NOT NULL on a column of the table and, with `recurse`, of its descendants."""
     for member in relation.family(recurse):
-        member.column(column).not_null = value
+        member.column(column).not_null = not_null
 
 
 def not_null_column(relation: Relation, constraint: str) -> str | None:
-    """Return the column of a NOT NULL constraint; since version 18 these have names."""
-    made_up = (
-        column
-        for column in relation.table.columns
-        if naming.made_up_name(relation.name.name, [column], "not_null") == constraint
-    )
-    return relation.not_null_names.get(constraint) or next(made_up, None)
+    """Return the column whose NOT NULL constraint has this name, as each has since version 18."""
+    if constraint in relation.not_null_names:
+        return relation.not_null_names[constraint]
+    for column in relation.table.columns:
+        if naming.made_up_name(relation.name.name, [column], "not_null") == constraint:
+            return column
+    return None
 
 
 def _key_index(state: State, relation: Relation, definition: Node) -> Index:
+    """Return the index of a primary key, unique or exclusion constraint, perhaps without a name."""
     kind = _KEY_KINDS[definition["contype"]]
     method = definition.get("access_method", "btree")
     keys = [IndexKey(column) for column in strings(definition.get("keys"))]
@@ -113,23 +128,25 @@ def _key_index(state: State, relation: Relation, definition: Node) -> Index:
         element, operator_name = exclusion["List"]["items"]
         operator = strings(operator_name["List"]["items"])[-1]
         keys.append(indexes.index_key(state, relation, element["IndexElem"], method, operator))
-    storage = indexes.parameters(definition.get("options"))
     return Index(
-        definition.get("conname", ""),
-        tuple(keys),
-        kind is not KeyKind.EXCLUSION,
-        kind,
-        row_expression(state, definition.get("where_clause"), relation.name),
-        tuple(strings(definition.get("including"))),
-        None if method == "btree" else method,
-        "nulls_not_distinct" in definition,
-        clauses.sorted_parameters(storage),
-        _deferral(definition),
+        name=definition.get("conname", ""),
+        keys=tuple(keys),
+        unique=kind is not KeyKind.EXCLUSION,
+        constraint=kind,
+        where=row_expression(state, definition.get("where_clause"), relation.name),
+        include=tuple(strings(definition.get("including"))),
+        method=None if method == "btree" else method,
+        nulls_not_distinct="nulls_not_distinct" in definition,
+        parameters=clauses.sorted_parameters(indexes.parameters(definition.get("options"))),
+        deferral=deferral_of(definition),
     )
 
 
 def _merge_key(keys: list[Index], index: Index) -> None:
-    """Like keys of one statement become one, under the first name that is given."""
+    """Add an index to a statement's keys.
+
+    The server makes one of keys that are alike, under the first name that is given.
+    """
     for earlier in keys:
         if replace(index, name=earlier.name, constraint=earlier.constraint) == earlier:
             earlier.name = earlier.name or index.name
@@ -137,31 +154,34 @@ def _merge_key(keys: list[Index], index: Index) -> None:
     keys.append(index)
 
 
-def primary_key(table_indexes: list[Index]) -> Index | None:
+def _primary_key(table_indexes: list[Index]) -> Index | None:
     return next((index for index in table_indexes if index.constraint is KeyKind.PRIMARY), None)
 
 
-def _check_key(state: State, relation: Relation, index: Index) -> None:
-    if index.constraint is KeyKind.PRIMARY and primary_key(relation.table.indexes):
+def _refuse_conflicting_key(state: State, relation: Relation, index: Index) -> None:
+    if index.constraint is KeyKind.PRIMARY and _primary_key(relation.table.indexes):
         message = f"{qualified(relation.name)} already has a primary key"
         raise RefusedError("invalid_table_definition", message)
     if index.name:
-        state.is_new_relation(Name(relation.name.schema, index.name), {})
+        state.is_new_relation(Name(relation.name.schema, index.name), {})  # or it is refused
         _refuse_duplicate(state, relation, index.name)
 
 
 def _require_key_columns(relation: Relation, index: Index, recurse: bool) -> None:
-    for key in index.keys if index.constraint is KeyKind.PRIMARY else ():
-        set_not_null(relation, key.column or "", True, recurse)
+    """Make the columns of a primary key NOT NULL."""
+    if index.constraint is KeyKind.PRIMARY:
+        for key in index.keys:
+            set_not_null(relation, key.column or "", True, recurse=recurse)
 
 
 def _promote_index(state: State, relation: Relation, definition: Node) -> None:
+    """Apply ADD CONSTRAINT ... USING INDEX, which gives the index the constraint's name."""
     owner, index = indexes.find_index(state, Name(relation.name.schema, definition["indexname"]))
     _refuse_duplicate(state, relation, definition.get("conname", index.name))
     state.unregister(owner, index)
     index.name = definition.get("conname", index.name)
     index.constraint = _KEY_KINDS[definition["contype"]]
-    index.deferral = _deferral(definition)
+    index.deferral = deferral_of(definition)
     state.register(owner, index)
     _require_key_columns(relation, index, recurse=True)
 
@@ -169,7 +189,7 @@ def _promote_index(state: State, relation: Relation, definition: Node) -> None:
 def _add_foreign_key(state: State, relation: Relation, definition: Node) -> None:
     columns, name = strings(definition["fk_attrs"]), definition.get("conname")
     for column in columns:
-        relation.column(column)
+        relation.column(column)  # refuses one that does not exist
     if name:
         _refuse_duplicate(state, relation, name)
     target = state.resolve("relation", name_parts(definition["pktable"]))
@@ -182,7 +202,7 @@ def _add_foreign_key(state: State, relation: Relation, definition: Node) -> None
         on_update=clauses.ACTIONS[definition["fk_upd_action"]],
         set_on_delete=tuple(strings(definition.get("fk_del_set_cols"))),
         match_full=definition["fk_matchtype"] == "f",
-        deferral=_deferral(definition),
+        deferral=deferral_of(definition),
         enforced="is_enforced" in definition,
         valid="initially_valid" in definition,
         named=name is not None,
@@ -190,16 +210,18 @@ def _add_foreign_key(state: State, relation: Relation, definition: Node) -> None
     state.add_part(relation, key)
 
 
-def _implied_columns(state: State, relation: Relation, target: Name) -> Iterator[str]:
-    declared = state.relations.get(target)
-    table = declared.table if declared else state.live().tables.get(target)
-    key = primary_key(table.indexes) if table else None
-    if key is None:
-        raise unknown(f"the primary key of {qualified(target)} is unknown", relation.key)
-    return (part.column or "" for part in key.keys)
+def _implied_columns(state: State, relation: Relation, target: Name) -> tuple[str, ...]:
+    """Return the columns that REFERENCES means when it lists none: the target's primary key."""
+    if target not in state.relations:
+        if columns := state.live.primary_key(target):
+            return columns
+    elif key := _primary_key(state.relations[target].table.indexes):
+        return tuple(part.column or "" for part in key.keys)
+    raise unknown(f"the primary key of {qualified(target)} is unknown", relation.key)
 
 
 def find_constraint(relation: Relation, name: str) -> Part:
+    """Return a table's constraint by name, or raise `RefusedError`."""
     if part := relation.constraint(name):
         return part
     message = f"no script gives {qualified(relation.name)} a constraint {name}"
@@ -211,15 +233,17 @@ def drop_part(state: State, relation: Relation, part: Part) -> None:
     if not isinstance(part, Index):
         state.remove_part(relation, part)
         return
-    # A foreign key rests on the oldest unique index that fits it.
-    for referrer, key in state.keys_to(relation.name) if part.unique else ():
-        fitting = (
-            index
-            for index in relation.table.indexes
-            if index.unique
-            and not index.where
-            and {k.column for k in index.keys} == set(key.target_columns)
-        )
-        if next(fitting, None) is part:
-            state.remove_part(referrer, key)
+    if part.unique:
+        for referrer, key in state.keys_to(relation.name):
+            if _supporting_index(relation, key) is part:
+                state.remove_part(referrer, key)
     indexes.remove_index(state, relation, part)
+
+
+def _supporting_index(target: Relation, key: ForeignKey) -> Index | None:
+    """Return the index that a foreign key rests on: the oldest unique one over its columns."""
+    for index in target.table.indexes:
+        columns = {part.column for part in index.keys}
+        if index.unique and not index.where and columns == set(key.target_columns):
+            return index
+    return None

@@ -1,4 +1,8 @@
-"""DROP. What depends on an object always goes with it: without CASCADE, nothing may."""
+"""DROP, and what goes with a dropped object.
+
+Dependents are dropped whether or not CASCADE is written: without it, the server accepts the
+statement only if there are none.
+"""
 
 from smrt_diag.model import (
     CheckConstraint,
@@ -10,8 +14,21 @@ from smrt_diag.model import (
     SchemaObject,
     Table,
 )
-from smrt_diag_postgres.boot import constraints, hooks, indexes, sequences, user_types
-from smrt_diag_postgres.boot.routines import find_routine
+from smrt_diag_postgres.boot import (
+    composites,
+    constraints,
+    domains,
+    indexes,
+    sequences,
+)
+from smrt_diag_postgres.boot.references import (
+    NAMED_TYPES,
+    PART_TYPES,
+    RELATION_TYPES,
+    ROUTINE_TYPES,
+    find_object,
+    object_name,
+)
 from smrt_diag_postgres.boot.state import (
     TABLE,
     AlreadyGoneError,
@@ -22,111 +39,69 @@ from smrt_diag_postgres.boot.state import (
     State,
     unknown,
 )
-from smrt_diag_postgres.boot.table_parts import part_key
 from smrt_diag_postgres.boot.texts import Text, texts_naming, texts_reading
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import key_of, mention_of
-from smrt_diag_postgres.catalog.model import NAMED_KINDS, NameKind
 from smrt_diag_postgres.syntax.clauses import update_columns
 from smrt_diag_postgres.syntax.names import mentions_in
-from smrt_diag_postgres.syntax.parser import Node, strings, unwrap
+from smrt_diag_postgres.syntax.parser import Node
 
-RELATION_TYPES = frozenset(
-    f"OBJECT_{kind}" for kind in ("TABLE", "FOREIGN_TABLE", "VIEW", "MATVIEW", "INDEX", "SEQUENCE")
-)
-ROUTINE_TYPES = frozenset(
-    f"OBJECT_{kind}" for kind in ("FUNCTION", "PROCEDURE", "ROUTINE", "AGGREGATE")
-)
-PART_TYPES = {f"OBJECT_{kind.upper()}": kind for kind in traits.TABLE_PART_KINDS}
-_CONDITIONS = {
-    "OBJECT_SCHEMA": "invalid_schema_name",
-    **dict.fromkeys(RELATION_TYPES - {"OBJECT_INDEX"}, "undefined_table"),
-    **dict.fromkeys(ROUTINE_TYPES, "undefined_function"),
-}
-_QUALIFIED_TYPES: dict[str, NameKind] = {
-    "OBJECT_COLLATION": "collation",
-    "OBJECT_TSCONFIGURATION": "text search configuration",
-    "OBJECT_TSDICTIONARY": "text search dictionary",
-}
-_UNQUALIFIED_TYPES = {
-    "OBJECT_SCHEMA": traits.SCHEMA,
-    "OBJECT_EXTENSION": traits.EXTENSION,
-    "OBJECT_EVENT_TRIGGER": traits.EVENT_TRIGGER,
-}
-NAMED_TYPES = frozenset(
-    {*ROUTINE_TYPES, *_QUALIFIED_TYPES}
-    | {f"OBJECT_{kind}" for kind in ("TYPE", "DOMAIN", "OPERATOR", "EVENT_TRIGGER")}
-)
-_MODELLED_TYPES = NAMED_TYPES.union(
-    RELATION_TYPES, PART_TYPES, ("OBJECT_SCHEMA", "OBJECT_EXTENSION", "OBJECT_CAST")
+_MODELLED_TYPES = frozenset(
+    {*NAMED_TYPES, *RELATION_TYPES, *PART_TYPES, "OBJECT_SCHEMA", "OBJECT_EXTENSION", "OBJECT_CAST"}
 )
 
 
 def drop(state: State, statement: Node) -> None:
-    kind, cascade = statement["removeType"], statement["behavior"] == "DROP_CASCADE"
+    """Apply a DROP statement of any kind."""
+    kind = statement["removeType"]
+    cascade = statement["behavior"] == "DROP_CASCADE"
     if kind not in _MODELLED_TYPES:
         if cascade:
             raise unknown("what depends on the dropped object is unknown")
         return
     for reference in statement["objects"]:
-        if not _drop_named(state, kind, reference, cascade) and not statement.get("missing_ok"):
+        existed = _drop_named(state, kind, reference, cascade)
+        if not existed and not statement.get("missing_ok"):
             message = f"no script creates what it drops, {'.'.join(object_name(reference))}"
+            # With several objects, the failure would also have kept the others.
             error = AlreadyGoneError if len(statement["objects"]) == 1 else RefusedError
-            raise error(_CONDITIONS.get(kind, "undefined_object"), message)
+            raise error(_missing_condition(kind), message)
 
 
-def object_name(reference: Node) -> list[str]:
-    kind, fields = unwrap(reference)
-    if kind == "String":
-        return strings([reference])
-    parts = fields.get("items") or fields.get("names") or fields["objname"]
-    return strings([part for part in parts if "String" in part])  # a cast has none
-
-
-def find_object(state: State, kind: str, reference: Node) -> SchemaObject | None:
-    """Return what a statement names, if it is no relation."""
-    parts = object_name(reference)
+def _missing_condition(kind: str) -> str:
+    """Return the condition that the server raises when no such object exists."""
+    if kind == "OBJECT_SCHEMA":
+        return "invalid_schema_name"
     if kind in ROUTINE_TYPES:
-        return find_routine(state, reference["ObjectWithArgs"])
-    if kind in PART_TYPES:
-        table = state.resolve("relation", parts[:-1])
-        return state.objects.get(part_key(PART_TYPES[kind], parts[-1], table))
-    if kind in ("OBJECT_TYPE", "OBJECT_DOMAIN"):
-        return state.user_type(state.locate("type", parts))
-    if named := _QUALIFIED_TYPES.get(kind):
-        key = ObjectKey(NAMED_KINDS[named], state.locate(named, parts))
-    elif kind == "OBJECT_OPERATOR":
-        operands = hooks.operands(state, reference["ObjectWithArgs"]["objargs"])
-        key = ObjectKey(traits.OPERATOR, state.new_name(parts), operands)
-    elif kind == "OBJECT_CAST":
-        types = (node["TypeName"] for node in reference["List"]["items"])
-        key = ObjectKey(traits.CAST, hooks.cast_name(state, *types))
-    elif kind in _UNQUALIFIED_TYPES:
-        key = ObjectKey(_UNQUALIFIED_TYPES[kind], Name("", parts[0]))
-    else:
-        return None
-    return state.objects.get(key)
+        return "undefined_function"
+    if kind in RELATION_TYPES and kind != "OBJECT_INDEX":
+        return "undefined_table"
+    return "undefined_object"
 
 
 def _drop_named(state: State, kind: str, reference: Node, cascade: bool) -> bool:
+    """Drop one object of a statement's list, and tell whether it existed."""
     if kind in RELATION_TYPES:
         return _drop_by_name(state, state.locate("relation", object_name(reference)))
     item = find_object(state, kind, reference)
     if kind == "OBJECT_SCHEMA":
         (name,) = object_name(reference)
         empty_schema(state, name)
-        if item is None:
+        if item is None:  # these exist although no script creates them
             return name == "public" or name in state.base_path
-    if item and cascade:
-        drop_object(state, item)
-    elif item:
+    if item is None:
+        return False
+    if not cascade:
         state.remove_object(item)
-    if item and cascade and item.kind == traits.EXTENSION:
+        return True
+    drop_object(state, item)
+    if item.kind == traits.EXTENSION:
         state.doubt("what depends on the dropped extension is unknown")
-    return item is not None
+    return True
 
 
 def _drop_by_name(state: State, name: Name) -> bool:
+    """Drop a table, view, index or sequence, and tell whether it existed."""
     if name in state.relations:
         drop_relation(state, state.relations[name])
     elif name in state.indexes:
@@ -140,14 +115,17 @@ def _drop_by_name(state: State, name: Name) -> bool:
 
 
 def empty_schema(state: State, schema: str) -> None:
-    for name in [n for n in (*state.relations, *state.sequences) if n.schema == schema]:
-        _drop_by_name(state, name)
+    """Drop all that a schema holds."""
+    for name in [*state.relations, *state.sequences]:
+        if name.schema == schema:
+            _drop_by_name(state, name)
     for item in list(state.objects.values()):
         if state.home_of(item) == schema:
             drop_object(state, item)
 
 
 def drop_relation(state: State, relation: Relation) -> None:
+    """Drop a table or view with its children, parts and dependents, unless it is gone."""
     name = relation.name
     if state.relations.get(name) is not relation:
         return
@@ -159,6 +137,7 @@ def drop_relation(state: State, relation: Relation) -> None:
         state.remove_part(referrer, key)
     for part in relation.parts():
         state.unregister(relation, part)
+    # The sequences go after the table, so that its own defaults are not searched for them.
     owned = list(relation.sequences)
     for sequence in owned:
         sequences.set_owner(state, sequence, None)
@@ -174,12 +153,14 @@ def drop_relation(state: State, relation: Relation) -> None:
 
 
 def drop_sequence(state: State, name: Name) -> None:
+    """Drop a sequence, and the defaults and views that name it."""
     sequences.set_owner(state, name, None)
     del state.sequences[name]
     _drop_dependents(state, Mention(name))
 
 
 def drop_object(state: State, item: SchemaObject) -> None:
+    """Drop an object with its dependents, unless it is gone."""
     if state.objects.get(key_of(item)) is not item:
         return
     if item.kind in traits.VIEW_KINDS:
@@ -187,50 +168,62 @@ def drop_object(state: State, item: SchemaObject) -> None:
         return
     state.remove_object(item)
     mention = mention_of(item)
-    if mention and mention.is_call and state.routines[item.name]:
+    if mention and mention.is_call and state.routines[item.name]:  # other overloads remain
         doubt_callers(state, mention)
     elif mention:
         _drop_dependents(state, mention)
 
 
 def doubt_callers(state: State, routine: Mention) -> None:
+    """Mark all that calls a routine's name as unchecked, since calls are not resolved."""
     for text in texts_naming(state, routine):
         state.doubt("which of the routine's overloads is called is unknown", text.owner)
 
 
-def _drop_dependents(state: State, mention: Mention) -> None:
-    for text in texts_naming(state, mention):
+def _drop_dependents(state: State, dropped: Mention) -> None:
+    """Drop what names a dropped object. A domain loses only the check, and a type the attribute."""
+    for text in texts_naming(state, dropped):
         holder = text.holder
         if isinstance(holder, Domain) and text.role == "domain checks":
-            checks = user_types.domain_checks(holder).items()
-            kept = {name: check for name, check in checks if mention not in mentions_in(check[1])}
-            user_types.set_domain_checks(holder, kept)
+            checks = {
+                name: check
+                for name, check in domains.checks_of(holder).items()
+                if dropped not in mentions_in(check.expression)
+            }
+            domains.set_checks(holder, checks)
         elif isinstance(holder, SchemaObject) and holder.kind == traits.COMPOSITE:
-            columns = user_types.attributes_of(holder).values()
-            user_types.set_attributes(
-                holder, [c for c in columns if mention not in mentions_in(c.type)]
-            )
+            attributes = composites.attributes_of(holder).values()
+            kept = [column for column in attributes if dropped not in mentions_in(column.type)]
+            composites.set_attributes(holder, kept)
         else:
             _drop_holder(state, text)
 
 
 def _drop_holder(state: State, text: Text) -> None:
+    """Drop the smallest thing that holds a text: a default, column, part, relation or object."""
     holder, relation = text.holder, text.relation
     if isinstance(holder, SchemaObject):
         drop_object(state, holder)
     elif relation is None or state.relations.get(relation.name) is not relation:
-        return
-    elif isinstance(holder, Column) and text.role == "default":
-        holder.default = None
-    elif isinstance(holder, Table) or (isinstance(holder, Column) and relation.kind != TABLE):
+        return  # it went with an earlier dependent
+    elif isinstance(holder, Table):  # the text is its partition key
         drop_relation(state, relation)
     elif isinstance(holder, Column):
-        drop_column(state, relation, holder.name)
+        if text.role == "default":
+            holder.default = None
+        elif relation.kind == TABLE:
+            drop_column(state, relation, holder.name)
+        else:  # a view cannot lose one column
+            drop_relation(state, relation)
     elif any(holder is part for part in relation.parts()):
         constraints.drop_part(state, relation, holder)
 
 
 def drop_column(state: State, relation: Relation, name: str, *, recurse: bool = True) -> None:
+    """Drop a column with all that uses it.
+
+    With `recurse`, it also goes from each child that has it only by inheritance.
+    """
     if name not in relation.table.columns:
         return
     for text in list(texts_reading(state, relation, name)):
@@ -248,13 +241,17 @@ def drop_column(state: State, relation: Relation, name: str, *, recurse: bool = 
     for sequence in sequences.owned_by(state, relation, name):
         drop_sequence(state, sequence)
     for child in list(relation.children):
-        if not any(name in parent.table.columns for parent in child.parents):
+        is_still_inherited = any(name in parent.table.columns for parent in child.parents)
+        if not is_still_inherited:
             if recurse and name in child.only_inherited:
                 drop_column(state, child, name)
             child.only_inherited.discard(name)
 
 
 def _listed_columns(part: Part) -> tuple[str | None, ...]:
+    """Return the columns that an index or constraint lists by name, outside any expression."""
     if isinstance(part, Index):
         return (*(key.column for key in part.keys), *part.include)
-    return () if isinstance(part, CheckConstraint) else part.columns
+    if isinstance(part, CheckConstraint):
+        return ()
+    return part.columns

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from smrt_diag.model import Index, IndexKey, KeyKind, Name
+from smrt_diag.model import Column, Index, IndexKey, KeyKind, Name
 from smrt_diag_postgres.boot import naming
 from smrt_diag_postgres.boot.binding import (
     resolve,
@@ -26,6 +26,7 @@ from smrt_diag_postgres.syntax.parser import (
     strings,
 )
 
+_BARE_COLUMN_FIELDS = {"name", "ordering", "nulls_ordering"}  # of a key that is only a column
 _NAME_LABELS = {
     None: "idx",
     KeyKind.PRIMARY: "pkey",
@@ -35,19 +36,22 @@ _NAME_LABELS = {
 
 
 def create_index(state: State, statement: Node) -> None:
+    """Apply CREATE INDEX."""
     relation = state.relation(state.locate("relation", name_parts(statement["relation"])))
     name = statement.get("idxname", "")
     if name and not state.is_new_relation(Name(relation.name.schema, name), statement):
         return
     method = statement["accessMethod"]
-    keys = [index_key(state, relation, e["IndexElem"], method) for e in statement["indexParams"]]
-    included = statement.get("indexIncludingParams")
+    keys = [
+        index_key(state, relation, node["IndexElem"], method) for node in statement["indexParams"]
+    ]
+    included = statement.get("indexIncludingParams", ())
     index = Index(
         name,
         tuple(keys),
-        "unique" in statement,
+        unique="unique" in statement,
         where=row_expression(state, statement.get("whereClause"), relation.name),
-        include=tuple(e["IndexElem"].get("name", "") for e in included) if included else (),
+        include=tuple(node["IndexElem"].get("name", "") for node in included),
         method=None if method == "btree" else method,
         nulls_not_distinct="nulls_not_distinct" in statement,
         parameters=clauses.sorted_parameters(parameters(statement.get("options"))),
@@ -56,6 +60,7 @@ def create_index(state: State, statement: Node) -> None:
 
 
 def parameters(definitions: list[Node] | None) -> dict[str, str]:
+    """Return the values of a WITH (...) list by name. A name alone means true."""
     if not definitions:
         return {}
     return {name: scalar(arg) if arg else "true" for name, arg in options(definitions).items()}
@@ -64,114 +69,135 @@ def parameters(definitions: list[Node] | None) -> dict[str, str]:
 def index_key(
     state: State, relation: Relation, element: Node, method: str, operator: str = ""
 ) -> IndexKey:
+    """Return the key for an IndexElem, without the options that the server would not print.
+
+    `method` is the index's access method, and `operator` that of an exclusion constraint.
+    """
     descending = element["ordering"] == "SORTBY_DESC"
     nulls = element["nulls_ordering"]
     nulls_first = descending if nulls == "SORTBY_NULLS_DEFAULT" else nulls == "SORTBY_NULLS_FIRST"
-    if len(element) == 3 and "name" in element and not (descending or nulls_first or operator):
+    if element.keys() == _BARE_COLUMN_FIELDS and not (descending or nulls_first or operator):
         return IndexKey(element["name"])
 
+    # A COLLATE around the whole expression is the key's, and the outermost one wins.
     expression, collation = element.get("expr"), element.get("collation")
     while expression and "CollateClause" in expression:
         collation = collation or expression["CollateClause"]["collname"]
         expression = expression["CollateClause"]["arg"]
-    key = IndexKey(element.get("name") or _plain_column(state, relation, expression))
-    if key.column is None:
-        key = IndexKey(None, row_expression(state, expression, relation.name))
-    column = relation.column(key.column) if key.column else None
+    if name := element.get("name") or _plain_column(state, relation, expression):
+        key, column = IndexKey(name), relation.column(name)
+    else:
+        key, column = IndexKey(None, row_expression(state, expression, relation.name)), None
 
-    class_name, class_parameters = "", parameters(element.get("opclassopts"))
-    if "opclass" in element:
-        class_name = qualified(resolve(state, "operator class", strings(element["opclass"])))
-        defaults = state.live().default_classes
-        # Nothing is known of a type whose extension the live database lacks.
-        is_known = column is None or "." in column.type or is_built_in(column.type)
-        is_implied = is_known and clauses.is_implied_class(defaults, method, class_name, column)
-        if is_implied and not class_parameters:
-            class_name = ""
+    class_name = _operator_class(state, element, method, column)
+    class_parameters = clauses.parameters(parameters(element.get("opclassopts")))
     collation_clause = ""
     if collation:
         written = qualified(resolve(state, "collation", strings(collation)))
         of_type = partial(type_collation, state)
         collation_clause = clauses.key_collation(written, key, relation.table.columns, of_type)
-    spelled = clauses.KeyOptions(
-        collation_clause,
-        class_name,
-        clauses.parameters(class_parameters),
-        descending,
-        nulls_first,
-        operator,
+    key_options = clauses.KeyOptions(
+        collation_clause, class_name, class_parameters, descending, nulls_first, operator
     )
-    return key._replace(options=spelled.spell())
+    return key._replace(options=key_options.spell())
+
+
+def _operator_class(state: State, element: Node, method: str, column: Column | None) -> str:
+    """Return a key's written operator class, or an empty string if it goes without saying."""
+    if "opclass" not in element:
+        return ""
+    name = qualified(resolve(state, "operator class", strings(element["opclass"])))
+    # Nothing is known of a type whose extension the live database lacks.
+    is_type_known = column is None or "." in column.type or is_built_in(column.type)
+    if not is_type_known or "opclassopts" in element:
+        return name
+    defaults = state.live.default_classes()
+    return "" if clauses.is_implied_class(defaults, method, name, column) else name
 
 
 def _plain_column(state: State, relation: Relation, expression: Node | None) -> str | None:
     """Return the column that an expression is, perhaps cast to the type that it already has."""
-    cast = expression.get("TypeCast") if expression else None
-    inner = cast["arg"] if cast else expression
-    name = label(inner) if inner and "ColumnRef" in inner else None
-    column = relation.table.columns.get(name or "")
-    if column and (not cast or type_text(state, cast["typeName"]) == column.type):
-        return name
-    return None
+    if not expression:
+        return None
+    cast = expression.get("TypeCast")
+    operand = cast["arg"] if cast else expression
+    column = relation.table.columns.get(label(operand)) if "ColumnRef" in operand else None
+    if column is None or (cast and type_text(state, cast["typeName"]) != column.type):
+        return None
+    return column.name
 
 
 def add_index(state: State, relation: Relation, index: Index, *, recurse: bool = True) -> None:
     """Add an index, naming it if it has no name, and give one to each partition."""
     for column in (*(key.column for key in index.keys), *index.include):
         if column is not None and relation.complete:
-            relation.column(column)
+            relation.column(column)  # refuses one that does not exist
     if index.where == "true":  # the server stores no such predicate
         index.where = None
     if not index.name:
         index.name, index.named = _made_up_name(state, relation, index), False
     state.add_part(relation, index)
     if relation.children and relation.is_partitioned:
-        index.valid = recurse
-        for partition in relation.children if recurse else ():
-            extend_to_partition(state, partition, index)
+        index.valid = recurse  # ON ONLY leaves it invalid until the partitions attach theirs
+        if recurse:
+            for partition in relation.children:
+                extend_to_partition(state, partition, index)
 
 
 def _made_up_name(state: State, relation: Relation, index: Index) -> str:
-    keys = (
-        key.column or label(parse_expression(key.expression or "")) or "expr" for key in index.keys
-    )
-    columns = (
-        [] if index.constraint is KeyKind.PRIMARY else naming.distinct([*keys, *index.include])
-    )
+    """Return the name that the server gives an index. A primary key's has no columns in it."""
+    columns: list[str] = []
+    if index.constraint is not KeyKind.PRIMARY:
+        columns = naming.distinct([*map(_key_label, index.keys), *index.include])
     return naming.relation_name(state, relation.name, columns, _NAME_LABELS[index.constraint])
 
 
+def _key_label(key: IndexKey) -> str:
+    return key.column or label(parse_expression(key.expression or "")) or "expr"
+
+
 def unnamed_copy(index: Index) -> Index:
+    """Return a valid copy of an index, which `add_index` will name for another table."""
     return replace(index, name="", named=True, valid=True)
 
 
 def _structure(index: Index) -> Index:
-    """Leave out what need not agree for a partition's index to be attached to its parent's."""
+    """Return an index without what may differ between a partition's and its parent's."""
     return replace(unnamed_copy(index), constraint=None, parameters=(), deferral=None)
 
 
 def extend_to_partition(state: State, partition: Relation, parent_index: Index) -> None:
-    """Attach the partition's like index, or build one."""
-    wanted = _structure(parent_index)
-    for index in partition.table.indexes:
-        is_free = not any(index is attached for attached, _ in partition.attached)
-        is_alike = _structure(index) == wanted
-        if is_free and is_alike and (index.constraint or not parent_index.constraint):
-            break
-    else:
+    """Attach a fitting index of the partition to its parent's, building one if it has none."""
+    index = _attachable_index(partition, parent_index)
+    if index is None:
         index = unnamed_copy(parent_index)
         add_index(state, partition, index)
     partition.attached.append((index, parent_index))
 
 
+def _attachable_index(partition: Relation, parent_index: Index) -> Index | None:
+    wanted = _structure(parent_index)
+    for index in partition.table.indexes:
+        is_attached = any(index is own for own, _ in partition.attached)
+        lacks_constraint = parent_index.constraint and not index.constraint
+        if not is_attached and not lacks_constraint and _structure(index) == wanted:
+            return index
+    return None
+
+
 def rebuild_indexes(state: State, relation: Relation, column: str) -> None:
-    """After a change of type, a cast to that type goes, and partitions' indexes get new names."""
+    """Do what the server does to the indexes over a column whose type has changed.
+
+    A key that casts the column to its new type becomes the plain column, and the partitions'
+    indexes are built again, under new names.
+    """
     idle_cast = f"({quote(column)})::{relation.column(column).type}"
-    for index in (index for member in relation.family() for index in member.table.indexes):
-        index.keys = tuple(
-            IndexKey(column, None, key.options) if key.expression == idle_cast else key
-            for key in index.keys
-        )
+    for member in relation.family():
+        for index in member.table.indexes:
+            index.keys = tuple(
+                IndexKey(column, None, key.options) if key.expression == idle_cast else key
+                for key in index.keys
+            )
     for partition in relation.children:
         for own, parent_index in list(partition.attached):
             if column in words_in(clauses.index_body(own)):
@@ -180,12 +206,14 @@ def rebuild_indexes(state: State, relation: Relation, column: str) -> None:
 
 
 def find_index(state: State, name: Name) -> tuple[Relation, Index]:
+    """Return an index's relation and the index, or raise `RefusedError`."""
     if name not in state.indexes:
         raise RefusedError("undefined_object", f"no script creates the index {qualified(name)}")
     return state.indexes[name], state.indexes[name].index(name.name)
 
 
 def attach_index(state: State, parent_name: Name, name: Name) -> None:
+    """Apply ALTER INDEX ... ATTACH PARTITION."""
     parent, parent_index = find_index(state, parent_name)
     partition, index = find_index(state, name)
     partition.attached.append((index, parent_index))
@@ -193,10 +221,11 @@ def attach_index(state: State, parent_name: Name, name: Name) -> None:
 
 
 def _validate_upwards(relation: Relation, index: Index) -> None:
-    """An index made ON ONLY becomes valid once every partition has attached a valid one."""
+    """Make an index valid if each partition has attached a valid one, and so its parents."""
+    # A dump attaches the partitions in order, so the last is the likeliest to be missing.
     index.valid = all(
         any(own.valid and parent is index for own, parent in partition.attached)
-        for partition in reversed(relation.children)  # the last is the last to be attached
+        for partition in reversed(relation.children)
     )
     for own, parent_index in relation.attached:
         if own is index and index.valid:
@@ -204,6 +233,7 @@ def _validate_upwards(relation: Relation, index: Index) -> None:
 
 
 def remove_index(state: State, relation: Relation, index: Index) -> None:
+    """Remove an index, those attached to it, and a replica identity that uses it."""
     state.remove_part(relation, index)
     for partition in relation.children:
         for own in [own for own, parent in partition.attached if parent is index]:
@@ -213,4 +243,5 @@ def remove_index(state: State, relation: Relation, index: Index) -> None:
 
 
 def replica_index(name: str) -> str:
+    """Return the replica identity of a table that uses the named index."""
     return f"USING INDEX {quote(name)}"

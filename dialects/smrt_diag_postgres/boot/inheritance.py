@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import cycle
+from typing import NamedTuple
 
 from smrt_diag.model import CheckConstraint, ForeignKey
 from smrt_diag_postgres.boot.binding import expression_text, pin_time
@@ -12,18 +13,25 @@ from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.syntax.parser import Node, parse_partition_key
 
 
+class InheritedParts(NamedTuple):
+    checks: list[CheckConstraint]
+    foreign_keys: list[ForeignKey]
+
+
 def inherit_columns(child: Relation, parent: Relation) -> None:
+    """Give a new table a parent's columns, merging those that an earlier parent has given."""
     for name, column in parent.table.columns.items():
         if merged := child.table.columns.get(name):
-            merged.not_null |= column.not_null
+            merged.not_null = merged.not_null or column.not_null
             merged.default = merged.default or column.default
         else:
             child.table.columns[name] = replace(column, numbering=None)
             child.only_inherited.add(name)
-    child.complete &= parent.complete
+    child.complete = child.complete and parent.complete
 
 
 def link(state: State, child: Relation, parent: Relation, bound: Node | None = None) -> None:
+    """Make a table the parent's child or, given a bound, its partition."""
     if parent in child.family():
         raise RefusedError("duplicate_table", "a table cannot inherit from itself", child.key)
     child.parents.append(parent)
@@ -38,7 +46,7 @@ def link(state: State, child: Relation, parent: Relation, bound: Node | None = N
 
 
 def unlink(state: State, child: Relation, parent: Relation) -> None:
-    """What the child only inherited becomes its own."""
+    """Part a child or partition from its parent. What it only inherited becomes its own."""
     if parent not in child.parents:
         raise RefusedError("undefined_table", "the table has no such parent", child.key)
     checks, keys = inherited_parts(child)
@@ -55,40 +63,56 @@ def unlink(state: State, child: Relation, parent: Relation) -> None:
     absorb_inherited(state, child)
 
 
-def inherited_parts(child: Relation) -> tuple[list[CheckConstraint], list[ForeignKey]]:
-    tables = [ancestor.table for ancestor in child.ancestors()]
-    checks = [c for table in tables for c in table.checks if not c.no_inherit]
-    return checks, [key for table in tables for key in table.foreign_keys if child.is_partition]
+def inherited_parts(child: Relation) -> InheritedParts:
+    """Return the constraints that a table has from its ancestors, where they are stored."""
+    inherited = InheritedParts([], [])
+    for ancestor in child.ancestors():
+        inherited.checks.extend(check for check in ancestor.table.checks if not check.no_inherit)
+        if child.is_partition:  # INHERITS passes on no foreign keys
+            inherited.foreign_keys.extend(ancestor.table.foreign_keys)
+    return inherited
 
 
 def absorb_inherited(state: State, child: Relation) -> None:
-    """Remove the checks and foreign keys that the server merges with the parents'."""
+    """Remove the checks and foreign keys that the server merges with the parents'.
+
+    It matches checks by name, and foreign keys by all but their names.
+    """
     if not child.table.checks and not child.table.foreign_keys:
         return
-    checks, keys = inherited_parts(child)
+    inherited = inherited_parts(child)
     for check in child.table.checks:
-        if any(check.name == inherited.name for inherited in checks):
+        if any(check.name == other.name for other in inherited.checks):
             state.remove_part(child, check)
     for key in child.table.foreign_keys:
-        if any(replace(key, name=other.name, named=other.named) == other for other in keys):
+        if any(_differ_only_in_name(key, other) for other in inherited.foreign_keys):
             state.remove_part(child, key)
 
 
-def _bound_text(state: State, bound: Node, parent: Relation) -> str:
-    def values(field: str) -> str:
-        if state.time_zone or state.date_order:
-            for value, key in zip(bound[field], cycle(_key_types(state, parent))):
-                pin_time(state, value, key)
-        return f"({', '.join(_bound_value(state, value) for value in bound[field])})"
+def _differ_only_in_name(key: ForeignKey, other: ForeignKey) -> bool:
+    return replace(key, name=other.name, named=other.named) == other
 
+
+def _bound_text(state: State, bound: Node, parent: Relation) -> str:
+    """Return a partition's bound as the server prints it."""
     if "is_default" in bound:
         return "DEFAULT"
-    if bound["strategy"] == "h":
+    if bound["strategy"] == "h":  # hash
         remainder = bound.get("remainder", 0)
         return f"FOR VALUES WITH (modulus {bound.get('modulus', 0)}, remainder {remainder})"
-    if bound["strategy"] == "l":
-        return f"FOR VALUES IN {values('listdatums')}"
-    return f"FOR VALUES FROM {values('lowerdatums')} TO {values('upperdatums')}"
+    if bound["strategy"] == "l":  # list
+        return f"FOR VALUES IN ({_bound_values(state, bound['listdatums'], parent)})"
+    lower = _bound_values(state, bound["lowerdatums"], parent)
+    upper = _bound_values(state, bound["upperdatums"], parent)
+    return f"FOR VALUES FROM ({lower}) TO ({upper})"
+
+
+def _bound_values(state: State, values: list[Node], parent: Relation) -> str:
+    if state.time_zone or state.date_order:
+        # A range has one value for each column of the key; a list has many for its one column.
+        for value, key_type in zip(values, cycle(_key_types(state, parent))):
+            pin_time(state, value, key_type)
+    return ", ".join(_bound_value(state, value) for value in values)
 
 
 def _key_types(state: State, parent: Relation) -> list[str]:

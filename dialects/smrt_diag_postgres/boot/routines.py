@@ -1,6 +1,7 @@
 """Functions, procedures and aggregates."""
 
 import re
+from typing import NamedTuple
 
 from smrt_diag.model import Name, ObjectKey, SchemaObject
 from smrt_diag.text.sql_tokens import quote_string
@@ -22,12 +23,24 @@ from smrt_diag_postgres.syntax.parser import (
     strings,
 )
 
+
+class _Parameter(NamedTuple):
+    """A routine's parameter, or a column of its RETURNS TABLE."""
+
+    name: str
+    type: str
+    mode: str  # the parser's, such as FUNC_PARAM_OUT
+    default: Node | None
+
+
 _MODE_WORDS = {
     "FUNC_PARAM_OUT": "OUT",
     "FUNC_PARAM_INOUT": "INOUT",
     "FUNC_PARAM_VARIADIC": "VARIADIC",
 }
 _NOT_INPUT = ("FUNC_PARAM_OUT", "FUNC_PARAM_TABLE")
+_OUTPUT = ("FUNC_PARAM_OUT", "FUNC_PARAM_INOUT")
+# The options that are on or off: the trait, and its value when on.
 _FLAGS = {
     "strict": (traits.NULL_INPUT, "STRICT"),
     "security": (traits.SECURITY, "SECURITY DEFINER"),
@@ -36,6 +49,7 @@ _FLAGS = {
 
 
 def argument_type(state: State, type_name: Node) -> str:
+    """Return a type as a signature prints it, looking up `table.column%TYPE`."""
     if not type_name.get("pct_type"):
         return format_argument_type(bind_type(state, type_name))
     *table, column = strings(type_name["names"])
@@ -45,51 +59,65 @@ def argument_type(state: State, type_name: Node) -> str:
     return clauses.without_modifier(columns[column].type)
 
 
-def _signature(state: State, nodes: list[Node]) -> tuple[list[Node], str]:
-    """Return the parameters, each with its printed type, and the input types."""
-    parameters = [node["FunctionParameter"] for node in nodes]
-    for parameter in parameters:
-        parameter["type"] = argument_type(state, parameter["argType"])
-    return parameters, ", ".join(p["type"] for p in parameters if p["mode"] not in _NOT_INPUT)
+def _signature(state: State, nodes: list[Node]) -> tuple[list[_Parameter], str]:
+    """Return the parameters, and the list of input types that tells overloads apart."""
+    parameters = []
+    for node in nodes:
+        fields = node["FunctionParameter"]
+        type_text = argument_type(state, fields["argType"])
+        parameters.append(
+            _Parameter(fields.get("name", ""), type_text, fields["mode"], fields.get("defexpr"))
+        )
+    inputs = [parameter.type for parameter in parameters if parameter.mode not in _NOT_INPUT]
+    return parameters, ", ".join(inputs)
 
 
-def _listed(parameters: list[Node]) -> str:
+def _listed(parameters: list[_Parameter]) -> str:
+    """Return the parameters as the server prints them, without their defaults."""
     return ", ".join(
-        words(_MODE_WORDS.get(p["mode"]), when("name" in p, quote(p.get("name", ""))), p["type"])
-        for p in parameters
+        words(_MODE_WORDS.get(mode), quote(name) if name else None, type_text)
+        for name, type_text, mode, _ in parameters
     )
 
 
 def create_routine(state: State, statement: Node) -> None:
-    parameters, detail = _signature(state, statement.get("parameters", []))
-    arguments = [p for p in parameters if p["mode"] != "FUNC_PARAM_TABLE"]
-    defaults = (value_text(state, p["defexpr"], p["type"]) for p in arguments if "defexpr" in p)
+    """Apply CREATE FUNCTION or CREATE PROCEDURE."""
+    parameters, input_types = _signature(state, statement.get("parameters", []))
+    arguments = [parameter for parameter in parameters if parameter.mode != "FUNC_PARAM_TABLE"]
+    defaults = [
+        value_text(state, argument.default, argument.type)
+        for argument in arguments
+        if argument.default
+    ]
     kind = traits.PROCEDURE if statement.get("is_procedure") else traits.FUNCTION
     values = {
         traits.ARGUMENTS: _listed(arguments),
         traits.ARGUMENT_DEFAULTS: ", ".join(defaults),
         traits.RETURNS: when(kind == traits.FUNCTION, _result(state, statement, parameters)),
-        traits.LANGUAGE: "sql",
+        traits.LANGUAGE: "sql",  # unless an option names another
     }
     if body := statement.get("sql_body"):
         Binder(state).visit(body, no_scope())
         values[traits.SQL_BODY] = deparse_sql_body(body)
     name = state.new_name(strings(statement["funcname"]))
-    routine = SchemaObject(kind, name, detail, present(values))
+    routine = SchemaObject(kind, name, input_types, present(values))
     _apply_options(state, routine, statement.get("options", []))
     add_new(state, routine, statement)
 
 
-def _result(state: State, statement: Node, parameters: list[Node]) -> str:
-    if columns := [p for p in parameters if p["mode"] == "FUNC_PARAM_TABLE"]:
+def _result(state: State, statement: Node, parameters: list[_Parameter]) -> str:
+    """Return what a function returns. Without RETURNS, its OUT parameters decide."""
+    columns = [parameter for parameter in parameters if parameter.mode == "FUNC_PARAM_TABLE"]
+    if columns:
         return f"TABLE({_listed(columns)})"
     if result := statement.get("returnType"):
         return words(when(result.get("setof"), "SETOF"), argument_type(state, result))
-    outputs = [p["type"] for p in parameters if p["mode"].endswith("OUT")]
-    return str(outputs[0]) if len(outputs) == 1 else "record"
+    outputs = [parameter for parameter in parameters if parameter.mode in _OUTPUT]
+    return outputs[0].type if len(outputs) == 1 else "record"
 
 
 def _apply_options(state: State, routine: SchemaObject, definitions: list[Node]) -> None:
+    """Apply the options of CREATE or ALTER to a routine. Default values leave no trait."""
     for definition in (node["DefElem"] for node in definitions):
         name, value = definition["defname"], definition.get("arg", {})
         if name in _FLAGS:
@@ -109,12 +137,14 @@ def _apply_options(state: State, routine: SchemaObject, definitions: list[Node])
             set_trait(routine, traits.BODY, re.sub(r"\r\n?", "\n", body))
         elif name == "set":
             _apply_setting(state, routine, value["VariableSetStmt"])
+    # A C function's lone AS string is its library, and its symbol is the function's name.
     if routine.traits.get(traits.LANGUAGE) == "c" and traits.LIBRARY not in routine.traits:
         routine.traits[traits.LIBRARY] = routine.traits.get(traits.BODY, "")
         routine.traits[traits.BODY] = routine.name.name
 
 
 def _apply_setting(state: State, routine: SchemaObject, setting: Node) -> None:
+    """Apply one SET or RESET clause to a routine."""
     settings = clauses.parse_parameters(routine.traits.get(traits.SETTINGS, "").splitlines())
     name, kind = setting.get("name", "").lower(), setting["kind"]
     if kind == "VAR_SET_VALUE":
@@ -122,11 +152,9 @@ def _apply_setting(state: State, routine: SchemaObject, setting: Node) -> None:
         settings[name] = ", ".join(map(quote, items) if name in NAME_LIST_SETTINGS else items)
     elif kind == "VAR_SET_CURRENT":
         # The value was that of whichever session ran the script.
-        live = state.live().objects.get(key_of(routine))
-        lines = live.traits.get(traits.SETTINGS, "").splitlines() if live else []
-        settings[name] = clauses.parse_parameters(lines).get(
-            name, ", ".join(map(quote, state.path))
-        )
+        lines = state.live.traits_of(key_of(routine)).get(traits.SETTINGS, "").splitlines()
+        current_path = ", ".join(map(quote, state.path))
+        settings[name] = clauses.parse_parameters(lines).get(name, current_path)
     elif kind == "VAR_RESET_ALL":
         settings.clear()
     else:
@@ -135,6 +163,7 @@ def _apply_setting(state: State, routine: SchemaObject, setting: Node) -> None:
 
 
 def create_aggregate(state: State, statement: Node) -> None:
+    """Apply CREATE AGGREGATE."""
     given = {name.lower(): value for name, value in options(statement["definition"]).items()}
     name = state.new_name(strings(statement["defnames"]))
     state_type = given.get("stype")
@@ -142,17 +171,17 @@ def create_aggregate(state: State, statement: Node) -> None:
         raise unknown("this form of CREATE AGGREGATE is not understood")
     listed, direct_count = statement["args"]
     parameters, detail = _signature(state, listed.get("List", {}).get("items", []))
-    if scalar(direct_count) != "-1":
+    if scalar(direct_count) != "-1":  # only an ordered-set aggregate has direct arguments
         key = ObjectKey(traits.AGGREGATE, name, detail)
         raise unknown("ordered-set aggregates are not compared", key)
     initial, extra = given.get("initcond"), given.get("finalfunc_extra")
+    # The option's name alone means true.
+    has_extra = scalar(extra) == "true" if extra else "finalfunc_extra" in given
     values = {
         traits.ARGUMENTS: _listed(parameters),
         traits.STATE_TYPE: argument_type(state, state_type["TypeName"]),
         traits.INITIAL_STATE: quote_string(scalar(initial)) if initial else "",
-        traits.OPTIONS: when(
-            "finalfunc_extra" in given and (not extra or scalar(extra) == "true"), "FINALFUNC_EXTRA"
-        ),
+        traits.OPTIONS: when(has_extra, "FINALFUNC_EXTRA"),
     }
     for option, label in traits.AGGREGATE_FUNCTIONS.items():
         if function := given.get(option):
@@ -161,28 +190,30 @@ def create_aggregate(state: State, statement: Node) -> None:
 
 
 def find_routine(state: State, reference: Node) -> SchemaObject | None:
-    """Return the routine that an ObjectWithArgs names."""
-    *schema, name = strings(reference["objname"])
-    parameters, detail = _signature(state, reference.get("objfuncargs", []))
-    listed = [parameter["type"] for parameter in parameters]
-    for home in schema[-1:] or state.path:
-        for routine in state.routines.get(Name(home, name), ()):
-            if reference.get("args_unspecified") or routine.detail == detail:
+    """Return the routine that an ObjectWithArgs names, or None."""
+    *qualifiers, name = strings(reference["objname"])
+    schemas = [qualifiers[-1]] if qualifiers else state.path
+    parameters, input_types = _signature(state, reference.get("objfuncargs", []))
+    all_types = [parameter.type for parameter in parameters]
+    for schema in schemas:
+        for routine in state.routines.get(Name(schema, name), ()):
+            if reference.get("args_unspecified") or routine.detail == input_types:
                 return routine
-            if routine.kind == traits.PROCEDURE and _takes(routine, listed):
+            # A procedure may also be named by all its arguments, the OUT ones included.
+            if routine.kind == traits.PROCEDURE and _has_argument_types(routine, all_types):
                 return routine
     return None
 
 
-def _takes(procedure: SchemaObject, types: list[str]) -> bool:
-    """A procedure may be named by the types of all its arguments, the OUT ones included."""
+def _has_argument_types(procedure: SchemaObject, types: list[str]) -> bool:
+    """Tell whether a procedure's arguments, whatever their modes, have these types."""
     arguments = split_list(procedure.traits.get(traits.ARGUMENTS, ""))
     return len(arguments) == len(types) and all(
         f" {argument}".endswith(f" {text}") for argument, text in zip(arguments, types, strict=True)
     )
 
 
-def require_routine(state: State, reference: Node) -> SchemaObject:
+def _require_routine(state: State, reference: Node) -> SchemaObject:
     if routine := find_routine(state, reference):
         return routine
     name = ".".join(strings(reference["objname"]))
@@ -190,4 +221,5 @@ def require_routine(state: State, reference: Node) -> SchemaObject:
 
 
 def alter_routine(state: State, statement: Node) -> None:
-    _apply_options(state, require_routine(state, statement["func"]), statement["actions"])
+    """Apply ALTER FUNCTION, PROCEDURE or ROUTINE with a list of options."""
+    _apply_options(state, _require_routine(state, statement["func"]), statement["actions"])

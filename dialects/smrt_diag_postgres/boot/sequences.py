@@ -8,41 +8,49 @@ from smrt_diag_postgres.catalog.sequences import Sequence, default_range
 from smrt_diag_postgres.syntax.names import qualified
 from smrt_diag_postgres.syntax.parser import Node, name_parts, options, scalar, strings
 
+Options = dict[str, Node | None]  # by name; one without a value asks for its default
+# A new sequence works these out from its type and direction, unless they are given.
+_DEFAULT_LIMITS: Options = {"minvalue": None, "maxvalue": None, "start": None}
+
 
 def create_sequence(state: State, statement: Node) -> None:
+    """Apply CREATE SEQUENCE."""
     name = state.new_relation_name(statement["sequence"])
     if state.is_new_relation(name, statement):
         state.sequences[name] = Sequence()
-        apply_options(state, name, {"minvalue": None, "maxvalue": None, "start": None}, statement)
+        apply_options(state, name, _DEFAULT_LIMITS | options(statement.get("options")))
 
 
 def alter_sequence(state: State, statement: Node) -> None:
+    """Apply ALTER SEQUENCE with a list of options."""
     name = state.locate("relation", name_parts(statement["sequence"]))
     if name in state.sequences:
-        apply_options(state, name, {}, statement)
+        apply_options(state, name, options(statement.get("options")))
     elif not statement.get("missing_ok"):
         raise RefusedError("undefined_table", f"no script creates {qualified(name)}")
 
 
-def create_owned(state: State, relation: Relation, column: Column, definition: Node) -> Name:
-    """Create the sequence of a serial column, or of an identity with the given options."""
-    if chosen := options(definition.get("options")).get("sequence_name"):
-        *schema, bare = strings(chosen["List"]["items"])
-        name = Name(schema[-1] if schema else relation.name.schema, bare)
+def create_owned(state: State, relation: Relation, column: Column, given: Options) -> Name:
+    """Create the sequence of a serial or identity column, and return its name."""
+    if chosen := given.get("sequence_name"):
+        *qualifiers, bare_name = strings(chosen["List"]["items"])
+        name = Name(qualifiers[-1] if qualifiers else relation.name.schema, bare_name)
     else:
         name = Name(relation.name.schema, relation_name(state, relation.name, [column.name], "seq"))
     state.sequences[name] = Sequence(column.type)
     set_owner(state, name, relation, column.name)
-    apply_options(state, name, {"minvalue": None, "maxvalue": None, "start": None}, definition)
+    apply_options(state, name, _DEFAULT_LIMITS | given)
     return name
 
 
 def owned_by(state: State, relation: Relation, column: str) -> list[Name]:
+    """Return the names of the sequences that a column owns."""
     owner = (relation.name, column)
     return [name for name in relation.sequences if state.sequences[name].owner == owner]
 
 
 def set_owner(state: State, name: Name, relation: Relation | None, column: str = "") -> None:
+    """Make a column the owner of a sequence or, without a relation, leave it unowned."""
     sequence = state.sequences[name]
     if sequence.owner:
         state.relations[sequence.owner[0]].sequences.remove(name)
@@ -52,16 +60,26 @@ def set_owner(state: State, name: Name, relation: Relation | None, column: str =
 
 
 def change_type(sequence: Sequence, new_type: str) -> None:
-    """Limits that were the old type's own follow the type."""
-    old, new = (default_range(text, -1)[0] for text in (sequence.type, new_type))
-    sequence.minimum = new if sequence.minimum == old else sequence.minimum
-    sequence.maximum = -new - 1 if sequence.maximum == -old - 1 else sequence.maximum
+    """Change a sequence's type. A limit that was the old type's own becomes the new type's."""
+    old_lowest, old_highest = _type_range(sequence.type)
+    new_lowest, new_highest = _type_range(new_type)
+    if sequence.minimum == old_lowest:
+        sequence.minimum = new_lowest
+    if sequence.maximum == old_highest:
+        sequence.maximum = new_highest
     sequence.type = new_type
 
 
-def apply_options(state: State, name: Name, implied: dict[str, Node | None], holder: Node) -> None:
-    """Apply the options that a node holds. An option without a value asks for its default."""
-    sequence, given = state.sequences[name], implied | options(holder.get("options"))
+def _type_range(type_text: str) -> tuple[int, int]:
+    """Return the lowest and highest values of an integer type."""
+    lowest, _ = default_range(type_text, increment=-1)
+    _, highest = default_range(type_text, increment=1)
+    return lowest, highest
+
+
+def apply_options(state: State, name: Name, given: Options) -> None:
+    """Change a sequence as the options say, and leave the rest of it as it is."""
+    sequence = state.sequences[name]
 
     def number(option: str, default: int, current: int) -> int:
         if option not in given:
@@ -82,13 +100,15 @@ def apply_options(state: State, name: Name, implied: dict[str, Node | None], hol
         sequence.cycle = scalar(cycle) == "true"
     if owner := given.get("owned_by"):
         *table, column = strings(owner["List"]["items"])
-        set_owner(
-            state, name, state.relation(state.locate("relation", table)) if table else None, column
-        )
+        # OWNED BY NONE has no table.
+        relation = state.relation(state.locate("relation", table)) if table else None
+        set_owner(state, name, relation, column)
 
 
 def _integer(text: str) -> int:
+    """Read a whole number, which may begin with 0x, 0o or 0b."""
+    has_base_prefix = text.lstrip("-")[1:2].isalpha()
     try:
-        return int(text, 0 if text.lstrip("-")[1:2].isalpha() else 10)
+        return int(text, 0 if has_base_prefix else 10)
     except ValueError:
         raise RefusedError("invalid_text_representation", f"{text} is no whole number") from None

@@ -15,10 +15,12 @@ from smrt_diag_postgres.syntax.parser import Node, name_parts, strings
 
 
 def part_key(kind: ObjectKind, name: str, table: Name) -> ObjectKey:
+    """Return the key of a table's trigger, policy or rule."""
     return ObjectKey(kind, Name(table.schema, name), table.name)
 
 
 def find_part(state: State, kind: ObjectKind, name: str, table: Node) -> SchemaObject:
+    """Return a trigger, policy or rule of the table in a RangeVar, or raise `RefusedError`."""
     key = part_key(kind, name, state.resolve("relation", name_parts(table)))
     if key not in state.objects:
         raise RefusedError("undefined_object", f"no script creates the {kind} {name}", key)
@@ -26,19 +28,25 @@ def find_part(state: State, kind: ObjectKind, name: str, table: Node) -> SchemaO
 
 
 def create_trigger(state: State, statement: Node) -> None:
+    """Apply CREATE TRIGGER or CREATE CONSTRAINT TRIGGER."""
     table = state.resolve("relation", name_parts(statement["relation"]))
-    bits = statement.get("timing", 0) | statement["events"] | statement.get("row", False)
+    bits = statement.get("timing", 0) | statement["events"]  # as in pg_trigger.tgtype
+    if statement.get("row"):
+        bits |= clauses.TRIGGER_ROW
     function = resolve(state, "function", strings(statement["funcname"]))
-    transitions = {
-        "isNew" in node["TriggerTransition"]: node["TriggerTransition"]["name"]
-        for node in statement.get("transitionRels", ())
-    }
+    old_table = new_table = None
+    for node in statement.get("transitionRels", ()):
+        transition = node["TriggerTransition"]
+        if "isNew" in transition:
+            new_table = transition["name"]
+        else:
+            old_table = transition["name"]
     values = clauses.trigger_traits(
         bits,
         strings(statement.get("columns")),
         clauses.trigger_call(function, strings(statement.get("args"))),
-        transitions.get(False),
-        transitions.get(True),
+        old_table,
+        new_table,
     )
     if condition := statement.get("whenClause"):
         scope = row_scope(state, table, "new", "old")
@@ -46,7 +54,7 @@ def create_trigger(state: State, statement: Node) -> None:
     if statement.get("isconstraint"):
         source = statement.get("constrrel")
         values[traits.CONSTRAINT] = clauses.constraint_trigger(
-            source and qualified(state.resolve("relation", name_parts(source))),
+            qualified(state.resolve("relation", name_parts(source))) if source else None,
             statement.get("deferrable"),
             statement.get("initdeferred"),
         )
@@ -54,6 +62,7 @@ def create_trigger(state: State, statement: Node) -> None:
 
 
 def create_policy(state: State, statement: Node) -> None:
+    """Apply CREATE POLICY."""
     table = state.resolve("relation", name_parts(statement["table"]))
     command = statement["cmd_name"].upper()
     values = {
@@ -66,23 +75,31 @@ def create_policy(state: State, statement: Node) -> None:
 
 
 def alter_policy(state: State, statement: Node) -> None:
+    """Apply ALTER POLICY."""
     policy = find_part(state, traits.POLICY, statement["policy_name"], statement["table"])
     _set_clauses(state, policy, Name(policy.name.schema, policy.detail), statement)
 
 
 def _set_clauses(state: State, policy: SchemaObject, table: Name, statement: Node) -> None:
+    """Set those of a policy's USING, WITH CHECK and TO that the statement gives."""
     for field, label in (("qual", traits.USING), ("with_check", traits.WITH_CHECK)):
         if field in statement:
             set_trait(policy, label, row_expression(state, statement[field], table))
     roles = [node["RoleSpec"] for node in statement.get("roles", ())]
-    if any("rolename" not in role and role["roletype"] != "ROLESPEC_PUBLIC" for role in roles):
+    if any(_is_session_role(role) for role in roles):
         state.doubt("the role that ran it is unknown; name the role", key_of(policy))
     elif roles:
         names = (role.get("rolename", "public") for role in roles)
         set_trait(policy, traits.ROLES, clauses.policy_roles(names))
 
 
+def _is_session_role(role: Node) -> bool:
+    """Tell whether a RoleSpec is CURRENT_USER or the like."""
+    return "rolename" not in role and role["roletype"] != "ROLESPEC_PUBLIC"
+
+
 def create_rule(state: State, statement: Node) -> None:
+    """Apply CREATE RULE."""
     table = state.resolve("relation", name_parts(statement["relation"]))
     if statement["event"] == "CMD_SELECT":
         # pg_dump once broke dependency loops by giving a view its query in this way.

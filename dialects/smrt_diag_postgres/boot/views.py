@@ -15,10 +15,12 @@ _CHECK_OPTIONS = {"LOCAL_CHECK_OPTION": "local", "CASCADED_CHECK_OPTION": "casca
 
 
 def create_view(state: State, statement: Node) -> None:
+    """Apply CREATE VIEW."""
     name = state.new_relation_name(statement["view"])
     existing = state.relations.get(name)
-    if not (statement.get("replace") and existing and existing.kind == traits.VIEW):
-        state.is_new_relation(name, statement)
+    replaces_view = statement.get("replace") and existing and existing.kind == traits.VIEW
+    if not replaces_view:
+        state.is_new_relation(name, statement)  # or it is refused
     options = indexes.parameters(statement.get("options"))
     if statement.get("withCheckOption") in _CHECK_OPTIONS:
         options["check_option"] = _CHECK_OPTIONS[statement["withCheckOption"]]
@@ -41,19 +43,24 @@ def create_from_query(state: State, statement: Node) -> None:
     relation = new_table(state, target, statement)
     if relation is None:
         return
-    relation.table.columns, relation.complete = columns or {}, columns is not None
-    is_known = columns and query and "larg" not in query and all(c.type for c in columns.values())
-    if not is_known and relation.name.schema != TEMPORARY:
+    relation.table.columns = columns or {}
+    relation.complete = columns is not None
+    # The types of a UNION or the like depend on all its branches, and only the first is read.
+    is_single_select = query is not None and "larg" not in query
+    has_types = columns and all(column.type for column in columns.values())
+    if not (is_single_select and has_types) and relation.name.schema != TEMPORARY:
         raise unknown("the types of the query's columns are unknown; cast each", relation.key)
 
 
 def _add_view(state: State, view: SchemaObject, query: Node, aliases: list[Node] | None) -> None:
+    """Store a view with its bound query, and a relation with its result columns."""
     if aliases and "valuesLists" in query["SelectStmt"]:
+        # VALUES has no column list to rename, so the server selects from it.
         rows = {"RangeSubselect": {"subquery": query, "alias": {"aliasname": "*VALUES*"}}}
         (query,) = parser.parse("SELECT *")
         query["SelectStmt"]["fromClause"] = [rows]
     columns = Binder(state).select(query["SelectStmt"], no_scope())
-    name_columns(query["SelectStmt"], strings(aliases))
+    _name_columns(query["SelectStmt"], strings(aliases))
     view.traits[traits.QUERY] = parser.deparse(query)
     columns = renamed_columns(columns, aliases)
     table = Table(view.name, columns or {})
@@ -61,25 +68,32 @@ def _add_view(state: State, view: SchemaObject, query: Node, aliases: list[Node]
     state.add_object(view)
 
 
-def name_columns(query: Node, names: list[str]) -> None:
-    """Give a query's first columns new names, which its ORDER BY must follow."""
-    targets = [node["ResTarget"] for node in first_select(query).get("targetList", ())]
-    changed = {}
+def _name_columns(query: Node, names: list[str]) -> None:
+    """Give a query's first columns new names, also where its other clauses use the old ones."""
+    select = first_select(query)
+    targets = [node["ResTarget"] for node in select.get("targetList", ())]
+    new_names = {}
     for target, name in zip(targets, names, strict=False):
-        is_star = {"A_Star": {}} in target["val"].get("ColumnRef", {}).get("fields", ())
-        if is_star:
+        if _is_star(target):  # how many columns it stands for is unknown
             break
         if target_label(target) != name:
-            changed[target_label(target)] = name
+            new_names[target_label(target)] = name
             target["name"] = name
-    select = first_select(query)
-    sorted_by = (item["SortBy"]["node"] for item in query.get("sortClause", ()))
-    grouped = (e for e in select.get("groupClause", ()) if not _is_selected_as_is(e, targets))
-    for expression in (*sorted_by, *select.get("distinctClause", ()), *grouped):
-        reference = expression.get("ColumnRef", {})
-        if len(reference.get("fields", ())) == 1 and "String" in reference["fields"][0]:
-            (old,) = strings(reference["fields"])
-            reference["fields"] = string_nodes(changed.get(old, old))
+    expressions = [item["SortBy"]["node"] for item in query.get("sortClause", ())]
+    expressions += select.get("distinctClause", ())
+    expressions += [
+        item for item in select.get("groupClause", ()) if not _is_selected_as_is(item, targets)
+    ]
+    for expression in expressions:
+        fields = expression.get("ColumnRef", {}).get("fields", ())
+        is_bare_name = len(fields) == 1 and "String" in fields[0]
+        if is_bare_name:
+            (old,) = strings(fields)
+            expression["ColumnRef"]["fields"] = string_nodes(new_names.get(old, old))
+
+
+def _is_star(target: Node) -> bool:
+    return {"A_Star": {}} in target["val"].get("ColumnRef", {}).get("fields", ())
 
 
 def _is_selected_as_is(expression: Node, targets: list[Node]) -> bool:
@@ -89,7 +103,9 @@ def _is_selected_as_is(expression: Node, targets: list[Node]) -> bool:
 
 
 def rename_view_column(state: State, relation: Relation, old: str, new: str) -> None:
+    """Rename a result column in a view's stored query."""
     view = state.objects[ObjectKey(relation.kind, relation.name)]
     (query,) = parser.parse(view.traits[traits.QUERY])
-    name_columns(query["SelectStmt"], [new if n == old else n for n in relation.table.columns])
+    names = [new if name == old else name for name in relation.table.columns]
+    _name_columns(query["SelectStmt"], names)
     view.traits[traits.QUERY] = parser.deparse(query)
