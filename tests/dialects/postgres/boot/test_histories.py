@@ -18,10 +18,12 @@ STEP = "\n-- step\n"
 
 @pytest.fixture(params=HISTORIES)
 def steps(request, postgres_url):
-    needed = 18 if request.param == "version-18" else 15
-    if server_version(postgres_url) < needed:
-        pytest.skip(f"the history needs PostgreSQL {needed}")
-    return HISTORIES[request.param].read_text(encoding="utf-8").split(STEP)
+    """The steps of one history. A first line such as `-- needs 15` gives its oldest server."""
+    script = HISTORIES[request.param].read_text(encoding="utf-8")
+    needs = re.match(r"-- needs (\d+)\n", script)
+    if needs and server_version(postgres_url) < int(needs[1]):
+        pytest.skip(f"the history needs PostgreSQL {needs[1]}")
+    return script.split(STEP)
 
 
 def part_names(schema):
