@@ -25,10 +25,6 @@ class LiveLookups:
         self._wait_for_live = wait_for_live
         self.answers: Answers = {}
 
-    def __call__(self) -> PostgresSchema:
-        self._ask(lambda _: object())
-        return postgres_schema(self._wait_for_live())
-
     def _ask(self, question: Callable[..., T], *arguments: Hashable) -> T:
         key = (question, arguments)
         if key not in self.answers:

@@ -73,9 +73,6 @@ class ColumnScope(NamedTuple):
         return source.columns.get(name) if source.columns and name else None
 
 
-Scope = ColumnScope
-
-
 def row_scope(state: State, relation: Name, *aliases: str) -> ColumnScope:
     """Return the scope of a table's own expressions, or of a trigger's with NEW and OLD."""
     columns = state.columns_of(relation)

@@ -52,6 +52,12 @@ def test_drift_does_not_make_the_schema_be_built_again(make_database, tmp_path):
             id="an extension's schema",
         ),
         pytest.param(
+            "CREATE TABLE t (a int REFERENCES outside)",
+            "CREATE TABLE outside (a int PRIMARY KEY, b int);",
+            "CREATE TABLE outside (a int, b int PRIMARY KEY);",
+            id="an undeclared key",
+        ),
+        pytest.param(
             "CREATE VIEW v AS SELECT * FROM outside",
             "CREATE TABLE outside (a int, b int);",
             "CREATE TABLE outside (b int, a int);",

@@ -66,7 +66,7 @@ IGNORED = {
     "a limit: a temporary table lasts to the end of its script, even with ON COMMIT DROP": """
         CreateStmt.oncommit IntoClause.onCommit
     """,
-    "a limit: a change to whether a NOT NULL constraint is inherited is not followed": """
+    "either value leaves the inheriting tables unchecked": """
         ATAlterConstraint.noinherit
     """,
 }
