@@ -51,8 +51,13 @@ def assemble(
     `objects` and the indexes of `views` become its objects, and so does each sequence that numbers
     no column. `undeclared` are objects that the schema may use, but does not hold.
     """
-    _drop_needless_null_defaults(schema, [*objects, *undeclared])
-    _fold_inherited_columns(schema)
+    domain_defaults = {
+        qualified(item.name): item.traits[traits.DOMAIN_DEFAULT]
+        for item in (*undeclared, *objects)
+        if traits.DOMAIN_DEFAULT in item.traits
+    }
+    _drop_needless_null_defaults(schema, domain_defaults)
+    _fold_inherited_columns(schema, domain_defaults)
     objects = [*objects, *_fold_sequences(schema, sequences)]
     for view in views:
         schema.all_columns[view.name] = view.columns
@@ -70,26 +75,28 @@ def _creation_rank(item: SchemaObject) -> int:
     return _FIRST_KINDS.index(item.kind) if item.kind in _FIRST_KINDS else len(_FIRST_KINDS)
 
 
-def _drop_needless_null_defaults(schema: PostgresSchema, objects: list[SchemaObject]) -> None:
+def _drop_needless_null_defaults(schema: PostgresSchema, domain_defaults: dict[str, str]) -> None:
     """Drop each DEFAULT NULL, except where it overrides a domain's default."""
-    domains = {qualified(item.name) for item in objects if traits.DOMAIN_DEFAULT in item.traits}
     for table in schema.tables.values():
         for column in table.columns.values():
-            if column.default == NULL and column.type not in domains:
+            if column.default == NULL and column.type not in domain_defaults:
                 column.default = None
 
 
-def _fold_inherited_columns(schema: PostgresSchema) -> None:
+def _fold_inherited_columns(schema: PostgresSchema, domain_defaults: dict[str, str]) -> None:
     """Leave each child table its own columns only. `all_columns` keeps the whole list."""
     children = [table for table in schema.tables.values() if table.parents]
     schema.all_columns.update((child.name, child.columns) for child in children)
     for child in children:
         label = traits.PARTITION_OF if traits.PARTITION_BOUND in child.traits else traits.INHERITS
         child.traits[label] = ", ".join(map(qualified, child.parents))
-        _fold_child(child, [schema.columns_of(parent) or {} for parent in child.parents])
+        parents = [schema.columns_of(parent) or {} for parent in child.parents]
+        _fold_child(child, parents, domain_defaults)
 
 
-def _fold_child(child: Table, parents: list[dict[str, Column]]) -> None:
+def _fold_child(
+    child: Table, parents: list[dict[str, Column]], domain_defaults: dict[str, str]
+) -> None:
     """Drop a table's inherited columns, and keep as traits how they differ from the parents'."""
     own_columns = {}
     made_not_null = []
@@ -102,7 +109,9 @@ def _fold_child(child: Table, parents: list[dict[str, Column]]) -> None:
             made_not_null.append(name)
         parent_default = next((origin.default for origin in origins if origin.default), None)
         if column.default != parent_default:
-            child.traits[traits.inherited_default(name)] = column.default or NULL
+            # A column whose default was dropped takes its domain's, which DEFAULT NULL would not.
+            default = column.default or domain_defaults.get(column.type, NULL)
+            child.traits[traits.inherited_default(name)] = default
     if made_not_null:
         child.traits[traits.INHERITED_NOT_NULL] = quote_all(sorted(made_not_null))
     child.columns = own_columns

@@ -67,6 +67,37 @@ def test_a_scrambled_history_gives_a_report_or_a_source_error(steps, build, tmp_
     assert any(map(findings, reports))
 
 
+def default_row(database):
+    with database.connect() as connection:
+        return connection.execute("INSERT INTO child DEFAULT VALUES RETURNING *").fetchone()
+
+
+def test_a_childs_dropped_default_leaves_the_domains(build, postgres_binaries, tmp_path):
+    script = """
+        CREATE DOMAIN seven AS int DEFAULT 7;
+        CREATE DOMAIN word AS varchar(9) DEFAULT 'x';
+        CREATE TABLE parent (a seven DEFAULT 5, b seven DEFAULT NULL, c word DEFAULT 'y');
+        CREATE TABLE child () INHERITS (parent);
+        ALTER TABLE child ALTER a DROP DEFAULT, ALTER b DROP DEFAULT, ALTER c DROP DEFAULT;
+    """
+    database = build(script)
+    assert default_row(database) == (7, 7, "x")
+    assert findings(diff(tmp_path, database, script)) == []
+
+    # pg_dump writes SET DEFAULT NULL for a dropped default, so its copy is not the same.
+    dumped = dump(postgres_binaries, database)
+    restored = psql(postgres_binaries, build(), dumped)
+    assert default_row(restored) == (None, None, None)
+    assert findings(diff(tmp_path, restored, dumped)) == []
+
+    report = diff(tmp_path, restored, script)
+    aspects = [aspect for _, aspect, *_ in findings(report)]
+    assert aspects == [f"default of inherited column {name}" for name in "abc"]
+    repair(restored, report)
+    assert default_row(restored) == (7, 7, "x")
+    assert findings(diff(tmp_path, restored, script)) == []
+
+
 @pytest.mark.parametrize("name", ["pagila", "chinook"])
 def test_real_schemas_match_their_databases_and_dumps(name, build, postgres_binaries, tmp_path):
     script = outside_fixture(f"real/{name}.postgres.sql").read_text(encoding="utf-8")
