@@ -78,9 +78,9 @@ class DuckDBSpeller(Speller):
                     f"It refers to {self.live.display(parent.name)}, which first needs a primary "
                     "key or UNIQUE constraint on those columns; a unique index is not enough."
                 )
-        fix = self._too_new(*(c.type for c in table.columns.values())) or super().create_table(
-            table
-        )
+        if too_new := self._too_new(*(column.type for column in table.columns.values())):
+            return too_new
+        fix = super().create_table(table)
         return fix._replace(locks=(_LOCK,)) if isinstance(fix, Repair) else fix
 
     def add_column(self, table: Table, column: Column) -> Fix:
@@ -92,9 +92,10 @@ class DuckDBSpeller(Speller):
             return super().add_column(table, column)
         if table_key(table.name) in self._depended_on:
             return _NOT_NULL_LATER
-        if _LITERAL.fullmatch(column.default or ""):
+        # DuckDB 1 takes no constraint in ADD COLUMN. And filling a column with anything but a
+        # literal has to be committed before it is checked.
+        if self._storage >= (2, 0) and _LITERAL.fullmatch(column.default or ""):
             return super().add_column(table, column)
-        # Filling a column with anything but a literal has to be committed before it is checked.
         return together(
             super().add_column(table, replace(column, not_null=False)),
             super().set_not_null(table, column),
@@ -136,46 +137,66 @@ class DuckDBSpeller(Speller):
             create = _CREATED_NAME.sub(lambda _: self.qualified(declared.name), create, count=1)
         return Repair((create,), (_LOCK,))
 
+    @property
+    def _storage(self) -> tuple[int, ...]:
+        """The oldest release that can open the live file, and so that the app may be using."""
+        return self.live.storage if isinstance(self.live, DuckDBSchema) else ()
+
     def _too_new(self, *texts: str) -> Manual | None:
-        """A file keeps the format that it was created in, whichever release opens it."""
-        storage = self.live.storage if isinstance(self.live, DuckDBSchema) else ()
+        """Refuse types or statements that the live file's format cannot hold.
+
+        A file keeps the format that it was created in, whichever release opens it.
+        """
         for release, feature in _FIRST_STORED_BY.items():
-            if storage and storage < release and any(map(feature.search, texts)):
+            if self._storage and self._storage < release and any(map(feature.search, texts)):
                 needed = ".".join(map(str, release))
                 return Manual(f"The file's format cannot hold it. Copy it into a {needed} file.")
         return None
 
     def _free_name(self, name: str) -> str:
+        """Return a name like this one that no index has, on either side."""
         while fold_ascii(name) in self._index_names:
             name += "_"
         return name
 
     @cached_property
     def _index_names(self) -> set[str]:
-        tables = (*self.declared.tables.values(), *self.live.tables.values())
-        return {fold_ascii(i.name) for t in tables for i in t.indexes if not i.constraint}
+        tables = [*self.declared.tables.values(), *self.live.tables.values()]
+        return {fold_ascii(index.name) for table in tables for index in _plain_indexes(table)}
 
     @cached_property
     def _depended_on(self) -> set[Name]:
-        """The tables that can only gain nullable columns and defaults, now or once repaired."""
+        """The tables that an index, foreign key or trigger depends on, now or once repaired.
+
+        DuckDB lets them gain only nullable columns and defaults.
+        """
         live = self.live.tables
-        found = {key for key, t in live.items() if any(not i.constraint for i in t.indexes)}
-        new = (table for key, table in self.declared.tables.items() if key not in live)
-        found |= {table_key(k.target) for t in (*live.values(), *new) for k in t.foreign_keys}
+        found = {key for key, table in live.items() if _plain_indexes(table)}
+        new_tables = [table for key, table in self.declared.tables.items() if key not in live]
+        for table in [*live.values(), *new_tables]:
+            found.update(table_key(key.target) for key in table.foreign_keys)
         for trigger in self.live.objects.values():
             if trigger.kind == traits.TRIGGER:
-                used = mentioned_names(trigger.traits[traits.DEFINITION].partition(" FOR EACH ")[2])
-                found |= {key for key in live if key.name in used}
+                _, _, action = trigger.traits[traits.DEFINITION].partition(" FOR EACH ")
+                used = mentioned_names(action)
+                found.update(key for key in live if key.name in used)
         return found
 
 
+def _plain_indexes(table: Table) -> list[Index]:
+    """Return the indexes that CREATE INDEX made, as against those of constraints."""
+    return [index for index in table.indexes if not index.constraint]
+
+
 def _has_key(table: Table, columns: tuple[str, ...]) -> bool:
+    """Say whether a primary key or UNIQUE constraint has these columns, in this order."""
     wanted = list(map(fold_ascii, columns))
     keys = (index.keys for index in table.indexes if index.constraint)
     return any([fold_ascii(part.column or "") for part in key] == wanted for key in keys)
 
 
 def _constrained_columns(table: Table) -> set[str]:
+    """Return the folded names that a key, a CHECK or a generated column uses."""
     names = [key.column or "" for index in table.indexes for key in index.keys]
     names += [name for key in table.foreign_keys for name in key.columns]
     expressions = [check.expression for check in table.checks]
@@ -184,6 +205,7 @@ def _constrained_columns(table: Table) -> set[str]:
 
 
 def _widens(old: str, new: str) -> bool:
+    """Say whether the type `new` holds every value of `old` unchanged."""
     if (before := _DECIMAL.fullmatch(old)) and (after := _DECIMAL.fullmatch(new)):
         more_digits, more_decimals = (int(after[part]) - int(before[part]) for part in (1, 2))
         return more_digits >= more_decimals >= 0

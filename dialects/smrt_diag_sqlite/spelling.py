@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
-from itertools import count
+from itertools import pairwise
 
 from smrt_diag.dialect import Dialect
 from smrt_diag.model import (
@@ -38,13 +38,14 @@ class SqliteSpeller(Speller):
     def __init__(self, dialect: Dialect, declared: Schema, live: Schema) -> None:
         super().__init__(dialect, declared, live)
         self._added: defaultdict[Name, set[str]] = defaultdict(set)  # columns, by table
+        # The constraints that came with those columns, and so need no statement of their own.
         self._inline: defaultdict[Name, list[CheckConstraint | ForeignKey]] = defaultdict(list)
 
     def lock(self, table: Name) -> Lock:
         return _LOCK
 
     def default_value(self, expression: str) -> str:
-        return expression if _is_constant(expression, CLOCK_WORDS) else f"({expression})"
+        return expression if _is_one_value(expression) else f"({expression})"
 
     def table_statements(self, table: Table) -> list[str]:
         assert table.sql is not None
@@ -55,7 +56,7 @@ class SqliteSpeller(Speller):
         return fix._replace(locks=(_LOCK,)) if isinstance(fix, Repair) else fix
 
     def add_column(self, table: Table, column: Column) -> Fix:
-        """Its foreign key and CHECKs go inline, since SQLite cannot add them afterwards."""
+        """Add a column with its foreign key and CHECKs, which SQLite cannot add afterwards."""
         name = fold_ascii(column.name)
         keys = [k for k in table.foreign_keys if list(map(fold_ascii, k.columns)) == [name]]
         if refusal := self._why_not_addable(table, column, keys):
@@ -98,9 +99,8 @@ class SqliteSpeller(Speller):
             return self.add_index(table, part)
         if part in self._inline[table.name]:
             return self.repair(table)
-        return _rebuild(
-            f"add a {'CHECK' if isinstance(part, CheckConstraint) else 'foreign key'} in place"
-        )
+        kind = "CHECK" if isinstance(part, CheckConstraint) else "foreign key"
+        return _rebuild(f"add a {kind} in place")
 
     def _live(self, table: Table) -> Table:
         return self.live.tables[self.dialect.key(table.name)]
@@ -108,6 +108,7 @@ class SqliteSpeller(Speller):
     def _why_not_addable(
         self, table: Table, column: Column, keys: list[ForeignKey]
     ) -> Manual | None:
+        """Return what stops ADD COLUMN for a column with these foreign keys, if anything does."""
         name, live, key = fold_ascii(column.name), self._live(table), primary_key(table)
         if MODULE in live.traits:
             return _VIRTUAL
@@ -128,10 +129,12 @@ class SqliteSpeller(Speller):
         return None
 
     def _lacks_columns(self, expression: str, table: Table) -> bool:
+        """Say whether an expression uses a column that is neither live nor added by now."""
         present = self._live(table).columns.keys() | self._added[table.name]
         return not _columns_in(expression, table) <= present
 
     def _column_constraint(self, part: CheckConstraint | ForeignKey) -> str:
+        """Return a constraint in the form that it has inside a column's definition."""
         text = self.constraint(part)
         if isinstance(part, ForeignKey):
             return text.replace(f"FOREIGN KEY {self.name_list(part.columns)} ", "", 1)
@@ -139,36 +142,45 @@ class SqliteSpeller(Speller):
 
     @cached_property
     def _taken_names(self) -> set[str]:
-        names = set()
+        """The folded names of all tables, indexes, views and triggers, on either side."""
+        names: set[str] = set()
         for schema in (self.declared, self.live):
-            names |= {key.name.name for key in schema.objects}
+            names.update(key.name.name for key in schema.objects)
             for key, table in schema.tables.items():
-                names |= {
-                    key.name,
-                    *(fold_ascii(i.name) for i in table.indexes if not i.constraint),
-                }
+                names.add(key.name)
+                plain_indexes = (index for index in table.indexes if not index.constraint)
+                names.update(fold_ascii(index.name) for index in plain_indexes)
         return names
 
     def _free_index_name(self, table: Table, index: Index) -> str:
-        """A constraint needs no name, and may share one. An index has to have its own."""
+        """Reserve a name for the index that replaces a constraint, which needed none of its own."""
         columns = "_".join(key.column or "" for key in index.keys)
         stem = index.name or f"{table.name.name}_{columns}_key"
-        stem = f"_{stem}" if fold_ascii(stem).startswith("sqlite_") else stem
-        candidates = (f"{stem}{number or ''}" for number in count())
-        name = next(name for name in candidates if fold_ascii(name) not in self._taken_names)
+        if fold_ascii(stem).startswith("sqlite_"):  # such names are reserved
+            stem = f"_{stem}"
+        name, number = stem, 0
+        while fold_ascii(name) in self._taken_names:
+            number += 1
+            name = f"{stem}{number}"
         self._taken_names.add(fold_ascii(name))
         return name
 
 
-def _is_constant(expression: str, also: tuple[str, ...] = ()) -> bool:
-    """Say whether a default is one literal, with or without a sign."""
-    *signs, last = LEXER.tokens(expression.lower())
-    return (
-        signs in ([], ["-"], ["+"]) and last[0] != '"' and (last not in CLOCK_WORDS or last in also)
-    )
+def _is_one_value(expression: str) -> bool:
+    """Say whether a default is one literal or clock word, with or without a sign."""
+    *signs, last = LEXER.tokens(expression)
+    return signs in ([], ["-"], ["+"]) and not last.startswith('"')
+
+
+def _is_constant(expression: str) -> bool:
+    return _is_one_value(expression) and LEXER.tokens(expression.lower())[-1] not in CLOCK_WORDS
 
 
 def _columns_in(expression: str, table: Table) -> set[str]:
-    tokens = LEXER.tokens(fold_ascii(expression))
-    calls = zip(tokens, [*tokens[1:], ""], strict=True)
-    return {unquote(t) for t, after in calls if t[0] != "'" and after != "("} & table.columns.keys()
+    """Return the folded names of the table's columns that an expression uses."""
+    names = set()
+    for token, following in pairwise([*LEXER.tokens(fold_ascii(expression)), ""]):
+        is_string, is_function = token.startswith("'"), following == "("
+        if not is_string and not is_function:
+            names.add(unquote(token))
+    return names & table.columns.keys()

@@ -9,13 +9,6 @@ import sys
 import time
 
 HEADER_SIZE = 100
-# The bytes that SQLite locks. A writer that waits for readers to leave holds the first one.
-_PENDING_BYTE = 0x40000000
-_SHARED_BYTES = 0x40000002
-_SHARED_LENGTH = 510
-# Byte 19 of a SQLite header is the format that readers must know: 2 in WAL mode.
-_READ_VERSION = slice(19, 20)
-_WAL_VERSION = 2
 _NO, _YES = 0, 1
 
 
@@ -37,21 +30,25 @@ def copy(path: str, folder: str, *suffixes: str) -> list[int]:
     return [_is_locked(path, offset=0, length=0)]  # length 0 reaches to the end of the file
 
 
-def hold_sqlite(path: str, seconds: str) -> list[int]:
-    """Take a reader's lock on a SQLite file that is in WAL mode, waiting at most `seconds`.
+def hold_shared(
+    path: str, offset: str, length: str, seconds: str, flag_offset: str, flag: str
+) -> list[int]:
+    """Take a reader's lock on a range of bytes, if the header has `flag` at `flag_offset`.
 
-    The answer's first number says whether a writer is still in the way. The header follows.
+    The answer's first number says whether a writer is still in the way after `seconds`. The
+    header follows.
     """
     first_bytes = header(path)
     deadline = time.monotonic() + float(seconds)
-    if first_bytes[_READ_VERSION] != [_WAL_VERSION] or sys.platform == "win32":
+    has_flag = first_bytes[int(flag_offset) :][:1] == [int(flag)]
+    if not has_flag or sys.platform == "win32":
         return [_NO, *first_bytes]
     import fcntl
 
     file = _open(path)
     while True:
         try:
-            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, _SHARED_LENGTH, _SHARED_BYTES)
+            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, int(length), int(offset))
         except (BlockingIOError, PermissionError):
             if time.monotonic() > deadline:
                 return [_YES, *first_bytes]
@@ -62,9 +59,9 @@ def hold_sqlite(path: str, seconds: str) -> list[int]:
         return [_NO, *first_bytes]
 
 
-def sqlite_writer_waits(path: str) -> list[int]:
-    """Answer whether a writer is waiting for the readers to leave."""
-    return [_is_locked(path, _PENDING_BYTE, 1)]
+def is_byte_locked(path: str, offset: str) -> list[int]:
+    """Answer whether another process has a write lock on one byte."""
+    return [_is_locked(path, int(offset), 1)]
 
 
 def _open(path: str) -> int:

@@ -1,10 +1,8 @@
-"""Diffing SQL against a DuckDB file, and an app that holds one."""
+"""An app that holds a DuckDB file."""
 
 import subprocess
 import sys
 from contextlib import contextmanager
-
-from tests.support.diffs import compare
 
 _APP = """
 import duckdb, sys
@@ -14,12 +12,6 @@ for line in sys.stdin:
     connection.execute(line)
     print("done", flush=True)
 """
-
-
-def diff_sql(database, declared, **options):
-    project = database.path.parents[1]
-    (project / "schema.sql").write_text(declared, encoding="utf-8")
-    return compare(project=project, db_url=database.url, schema="schema.sql", **options)
 
 
 @contextmanager

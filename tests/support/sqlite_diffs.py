@@ -1,4 +1,4 @@
-"""Diffs and folder fingerprints for the SQLite tests."""
+"""For the SQLite tests: booting a script, folder fingerprints, and an app that holds a file."""
 
 import hashlib
 import subprocess
@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 from smrt_diag.dialect import Limits, load_dialect
 from smrt_diag.model import Schema, Script
-from tests.support.diffs import compare
 
 # Run and then killed, this leaves a file with half of an UPDATE in it.
 HOT_JOURNAL = """
@@ -26,13 +25,6 @@ for line in sys.stdin:
     print(flush=True)
 connection.close()
 """
-
-
-def diff(database, declared, **options):
-    """Hold a database against SQL text."""
-    project = database.path.parent.parent
-    (project / "schema.sql").write_bytes(declared.encode())
-    return compare(project=project, db_url=database.url, schema="schema.sql", **options)
 
 
 def differences(report):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from smrt_diag.text.sql_tokens import compile_pattern, fold_ascii, unquote
 from smrt_diag_duckdb.boot.statements import Step
-from smrt_diag_duckdb.session.engine import Rows
+from smrt_diag_duckdb.engine import Rows
 from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA
 
 _NAME = r'(?:[a-z_]\w*+|"\w++")'
@@ -38,7 +38,7 @@ class PlainIndexes:
 
     def __init__(self) -> None:
         self._in_default_schema = True
-        self._tables: set[str] = set()
+        self._tables: set[str] = set()  # folded: those that nothing has touched since their CREATE
         self._held: list[_Index] = []
 
     def steps_due(self, step: Step) -> list[Step]:
@@ -52,17 +52,22 @@ class PlainIndexes:
         if self._in_default_schema and (found := _TABLE.match(step.text)):
             self._tables.add(fold_ascii(unquote(found["name"])))
         elif not (_HARMLESS.match(step.text) or step.ignored_as()):
-            self._in_default_schema &= step.verb in ("create", "alter", "drop")
+            if step.verb not in ("create", "alter", "drop"):  # such as USE
+                self._in_default_schema = False
             self._tables.clear()
             return [*self.release(), step]
         return [step]
 
     def release(self) -> list[Step]:
+        """Return the statements that were held back, for the caller to run."""
         held, self._held = self._held, []
         return [index.step for index in held]
 
     def add_to(self, rows: dict[str, Rows]) -> bool:
-        """Add the held indexes to a catalog's rows, unless DuckDB might refuse one of them."""
+        """Add the held indexes to a catalog's rows.
+
+        Return False, and add none, if DuckDB might refuse one of them: they must then be run.
+        """
         if not self._held:
             return True
         paths: dict[int, list[str]] = dict(rows["schemas"])
@@ -71,18 +76,21 @@ class PlainIndexes:
             for schema, name, oid, *_ in rows["tables"]
             if paths[schema] == [DEFAULT_SCHEMA]
         }
-        columns = {
+        indexable = {
             (oid, fold_ascii(name))
             for oid, name, type_, _, _, is_generated in rows["columns"]
             if not is_generated and _INDEXABLE.fullmatch(type_)
         }
         taken = {fold_ascii(name) for _, name, *_ in rows["indexes"]}
         added = []
-        for _, name, unique, table, keys in self._held:
-            oid = tables.get(table)
-            if fold_ascii(name) in taken or any((oid, fold_ascii(k)) not in columns for k in keys):
+        for index in self._held:
+            oid = tables.get(index.table)
+            has_fit_keys = all((oid, fold_ascii(key)) in indexable for key in index.keys)
+            if fold_ascii(index.name) in taken or not has_fit_keys:
                 return False
-            taken.add(fold_ascii(name))
-            added.append((oid, name, unique, f"CREATE INDEX i ON t({', '.join(keys)});"))
+            taken.add(fold_ascii(index.name))
+            # Only the keys are read from an index's SQL.
+            sql = f"CREATE INDEX i ON t({', '.join(index.keys)});"
+            added.append((oid, index.name, index.unique, sql))
         rows["indexes"] = sorted(rows["indexes"] + added, key=lambda row: row[1])
         return True

@@ -6,8 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 
@@ -18,6 +17,7 @@ from smrt_diag_duckdb.boot.plain_indexes import PlainIndexes
 from smrt_diag_duckdb.boot.statements import (
     Step,
     Subject,
+    attached_names,
     is_made_from_query,
     reads_file_by_name,
     steps,
@@ -25,46 +25,57 @@ from smrt_diag_duckdb.boot.statements import (
     without_rows,
 )
 from smrt_diag_duckdb.catalog.rows import read_rows
-from smrt_diag_duckdb.session.engine import Rows, complaint, new_instance, seal
-from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, LEXER, catalog_of_file, quote, table_key
+from smrt_diag_duckdb.engine import RELEASE, Rows, complaint, new_instance, seal
+from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, quote, table_key
 
 _CATALOG = "smrt_diag_declared"
-_OPTIMIZE = "SET enable_optimizer = true"
+_OPTIMIZE = "PRAGMA enable_optimizer"
 _HOLDS_AS = re.compile(r"\bas\b", re.IGNORECASE)
 _HOLDS_DDL = re.compile(r"^\s*(create|alter|drop)\s", re.IGNORECASE | re.MULTILINE)
 _ENUM_OF_ROWS = re.compile(r"\benum\s*\(\s*(select|from)\b", re.IGNORECASE)
 _NEEDS_MORE = re.compile(r"\bextension\b|^Unknown index type|Function with name .* does not exist")
 _MISSING = (duckdb.CatalogException, duckdb.BinderException)
+_SHOWN_REASON = 300  # characters
 _BY_HAND = "compare it by hand, or exclude it"
 
 
-class ScriptError(Exception):
-    """A statement that the engine refuses, with its place."""
+class _RefusedError(Exception):
+    """DuckDB refuses a statement. The arguments are those of the parent's `ScriptError`."""
+
+
+class _Running(NamedTuple):
+    step: Step
+    since: float  # on the monotonic clock
 
 
 class Sandbox:
+    """An empty, sealed database named `catalog`, in which scripts run without their rows."""
+
     def __init__(self, catalog: str | None) -> None:
         self.catalog = catalog or _CATALOG
         self.ignored: Counter[str] = Counter()
-        self.unknown: dict[tuple[str, Name], tuple[Name, str]] = {}  # by kind and folded name
+        # What could not be built, by kind and folded name: its name, and the reason.
+        self.unknown: dict[tuple[str, Name], tuple[Name, str]] = {}
         self.exported_sequences: list[Name] = []
         self.needs_rows = False  # for the labels of an enum
         self.left_out_rows = False
         self.left_out_objects = False  # so a missing object need not be the script's fault
-        self.names_catalog = False
+        self.may_name_catalog = False  # so the outcome may differ under another `catalog`
         self.statements_run = 0
-        self.running: tuple[Step, float] | None = None
+        self.running: _Running | None = None
         self.connection = new_instance(threads=1)
         self.connection.execute("SET errors_as_json = true")
         # The optimizer takes a sixth of the time, and is needed only to skip a query's rows.
-        self.connection.execute("SET enable_optimizer = false")
-        self.connection.execute("SET allowed_configs = ['enable_optimizer']")
+        self.connection.execute("PRAGMA disable_optimizer")
+        if RELEASE.optimizer_is_setting:
+            self.connection.execute("SET allowed_configs = ['enable_optimizer']")
         if self.catalog != "memory":
             name = quote(self.catalog)
             self.connection.execute(f"ATTACH ':memory:' AS {name}; USE {name}; DETACH memory")
         seal(self.connection)
 
     def build(self, scripts: Sequence[Script]) -> dict[str, Any]:
+        """Run the scripts. Return the catalog's rows and what was left out, or a `failure`."""
         self.needs_rows = any(_ENUM_OF_ROWS.search(script.sql) for script in scripts)
         indexes = PlainIndexes()
         try:
@@ -73,29 +84,32 @@ class Sandbox:
                     self._run(due)
                 else:
                     self._parse(step)
-            while not indexes.add_to(rows := self._catalog_rows()):
+            rows = self._catalog_rows()
+            if not indexes.add_to(rows):
                 self._run(indexes.release())
-        except ScriptError as error:
-            return self.failure(str(error))
+                rows = self._catalog_rows()
+        except _RefusedError as error:
+            return self.failure(*error.args)
         return {
             "rows": rows,
             "ignored": self.ignored,
             "unknown": [(kind, *entry) for (kind, _), entry in self.unknown.items()],
             "exported_sequences": self.exported_sequences,
-            "names_catalog": self.names_catalog,
+            "may_name_catalog": self.may_name_catalog,
         }
 
-    def failure(self, message: str) -> dict[str, Any]:
+    def failure(self, label: str, line: int, column: int | None, reason: str) -> dict[str, Any]:
+        """Return the outcome for a script that was refused at this place."""
         return {
-            "error": message,
+            "error": (label, line, column, reason),
             "statements_run": self.statements_run,
-            "names_catalog": self.names_catalog,
+            "may_name_catalog": self.may_name_catalog,
         }
 
     def _run(self, due: list[Step]) -> None:
         for step in due:
-            self.running = step, time.monotonic()
-            self._take(step)
+            self.running = _Running(step, time.monotonic())
+            self._apply(step)
             self.statements_run += 1
         self.running = None
 
@@ -103,7 +117,7 @@ class Sandbox:
         self.connection.execute(f"USE {quote(self.catalog)}; {_OPTIMIZE}")
         return read_rows(lambda sql: self.connection.execute(sql).fetchall())
 
-    def _take(self, step: Step) -> None:
+    def _apply(self, step: Step) -> None:
         if step.is_opaque:
             self._leave_out(step, "it may create objects, but is never run; declare them in SQL")
         elif kind := step.ignored_as():
@@ -114,17 +128,22 @@ class Sandbox:
             self._define(step)
 
     def _ignore(self, step: Step, kind: str) -> None:
-        if step.verb != "." and _HOLDS_DDL.search(step.text, 1):  # as after a forgotten ";"
+        """Count a statement that has no bearing on the schema, and note what is missing for it."""
+        is_shell_command = step.verb == "."
+        if not is_shell_command and _HOLDS_DDL.search(step.text, 1):  # as after a forgotten ";"
             self._parse(step)
         self.ignored[kind] += 1
-        self.left_out_objects |= step.verb == "load"
+        if step.verb == "load":
+            self.left_out_objects = True
         if self.needs_rows and step.verb == "insert":
             with suppress(duckdb.Error):
                 self.connection.execute(step.text)
                 return
-        self.left_out_rows |= kind == "data"
+        if kind == "data":
+            self.left_out_rows = True
 
     def _leave_out(self, step: Step, reason: str) -> None:
+        """List a whole statement as unchecked."""
         self.left_out_objects = True
         name = Name("", step.place)
         self.unknown["statement", name] = name, f"{step.place}: {reason}"
@@ -132,41 +151,44 @@ class Sandbox:
     def _attach(self, step: Step) -> None:
         """Let an empty database stand in, so that the statements about it can run."""
         self._parse(step)
-        tokens = [*LEXER.tokens(step.text), "", ""]
-        at = next((at for at, token in enumerate(tokens) if token.startswith("'")), 1)
-        file = catalog_of_file(PurePath(unquote(tokens[at])).name)
-        alias = unquote(tokens[at + 2]) if tokens[at + 1].lower() == "as" else file
+        file, alias = attached_names(step)
         self._execute(step, f"ATTACH IF NOT EXISTS ':memory:' AS {quote(alias or _CATALOG)}")
-        self.names_catalog = True
+        self.may_name_catalog = True
         if fold_ascii(self.catalog) in (fold_ascii(file), fold_ascii(alias)):
             self.catalog = alias
         else:
             self._leave_out(step, "it attaches another database; compare that one separately")
 
     def _define(self, step: Step) -> None:
+        """Run a statement. If it fails for want of something that is not here, note that."""
         # Most statements need no closer look, which would cost a tenth of the time.
-        closer = self.unknown or _HOLDS_AS.search(step.text) or step.is_exported_sequence
-        subject = subject_of(step) if closer else None
+        needs_subject = self.unknown or _HOLDS_AS.search(step.text) or step.is_exported_sequence
+        subject = subject_of(step) if needs_subject else None
         sql = step.text
         if subject and step.verb == "create" and is_made_from_query(subject):
             if self._depends_on_rows(step, subject):
-                self._doubt(step, subject, f"it depends on rows, which are not loaded; {_BY_HAND}")
+                self._mark_unknown(
+                    step, subject, f"it depends on rows, which are not loaded; {_BY_HAND}"
+                )
                 return
             if subject.kind == "table":
-                sql, self.left_out_rows = without_rows(sql), True
+                sql = without_rows(sql)
+                self.left_out_rows = True
                 self.connection.execute(_OPTIMIZE)
         try:
             self.connection.execute(sql)
         except (duckdb.Error, MemoryError) as error:
-            self.names_catalog |= isinstance(error, _MISSING)
+            if isinstance(error, _MISSING):
+                self.may_name_catalog = True
             subject = subject or subject_of(step)
-            if not (subject and (reason := self._excuse(subject, error))):
-                raise _script_error(step, error) from None
-            self._doubt(step, subject, reason)
+            reason = self._excuse(subject, error) if subject else None
+            if subject is None or reason is None:
+                raise _refusal(step, error) from None
+            self._mark_unknown(step, subject, reason)
             return
         if subject and step.is_exported_sequence:
             self.exported_sequences.append(self._name(subject))
-        if subject and (step.verb == "drop" or "replace" in step.text[:20].lower()):
+        if subject and step.removes_its_subject:
             self.unknown.pop((subject.kind, table_key(self._name(subject))), None)
 
     def _depends_on_rows(self, step: Step, subject: Subject) -> bool:
@@ -178,12 +200,11 @@ class Sandbox:
     def _excuse(self, subject: Subject, error: Exception) -> str | None:
         """Return why the statement may be right although it failed here."""
         said = complaint(error).first_line
-        missing = isinstance(error, _MISSING)
-        if isinstance(error, duckdb.PermissionException) or (
-            missing and reads_file_by_name(subject)
-        ):
+        is_missing = isinstance(error, _MISSING)
+        is_denied = isinstance(error, duckdb.PermissionException)
+        if is_denied or (is_missing and reads_file_by_name(subject)):
             return f"it reads an outside file, which is never opened; {_BY_HAND}"
-        if not missing:
+        if not is_missing:
             return None
         mentioned = {fold_ascii(unquote(word)) for word in (*subject.parts, *subject.rest)}
         for kind, name in self.unknown:
@@ -193,7 +214,8 @@ class Sandbox:
             return f"it needs what is not loaded here ({said}); {_BY_HAND}"
         return None
 
-    def _doubt(self, step: Step, subject: Subject, reason: str) -> None:
+    def _mark_unknown(self, step: Step, subject: Subject, reason: str) -> None:
+        """List the subject of a statement that could not run, following drops and renames."""
         name = self._name(subject)
         key, entry = (subject.kind, table_key(name)), (name, f"{step.place}: {reason}")
         if step.verb == "drop":
@@ -201,12 +223,13 @@ class Sandbox:
                 self.unknown[key] = entry
         elif step.verb == "alter" and subject.rest[:2] == ["rename", "to"]:
             renamed = Name(name.schema, unquote(subject.rest[-1]))
-            earlier = self.unknown.pop(key, entry)
-            self.unknown[subject.kind, table_key(renamed)] = renamed, earlier[1]
+            _, first_reason = self.unknown.pop(key, entry)
+            self.unknown[subject.kind, table_key(renamed)] = renamed, first_reason
         else:
             self.unknown.setdefault(key, entry)
 
     def _name(self, subject: Subject) -> Name:
+        """Return the subject's schema and name, as the statement means them at this point."""
         *path, name = subject.parts
         if not path:
             return Name(self.connection.execute("SELECT current_schema()").fetchall()[0][0], name)
@@ -215,36 +238,42 @@ class Sandbox:
         return Name(".".join(path), name)
 
     def _parse(self, step: Step) -> list[duckdb.Statement]:
+        """Check a statement's syntax without running it."""
         try:
             return self.connection.extract_statements(step.text)
         except duckdb.Error as error:
-            raise _script_error(step, error) from None
+            raise _refusal(step, error) from None
 
     def _execute(self, step: Step, sql: str) -> None:
         try:
             self.connection.execute(sql)
         except duckdb.Error as error:
-            raise _script_error(step, error) from None
+            raise _refusal(step, error) from None
 
 
-def _script_error(step: Step, error: Exception) -> ScriptError:
+def _refusal(step: Step, error: Exception) -> _RefusedError:
+    """Place an engine's error in the script."""
     said = complaint(error)
     before = step.text.encode()[: said.position or 0].decode(errors="ignore")
     line, column = step.statement.position(len(before))
     exhausted = isinstance(error, MemoryError | duckdb.OutOfMemoryException)
     cause = "the statement needs too much memory" if exhausted else said.first_line
-    return ScriptError(f"{step.label}:{line}:{column}: {cause[:300]}")
+    return _RefusedError(step.label, line, column, cause[:_SHOWN_REASON])
+
+
+def _end_when_late(sandbox: Sandbox, seconds: float) -> None:
+    """Wait until one statement has run for `seconds`, then answer with that and exit."""
+    while True:
+        running = sandbox.running
+        if running and time.monotonic() - running.since >= seconds:
+            break
+        time.sleep(0.05)
+    reason = f"the statement ran past the time limit of {seconds:g} s"
+    answer_parent(sandbox.failure(running.step.label, running.step.statement.line, None, reason))
 
 
 def main() -> None:
     request = read_request()
-    sandbox, seconds = Sandbox(request["catalog"]), request["seconds"]
-
-    def watch() -> None:
-        while not (running := sandbox.running) or time.monotonic() - running[1] < seconds:
-            time.sleep(0.05)
-        late = f"{running[0].place}: the statement ran past the time limit of {seconds:g} s"
-        answer_parent(sandbox.failure(late))
-
-    threading.Thread(target=watch, daemon=True).start()
+    sandbox = Sandbox(request["catalog"])
+    threading.Thread(target=_end_when_late, args=(sandbox, request["seconds"]), daemon=True).start()
     answer_parent(sandbox.build([Script(*script) for script in request["scripts"]]))

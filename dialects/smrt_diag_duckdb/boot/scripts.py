@@ -8,14 +8,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from smrt_diag.dialect import Limits
-from smrt_diag.errors import SourceError
+from smrt_diag.errors import ScriptError, SourceError
 from smrt_diag.model import Name, ObjectKind, Schema, Script, Unchecked
 from smrt_diag.system.child_process import ChildError, ask_child
 from smrt_diag.system.textfiles import MIB
 from smrt_diag.text.sql_tokens import fold_ascii
 from smrt_diag_duckdb.catalog import traits
-from smrt_diag_duckdb.catalog.schema import OR_EARLIER, DuckDBSchema, build_schema
+from smrt_diag_duckdb.catalog.objects import OR_EARLIER
+from smrt_diag_duckdb.catalog.schema import DuckDBSchema, build_schema
 from smrt_diag_duckdb.syntax.names import object_key, table_key
+
+Outcome = dict[str, Any]  # what `sandbox.Sandbox.build` returns, after a trip through JSON
 
 _START_SECONDS = 30
 _CHILD = (
@@ -24,39 +27,75 @@ _CHILD = (
 
 
 def boot(scripts: Sequence[Script], live: Callable[[], Schema], limits: Limits) -> Schema:
-    answer = _build(scripts, None, limits)
-    if "error" in answer or answer["unknown"]:
-        # The scripts may call the database by its name, which is the live file's.
-        database = live()
-        catalog = fold_ascii(database.catalog) if isinstance(database, DuckDBSchema) else ""
-        if answer["names_catalog"] and any(catalog in fold_ascii(sql) for _, sql in scripts):
-            retried = _build(scripts, catalog, limits)
-            answer = retried if _progress(retried) >= _progress(answer) else answer
-    if "error" in answer:
-        raise SourceError(answer["error"])
-    schema = build_schema(answer["rows"])
-    schema.ignored.update(answer["ignored"])
-    schema.unchecked += [_unchecked(schema, *unknown) for unknown in answer["unknown"]]
-    for name in answer["exported_sequences"]:
-        if sequence := schema.objects.get(object_key(traits.SEQUENCE, Name(*name))):
-            sequence.traits[traits.START] = sequence.traits[traits.START].split()[0] + OR_EARLIER
+    """Return the schema that the scripts build, or raise `ScriptError` for a refused statement.
+
+    Scripts may call the database by its name, which is the live file's. The first try does not
+    wait for that name, since few need it.
+    """
+    outcome = _build(scripts, None, limits)
+    name_dependent_sql, name = "", None
+    if _may_need_name(outcome):
+        name_dependent_sql = "\0".join(fold_ascii(script.sql) for script in scripts)
+        name = _name_to_try(name_dependent_sql, live())
+    if name:
+        second = _build(scripts, name, limits)
+        if _progress(second) >= _progress(outcome):
+            outcome = second
+    if "error" in outcome:
+        raise ScriptError(*outcome["error"])
+    schema = _to_schema(outcome)
+    schema.name_dependent_sql, schema.name_tried = name_dependent_sql, name
     return schema
 
 
-def _build(scripts: Sequence[Script], catalog: str | None, limits: Limits) -> dict[str, Any]:
+def would_boot_alike(declared: Schema, live: Schema) -> bool:
+    """Say whether `boot` would return `declared` again for this database.
+
+    All that it takes from a database is the name, and only if the scripts may use it.
+    """
+    if not isinstance(declared, DuckDBSchema):
+        return False
+    return _name_to_try(declared.name_dependent_sql, live) == declared.name_tried
+
+
+def _may_need_name(outcome: Outcome) -> bool:
+    is_complete = "error" not in outcome and not outcome["unknown"]
+    return bool(outcome["may_name_catalog"]) and not is_complete
+
+
+def _name_to_try(folded_sql: str, live: Schema) -> str | None:
+    """Return the live database's folded name, if the text holds it."""
+    name = fold_ascii(live.catalog) if isinstance(live, DuckDBSchema) else ""
+    return name if name and name in folded_sql else None
+
+
+def _build(scripts: Sequence[Script], catalog: str | None, limits: Limits) -> Outcome:
+    """Run the scripts in a child process, in a database that has the name `catalog`."""
     command = [sys.executable, "-I", "-c", _CHILD, *filter(None, sys.path)]
     request = {"scripts": scripts, "catalog": catalog, "seconds": limits.statement}
     size = sum(len(script.sql) for script in scripts)
     seconds = _START_SECONDS + limits.statement * (1 + 2 * size // MIB)
     try:
-        answer: dict[str, Any] = ask_child(command, request, seconds)
+        outcome: Outcome = ask_child(command, request, seconds)
     except ChildError as error:
         raise SourceError(f"the process that builds the declared schema {error}") from None
-    return answer
+    return outcome
 
 
-def _progress(answer: dict[str, Any]) -> float:
-    return answer["statements_run"] if "error" in answer else float("inf")
+def _progress(outcome: Outcome) -> float:
+    """Return how many statements ran before an error; without one, infinity."""
+    return outcome["statements_run"] if "error" in outcome else float("inf")
+
+
+def _to_schema(outcome: Outcome) -> DuckDBSchema:
+    schema = build_schema(outcome["rows"])
+    schema.ignored.update(outcome["ignored"])
+    schema.unchecked += [_unchecked(schema, *unknown) for unknown in outcome["unknown"]]
+    for name in outcome["exported_sequences"]:  # their START is only where they had got to
+        if sequence := schema.objects.get(object_key(traits.SEQUENCE, Name(*name))):
+            position = sequence.traits[traits.START].removesuffix(OR_EARLIER)
+            sequence.traits[traits.START] = position + OR_EARLIER
+    return schema
 
 
 def _unchecked(schema: Schema, kind: str, parts: list[str], reason: str) -> Unchecked:

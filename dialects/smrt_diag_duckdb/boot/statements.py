@@ -3,22 +3,25 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from pathlib import PurePath
 from typing import NamedTuple
 
 from smrt_diag.model import Script
-from smrt_diag.text.sql_tokens import Statement, compile_pattern, fold_ascii
-from smrt_diag_duckdb.syntax.names import LEXER, dotted_name
+from smrt_diag.text.sql_tokens import Statement, compile_pattern, fold_ascii, unquote
+from smrt_diag_duckdb.syntax.names import LEXER, catalog_of_file, dotted_name, with_depths
 
-_DATA = "insert update delete merge truncate copy select from with values table pivot unpivot ("
-_SETTINGS = "set reset pragma call prepare execute deallocate detach describe show explain"
-_IGNORED = {
-    **dict.fromkeys(_DATA.split(), "data"),
-    **dict.fromkeys([*_SETTINGS.split(), "summarize", "."], "setting"),
-    **dict.fromkeys(("install", "force", "load"), "extension"),
-    **dict.fromkeys(("begin", "start", "commit", "end", "rollback", "abort"), "transaction"),
-    **dict.fromkeys(("analyze", "vacuum", "checkpoint", "export"), "maintenance"),
+# The first words of the statements that have no bearing on the schema, by what they count as.
+_IGNORED_VERBS = {
+    "data": "insert update delete merge truncate copy select from with values table "
+    "pivot unpivot (",
+    "setting": "set reset pragma call prepare execute deallocate detach describe show explain "
+    "summarize .",
+    "extension": "install force load",
+    "transaction": "begin start commit end rollback abort",
+    "maintenance": "analyze vacuum checkpoint export",
     "comment": "comment",
 }
+_IGNORED = {verb: kind for kind, verbs in _IGNORED_VERBS.items() for verb in verbs.split()}
 _GAP = LEXER.gap
 _VERB = compile_pattern(r"[A-Za-z]+|.")
 _SETS_SCHEMA = compile_pattern(
@@ -41,9 +44,11 @@ _EXPORTED_SEQUENCE = re.compile(
 
 
 class Step(NamedTuple):
-    label: str
+    """One statement of a script."""
+
+    label: str  # of its script
     statement: Statement
-    verb: str
+    verb: str  # its first word in lower case, or its first mark
 
     @property
     def text(self) -> str:
@@ -55,12 +60,18 @@ class Step(NamedTuple):
 
     @property
     def is_opaque(self) -> bool:
+        """Whether it may create objects that its text does not show."""
         return bool(_OPAQUE.match(self.text))
 
     @property
     def is_exported_sequence(self) -> bool:
-        """EXPORT DATABASE writes a sequence's current position as its start."""
+        """Whether it is as EXPORT DATABASE writes a sequence, with its position as its start."""
         return bool(_EXPORTED_SEQUENCE.fullmatch(self.text))
+
+    @property
+    def removes_its_subject(self) -> bool:
+        """Whether it is a DROP or a CREATE OR REPLACE."""
+        return self.verb == "drop" or "replace" in self.text[:20].lower()
 
     def ignored_as(self) -> str | None:
         """Return what to count the statement as, if it has no bearing on the schema."""
@@ -81,7 +92,7 @@ class Subject(NamedTuple):
 
 def steps(scripts: Sequence[Script]) -> Iterator[Step]:
     """Yield the statements in order, without those of a transaction that is rolled back."""
-    held: list[Step] | None = None
+    held: list[Step] | None = None  # the statements of the open transaction, if one is open
     for label, sql in scripts:
         for statement in LEXER.statements(sql):
             verb = _VERB.match(statement.text)
@@ -100,14 +111,20 @@ def steps(scripts: Sequence[Script]) -> Iterator[Step]:
 
 
 def subject_of(step: Step) -> Subject | None:
+    """Return what a CREATE, ALTER or DROP is about, and None for any other statement."""
     if step.verb not in ("create", "alter", "drop"):
         return None
     tokens = LEXER.tokens(step.text)
-    words = [*map(fold_ascii, tokens), ""]
-    at = next(at for at, word in enumerate(words) if at and word not in _MODIFIERS)
-    kind, at = words[at], at + 1
-    if words[at : at + 1] == ["if"]:
-        at += 3 if words[at + 1] == "not" else 2
+    words = [*map(fold_ascii, tokens), ""]  # the empty word ends a statement that is cut short
+    at = 1
+    while words[at] in _MODIFIERS:
+        at += 1
+    kind = words[at]
+    at += 1
+    if words[at : at + 2] == ["if", "not"]:
+        at += 3  # IF NOT EXISTS
+    elif words[at : at + 1] == ["if"]:
+        at += 2  # IF EXISTS
     parts, end = dotted_name(tokens, at)
     rest = words[end:-1]
     if kind in ("macro", "function"):
@@ -115,20 +132,26 @@ def subject_of(step: Step) -> Subject | None:
     return Subject(kind, parts, rest) if parts else None
 
 
+def attached_names(step: Step) -> tuple[str, str]:
+    """Return the name that an ATTACH's file has by itself, and the one that it is given."""
+    tokens = [*LEXER.tokens(step.text), "", ""]
+    path_at = next((at for at, token in enumerate(tokens) if token.startswith("'")), 1)
+    path, keyword, alias = tokens[path_at : path_at + 3]
+    own_name = catalog_of_file(PurePath(unquote(path)).name)
+    return own_name, unquote(alias) if keyword.lower() == "as" else own_name
+
+
 def is_made_from_query(subject: Subject) -> bool:
     """Say whether this is CREATE TABLE ... AS, or an enum whose labels a query gives."""
     rest = subject.rest
     if subject.kind == "type":
-        return rest[:2] == ["as", "enum"] and bool({"select", "from"}.intersection(rest))
-    depth = 0
-    for word in rest:
-        depth += (word == "(") - (word == ")")
-        if word == "as" and not depth:
-            return subject.kind == "table"
-    return False
+        return rest[:2] == ["as", "enum"] and ("select" in rest or "from" in rest)
+    # An AS inside parentheses belongs to a generated column or a cast.
+    return subject.kind == "table" and ("as", 0) in with_depths(rest)
 
 
 def reads_file_by_name(subject: Subject) -> bool:
+    """Say whether a query has a string where a table would be, as in `FROM 'rows.csv'`."""
     pairs = pairwise(subject.rest)
     return any(word in ("from", "join") and after.startswith("'") for word, after in pairs)
 

@@ -4,46 +4,32 @@ Built-in functions are called by their full names, since a macro in the file cou
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from itertools import pairwise
 
 import duckdb
 
-from smrt_diag_duckdb.session.engine import Rows, complaint
-from smrt_diag_duckdb.syntax.names import LEXER, quote
+from smrt_diag.text.sql_tokens import unquote
+from smrt_diag_duckdb.engine import RELEASE, Rows, complaint
+from smrt_diag_duckdb.syntax.names import LEXER, quote, table_items
 
 Query = Callable[[str], Rows]
+SchemaPaths = dict[int, list[str]]  # by oid: the names of a schema's parents, then its own
 
 
 def read_rows(query: Query) -> dict[str, Rows]:
-    """Return rows by kind; `catalog.build_schema` is what reads them."""
+    """Return the catalog's rows by kind, as `catalog.schema.build_schema` takes them."""
     rows = {kind: query(sql) for kind, sql in _QUERIES.items()}
+    rows["triggers"] = query(_TRIGGERS) if RELEASE.has_triggers else []
     [(catalog,)] = query(f"SELECT {_CURRENT}")
     paths = _schema_paths(rows["schemas"])
-    rows["schemas"], rows["unreadable macros"] = list(paths.items()), []
-
-    def full_name(schema: int, name: str) -> str:
-        return quote(catalog, *paths[schema], name)
-
-    # The catalog lists a type without its fields or precision.
-    if types := rows["types"]:
-        casts = (f"system.main.typeof(NULL::{full_name(*row)})" for row in types)
-        spelled = query(f"SELECT {', '.join(casts)}")[0]
-        rows["types"] = [(*row, type_) for row, type_ in zip(types, spelled, strict=True)]
-
-    # It names a macro's schema only by the last part of its path.
-    macros, rows["macros"] = rows["macros"], []
-    for oid, last_part, name, is_table, bodies in macros:
-        namesakes = (schema for schema, path in paths.items() if path[-1] == last_part)
-        found = {s: _signatures(query, full_name(s, name), is_table) for s in namesakes}
-        homes = [schema for schema in found if found[schema]] or list(found)
-        if len(homes) == 1 and len(found[homes[0]]) == len(bodies):
-            rows["macros"].append((oid, homes[0], name, is_table, found[homes[0]], bodies))
-        else:
-            rows["unreadable macros"] += [(schema, name, is_table) for schema in homes]
+    rows["schemas"] = list(paths.items())
+    rows["columns"] = _with_generated_marked(rows["columns"], rows["tables"])
+    rows["types"] = _with_definitions(query, rows["types"], catalog, paths)
+    rows["macros"], rows["unreadable macros"] = _read_macros(query, rows["macros"], catalog, paths)
     return rows
 
 
-def _schema_paths(schemas: Rows) -> dict[int, list[str]]:
+def _schema_paths(schemas: Rows) -> SchemaPaths:
     entries = {schema: (name, parent) for schema, name, parent in schemas}
 
     def path(schema: int) -> list[str]:
@@ -53,14 +39,60 @@ def _schema_paths(schemas: Rows) -> dict[int, list[str]]:
     return {schema: path(schema) for schema in entries}
 
 
+def _with_generated_marked(columns: Rows, tables: Rows) -> Rows:
+    """Add to each column's row whether it is generated.
+
+    The catalog lists the expression as a default. In every release, the table's SQL tells.
+    """
+    generated = set()
+    for _, _, oid, sql, _ in tables:
+        if "GENERATED ALWAYS" in sql:
+            for name, *definition in table_items(sql):
+                if ("GENERATED", "ALWAYS") in pairwise(definition):
+                    generated.add((oid, unquote(name)))
+    return [(*row, row[:2] in generated) for row in columns]
+
+
+def _with_definitions(query: Query, types: Rows, catalog: str, paths: SchemaPaths) -> Rows:
+    """Add to each type's row its definition. The catalog omits fields and precision."""
+    if not types:
+        return []
+    names = (quote(catalog, *paths[schema], name) for schema, name in types)
+    [definitions] = query("SELECT " + ", ".join(f"system.main.typeof(NULL::{n})" for n in names))
+    return [(*row, definition) for row, definition in zip(types, definitions, strict=True)]
+
+
+def _read_macros(query: Query, macros: Rows, catalog: str, paths: SchemaPaths) -> tuple[Rows, Rows]:
+    """Return the macros with their schemas and signatures, and those for which that failed."""
+    readable: Rows = []
+    unreadable: Rows = []
+    for oid, schema_name, name, is_table, bodies in macros:
+        # The catalog gives only the last part of a nested schema's path, so each such is tried.
+        signatures = {
+            schema: _signatures(query, quote(catalog, *path, name), is_table)
+            for schema, path in paths.items()
+            if path[-1] == schema_name
+        }
+        homes = [schema for schema in signatures if signatures[schema]] or list(signatures)
+        if len(homes) == 1 and len(signatures[homes[0]]) == len(bodies):
+            readable.append((oid, homes[0], name, is_table, signatures[homes[0]], bodies))
+        else:
+            unreadable += [(schema, name, is_table) for schema in homes]
+    return readable, unreadable
+
+
 def _signatures(query: Query, full_name: str, is_table: bool) -> list[str]:
-    """Only the refusal of a call that fits no overload shows the parameters' defaults."""
+    """Return the parameter list of each overload of a macro, or none if there is no such macro.
+
+    Only the refusal of a call that fits no overload shows the parameters' defaults.
+    """
     call = f"{full_name}({quote('no such parameter')} := 0)"
-    with suppress(duckdb.CatalogException):
-        try:
-            query(f"DESCRIBE {'FROM' if is_table else 'SELECT'} {call}")
-        except duckdb.BinderException as error:
-            return list(_parameter_lists(complaint(error).text.partition("Candidate macros:")[2]))
+    try:
+        query(f"DESCRIBE {'FROM' if is_table else 'SELECT'} {call}")
+    except duckdb.BinderException as error:
+        return list(_parameter_lists(complaint(error).text.partition("Candidate macros:")[2]))
+    except duckdb.CatalogException:
+        pass
     return []
 
 
@@ -74,16 +106,17 @@ def _parameter_lists(candidates: str) -> Iterator[str]:
 
 _CURRENT = "system.main.current_database()"
 _OWN = f"database_name = {_CURRENT}"
+_PARENT_SCHEMA = "parent_schema_oid" if RELEASE.has_nested_schemas else "NULL"
 _QUERIES = {
     "storage": f"SELECT tags['storage_version'] FROM system.main.duckdb_databases() WHERE {_OWN}",
     "schemas": f"""
-        SELECT oid, schema_name, parent_schema_oid FROM system.main.duckdb_schemas()
+        SELECT oid, schema_name, {_PARENT_SCHEMA} FROM system.main.duckdb_schemas()
         WHERE {_OWN} ORDER BY oid""",
     "tables": f"""
         SELECT schema_oid, table_name, table_oid, sql, estimated_size > 0
         FROM system.main.duckdb_tables() WHERE {_OWN} ORDER BY table_oid""",
     "columns": f"""
-        SELECT table_oid, column_name, data_type, NOT is_nullable, column_default, is_generated
+        SELECT table_oid, column_name, data_type, NOT is_nullable, column_default
         FROM system.main.duckdb_columns() WHERE {_OWN} AND NOT internal
         ORDER BY table_oid, column_index""",
     # A constraint that is stated twice counts once.
@@ -111,7 +144,7 @@ _QUERIES = {
         FROM system.main.duckdb_functions()
         WHERE {_OWN} AND NOT internal AND macro_definition IS NOT NULL
         GROUP BY ALL""",
-    "triggers": f"""
-        SELECT schema_oid, trigger_name, table_name, sql FROM system.main.duckdb_triggers()
-        WHERE {_OWN} ORDER BY trigger_oid""",
 }
+_TRIGGERS = f"""
+    SELECT schema_oid, trigger_name, table_name, sql FROM system.main.duckdb_triggers()
+    WHERE {_OWN} ORDER BY trigger_oid"""

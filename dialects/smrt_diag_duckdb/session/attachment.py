@@ -20,12 +20,13 @@ from smrt_diag.errors import ConnectError
 from smrt_diag.system.database_files import file_state, private_copy, read_header, sidecar
 from smrt_diag.system.textfiles import MIB
 from smrt_diag.text.sql_tokens import quote_string
-from smrt_diag_duckdb.session.engine import Connection, complaint, new_instance, run, seal
+from smrt_diag_duckdb.engine import RELEASE, Connection, complaint, new_instance, run, seal
 
 # No schema is likely to have this name, which would make two-part names ambiguous.
 CATALOG = "smrt_diag_database"
 SMALL_FILE = 16 * MIB
 _LOGS = (".wal", ".wal.checkpoint", ".wal.recovery")
+_IN_USE = ("set lock", "file handle conflict")  # by another process, or by this one
 _CORRUPTION = ("Corrupt", "checksum", "Could not read enough bytes", "not a valid DuckDB")
 
 # Tells the descriptors of our concurrent calls from those of the app that we may be running in.
@@ -46,13 +47,15 @@ class Attachment:
         self.connection: Connection
 
     def open(self) -> None:
+        """Set `connection`, or raise `ConnectError`."""
         try:
             self._open()
         except duckdb.Error as error:
-            raise self._cause(error) from None
+            raise self._connect_error(error) from None
 
     def _open(self) -> None:
-        if self.state and self.state[0] > SMALL_FILE:
+        size = self.state[0] if self.state else 0
+        if size > SMALL_FILE:
             if not self._attach_in_place():
                 self._attach_copy()
             return
@@ -67,16 +70,18 @@ class Attachment:
 
     @property
     def is_stale(self) -> bool:
+        """Whether the app has changed the file since it was attached in place."""
         return self.in_place and file_state(self.path) != self.state
 
     def move_to_copy(self) -> None:
+        """Replace `connection` by one on a fresh copy. On failure, the old one stays."""
         earlier, self.cleanup = self.cleanup, ExitStack()
         try:
             self._attach_copy()
         except BaseException as error:
             self.cleanup = earlier
             if isinstance(error, duckdb.Error):
-                raise self._cause(error) from None
+                raise self._connect_error(error) from None
             raise
         earlier.close()
         self.in_place, self.is_snapshot = False, True
@@ -89,7 +94,7 @@ class Attachment:
             try:
                 self.connection = self._attach(self.path)
             except duckdb.Error as error:
-                if isinstance(error, duckdb.ResourceInUseException) or "set lock" in str(error):
+                if _is_in_use(error):
                     return False
                 raise
             self.in_place, self.state = True, file_state(self.path)
@@ -107,6 +112,7 @@ class Attachment:
                 del _attached_in_place[self.path]
 
     def _attach_copy(self) -> None:
+        """Attach a private copy, trying again for as long as the files keep changing."""
         files = [self.path, *(sidecar(self.path, suffix) for suffix in _LOGS)]
         deadline = time.monotonic() + self.limits.connect
         while True:
@@ -114,7 +120,8 @@ class Attachment:
             try:
                 return self._attach_one_copy()
             except duckdb.Error:  # a copy taken during a checkpoint may not open
-                if before == list(map(file_state, files)) or time.monotonic() > deadline:
+                stood_still = before == list(map(file_state, files))
+                if stood_still or time.monotonic() > deadline:
                     raise
 
     def _attach_one_copy(self) -> None:
@@ -128,6 +135,7 @@ class Attachment:
             self.cleanup.callback(self.connection.close)
 
     def _attach(self, file: Path) -> Connection:
+        """Return a sealed instance whose only database is the file, read-only."""
         connection = new_instance()
         try:
             attach = f"ATTACH {quote_string(str(file))} AS {CATALOG} (TYPE duckdb, READ_ONLY)"
@@ -139,7 +147,8 @@ class Attachment:
             raise
         return connection
 
-    def _cause(self, error: duckdb.Error) -> ConnectError:
+    def _connect_error(self, error: duckdb.Error) -> ConnectError:
+        """Say in our words why the file did not open."""
         name, header, said = self.path.name, read_header(self.path), complaint(error)
         if not header:
             return ConnectError(f"{name} is empty, so it is not a DuckDB database")
@@ -158,6 +167,10 @@ class Attachment:
         return ConnectError(f"cannot open {name}: {said.first_line}")
 
 
+def _is_in_use(error: duckdb.Error) -> bool:
+    return isinstance(error, RELEASE.in_use_errors) or any(sign in str(error) for sign in _IN_USE)
+
+
 def is_corruption(error: duckdb.Error) -> bool:
     return any(sign in complaint(error).first_line for sign in _CORRUPTION)
 
@@ -169,5 +182,6 @@ def _descriptors(path: Path) -> int:
         status = path.stat()
         for entry in Path("/dev/fd").iterdir():
             with suppress(OSError):
-                count += os.path.samestat(status, os.fstat(int(entry.name)))
+                if os.path.samestat(status, os.fstat(int(entry.name))):
+                    count += 1
     return count

@@ -13,8 +13,8 @@ from smrt_diag.errors import ConnectError, ReadError
 from smrt_diag.model import Name, Question, Schema, Table, Verdict
 from smrt_diag.redact import scrub_error
 from smrt_diag.text.sql_tokens import fold_ascii
+from smrt_diag_duckdb.engine import Connection, Rows, complaint, run
 from smrt_diag_duckdb.session.attachment import Attachment, is_corruption
-from smrt_diag_duckdb.session.engine import Connection, Rows, complaint, run
 from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, catalog_of_file, quote
 
 _BEGIN = "BEGIN TRANSACTION READ ONLY"

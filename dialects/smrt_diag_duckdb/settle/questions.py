@@ -19,7 +19,7 @@ from smrt_diag.model import (
 )
 from smrt_diag.text.sql_tokens import fold_ascii, unquote
 from smrt_diag_duckdb.catalog import traits
-from smrt_diag_duckdb.catalog.schema import OR_EARLIER
+from smrt_diag_duckdb.catalog.objects import OR_EARLIER
 from smrt_diag_duckdb.settle.expressions import ExpressionReducer
 from smrt_diag_duckdb.settle.queries import QueryReducer
 from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, LEXER

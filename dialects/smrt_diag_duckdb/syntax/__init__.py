@@ -1,0 +1,1 @@
+"""DuckDB's SQL: its tokens and names, and the parse trees that the engine gives."""

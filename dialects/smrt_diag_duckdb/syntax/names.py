@@ -1,7 +1,7 @@
 """DuckDB's lexical rules, and the names in its SQL."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from smrt_diag.model import Name, ObjectKey, ObjectKind
 from smrt_diag.text.sql_tokens import (
@@ -20,6 +20,7 @@ _COMMENT_DEPTH = 8
 
 
 def _block_comment(depth: int) -> str:
+    """Return a pattern for a comment in which others nest up to `depth` deep."""
     inner = f"|{_block_comment(depth - 1)}" if depth else ""
     return rf"/\*(?:[^*/]++{inner}|(?!\*/).)*+(?:\*/|\Z)"
 
@@ -39,6 +40,7 @@ _PARENTHESISED = re.compile(r"\((.*)\)", re.DOTALL)
 
 
 def quote(*parts: str) -> str:
+    """Return the parts of a name as SQL, each in quotes."""
     return ".".join(map(double_quoted, parts))
 
 
@@ -49,10 +51,12 @@ def catalog_of_file(file_name: str) -> str:
 
 
 def table_key(name: Name) -> Name:
+    """Return the name under which `Schema.tables` holds a table."""
     return Name(fold_ascii(name.schema), fold_ascii(name.name))
 
 
 def object_key(kind: ObjectKind, name: Name, detail: str = "") -> ObjectKey:
+    """Return the key under which `Schema.objects` holds an object."""
     return ObjectKey(kind, table_key(name), fold_ascii(detail))
 
 
@@ -73,16 +77,32 @@ def mentioned_names(sql: str) -> set[str]:
     return {fold_ascii(unquote(token)) for token in LEXER.tokens(sql) if is_identifier(token)}
 
 
-def without_parentheses(expression: str) -> str:
-    while (inner := _PARENTHESISED.fullmatch(expression)) and _balanced(LEXER.tokens(inner[1])):
-        expression = inner[1]
-    return expression
+def first_offset(sql: str, *wanted: str) -> int:
+    """Return where the first of these tokens starts, in a text that is known to hold one."""
+    return next(start for start, end in LEXER.token_spans(sql) if sql[start:end] in wanted)
 
 
-def _balanced(tokens: Iterable[str]) -> bool:
+def table_items(sql: str) -> list[list[str]]:
+    """Return the tokens of each column and constraint in a CREATE TABLE statement."""
+    items, _ = LEXER.list_items(sql, first_offset(sql, "("))
+    return [LEXER.tokens(item) for item in items]
+
+
+def with_depths(tokens: Iterable[str]) -> Iterator[tuple[str, int]]:
+    """Yield each token with the number of parentheses that are open after it."""
     depth = 0
     for token in tokens:
-        depth += (token == "(") - (token == ")")
-        if depth < 0:
-            return False
-    return True
+        if token == "(":
+            depth += 1
+        elif token == ")":
+            depth -= 1
+        yield token, depth
+
+
+def without_parentheses(expression: str) -> str:
+    """Remove the parentheses that enclose a whole expression. Those of `(a) + (b)` do not."""
+    while found := _PARENTHESISED.fullmatch(expression):
+        if any(depth < 0 for _, depth in with_depths(LEXER.tokens(found[1]))):
+            break
+        expression = found[1]
+    return expression

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import duckdb
 
 from smrt_diag.dialect import Limits
-from smrt_diag_duckdb.session.engine import Rows, new_instance, run, seal
+from smrt_diag_duckdb.engine import RELEASE, Rows, new_instance, run, seal
+from smrt_diag_duckdb.syntax import old_trees
 
 Node = dict[str, Any]
 
@@ -18,6 +19,8 @@ _ODD_ZONE = "Asia/Kathmandu"
 
 
 class Value(NamedTuple):
+    """A constant's type, and its value as text or None for NULL."""
+
     type: str
     text: str | None
 
@@ -28,11 +31,11 @@ class Function(NamedTuple):
 
 
 class Parser:
-    """Each method returns None for what the engine refuses."""
+    """Asks an empty instance about SQL. Each method returns None for what DuckDB refuses."""
 
     def __init__(self, limits: Limits) -> None:
         self.seconds = limits.statement
-        self.answers: dict[tuple[str, ...], Rows | None] = {}
+        self._results: dict[tuple[str, ...], Rows | None] = {}
         self.connection = new_instance(threads=1)
         self.connection.execute(f"SET TimeZone = '{_ODD_ZONE}'")
         seal(self.connection)
@@ -41,11 +44,13 @@ class Parser:
         self.connection.close()
 
     def queries(self, sql: str) -> list[Node] | None:
+        """Return the tree of each SELECT statement in a text."""
         rows = self._ask("SELECT json_serialize_sql(?)", sql)
-        parsed = json.loads(rows[0][0], object_hook=_without_locations) if rows else {}
+        parsed = json.loads(rows[0][0], object_hook=_read_node) if rows else {}
         return [each["node"] for each in parsed.get("statements", ())] or None
 
     def expression(self, sql: str) -> Node | None:
+        """Return the tree of a text that is exactly one expression."""
         match self.queries(f"SELECT ({sql})"):
             case [{"select_list": [dict() as expression], "from_table": {"type": "EMPTY"}}]:
                 return expression
@@ -54,8 +59,7 @@ class Parser:
     def value(self, constant: Node, as_type: str | None = None) -> Value | None:
         """Evaluate a tree that the caller has found to hold only literals and their builders."""
         [query] = self.queries("SELECT 1") or [{}]
-        statement = {"node": {**query, "select_list": [constant]}}
-        tree = json.dumps({"error": False, "statements": [statement]})
+        tree = _as_json({**query, "select_list": [constant]})
         if not (select := self._ask("SELECT json_deserialize_sql(?)", tree)):
             return None
         value = f"v::{as_type}" if as_type else "v"
@@ -63,6 +67,7 @@ class Parser:
         return Value(*rows[0]) if rows else None
 
     def type_name(self, word: str) -> str | None:
+        """Return the main name of a built-in type, such as INTEGER for `int4`."""
         rows = self._ask(f"SELECT typeof(NULL::{word})")
         return rows[0][0] if rows else None
 
@@ -72,17 +77,28 @@ class Parser:
         return {name: Function(*rest) for name, *rest in self._ask(_FUNCTIONS) or ()}
 
     def _ask(self, sql: str, *parameters: str) -> Rows | None:
+        """Return a query's rows. The same query is run only once."""
         key = (sql, *parameters)
-        if key not in self.answers:
+        if key not in self._results:
             try:
-                self.answers[key] = run(self.connection, sql, parameters, self.seconds)
+                self._results[key] = run(self.connection, sql, parameters, self.seconds)
             except duckdb.Error:
-                self.answers[key] = None
-        return self.answers[key]
+                self._results[key] = None
+        return self._results[key]
 
 
-def _without_locations(node: Node) -> Node:
-    return {key: value for key, value in node.items() if not key.startswith("query_location")}
+def _read_node(node: Node) -> Node:
+    """Return a node in the form of DuckDB 2, without its place in the text."""
+    node = {key: value for key, value in node.items() if not key.startswith("query_location")}
+    return old_trees.to_new_form(node) if RELEASE.has_old_trees else node
+
+
+def _as_json(query: Node) -> str:
+    """Return a query's tree as the installed release reads it."""
+    text = json.dumps({"error": False, "statements": [{"node": query}]})
+    if RELEASE.has_old_trees:
+        return json.dumps(json.loads(text, object_hook=old_trees.to_old_form))
+    return text
 
 
 def walk(tree: object) -> Iterator[Node]:

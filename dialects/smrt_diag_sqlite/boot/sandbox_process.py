@@ -16,6 +16,7 @@ _PRAGMAS = ("foreign_keys", "legacy_alter_table", "table_info")
 
 
 def _authorize(action: int, subject: str | None, *_: object) -> int:
+    """Let every statement through, and make all but a few pragmas do nothing."""
     # Denying a pragma would break the modules that use one.
     ignored = action == sqlite3.SQLITE_PRAGMA and subject not in _PRAGMAS
     return sqlite3.SQLITE_IGNORE if ignored else sqlite3.SQLITE_OK
@@ -23,7 +24,7 @@ def _authorize(action: int, subject: str | None, *_: object) -> int:
 
 def _execute(connection: sqlite3.Connection, sql: str) -> list[Any] | str:
     """Run a statement, with stand-ins for the functions and collations that only the app has."""
-    supplied = set()
+    supplied = set()  # the messages that a stand-in has been made for
     while True:
         try:
             return connection.execute(sql).fetchall()
@@ -46,6 +47,7 @@ def _execute(connection: sqlite3.Connection, sql: str) -> list[Any] | str:
 
 
 def _run(job: list[str]) -> list[list[Any] | str]:
+    """Return the rows or the error message of each statement, run in a new database."""
     connection = sqlite3.connect(":memory:", isolation_level=None, cached_statements=0)
     connection.execute("PRAGMA temp_store = MEMORY")
     connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
@@ -61,8 +63,8 @@ def _serve(mark: str) -> None:
     sqlite3.connect(":memory:").execute(f"PRAGMA hard_heap_limit = {MEMORY_MIB * 2**20}")
     for request in sys.stdin.buffer:
         seconds, jobs = json.loads(request)
-        # The other: SQLite cannot be interrupted while it compiles. The parent ends this process
-        # at the time limit, and this does if the parent is gone.
+        # SQLite cannot be interrupted while it compiles, which is the other reason. The parent
+        # ends this process at the time limit, and this timer does so if the parent is gone.
         faulthandler.dump_traceback_later(seconds + 1, exit=True)
         print(mark + json.dumps([_run(job) for job in jobs], default=repr), flush=True)
         faulthandler.cancel_dump_traceback_later()

@@ -8,7 +8,12 @@ from smrt_diag.dialect import Limits
 from smrt_diag.model import Name, ObjectKey, Schema, Script, Unchecked
 from smrt_diag.system.textfiles import MIB
 from smrt_diag.text.sql_tokens import compile_pattern, fold_ascii, unquote
-from smrt_diag_sqlite.boot.history import History, creation_sql, from_sandbox, names_in
+from smrt_diag_sqlite.boot.declared_objects import (
+    DeclaredObjects,
+    creation_sql,
+    from_sandbox,
+    names_in,
+)
 from smrt_diag_sqlite.boot.sandbox import Sandbox
 from smrt_diag_sqlite.boot.validation import Located, Validator
 from smrt_diag_sqlite.catalog.schema import OBJECT_KINDS, StoredSchema, build_schema
@@ -32,11 +37,17 @@ _WRITE = compile_pattern(
 _DUMPED_ROW = compile_pattern(r"(?i)values ?\((?:[^'()\n]++|'[^']*+')*+\)")
 _TRANSACTION_WORDS = ("begin", "commit", "end", "rollback", "savepoint", "release")
 _COMMANDS_THAT_LOAD = (".read", ".import", ".restore")
-_DERIVED_LIMIT = 16 * MIB  # a short CREATE TABLE ... AS can declare a great many columns
+_GROWTH_LIMIT = 16 * MIB  # a short CREATE TABLE ... AS can declare a great many columns
+# These decide which references ALTER TABLE ... RENAME rewrites.
 _RENAME_PRAGMAS = ("legacy_alter_table", "foreign_keys")
 
 
 def boot(scripts: Sequence[Script], live: Schema, limits: Limits) -> Schema:
+    """Return the schema that the scripts build, or raise `ScriptError` for a refused statement.
+
+    `live` only saves work: text that it holds word for word is neither judged nor read again.
+    The result is the same for any database.
+    """
     known = live.entries if isinstance(live, StoredSchema) else frozenset()
     with Sandbox(limits.statement) as sandbox:
         replay = _Replay(sandbox, known)
@@ -44,8 +55,9 @@ def boot(scripts: Sequence[Script], live: Schema, limits: Limits) -> Schema:
             for statement in LEXER.statements(script.sql):
                 replay.apply(Located(script.label, statement))
         replay.validator.flush()
-    schema = build_schema(replay.history.lasting_entries(), live)
-    schema.ignored, schema.unchecked = replay.ignored, [*replay.unchecked, *replay.doubts.values()]
+    schema = build_schema(replay.objects.lasting_entries(), live)
+    schema.ignored = replay.ignored
+    schema.unchecked = [*replay.unchecked, *replay.unchecked_entries.values()]
     return schema
 
 
@@ -53,15 +65,15 @@ class _Replay:
     """Applies statements in order. What the live database holds word for word is known valid."""
 
     def __init__(self, sandbox: Sandbox, known: frozenset[Entry]) -> None:
-        self.history = History()
+        self.objects = DeclaredObjects()
         self.validator = Validator(sandbox)
         self.ignored: Counter[str] = Counter()
         self.unchecked: list[Unchecked] = []
-        self.doubts: dict[Entry, Unchecked] = {}  # these lapse if the object is replaced
+        self.unchecked_entries: dict[Entry, Unchecked] = {}  # until the object is replaced
         self._known = known
-        self._derived = 0
-        self._modules: dict[str, Module] = {}
-        self._pragmas: dict[str, str] = {}
+        self._growth = 0  # in characters of SQL that SQLite derived from the statements
+        self._modules: dict[str, Module] = {}  # of the virtual tables, by folded name
+        self._pragmas: dict[str, str] = {}  # the last statement that set each rename pragma
 
     def apply(self, subject: Located) -> None:
         text = subject.statement.text
@@ -85,6 +97,7 @@ class _Replay:
         self.unchecked.append(Unchecked(subject.place, reason))
 
     def _is_in_main(self, subject: Located, head: re.Match[str]) -> bool:
+        """Say whether a statement is for this database. If not, it is listed as unchecked."""
         if head["schema"] is None or _folded(head["schema"]) in (MAIN, "temp"):
             return True
         self.validator.add(subject, syntax_only=True)
@@ -92,96 +105,119 @@ class _Replay:
         return False
 
     def _create(self, subject: Located, head: re.Match[str]) -> None:
+        """Record a CREATE. It is run only if its text does not tell what SQLite would store."""
         entry = _entry(head)
-        name, table = fold_ascii(entry.name), fold_ascii(entry.table)
-        if entry.kind == "table" and self._is_internal(name) and not entry.is_virtual:
+        name = fold_ascii(entry.name)
+        if entry.is_virtual:
+            self._create_virtual(subject, entry)
+        elif entry.kind == "table" and self._is_internal(name):
             self.validator.add(subject, syntax_only=True)
             self.ignored["internal table"] += 1
-        elif entry.kind == "table" and _AS.match(head.string, head.end()):
-            # Only the columns matter, so the query is not run.
-            query = f"{head[0]} AS SELECT * FROM ({head.string[head.end() + 2 :]}\n) LIMIT 0"
+        elif entry.kind == "table" and (keyword := _AS.match(head.string, head.end())):
+            # Only the columns matter, so the query is given no rows to make.
+            sql = f"{head[0]} AS SELECT * FROM ({head.string[keyword.end() :]}\n) LIMIT 0"
             self.validator.add(subject, syntax_only=True)
-            self._execute(subject, names_in(head.string), query, resolvable=True)
-        elif entry.is_virtual:
-            self._create_virtual(subject, entry)
-        elif entry.temporary or self.history.named(name):
-            self._execute(subject, (name, table))
+            self._execute(subject, names_in(head.string), sql, resolvable=True)
+        elif entry.temporary or self.objects.named(name):
+            self._execute(subject, (name, fold_ascii(entry.table)))
         elif entry.kind in ("table", "view"):
             if entry not in self._known:
                 self.validator.add(subject)
-            self.history.add(entry)
-        elif len(owners := self.history.named(table)) == 1 and not owners[0].temporary:
-            if entry not in self._known or owners[0] not in self._known:
-                self.validator.add(subject, creation_sql(owners[0]))
-            self.history.add(entry._replace(table=owners[0].name))
+            self.objects.add(entry)
         else:
+            self._create_index_or_trigger(subject, entry)
+
+    def _create_index_or_trigger(self, subject: Located, entry: Entry) -> None:
+        table = fold_ascii(entry.table)
+        owners = self.objects.named(table)
+        if len(owners) != 1 or owners[0].temporary:  # SQLite has to say which is meant, if any
             self._execute(subject, (table,))
+            return
+        [owner] = owners
+        if entry not in self._known or owner not in self._known:
+            self.validator.add(subject, creation_sql(owner))
+        self.objects.add(entry._replace(table=owner.name))
 
     def _is_internal(self, name: str) -> bool:
+        """Say whether SQLite itself, or a virtual table's module, makes a table of this name."""
         return name.startswith("sqlite_") or is_shadow(name, self._modules)
 
     def _create_virtual(self, subject: Located, entry: Entry) -> None:
         name = fold_ascii(entry.name)
         self.validator.add(subject, syntax_only=True)
-        if any(other.kind != "trigger" for other in self.history.named(name)):
+        if any(other.kind != "trigger" for other in self.objects.named(name)):
             self._execute(subject, (name,))  # an error, or nothing for IF NOT EXISTS
         else:
-            self.history.add(entry)
+            self.objects.add(entry)
             self._modules[name] = Module.of(entry)
 
     def _alter_or_drop(self, subject: Located, head: re.Match[str]) -> None:
-        name, action = _folded(head["name"]), Cursor(head.string[head.end() :])
+        name = _folded(head["name"])
         if head["verb"].lower() == "drop":
-            if self._is_internal(name) and not self.history.named(name):
-                self.ignored["internal table"] += 1
-            else:
-                self._execute(subject, self.history.parts(name))
-                if not self.history.named(name):
-                    self._modules.pop(name, None)
-        elif action.peek() == "add":
-            self._execute(subject, (name,))
+            self._drop(subject, name)
         else:
-            new_name = _folded(action.pairs[-1][1]) if action.pairs else ""
-            names = {new_name, *self.history.parts(name), *self.history.users(name)}
-            self._execute(subject, names, resolvable=True)
-            if name in self._modules and not self.history.named(name):
-                self._modules[new_name] = self._modules.pop(name)
+            self._alter(subject, name, Cursor(head.string[head.end() :]))
+
+    def _drop(self, subject: Located, name: str) -> None:
+        if self._is_internal(name) and not self.objects.named(name):
+            self.ignored["internal table"] += 1
+            return
+        self._execute(subject, self.objects.parts(name))
+        if not self.objects.named(name):
+            self._modules.pop(name, None)
+
+    def _alter(self, subject: Located, name: str, action: Cursor) -> None:
+        if action.peek() == "add":
+            self._execute(subject, (name,))
+            return
+        # To rename or drop, SQLite checks and rewrites all that uses the table.
+        new_name = _folded(action.last_token())
+        names = {new_name, *self.objects.parts(name), *self.objects.users(name)}
+        self._execute(subject, names, resolvable=True)
+        if name in self._modules and not self.objects.named(name):
+            self._modules[new_name] = self._modules.pop(name)
 
     def _execute(
         self, subject: Located, names: Iterable[str], sql: str = "", *, resolvable: bool = False
     ) -> None:
-        """Run a statement among the named objects, and keep what it makes of them."""
+        """Run a statement, or `sql` in its place, among the named objects, and keep the result."""
         self.validator.flush()
-        before = self.history.closure(names, resolvable=resolvable)
-        while isinstance(after := self._attempt(subject, before, sql), str):
+        before = self.objects.with_dependencies(names, resolvable=resolvable)
+        after = self._attempt(subject, before, sql)
+        while isinstance(after, str):
             # A view or trigger can need what only the app has, such as a table-valued function.
-            unresolved = [e for e in before if after.startswith(f"error in {e.kind} {e.name}: ")]
-            if not unresolved or unresolved[0].kind not in ("view", "trigger"):
+            blamed = _blamed_view_or_trigger(after, before)
+            if blamed is None:
                 raise self.validator.refusal(subject, after)
-            self._leave_unchecked(unresolved[0], subject, after)
-            before = [e for e in before if e != unresolved[0] and e.table != unresolved[0].name]
-        self._derived += sum(len(e.sql) for e in after) - sum(len(e.sql) for e in before)
-        if self._derived > _DERIVED_LIMIT:
-            raise subject.error(f"the schema grows past the limit of {_DERIVED_LIMIT // MIB} MiB")
-        self.history.replace(before, after)
+            self._leave_unchecked(blamed, subject, after)
+            before = [entry for entry in before if entry != blamed and entry.table != blamed.name]
+            after = self._attempt(subject, before, sql)
+        self._growth += _size(after) - _size(before)
+        if self._growth > _GROWTH_LIMIT:
+            raise subject.error(f"the schema grows past the limit of {_GROWTH_LIMIT // MIB} MiB")
+        self.objects.replace(before, after)
         for entry in set(before) - set(after):
-            self.doubts.pop(entry, None)
+            self.unchecked_entries.pop(entry, None)
 
     def _attempt(self, subject: Located, before: list[Entry], sql: str) -> list[Entry] | str:
+        """Return what a statement makes of the entries `before`, or SQLite's first complaint."""
         setup = [*self._pragmas.values(), *map(creation_sql, before)]
         job = [*setup, sql or subject.statement.text, _ALL_ENTRIES]
-        outcomes = self.validator.run(subject, [job])[0]
-        errors = (outcome for outcome in outcomes if isinstance(outcome, str))
-        return next(errors, None) or [from_sandbox(Entry._make(row)) for row in outcomes[-1]]
+        [outcomes] = self.validator.run(subject, [job])
+        for outcome in outcomes:
+            if isinstance(outcome, str):
+                return outcome
+        return [from_sandbox(Entry._make(row)) for row in outcomes[-1]]
 
     def _leave_unchecked(self, entry: Entry, subject: Located, message: str) -> None:
         reason = (
             f"the effect of {subject.place} is unknown ({message}); declare it again after that"
         )
         key = ObjectKey(OBJECT_KINDS[entry.kind], Name(MAIN, fold_ascii(entry.name)))
-        self.doubts[entry] = Unchecked(f"{entry.kind} {entry.name}", reason, key)
+        self.unchecked_entries[entry] = Unchecked(f"{entry.kind} {entry.name}", reason, key)
 
     def _write(self, subject: Located, head: re.Match[str]) -> None:
+        """Count an INSERT, UPDATE or DELETE, unless it is on the catalog and so declares things."""
         if not _DUMPED_ROW.fullmatch(head.string, head.end()):
             self.validator.add(subject, syntax_only=True)
         if _folded(head["name"]) not in _CATALOG_NAMES:
@@ -198,12 +234,13 @@ class _Replay:
             self._create(Located(subject.label, statement), creation)
 
     def _other(self, subject: Located) -> None:
+        """Follow the pragmas and transactions that bear on the schema, and count the rest."""
         cursor = Cursor(subject.statement.text)
         word = cursor.word()
         if word == "pragma":
             self.ignored["pragma"] += 1
             pragma = cursor.word()
-            has_no_effect = pragma == "foreign_keys" and self.history.in_transaction
+            has_no_effect = pragma == "foreign_keys" and self.objects.in_transaction
             if pragma in _RENAME_PRAGMAS and cursor.peek() and not has_no_effect:
                 self._pragmas[pragma] = subject.statement.text
         elif word in _TRANSACTION_WORDS:
@@ -213,31 +250,49 @@ class _Replay:
 
     def _transaction(self, word: str, cursor: Cursor) -> None:
         has_name = word in ("savepoint", "release") or "to" in cursor.words
-        savepoint = _folded(cursor.pairs[-1][1]) if has_name else None
+        savepoint = _folded(cursor.last_token()) if has_name else None
         if word in ("begin", "savepoint"):
-            self.history.begin(savepoint)
+            self.objects.begin(savepoint)
         elif word == "rollback":
-            self.history.rollback(savepoint)
+            self.objects.rollback(savepoint)
         else:
-            self.history.commit(savepoint)
+            self.objects.commit(savepoint)
 
 
 def _folded(token: str) -> str:
     return fold_ascii(unquote(token))
 
 
+def _size(entries: list[Entry]) -> int:
+    return sum(len(entry.sql) for entry in entries)
+
+
+def _blamed_view_or_trigger(message: str, entries: list[Entry]) -> Entry | None:
+    """Return the view or trigger that an error of ALTER TABLE names, if it names one."""
+    for entry in entries:
+        if message.startswith(f"error in {entry.kind} {entry.name}: "):
+            return entry if entry.kind in ("view", "trigger") else None
+    return None
+
+
 def _entry(head: re.Match[str]) -> Entry:
-    """Return the row that SQLite would store for a CREATE statement."""
+    """Return the row that SQLite would store for a CREATE statement.
+
+    It keeps the text from the name on, and writes the words before that in its own way.
+    """
     kind, name = head["kind"].lower(), unquote(head["name"])
-    words = f"{head['variety'] or ''} {kind}".lstrip().upper()
-    table = unquote(head["table"]) if head["table"] else name
     if kind == "trigger":
-        cursor = Cursor(head.string[head.end() :])
-        while cursor.word() not in ("on", ""):
-            pass
-        cursor.at += 2 * (cursor.peek(1) == ".")
-        table = cursor.name()
+        table = _trigger_table(head.string[head.end() :])
+    else:
+        table = unquote(head["table"]) if head["table"] else name
+    keywords = f"{head['variety'] or ''} {kind}".lstrip().upper()
+    sql = f"CREATE {keywords} {head.string[head.start('name') :]}"
     temporary = bool(head["temporary"]) or _folded(head["schema"] or "") == "temp"
-    return Entry(
-        kind, name, table, f"CREATE {words} {head.string[head.start('name') :]}", temporary
-    )
+    return Entry(kind, name, table, sql, temporary)
+
+
+def _trigger_table(body: str) -> str:
+    cursor = Cursor(body)
+    while cursor.word() not in ("on", ""):
+        pass
+    return cursor.table_name()

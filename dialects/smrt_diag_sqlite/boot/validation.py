@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from typing import NamedTuple
 
-from smrt_diag.errors import SourceError
+from smrt_diag.errors import ScriptError
 from smrt_diag.system.child_process import ChildError, ChildTimeoutError
 from smrt_diag.text.sql_tokens import Statement
 from smrt_diag_sqlite.boot.sandbox import Outcome, Sandbox
@@ -18,6 +18,8 @@ _SHOWN_TOKEN = 40
 
 
 class Located(NamedTuple):
+    """A statement, with the label of its script."""
+
     label: str
     statement: Statement
 
@@ -25,9 +27,10 @@ class Located(NamedTuple):
     def place(self) -> str:
         return f"{self.label}:{self.statement.line}"
 
-    def error(self, message: str, offset: int = 0) -> SourceError:
+    def error(self, message: str, offset: int = 0) -> ScriptError:
+        """Return the error for a fault at a character of the statement."""
         line, column = self.statement.position(offset)
-        return SourceError(f"{self.label}:{line}:{column}: {' '.join(message.split())}")
+        return ScriptError(self.label, line, column, " ".join(message.split()))
 
 
 class _Trial(NamedTuple):
@@ -45,32 +48,38 @@ class Validator:
         self._waiting = 0
 
     def add(self, subject: Located, table_sql: str = "", *, syntax_only: bool = False) -> None:
+        """Queue a statement, to be compiled after `table_sql` has run.
+
+        With `syntax_only`, any other complaint, such as a missing table, is no fault.
+        """
         self._jobs.setdefault(table_sql, []).append(_Trial(self._waiting, subject, syntax_only))
         self._waiting += 1
         if self._waiting >= _BATCH:
             self.flush()
 
     def flush(self) -> None:
-        """Raise `SourceError` for the first statement so far that SQLite refuses."""
+        """Raise `ScriptError` for the first statement so far that SQLite refuses."""
         jobs, self._jobs, self._waiting = self._jobs, {}, 0
         if not jobs:
             return
-        trials = list(jobs.values())
         scripts = [
-            [first, *(_compile_only(trial.subject.statement.text) for trial in job)]
-            for first, job in jobs.items()
+            [table_sql, *(_compile_only(trial.subject.statement.text) for trial in trials)]
+            for table_sql, trials in jobs.items()
         ]
-        failures = [
-            (trial, outcome)
-            for job, outcomes in zip(trials, self.run(trials[0][0].subject, scripts), strict=True)
-            for trial, outcome in zip(job, outcomes[1:], strict=True)
-            if isinstance(outcome, str)
-        ]
+        earliest = next(iter(jobs.values()))[0]
+        failures = []
+        for trials, outcomes in zip(
+            jobs.values(), self.run(earliest.subject, scripts), strict=True
+        ):
+            for trial, outcome in zip(trials, outcomes[1:], strict=True):
+                if isinstance(outcome, str):
+                    failures.append((trial, outcome))
         for trial, message in sorted(failures):
-            if not trial.syntax_only or message == _INCOMPLETE or _AT_TOKEN.fullmatch(message):
+            if not trial.syntax_only or _is_syntax_error(message):
                 raise self.refusal(trial.subject, message)
 
     def run(self, subject: Located, jobs: list[list[str]]) -> list[list[Outcome]]:
+        """Run jobs in the sandbox. If it fails as a whole, raise `ScriptError` at `subject`."""
         try:
             return self._sandbox.run(jobs)
         except ChildTimeoutError:
@@ -79,7 +88,8 @@ class Validator:
             message = f"the process that tries the statements from here on {error}"
         raise subject.error(message)
 
-    def refusal(self, subject: Located, message: str) -> SourceError:
+    def refusal(self, subject: Located, message: str) -> ScriptError:
+        """Put SQLite's message about a statement into our words, at its place in the script."""
         text = subject.statement.text
         if message == OUT_OF_MEMORY:
             return subject.error(f"the statement needs more than the limit of {MEMORY_MIB} MiB")
@@ -88,9 +98,10 @@ class Validator:
         found = _AT_TOKEN.fullmatch(message)
         if not found:
             return subject.error(message)
-        token = found[1] or found[2]
+        near, unrecognized = found.groups()
+        token = near or unrecognized
         offset = self._offset_of(subject, token, message)
-        if found[2] and token[0] in "'\"`[":
+        if unrecognized and token[0] in "'\"`[":
             return subject.error(f"syntax error: this {token[0]} is never closed", offset)
         if "\xa0" in token and token[0] != "'":
             return subject.error("syntax error: a no-break space stands in for a space", offset)
@@ -99,7 +110,10 @@ class Validator:
         return subject.error(f"syntax error near {shown}", offset)
 
     def _offset_of(self, subject: Located, token: str, message: str) -> int:
-        """SQLite names the token but not its place: find the shortest text that fails alike."""
+        """Return where in the statement the token is that SQLite complains of.
+
+        SQLite names the token but not its place, so this finds the shortest text that fails alike.
+        """
         text = subject.statement.text
         starts = [start for start, _ in LEXER.token_spans(text) if text.startswith(token, start)]
 
@@ -110,5 +124,11 @@ class Validator:
         return starts[first] if first < len(starts) else 0
 
 
+def _is_syntax_error(message: str) -> bool:
+    return message == _INCOMPLETE or bool(_AT_TOKEN.fullmatch(message))
+
+
 def _compile_only(sql: str) -> str:
-    return sql if sql[:7].lower() == "explain" else f"EXPLAIN QUERY PLAN {sql}"
+    """Return a statement that has SQLite compile this one without running it."""
+    is_explain = sql[: len("explain")].lower() == "explain"
+    return sql if is_explain else f"EXPLAIN QUERY PLAN {sql}"

@@ -1,0 +1,1 @@
+"""Reading the text in `sqlite_master` into the schema model, for both sides alike."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from smrt_diag.model import (
     TRIGGER,
     VIEW,
+    ForeignKey,
     Name,
     ObjectKey,
     Schema,
@@ -30,25 +31,28 @@ class StoredSchema(Schema):
     """A schema that remembers its text, so that the same text need not be read again."""
 
     entries: frozenset[Entry] = frozenset()
+    # By a table's entry and those of its indexes. These hold nothing from any other table.
     tables_by_text: dict[frozenset[Entry], Table] = field(default_factory=dict)
 
 
 def build_schema(entries: list[Entry], known: Schema | None = None) -> StoredSchema:
-    """A table whose text and indexes are as in `known` is the very same object."""
+    """Turn a catalog's entries into a schema.
+
+    `known` only saves work: a table that would come out as it is there is the very same object.
+    """
     schema = StoredSchema(MAIN, entries=frozenset(entries))
-    shared = known.tables_by_text if isinstance(known, StoredSchema) else {}
+    already_read = known.tables_by_text if isinstance(known, StoredSchema) else {}
     indexes = defaultdict(list)
     for entry in entries:
         if entry.kind == "index":
             indexes[fold_ascii(entry.table)].append(entry)
-    reader, new_tables = TableReader(), []
+    reader = TableReader()
     for name, entry in user_tables(entries).items():
         text = frozenset((entry, *indexes[name]))
-        if (table := shared.get(text)) is None:
-            new_tables.append(table := reader.read(entry, indexes[name]))
-        schema.tables[Name(MAIN, name)] = schema.tables_by_text[text] = table
-    for table in new_tables:
-        _fill_in_target_columns(table, schema)
+        table = already_read.get(text) or reader.read(entry, indexes[name])
+        schema.tables_by_text[text] = table
+        schema.tables[Name(MAIN, name)] = table
+    _fill_in_target_columns(schema, known.tables if known else {})
     for kind, read in ((VIEW, _view), (TRIGGER, _trigger)):
         for entry in entries:
             if entry.kind == kind:
@@ -63,13 +67,25 @@ def user_tables(entries: Iterable[Entry]) -> dict[str, Entry]:
     return {name: e for name, e in tables.items() if e.is_virtual or not is_shadow(name, modules)}
 
 
-def _fill_in_target_columns(table: Table, schema: Schema) -> None:
-    for position, key in enumerate(table.foreign_keys):
-        if not key.target_columns:
-            parent = schema.tables.get(Name(MAIN, fold_ascii(key.target.name)))
-            if index := parent and primary_key(parent):
-                columns = tuple(part.column or "" for part in index.keys)
-                table.foreign_keys[position] = replace(key, target_columns=columns)
+def _fill_in_target_columns(schema: Schema, known: dict[Name, Table]) -> None:
+    """Give each foreign key that names no columns those of its parent's primary key.
+
+    Its table is copied for that, since another schema may share it and have another parent.
+    """
+    for name, table in schema.tables.items():
+        if all(key.target_columns for key in table.foreign_keys):
+            continue
+        keys = [_with_target_columns(key, schema) for key in table.foreign_keys]
+        filled = replace(table, foreign_keys=keys)
+        schema.tables[name] = known[name] if known.get(name) == filled else filled
+
+
+def _with_target_columns(key: ForeignKey, schema: Schema) -> ForeignKey:
+    parent = schema.tables.get(Name(MAIN, fold_ascii(key.target.name)))
+    parent_key = primary_key(parent) if parent else None
+    if key.target_columns or parent_key is None:
+        return key
+    return replace(key, target_columns=tuple(part.column or "" for part in parent_key.keys))
 
 
 def _view(entry: Entry) -> SchemaObject:
@@ -79,6 +95,7 @@ def _view(entry: Entry) -> SchemaObject:
 
 
 def _trigger(entry: Entry) -> SchemaObject:
+    """Read a trigger into its event, in one spelling, and its action as written."""
     cursor = Cursor(entry.body)
     timing = "instead of" if cursor.take("instead", "of") else "before"
     if cursor.peek() in ("before", "after"):
@@ -87,7 +104,8 @@ def _trigger(entry: Entry) -> SchemaObject:
     columns = set()
     while cursor.take("of") or cursor.take(","):
         columns.add(fold_ascii(cursor.name()))
-    cursor.at += 4 if cursor.peek(2) == "." else 2  # ON and the table
+    cursor.take("on")
+    cursor.table_name()
     cursor.take("for", "each", "row")
     if columns:
         event += f" OF {', '.join(sorted(columns))}"

@@ -37,6 +37,7 @@ class TableReader:
         self._index_body = cache(read_index_body)
 
     def read(self, entry: Entry, indexes: Iterable[Entry]) -> Table:
+        """Return the table that a catalog entry and those of its indexes define."""
         table = Table(Name(MAIN, entry.name), sql=entry.sql)
         body = entry.body
         if entry.is_virtual:
@@ -60,13 +61,13 @@ class TableReader:
                 _add_key(table, index, item)
         for stored in sorted(indexes):
             keys, where = self._index_body(stored.body)
-            unique = stored.sql.startswith("CREATE UNIQUE")
-            table.indexes.append(Index(stored.name, _resolved(keys, table), unique, where=where))
+            keys = _without_implied_collations(keys, table)
+            table.indexes.append(Index(stored.name, keys, stored.is_unique_index, where=where))
         return table
 
 
 def _distinct(rules: list[Rule], identity: Callable[[Rule], object]) -> list[Rule]:
-    """Rebuilding a table from its reflection, as Alembic does, can state a constraint twice."""
+    """Keep one of each rule. Rebuilding a table, as Alembic does, can state one twice."""
     return list({identity(rule): rule for rule in rules}.values()) if len(rules) > 1 else rules
 
 
@@ -89,27 +90,31 @@ def affinity(name: str, *, strict: bool = False) -> str:
     return "REAL" if any(part in name for part in ("REAL", "FLOA", "DOUB")) else "NUMERIC"
 
 
-def _resolved(keys: tuple[IndexKey, ...], table: Table) -> tuple[IndexKey, ...]:
+def _without_implied_collations(keys: tuple[IndexKey, ...], table: Table) -> tuple[IndexKey, ...]:
     """Leave out a collation that the key would have anyway."""
-    resolved = []
-    for key in keys:
-        if key.options:
-            column = table.columns.get(fold_ascii(key.column or ""))
-            own = f"COLLATE {(column and column.collation) or BINARY} "
-            if (column or "collate" not in str(key.expression).lower()) and (
-                f"{key.options} ".startswith(own)
-            ):
-                key = key._replace(options=key.options[len(own) :])
-        resolved.append(key)
-    return tuple(resolved)
+    return tuple(_without_implied_collation(key, table) if key.options else key for key in keys)
+
+
+def _without_implied_collation(key: IndexKey, table: Table) -> IndexKey:
+    column = table.columns.get(fold_ascii(key.column or ""))
+    if column is None and "collate" in str(key.expression).lower():
+        return key  # the expression's own collation is not worked out
+    collation = column.collation if column and column.collation else BINARY
+    implied = f"COLLATE {collation} "
+    if f"{key.options} ".startswith(implied):
+        return key._replace(options=key.options[len(implied) :])
+    return key
 
 
 def _add_key(table: Table, declared: Index, item: Item) -> None:
-    index = replace(declared, keys=_resolved(declared.keys, table))
+    """Add the index of a PRIMARY KEY or UNIQUE constraint, which `item` declares."""
+    index = replace(declared, keys=_without_implied_collations(declared.keys, table))
     if index.constraint is KeyKind.PRIMARY:
         _apply_primary_key(table, index, item)
     # SQLite keeps one index for constraints that differ only in order.
-    twin = next((other for other in table.indexes if _identity(other) == _identity(index)), None)
+    twin = next(
+        (other for other in table.indexes if _unordered_keys(other) == _unordered_keys(index)), None
+    )
     if twin is None:
         table.indexes.append(index)
     elif index.constraint is KeyKind.PRIMARY:
@@ -119,26 +124,34 @@ def _add_key(table: Table, declared: Index, item: Item) -> None:
         twin.on_conflict = twin.on_conflict or index.on_conflict
 
 
-def _identity(index: Index) -> list[tuple[str, str]]:
+def _unordered_keys(index: Index) -> list[tuple[str, str]]:
+    """Return each key's column and collation, without its direction."""
     return [
         (fold_ascii(k.column or ""), k.options.removesuffix("DESC").strip()) for k in index.keys
     ]
 
 
 def _apply_primary_key(table: Table, index: Index, item: Item) -> None:
-    names = [fold_ascii(key.column or "") for key in index.keys]
-    for name in table.columns.keys() & names:
+    """Give the key's columns what SQLite implies for them."""
+    if _is_rowid_alias(table, index, item):
+        name = fold_ascii(index.keys[0].column or "")
         column = table.columns[name]
-        # "INTEGER PRIMARY KEY DESC" on the column is no alias, for the sake of old files.
-        quirk = item.column and index.keys[0].options
-        if column.type == "INTEGER" and len(names) == 1 and not quirk and _has_rowid(table):
-            kind = NumberingKind.AUTOINCREMENT if item.autoincrement else NumberingKind.ROWID
-            # It takes the next number in place of NULL, whatever its default and NOT NULL say.
-            table.columns[name] = Column(column.name, column.type, True, numbering=Numbering(kind))
-            index.keys = (IndexKey(column.name),)
-        elif table.traits:  # either option makes the key's columns NOT NULL
-            table.columns[name] = replace(column, not_null=True)
+        kind = NumberingKind.AUTOINCREMENT if item.autoincrement else NumberingKind.ROWID
+        # It takes the next number in place of NULL, whatever its default and NOT NULL say.
+        table.columns[name] = Column(column.name, column.type, True, numbering=Numbering(kind))
+        index.keys = (IndexKey(column.name),)
+    elif STRICT in table.traits or WITHOUT_ROWID in table.traits:
+        names = [fold_ascii(key.column or "") for key in index.keys]
+        for name in table.columns.keys() & names:
+            table.columns[name] = replace(table.columns[name], not_null=True)
 
 
-def _has_rowid(table: Table) -> bool:
-    return WITHOUT_ROWID not in table.traits
+def _is_rowid_alias(table: Table, index: Index, item: Item) -> bool:
+    """Say whether a primary key is one INTEGER column that stands for the rowid."""
+    if len(index.keys) != 1 or WITHOUT_ROWID in table.traits:
+        return False
+    [key] = index.keys
+    if item.column and key.options:  # "PRIMARY KEY DESC" on the column is none, for old files' sake
+        return False
+    column = table.columns.get(fold_ascii(key.column or ""))
+    return column is not None and column.type == "INTEGER"

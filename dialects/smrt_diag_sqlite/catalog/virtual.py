@@ -17,7 +17,14 @@ _SHADOW_SUFFIXES = {
     "vss0": "data|index",
     "vec0": r"info|chunks|rowids|auxiliary|(?:vector_chunks|metadatachunks|metadatatext)\d+",
 }
+_KNOWN_MODULES = (*_SHADOW_SUFFIXES, "fts5vocab", "fts4aux")
 _FULL_TEXT = ("fts3", "fts4", "fts5")
+_FTS5_DEFAULTS = {
+    "tokenize": "unicode61",
+    "detail": "full",
+    "columnsize": "1",
+    "content_rowid": "rowid",
+}
 
 
 class Module:
@@ -39,11 +46,12 @@ class Module:
 
     @classmethod
     def of(cls, entry: Entry) -> "Module":
+        """Return the module of a virtual table, whose body starts with USING."""
         return cls(Cursor(entry.body).text(1))
 
     def meaning(self) -> object:
         """Return a value that is equal for equal tables. An unknown module gets no leeway."""
-        if self.name not in (*_SHADOW_SUFFIXES, "fts5vocab", "fts4aux"):
+        if self.name not in _KNOWN_MODULES:
             return self.name, self.columns, self.options
         columns = [[fold_ascii(unquote(token)) for token in tokens] for tokens in self.columns]
         if self.name in ("fts3", "fts4"):  # these ignore all that follows a column's name
@@ -56,31 +64,30 @@ class Module:
         return self.name, columns, options
 
     def keeps_data_in(self, suffix: str) -> bool:
+        """Say whether the module makes a table named `<its own>_<suffix>`."""
         if suffix == "content" and "content" in self.options:  # the user's own table
             return False
-        return bool(compile_pattern(_SHADOW_SUFFIXES.get(self.name, "(?!)")).fullmatch(suffix))
-
-
-_FTS5_DEFAULTS = {
-    "tokenize": "unicode61",
-    "detail": "full",
-    "columnsize": "1",
-    "content_rowid": "rowid",
-}
+        suffixes = _SHADOW_SUFFIXES.get(self.name)
+        return suffixes is not None and bool(compile_pattern(suffixes).fullmatch(suffix))
 
 
 def _option_words(key: str, value: str) -> str:
+    """Return a full-text option's value in one spelling."""
     if key == "prefix":
         return " ".join(sorted(value.replace(",", " ").split()))
     if key == "tokenize":  # its arguments can be characters, whose case matters
         name, *arguments = map(unquote, LEXER.tokens(value) or [""])
-        return " ".join((fold_ascii(name), *(a if a.isalnum() else repr(a) for a in arguments)))
+        words = [word if word.isalnum() else repr(word) for word in arguments]
+        return " ".join([fold_ascii(name), *words])
     return fold_ascii(value)
 
 
 def is_shadow(name: str, modules: dict[str, Module]) -> bool:
     """Say whether a folded name is a shadow table of one of the virtual tables in `modules`."""
-    return any(
-        mark == "_" and name[:at] in modules and modules[name[:at]].keeps_data_in(name[at + 1 :])
-        for at, mark in enumerate(name if modules else "")
-    )
+    if not modules:
+        return False
+    for at, character in enumerate(name):  # both the table's name and the suffix may hold a "_"
+        module = modules.get(name[:at]) if character == "_" else None
+        if module and module.keeps_data_in(name[at + 1 :]):
+            return True
+    return False

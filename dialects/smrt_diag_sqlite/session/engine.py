@@ -29,7 +29,11 @@ def run_limited(
     seconds: float,
     watch: Callable[[], None] = lambda: None,
 ) -> Rows:
-    """Return a statement's rows. A progress handler would never fire in a bare `count(*)`."""
+    """Return a statement's rows, or raise `ReadError` at the time limit.
+
+    `watch` is called while it runs, and may stop it by raising. It is interrupted from another
+    thread, since a progress handler would never fire in a bare `count(*)`.
+    """
 
     def fetch() -> Rows:
         return connection.execute(sql, parameters).fetchall()
@@ -52,6 +56,7 @@ def locked_error(file_name: str) -> ReadError:
 
 
 def read_error(error: sqlite3.Error | UnicodeError, file_name: str) -> ReadError:
+    """Put a driver's error into our words, with the reason that callers go by."""
     name = error_name(error)
     if name.startswith(("BUSY", "LOCKED", "PROTOCOL")):
         return locked_error(file_name)

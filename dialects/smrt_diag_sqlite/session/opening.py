@@ -17,11 +17,6 @@ from smrt_diag.dialect import Limits
 from smrt_diag.errors import ConnectError, ReadError
 from smrt_diag.system import file_process
 from smrt_diag.system.database_files import FileState, file_state, in_child, private_copy, sidecar
-from smrt_diag_sqlite.catalog.large_schemas import (
-    COUNT_OBJECTS,
-    count_without_parsing,
-    load_in_pieces,
-)
 from smrt_diag_sqlite.session.engine import (
     connect,
     error_name,
@@ -29,9 +24,20 @@ from smrt_diag_sqlite.session.engine import (
     read_error,
     run_limited,
 )
+from smrt_diag_sqlite.session.large_schemas import (
+    COUNT_OBJECTS,
+    count_without_parsing,
+    load_in_pieces,
+)
 
 _MAGIC = b"SQLite format 3\0"
-_WAL_FORMAT = b"\2"  # byte 19 of the header
+# This byte of the header is the format that readers must know, which is 2 in WAL mode.
+_READ_VERSION_BYTE = 19
+_WAL_VERSION = 2
+# The bytes that SQLite locks. A writer that waits for readers to leave holds the first one.
+_PENDING_BYTE = 0x40000000
+_SHARED_BYTES = 0x40000002
+_SHARED_LENGTH = 510
 _SIDECAR_SECONDS = 0.05  # an app that is opening the file makes -wal first and -shm next
 _START_SECONDS = 5
 # SQLite loads a schema in quadratic time. Past this many objects it loads the catalog in pieces,
@@ -54,8 +60,9 @@ class Handle:
             self.close = self._resources.pop_all().close
 
     def has_waiting_writer(self) -> bool:
-        test = file_process.sqlite_writer_waits
-        with in_child(test, self._path, seconds=_START_SECONDS) as [waits]:
+        """Say whether the app is waiting for our read to end, so that it can commit."""
+        test = file_process.is_byte_locked
+        with in_child(test, self._path, str(_PENDING_BYTE), seconds=_START_SECONDS) as [waits]:
             return bool(waits)
 
     def _open_or_explain(self) -> sqlite3.Connection:
@@ -71,19 +78,22 @@ class Handle:
         raise ConnectError(cause, reason=failure.reason if known else None)
 
     def _open(self) -> sqlite3.Connection:
-        path, header = self._path, self._hold()
+        """Connect in the way that the table at the top gives for this file."""
+        path = self._path
+        header = self._hold()
         state = file_state(path)
         wal, shm, journal = (sidecar(path, suffix) for suffix in ("-wal", "-shm", "-journal"))
         has_wal = wal.exists()
-        is_wal = has_wal or header[19:20] == _WAL_FORMAT
+        is_wal = has_wal or header.startswith(bytes([_WAL_VERSION]), _READ_VERSION_BYTE)
+        is_idle_wal = is_wal and not has_wal and not journal.exists()
         # Beside an empty file, even `mode=ro` deletes a leftover WAL.
-        if not header or (is_wal and not has_wal and not journal.exists()):
+        if not header or is_idle_wal:
             try:
                 connection = self._connect(path, "mode=ro&immutable=1")
             except sqlite3.DatabaseError:
                 if file_state(path) == state:
                     raise
-                return self._open()
+                return self._open()  # the app wrote meanwhile, so the file is not damaged
             self.frozen = state
             return connection
         if is_wal and not shm.exists():
@@ -112,7 +122,12 @@ class Handle:
         removes the sidecars just before `mode=ro` would create them again as ours.
         """
         path, wait = self._path, self._limits.lock
-        holding = in_child(file_process.hold_sqlite, path, str(wait), seconds=wait + _START_SECONDS)
+        arguments = map(
+            str, (_SHARED_BYTES, _SHARED_LENGTH, wait, _READ_VERSION_BYTE, _WAL_VERSION)
+        )
+        holding = in_child(
+            file_process.hold_shared, path, *arguments, seconds=wait + _START_SECONDS
+        )
         is_locked, *start = self._resources.enter_context(holding)
         header = bytes(start)
         if header and not header.startswith(_MAGIC):
@@ -122,6 +137,7 @@ class Handle:
         return header
 
     def _connect(self, path: Path, options: str) -> sqlite3.Connection:
+        """Connect with these URI options, and load the schema, so that damage shows now."""
         connection = connect(f"{path.as_uri()}?{options}", self._limits.lock)
         self._resources.callback(connection.close)
         connection.execute("PRAGMA query_only = ON")

@@ -50,6 +50,7 @@ class SqliteSession(Session):
         return build_schema(self.read_entries())
 
     def read_entries(self) -> list[Entry]:
+        """Return the catalog's rows, without those of SQLite's own objects."""
         try:
             return [Entry(*row) for row in self.fetch_within(max(self.limits), ENTRIES)]
         finally:
@@ -74,6 +75,7 @@ class SqliteSession(Session):
         return self.fetch_within(self.limits.statement, select, parameters)
 
     def fetch_within(self, seconds: float, select: str, parameters: Sequence[object] = ()) -> Rows:
+        """As `fetch`, with a time limit of its own. It starts over if the file changes under it."""
         if self.handle.catalog_only and select != ENTRIES:
             self._reopen(catalog_suffices=False)
         for _ in range(_ATTEMPTS):
@@ -82,7 +84,7 @@ class SqliteSession(Session):
                 outcome = self._run(select, parameters, seconds)
             except (sqlite3.Error, UnicodeError) as error:
                 outcome = read_error(error, self.path.name)
-            if self.handle.frozen in (None, file_state(self.path)):
+            if self._can_trust_read():
                 if isinstance(outcome, ReadError):
                     raise outcome
                 return outcome
@@ -101,8 +103,13 @@ class SqliteSession(Session):
         return sql
 
     def let_writers_in(self) -> None:
+        """End the transaction if it keeps the app from committing. The next read starts another."""
         if self.handle.blocks_writers:
             self.handle.connection.rollback()
+
+    def _can_trust_read(self) -> bool:
+        """A file that is read as immutable takes no locks, so it must not have changed."""
+        return self.handle.frozen is None or self.handle.frozen == file_state(self.path)
 
     def _reopen(self, *, catalog_suffices: bool) -> None:
         stale = self.handle
@@ -110,7 +117,8 @@ class SqliteSession(Session):
             self.handle = Handle(self.path, self.limits, catalog_suffices=catalog_suffices)
         except ConnectError as error:
             raise ReadError(str(error), "connection-lost") from None
-        self.is_snapshot |= self.handle.is_copy
+        if self.handle.is_copy:
+            self.is_snapshot = True
         stale.close()
 
     def _run(self, select: str, parameters: Sequence[object], seconds: float) -> Rows:
@@ -128,6 +136,7 @@ class SqliteSession(Session):
         return self.handle.blocks_writers and time.monotonic() - self._began > self.limits.lock
 
     def _give_way(self) -> None:
+        """Stop the running statement if it has kept a writer waiting past the lock limit."""
         if self._has_held_too_long() and self.handle.has_waiting_writer():
             raise ReadError(
                 "stopped a long read so that a waiting writer could commit; "
@@ -137,9 +146,13 @@ class SqliteSession(Session):
 
 
 def _unqualified(expression: str) -> str | None:
-    """Spell an expression without table names, so that a missing column is no string."""
+    """Return an expression without table names, or None if it could be more than an expression.
+
+    Names in double quotes get backticks, so that a missing column is not taken for a string.
+    """
     cursor = Cursor(expression)
-    if _NOT_IN_EXPRESSIONS.intersection(unquote(w) for w in cursor.words if w[0] != "'"):
+    outside_strings = {unquote(word) for word in cursor.words if not word.startswith("'")}
+    if outside_strings & _NOT_IN_EXPRESSIONS:
         return None
     tokens = []
     while token := cursor.token():

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from smrt_diag.model import Name, ObjectKey, Schema, SchemaObject
 from smrt_diag.text.sql_tokens import fold_ascii, unquote
-from smrt_diag_sqlite.boot.history import History, creation_sql, names_in
+from smrt_diag_sqlite.boot.declared_objects import DeclaredObjects, creation_sql, names_in
 from smrt_diag_sqlite.boot.sandbox import Outcome
 from smrt_diag_sqlite.catalog.schema import EVENT, StoredSchema
 from smrt_diag_sqlite.settle.expressions import meaning
@@ -30,11 +30,14 @@ _TABLE_FUNCTION = re.compile(r"\W?(jsonb?_each|jsonb?_tree|pragma_\w+|generate_s
 
 
 class Program(NamedTuple):
-    steps: list[list[object]]
-    columns: list[tuple[str, str]]
+    """What SQLite compiles a view or trigger to."""
+
+    steps: list[list[object]]  # each an opcode and its operands
+    columns: list[tuple[str, str]]  # a view's names and types
 
     @property
     def strings(self) -> set[object]:
+        """The string constants in it, which are the fourth operand of these opcodes."""
         return {step[4] for step in self.steps if step[0] in ("String8", "Halt")}
 
 
@@ -43,31 +46,40 @@ class Compiler:
 
     def __init__(self, declared: Schema) -> None:
         self._declared = declared
-        self._history = History()
-        for entry in declared.entries if isinstance(declared, StoredSchema) else ():
+        self._objects = DeclaredObjects()
+        entries = declared.entries if isinstance(declared, StoredSchema) else frozenset()
+        for entry in entries:
             # Without a plain index, both sides get the simplest plan.
-            if entry.kind in ("table", "view") or entry.sql.startswith("CREATE UNIQUE"):
-                self._history.add(entry)
+            if entry.kind in ("table", "view") or entry.is_unique_index:
+                self._objects.add(entry)
 
     def job(self, key: ObjectKey, text: str) -> list[str]:
-        """Return statements whose outcomes `program` can read."""
+        """Return statements that compile `text` as the body of a declared view or trigger.
+
+        `program` reads their outcomes.
+        """
         subject = self._declared.objects[key]
-        names = names_in(text) | ({fold_ascii(subject.table.name)} if subject.table else set())
-        if subject.table:
-            names = {part for name in names for part in self._history.parts(name)}
-        setup = map(creation_sql, self._history.closure(names, resolvable=True))
-        if subject.table:
+        names = names_in(text)
+        if subject.table:  # a trigger writes, so the unique indexes count too
+            names.add(fold_ascii(subject.table.name))
+            names = {part for name in names for part in self._objects.parts(name)}
             event, firing = self._event(subject, subject.table)
             creation = f"CREATE TRIGGER {_SUBJECT} {event} {text}"
         else:
+            keyword = "" if text.startswith("(") else "AS"  # a list of columns brings its own AS
+            creation = f"CREATE VIEW {_SUBJECT} {keyword} {text}"
             firing = f"SELECT * FROM {_SUBJECT}"
-            creation = f"CREATE VIEW {_SUBJECT} {'' if text.startswith('(') else 'AS'} {text}"
+        setup = map(creation_sql, self._objects.with_dependencies(names, resolvable=True))
         return [*setup, creation, f"EXPLAIN {firing}", f"PRAGMA table_info({_SUBJECT})"]
 
-    def unlisted(self, text: str) -> list[object]:
-        """Return what must be alike in two texts before equal programs prove anything."""
+    def lists_every_difference(self, first: str, second: str) -> bool:
+        """Say whether equal programs would prove that two texts do the same."""
+        return self._unlisted(first) == self._unlisted(second)
+
+    def _unlisted(self, text: str) -> list[object]:
+        """Return all in a text that can matter although a listing does not show it."""
         words = LEXER.tokens(fold_ascii(text))
-        relations = {name for name in map(unquote, words) if self._history.named(name)}
+        relations = {name for name in map(unquote, words) if self._objects.named(name)}
         return [relations, _assigned(words), *_unlisted_words(words)]
 
     def _event(self, trigger: SchemaObject, owner: Name) -> tuple[str, str]:
@@ -76,8 +88,9 @@ class Compiler:
         timing = "INSTEAD OF" if cursor.take("instead", "of") else cursor.word()
         verb = cursor.word()
         table = self._declared.tables.get(Name(MAIN, fold_ascii(owner.name)))
-        plain = (c.name for c in table.columns.values() if not c.generated) if table else iter(())
-        column = quote_name(next(plain, "rowid"))
+        columns = list(table.columns.values()) if table else []
+        writable = [column.name for column in columns if not column.generated]
+        column = quote_name(writable[0] if writable else "rowid")
         firing = {
             "insert": f"INSERT INTO {target} DEFAULT VALUES",
             "update": f"UPDATE {target} SET {column} = NULL",
@@ -96,6 +109,7 @@ def _assigned(words: list[str]) -> set[str]:
 
 
 def _unlisted_words(words: list[str]) -> Iterator[str]:
+    """Yield, in order, the words whose effect a listing may not show."""
     for previous, word in zip(["", *words], words, strict=False):
         if word in _UNLISTED or word.startswith("x'") or _TABLE_FUNCTION.fullmatch(word):
             yield word
@@ -106,13 +120,14 @@ def _unlisted_words(words: list[str]) -> Iterator[str]:
 
 
 def program(outcomes: list[Outcome]) -> Program | None:
-    """Return None if the object did not compile."""
+    """Read the outcomes of a `Compiler.job`. Return None if the object did not compile."""
     creation, listing, columns = outcomes[-3:]
     if isinstance(creation, str) or isinstance(listing, str) or isinstance(columns, str):
         return None
-    steps = [
-        row[1:5] if str(row[5]).startswith("vtab:") else row[1:7]
-        for row in listing
-        if row[1] not in _BOOKKEEPING
-    ]
-    return Program(steps, [(fold_ascii(row[1]), row[2]) for row in columns])
+    steps = []
+    for _address, opcode, p1, p2, p3, p4, p5, *_ in listing:
+        if str(p4).startswith("vtab:"):  # an address in memory
+            steps.append([opcode, p1, p2, p3])
+        elif opcode not in _BOOKKEEPING:
+            steps.append([opcode, p1, p2, p3, p4, p5])
+    return Program(steps, [(fold_ascii(name), type_) for _, name, type_, *_ in columns])

@@ -24,7 +24,6 @@ from smrt_diag_sqlite.boot.sandbox import Sandbox
 from smrt_diag_sqlite.catalog.schema import ACTION, DEFINITION
 from smrt_diag_sqlite.catalog.tables import MODULE, STRICT, affinity
 from smrt_diag_sqlite.catalog.virtual import Module
-from smrt_diag_sqlite.session.engine import connect
 from smrt_diag_sqlite.settle.expressions import Comparing, is_literal, meaning
 from smrt_diag_sqlite.settle.programs import Compiler, program
 from smrt_diag_sqlite.syntax.lexer import LEXER
@@ -37,19 +36,25 @@ _TOO_SLOW = Undecided("the texts differ and did not compile in the time limit; r
 def settle(
     questions: Sequence[Question], declared: Schema, live: Schema, limits: Limits
 ) -> list[Verdict]:
+    """Return a verdict for each question, in order. The live database is not touched."""
     questions = list(map(_with_like_line_ends, questions))
     texts = _TextJudge(declared, live)
     verdicts = {question: texts.verdict(question) for question in questions}
-    # Only SQLite knows whether a word in double quotes is a name or a string in a query.
     doubtful = {
         question: verdict
         for question, verdict in verdicts.items()
-        if question.aspect in (DEFINITION, ACTION)
-        and (verdict is not SAME or '"' in question.declared + question.live)
+        if _needs_compiling(question, verdict)
     }
     if doubtful:
         verdicts |= _by_program(doubtful, declared, limits)
     return [verdicts[question] for question in questions]
+
+
+def _needs_compiling(question: Question, verdict_by_text: Verdict) -> bool:
+    if question.aspect not in (DEFINITION, ACTION):
+        return False
+    # Only SQLite knows whether a word in double quotes is a name or a string in a query.
+    return verdict_by_text is not SAME or '"' in question.declared + question.live
 
 
 def _with_like_line_ends(question: Question) -> Question:
@@ -60,6 +65,8 @@ def _with_like_line_ends(question: Question) -> Question:
 
 
 class _TextJudge:
+    """Answers questions from the two texts and their table's columns, without compiling."""
+
     def __init__(self, declared: Schema, live: Schema) -> None:
         self._schemas = declared, live
         self._columns = cache(self._comparing)
@@ -77,11 +84,11 @@ class _TextJudge:
             columns = self._columns(owner)
             return meaning(ours, columns) == meaning(theirs, columns)
         if aspect is Aspect.DEFAULT and isinstance(owner, Name):
-            a, b = meaning(ours, {}), meaning(theirs, {})
-            if a != b and is_literal(a) and is_literal(b):
+            first, second = meaning(ours, {}), meaning(theirs, {})
+            if first != second and is_literal(first) and is_literal(second):
                 column = self._columns(owner)[part]
-                return self._same_when_stored(str(a), str(b), column.affinity)
-            return a == b
+                return self._same_when_stored(str(first), str(second), column.affinity)
+            return first == second
         if aspect in (DEFINITION, ACTION):
             return meaning(ours) == meaning(theirs)
         if aspect == MODULE and ours and theirs:
@@ -89,16 +96,19 @@ class _TextJudge:
         return False  # types, collations, key options and events are read into one spelling
 
     def _comparing(self, key: Name) -> dict[str, Comparing]:
-        return {
-            name: Comparing(affinity(c.type, strict=STRICT in table.traits), c.collation)
-            for table in (schema.tables[key] for schema in self._schemas)
-            for name, c in table.columns.items()
-        }
+        """Return the columns that a table has on either side. The live ones prevail."""
+        columns = {}
+        for schema in self._schemas:
+            table = schema.tables[key]
+            for name, column in table.columns.items():
+                column_affinity = affinity(column.type, strict=STRICT in table.traits)
+                columns[name] = Comparing(column_affinity, column.collation)
+        return columns
 
 
 def _same_when_stored(first: str, second: str, column_affinity: str) -> bool:
     """Say whether two literals become the same value in a column."""
-    with closing(connect(":memory:")) as scratch:
+    with closing(sqlite3.connect(":memory:")) as scratch:
         scratch.execute(f"CREATE TABLE t (a {column_affinity}, b {column_affinity})")
         try:
             scratch.execute(f"INSERT INTO t VALUES ({first}, {second})")
@@ -110,6 +120,7 @@ def _same_when_stored(first: str, second: str, column_affinity: str) -> bool:
 def _by_program(
     by_text: dict[Question, Verdict], declared: Schema, limits: Limits
 ) -> dict[Question, Verdict]:
+    """Return the verdicts on views and triggers, corrected where their programs prove more."""
     compiler = Compiler(declared)
     jobs = [
         compiler.job(question.owner, text)
@@ -126,12 +137,10 @@ def _by_program(
     for question, ours, theirs in zip(by_text, programs[::2], programs[1::2], strict=True):
         if ours is None or theirs is None:
             continue
-        if ours == theirs and (
-            compiler.unlisted(question.declared) == compiler.unlisted(question.live)
-        ):
+        if ours == theirs and compiler.lists_every_difference(question.declared, question.live):
             verdicts[question] = SAME
         elif (ours.strings ^ theirs.strings) & _double_quoted(question):
-            verdicts[question] = DIFFERENT
+            verdicts[question] = DIFFERENT  # a quoted word is a string on one side only
     return verdicts
 
 

@@ -1,0 +1,1 @@
+"""SQLite's SQL: its tokens, the clauses of a table, and expressions as trees."""

@@ -34,9 +34,8 @@ CLOCK_WORDS = ("current_date", "current_time", "current_timestamp")
 _WORD = compile_pattern(WORD)
 _TYPE = compile_pattern(r"(?i)double precision|[a-z]\w*\(\d+(?:,\d+)?\)")  # some tools quote these
 _TABLE_CONSTRAINTS = frozenset({"constraint", "primary", "unique", "check", "foreign"})
-_AFTER_TYPE = _TABLE_CONSTRAINTS | {
-    *("", "(", "not", "null", "default", "collate", "references", "as", "deferrable")
-}
+_COLUMN_CLAUSES = {"not", "null", "default", "collate", "references", "as", "deferrable"}
+_AFTER_TYPE = _TABLE_CONSTRAINTS | _COLUMN_CLAUSES | {"(", ""}
 
 
 @dataclass(slots=True)
@@ -51,10 +50,11 @@ class Item:
 
 
 def read_item(text: str) -> Item:
+    """Read one column definition or table constraint."""
     cursor, item = Cursor(text), Item()
     if cursor.peek() not in _TABLE_CONSTRAINTS:
         item.column = Column(cursor.name(), _type(cursor))
-    name = ""
+    name = ""  # that CONSTRAINT gives to the next clause
     while word := cursor.word():
         if word == "constraint":
             name = cursor.name()
@@ -75,13 +75,14 @@ def read_item(text: str) -> Item:
 
 
 def read_index_body(text: str) -> tuple[tuple[IndexKey, ...], str | None]:
-    """Return the keys and the predicate."""
+    """Return the keys and the predicate in what follows an index's table name."""
     cursor = Cursor(text)
     keys = tuple(_key(cursor, *span) for span in cursor.items())
     return keys, cursor.rest() if cursor.take("where") else None
 
 
 def _type(cursor: Cursor) -> str:
+    """Read a column's type into one spelling, such as `DECIMAL(9,2)`. It may be empty."""
     words = []
     while cursor.peek() not in _AFTER_TYPE and not cursor.take("generated", "always"):
         token = cursor.token()
@@ -97,6 +98,7 @@ def _bare(token: str) -> str:
 
 
 def _column_clause(cursor: Cursor, word: str, column: Column) -> None:
+    """Read the clause that `word` began into the column."""
     if word == "not" and cursor.take("null"):
         column.not_null = True
         column.on_null = _conflict_clause(cursor)  # of several, the last one counts
@@ -111,6 +113,7 @@ def _column_clause(cursor: Cursor, word: str, column: Column) -> None:
 
 
 def _default(cursor: Cursor) -> str | None:
+    """Read a default's value. NULL is the same as none."""
     word = cursor.peek()
     if word == "(":
         value = cursor.group()
@@ -124,11 +127,13 @@ def _default(cursor: Cursor) -> str | None:
 
 
 def _conflict_clause(cursor: Cursor) -> OnConflict | None:
+    """Read ON CONFLICT, if it comes next. ABORT is the same as none."""
     action = cursor.word() if cursor.take("on", "conflict") else "abort"
     return None if action == "abort" else OnConflict(action.upper())
 
 
 def _key_constraint(cursor: Cursor, word: str, name: str, item: Item) -> Index:
+    """Read PRIMARY KEY or UNIQUE, after its first word. AUTOINCREMENT is noted in `item`."""
     cursor.take("key")
     if item.column:
         cursor.take("asc")
@@ -136,11 +141,14 @@ def _key_constraint(cursor: Cursor, word: str, name: str, item: Item) -> Index:
     else:
         keys = []
         for start, end in cursor.items():
-            counts = cursor.words[end - 1] == "autoincrement"
-            item.autoincrement |= counts
-            keys.append(_key(cursor, start, end - counts))
+            if cursor.words[end - 1] == "autoincrement":
+                item.autoincrement = True
+                keys.append(_key(cursor, start, end - 1))
+            else:
+                keys.append(_key(cursor, start, end))
     conflict = _conflict_clause(cursor)
-    item.autoincrement |= cursor.take("autoincrement")
+    if cursor.take("autoincrement"):
+        item.autoincrement = True
     return Index(
         name,
         tuple(keys),
@@ -152,6 +160,7 @@ def _key_constraint(cursor: Cursor, word: str, name: str, item: Item) -> Index:
 
 
 def _key(cursor: Cursor, start: int, end: int) -> IndexKey:
+    """Read a range of tokens as a column or expression, with its collation and direction."""
     words, options = cursor.words, ""
     if end - start > 1 and words[end - 1] in ("asc", "desc"):
         end -= 1
@@ -167,11 +176,12 @@ def _key(cursor: Cursor, start: int, end: int) -> IndexKey:
 
 def _is_operand(cursor: Cursor, start: int, end: int) -> bool:
     """Say whether a COLLATE after these tokens covers all of them: a name, call or group."""
-    after_name = start + is_name(cursor.words[start])
+    after_name = start + 1 if is_name(cursor.words[start]) else start
     return after_name == end or cursor.scan(after_name)[1] == end
 
 
 def _foreign_key(cursor: Cursor, name: str, column: Column | None) -> ForeignKey:
+    """Read a foreign key after its first word, which is REFERENCES if it is on a column."""
     cursor.take("key")
     columns = (column.name,) if column else cursor.names()
     cursor.take("references")

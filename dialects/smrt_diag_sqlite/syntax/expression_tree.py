@@ -15,6 +15,7 @@ from smrt_diag_sqlite.syntax.lexer import Cursor, is_name
 Node: TypeAlias = "str | tuple[Node, ...]"
 
 _NEGATABLE = ("in", "between", "like", "glob", "regexp", "match")
+# The operators, from those that bind most loosely to those that bind most tightly.
 _LEVELS = (
     ("or",),
     ("and",),
@@ -28,7 +29,8 @@ _LEVELS = (
     ("collate",),
 )
 _RANKS = {word: rank for rank, words in enumerate(_LEVELS, 1) for word in words}
-_NOT_RANK, _SIGN_RANK = 3, len(_LEVELS)
+_NOT_RANK = _RANKS["and"] + 1
+_SIGN_RANK = len(_LEVELS)
 _SYNONYMS = {"==": "=", "!=": "<>"}
 _CONSTANTS = ("null", "true", "false", *CLOCK_WORDS)
 # Only reserved words: the others can be columns, and do no harm when taken for one.
@@ -40,7 +42,7 @@ _CLAUSE_WORDS = frozenset({
 
 
 def parse(sql: str) -> Node:
-    """Never fails on bad syntax, but raises `RecursionError` on very deep nesting."""
+    """Return a text's tree. Bad syntax is no error, but very deep nesting is `RecursionError`."""
     return _single(_Parser(sql).items_until(""))
 
 
@@ -54,11 +56,12 @@ def _single(items: list[Node]) -> Node:
 
 class _Parser(Cursor):
     def items_until(self, closing: str) -> list[Node]:
+        """Read expressions, clause words and marks, up to and including `closing`."""
         items: list[Node] = []
         while word := self.peek():
-            after_clause_word = not items or items[-1] in _CLAUSE_WORDS
-            # END is not reserved: where an operand is due, it is a column.
-            if not (word == "end" and after_clause_word) and self.take(closing):
+            is_operand_due = not items or items[-1] in _CLAUSE_WORDS
+            is_column_named_end = word == "end" and is_operand_due  # END is not reserved
+            if not is_column_named_end and self.take(closing):
                 break
             is_by = word == "by" and self.peek(-1) in ("order", "group", "partition")
             if is_by or word in _CLAUSE_WORDS or word in (",", ";", "*", ")"):
@@ -68,22 +71,26 @@ class _Parser(Cursor):
         return items
 
     def _expression(self, floor: int) -> Node:
+        """Read an expression, as far as its operators have a rank above `floor`."""
         left = self._operand()
         while True:
             negated = self.peek() == "not" and self.peek(1) in (*_NEGATABLE, "null")
-            word = self.peek(negated)
+            word = self.peek(1) if negated else self.peek()
             operator = "isnull" if negated and word == "null" else _SYNONYMS.get(word, word)
             rank = _RANKS.get(operator, 0)
             if rank <= floor:
                 return left
-            self.at += 1 + negated
+            self.at += 2 if negated else 1
             left = self._infix(operator, left, rank)
             if negated:
                 left = ("not", left)
 
     def _infix(self, operator: str, left: Node, rank: int) -> Node:
+        """Read what follows an operator, and return the whole operation."""
         if operator == "is":
-            negated = self.take("not") != self.take("distinct", "from")
+            negated = self.take("not")
+            if self.take("distinct", "from"):  # IS DISTINCT FROM is IS NOT
+                negated = not negated
             test = ("is", left, self._expression(rank))
             return ("not", test) if negated else test
         if operator in ("isnull", "notnull"):

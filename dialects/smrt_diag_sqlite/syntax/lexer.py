@@ -45,6 +45,10 @@ class Entry(NamedTuple):
     def is_virtual(self) -> bool:
         return self.sql.startswith("CREATE VIRTUAL")
 
+    @property
+    def is_unique_index(self) -> bool:
+        return self.sql.startswith("CREATE UNIQUE")
+
 
 class Cursor:
     """A position in a text's tokens. Words are in lower case, and past the end they are empty."""
@@ -52,15 +56,17 @@ class Cursor:
     __slots__ = ("at", "pairs", "words")
 
     def __init__(self, sql: str) -> None:
-        self.pairs = LEXER.spaced_tokens(sql)
+        self.pairs = LEXER.spaced_tokens(sql)  # each token, after the gap that precedes it
         self.words = [token.lower() for _, token in self.pairs]
         self.at = 0
 
     def peek(self, ahead: int = 0) -> str:
+        """Return the word at this position, or some way from it, without moving."""
         position = self.at + ahead
         return self.words[position] if position < len(self.words) else ""
 
     def take(self, *words: str) -> bool:
+        """Pass these words if they come next, and say whether they did."""
         end = self.at + len(words)
         if tuple(self.words[self.at : end]) != words:
             return False
@@ -68,15 +74,26 @@ class Cursor:
         return True
 
     def word(self) -> str:
+        """Read the next token, in lower case."""
         self.at += 1
         return self.peek(-1)
 
     def token(self) -> str:
+        """Read the next token, as written."""
         self.at += 1
         return self.pairs[self.at - 1][1] if self.at <= len(self.pairs) else ""
 
     def name(self) -> str:
+        """Read the next token, without its quotes."""
         return unquote(self.token())
+
+    def table_name(self) -> str:
+        """Read a name that may have a schema before it, and return it without."""
+        name = self.name()
+        return self.name() if self.take(".") else name
+
+    def last_token(self) -> str:
+        return self.pairs[-1][1] if self.pairs else ""
 
     def names(self) -> tuple[str, ...]:
         """Read a list of names in parentheses, if one follows."""
@@ -97,10 +114,11 @@ class Cursor:
             word = self.words[position]
             if word == "(":
                 depth += 1
-            elif depth:
-                depth -= word == ")"
-            elif word in (",", ")"):
-                items += [(start, position)] if start < position else []
+            elif word == ")" and depth > 0:
+                depth -= 1
+            elif word in (",", ")") and depth == 0:
+                if start < position:
+                    items.append((start, position))
                 start = position + 1
                 if word == ")":
                     break
@@ -113,6 +131,7 @@ class Cursor:
         return self.text(*self.unwrapped(start, self.at))
 
     def rest(self) -> str:
+        """Return the remaining text, without parentheses that enclose all of it."""
         return self.text(*self.unwrapped(self.at, len(self.words)))
 
     def unwrapped(self, start: int, end: int) -> tuple[int, int]:
@@ -133,7 +152,7 @@ def is_name(token: str) -> bool:
 
 
 def without_trailing_comment(sql: str) -> str:
-    """SQLite stores a comment before the ";", where it would swallow the next one."""
+    """Cut a comment off a statement's end: SQLite stores it, and it would swallow a `;`."""
     return "".join(gap + token for gap, token in LEXER.spaced_tokens(sql))
 
 

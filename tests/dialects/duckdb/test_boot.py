@@ -8,7 +8,7 @@ from smrt_diag.dialect import Limits, load_dialect
 from smrt_diag.errors import SourceError
 from smrt_diag.model import Name, Schema, Script
 from smrt_diag_duckdb.catalog.traits import DEFINITION
-from tests.support.duckdb_diffs import diff_sql
+from tests.support.diffs import diff
 
 RICH = r"""
 CREATE SCHEMA "Sales Data";
@@ -37,7 +37,7 @@ def test_a_script_and_its_export_both_match_the_database(make_database, tmp_path
     exported = "".join((tmp_path / "export" / f).read_text() for f in ("schema.sql", "load.sql"))
     fresh = make_database("duckdb", RICH.partition("INSERT")[0])
     for live, declared in ((database, RICH), (database, exported), (fresh, exported)):
-        report = diff_sql(live, declared)
+        report = diff(tmp_path, live, declared)
         assert (report.changes, report.unchecked, report.ignored["data"]) == ([], [], 1)
 
 
@@ -84,10 +84,10 @@ def test_a_history_gives_its_final_state():
         "CREATE SCHEMA s; SET schema = 's'; CREATE TABLE t (a INT); CREATE INDEX k ON t (a)",
     ],
 )
-def test_indexes_that_are_not_built_end_as_the_engine_has_them(make_database, ending):
+def test_indexes_that_are_not_built_end_as_the_engine_has_them(tmp_path, make_database, ending):
     script = f"""CREATE TABLE t (a INT, b TEXT);
         CREATE UNIQUE INDEX j ON "T" (B, "a"); CREATE INDEX i ON t(a); {ending}"""
-    report = diff_sql(make_database("duckdb", script), script, strict=True)
+    report = diff(tmp_path, make_database("duckdb", script), script, strict=True)
     assert (report.changes, report.unchecked) == ([], [])
 
 
@@ -139,7 +139,7 @@ def test_what_cannot_be_known_is_unchecked_and_the_rest_is_compared(make_databas
         CREATE TABLE gone AS FROM '{rows}'; DROP TABLE gone;
         CREATE TABLE seed AS SELECT 'k' AS k; CREATE TABLE wide AS PIVOT seed ON k;
     """
-    report = diff_sql(make_database("duckdb", script), script.replace("a INT", "a TEXT"))
+    report = diff(tmp_path, make_database("duckdb", script), script.replace("a INT", "a TEXT"))
     assert [(change.table, change.aspect) for change in report.changes] == [("plain", "type")]
     assert {gap.object: gap.reason.partition(": ")[0] for gap in report.unchecked} == {
         "view outside": "schema.sql:2",
@@ -179,8 +179,8 @@ def test_a_script_reaches_no_file_or_extension(tmp_path):
         "ATTACH 'app.duckdb'; USE app; CREATE TABLE t (a INT)",
     ],
 )
-def test_a_script_may_call_the_database_by_name(make_database, declared):
-    report = diff_sql(make_database("duckdb", "CREATE TABLE t (a INT)"), declared)
+def test_a_script_may_call_the_database_by_name(tmp_path, make_database, declared):
+    report = diff(tmp_path, make_database("duckdb", "CREATE TABLE t (a INT)"), declared)
     assert (report.changes, report.unchecked, report.compared["table"]) == ([], [], 1)
 
 

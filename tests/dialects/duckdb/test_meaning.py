@@ -5,7 +5,7 @@ The cases are model-written. Each is one object, so that one diff can judge a wh
 
 import pytest
 
-from tests.support.duckdb_diffs import diff_sql
+from tests.support.diffs import diff
 
 COMMON = """
 CREATE SCHEMA other;
@@ -217,7 +217,7 @@ KINDS = {COLUMN: "column", RULE: "rule", INDEX: "index", VIEW: "view", MACRO: "m
 KINDS |= {TYPE: "type", SEQUENCE: "sequence", TRIGGER: "trigger"}
 
 
-def reported(make_database, template, pairs):
+def reported(tmp_path, make_database, template, pairs):
     """Return the pairs for which the diff reports anything."""
     cases = {f"case{number}": pair for number, pair in enumerate(pairs)}
 
@@ -228,7 +228,7 @@ def reported(make_database, template, pairs):
         )
         return COMMON + ";\n".join(parts)
 
-    report = diff_sql(make_database("duckdb", script(1)), script(0))
+    report = diff(tmp_path, make_database("duckdb", script(1)), script(0))
     assert report.unchecked == []
     names = {change.table for change in report.changes}
     assert names == {change.table for change in report.drift} <= cases.keys()
@@ -236,25 +236,25 @@ def reported(make_database, template, pairs):
 
 
 @pytest.mark.parametrize("template", SAME, ids=KINDS.get)
-def test_other_spellings_are_no_difference(make_database, template):
-    assert reported(make_database, template, SAME[template]) == []
+def test_other_spellings_are_no_difference(tmp_path, make_database, template):
+    assert reported(tmp_path, make_database, template, SAME[template]) == []
 
 
 @pytest.mark.parametrize("template", DIFFERENT, ids=KINDS.get)
-def test_each_difference_is_drift(make_database, template):
-    assert reported(make_database, template, DIFFERENT[template]) == DIFFERENT[template]
+def test_each_difference_is_drift(tmp_path, make_database, template):
+    assert reported(tmp_path, make_database, template, DIFFERENT[template]) == DIFFERENT[template]
 
 
-def test_a_sequence_that_was_used_is_no_drift(make_database):
+def test_a_sequence_that_was_used_is_no_drift(tmp_path, make_database):
     declared = "CREATE SEQUENCE ids START 5"
     database = make_database("duckdb", f"{declared}; SELECT nextval('ids') FROM range(9)")
-    assert diff_sql(database, declared).changes == []
+    assert diff(tmp_path, database, declared).changes == []
     assert database.rows("SELECT nextval('ids')") == [(14,)]
 
 
-def test_a_sequence_in_use_cannot_stand_before_its_start(make_database):
+def test_a_sequence_in_use_cannot_stand_before_its_start(tmp_path, make_database):
     database = make_database("duckdb", "CREATE SEQUENCE ids; SELECT nextval('ids') FROM range(9)")
-    [change] = diff_sql(database, "CREATE SEQUENCE ids START 1000").drift
+    [change] = diff(tmp_path, database, "CREATE SEQUENCE ids START 1000").drift
     assert (str(change.aspect), change.expected, change.actual) == (
         "start",
         "1000",
@@ -262,31 +262,33 @@ def test_a_sequence_in_use_cannot_stand_before_its_start(make_database):
     )
 
 
-def test_a_bare_name_is_sought_in_the_objects_own_schema(make_database):
+def test_a_bare_name_is_sought_in_the_objects_own_schema(tmp_path, make_database):
     script = """
         CREATE TABLE {0}n (a INT DEFAULT nextval('{0}ids'));
         CREATE VIEW {0}v AS SELECT {0}twice(a) AS b FROM {0}n;
     """
     database = make_database("duckdb", f"{COMMON} USE other; {script.format('')}")
-    assert diff_sql(database, COMMON + script.format("other.")).changes == []
+    assert diff(tmp_path, database, COMMON + script.format("other.")).changes == []
 
 
-def test_nested_schemas_keep_namesakes_apart(make_database):
+def test_nested_schemas_keep_namesakes_apart(tmp_path, make_database):
     script = """
         CREATE SCHEMA a; CREATE SCHEMA a.raw; CREATE SCHEMA b; CREATE SCHEMA b.raw;
         CREATE TABLE a.raw.t (x INT); CREATE TABLE b.raw.t (x {});
         CREATE MACRO a.raw.m() AS 1; CREATE MACRO b.raw.m() AS 2; CREATE MACRO b.raw.n() AS {};
     """
-    report = diff_sql(make_database("duckdb", script.format("INT", 2)), script.format("TEXT", 3))
+    report = diff(
+        tmp_path, make_database("duckdb", script.format("INT", 2)), script.format("TEXT", 3)
+    )
     assert sorted(change.table for change in report.changes) == ["b.raw.n", "b.raw.t"]
     assert {gap.object for gap in report.unchecked} == {"macro a.raw.m", "macro b.raw.m"}
 
 
-def test_macros_in_the_file_do_not_disturb_the_reading(make_database):
+def test_macros_in_the_file_do_not_disturb_the_reading(tmp_path, make_database):
     script = """
         CREATE TABLE t (a INT);
         CREATE MACRO duckdb_tables() AS TABLE SELECT error('must not run');
         CREATE MACRO current_database() AS error('must not run');
     """
-    report = diff_sql(make_database("duckdb", script), script)
+    report = diff(tmp_path, make_database("duckdb", script), script)
     assert (report.changes, report.unchecked, report.compared["table"]) == ([], [], 1)

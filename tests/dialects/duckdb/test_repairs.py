@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 from smrt_diag.speller import Manual
-from tests.support.duckdb_diffs import diff_sql
+from tests.support.diffs import diff
 
 ROWS = "INSERT INTO t (id, a, b) VALUES (1, 1, 1), (2, 2, 2);"
 TABLE = "CREATE TABLE t (id INT UNIQUE, a INT, b {});"
@@ -25,15 +25,15 @@ DEPENDANTS = [
 ]
 
 
-def repair(database, declared):
+def repair(tmp_path, database, declared):
     """Run the proposed SQL, and return the drift that was said to need a hand."""
-    report = diff_sql(database, declared)
+    report = diff(tmp_path, database, declared)
     assert report.drift
     for step in report.steps:
         assert "DROP" not in " ".join(step.repair.statements)
         database.run(";".join(step.repair.statements))
     manual = [(c.table, c.name, c.aspect) for c in report.drift if isinstance(c.fix, Manual)]
-    assert [(c.table, c.name, c.aspect) for c in diff_sql(database, declared).drift] == manual
+    assert [(c.table, c.name, c.aspect) for c in diff(tmp_path, database, declared).drift] == manual
     return manual
 
 
@@ -50,29 +50,29 @@ def many_tables(parts):
 
 
 @pytest.mark.parametrize("dependant", ["", *DEPENDANTS])
-def test_sql_is_proposed_exactly_where_it_can_run(make_database, dependant):
+def test_sql_is_proposed_exactly_where_it_can_run(tmp_path, make_database, dependant):
     live = many_tables([TABLE.format("INT") + ROWS + dependant] * len(CHANGES))
     declared = many_tables(TABLE.format(change) + dependant for change, _ in CHANGES)
-    manual = {table for table, *_ in repair(make_database("duckdb", live), declared)}
+    manual = {table for table, *_ in repair(tmp_path, make_database("duckdb", live), declared)}
     blocked = {f"t{number}" for number, (_, always) in enumerate(CHANGES) if not always}
     assert manual == (blocked if dependant else set())
 
 
-def test_views_are_created_in_the_order_of_their_use(make_database):
+def test_views_are_created_in_the_order_of_their_use(tmp_path, make_database):
     declared = """
         CREATE TABLE t (a INT); CREATE VIEW middle AS FROM t; CREATE VIEW top AS FROM middle;
         CREATE VIEW base AS FROM t; CREATE OR REPLACE VIEW middle AS FROM base;
     """
-    assert repair(make_database("duckdb", "CREATE TABLE t (a INT)"), declared) == []
+    assert repair(tmp_path, make_database("duckdb", "CREATE TABLE t (a INT)"), declared) == []
 
 
-def test_repairs_do_not_block_each_other(make_database):
+def test_repairs_do_not_block_each_other(tmp_path, make_database):
     database = make_database("duckdb", TABLE.format("INT") + ROWS)
     declared = "CREATE TABLE t (id INT UNIQUE, a INT UNIQUE, b BIGINT PRIMARY KEY);" + DEPENDANTS[0]
-    assert repair(database, declared) == []
+    assert repair(tmp_path, database, declared) == []
 
 
-def test_what_duckdb_cannot_do_in_place_gets_no_sql(make_database):
+def test_what_duckdb_cannot_do_in_place_gets_no_sql(tmp_path, make_database):
     live = """
         CREATE TYPE mood AS ENUM ('sad');
         CREATE TABLE p (id INT); CREATE TABLE q (id INT PRIMARY KEY);
@@ -87,11 +87,13 @@ def test_what_duckdb_cannot_do_in_place_gets_no_sql(make_database):
         );
         CREATE TABLE child (id INT REFERENCES p (id));
     """
-    manual = {name for _, name, _ in repair(make_database("duckdb", live + ROWS), declared)}
+    manual = {
+        name for _, name, _ in repair(tmp_path, make_database("duckdb", live + ROWS), declared)
+    }
     assert manual == {"mood", "child", "id", "a", "b", "g", "t_b_check", "t_b_id_fkey"}
 
 
-def test_an_older_file_is_not_asked_to_hold_newer_features(make_database):
+def test_an_older_file_is_not_asked_to_hold_newer_features(tmp_path, make_database):
     database = make_database("duckdb")
     database.path.unlink()
     duckdb.connect(database.url, config={"storage_compatibility_version": "v1.0.0"}).close()
@@ -101,11 +103,11 @@ def test_an_older_file_is_not_asked_to_hold_newer_features(make_database):
         CREATE SECURE VIEW safe AS SELECT 1; CREATE TABLE log (a INT);
         CREATE TRIGGER go AFTER INSERT ON t DELETE FROM log;
     """
-    manual = {name for _, name, _ in repair(database, declared)}
+    manual = {name for _, name, _ in repair(tmp_path, database, declared)}
     assert manual == {"a.b", "u", "typed", "safe", "go"}
 
 
-def test_a_whole_schema_can_be_built_from_the_proposed_sql(make_database):
+def test_a_whole_schema_can_be_built_from_the_proposed_sql(tmp_path, make_database):
     declared = """
         CREATE SCHEMA app; CREATE SCHEMA "a b"; CREATE SCHEMA "a b".inner_;
         CREATE TYPE "a b"."Mo""od" AS ENUM ('sad', 'it''s ok');
@@ -128,7 +130,7 @@ def test_a_whole_schema_can_be_built_from_the_proposed_sql(make_database):
         CREATE TABLE log (a INT);
         CREATE TRIGGER go AFTER INSERT ON "select" INSERT INTO log VALUES (1);
     """
-    assert repair(make_database("duckdb"), declared) == []
+    assert repair(tmp_path, make_database("duckdb"), declared) == []
 
 
 def test_preflight_runs_built_in_functions_only(make_database):
@@ -146,7 +148,7 @@ def test_preflight_runs_built_in_functions_only(make_database):
             assert session.safe_expression(expression, live) is None
 
 
-def test_preflight_counts_the_rows_in_the_way(make_database):
+def test_preflight_counts_the_rows_in_the_way(tmp_path, make_database):
     database = make_database("duckdb", TABLE.format("INT") + ROWS)
-    report = diff_sql(database, TABLE.format("INT CHECK (b BETWEEN 2 AND 9)"), preflight=True)
+    report = diff(tmp_path, database, TABLE.format("INT CHECK (b BETWEEN 2 AND 9)"), preflight=True)
     assert [change.blocking_rows for change in report.drift] == [[("violations", 1, None)]]

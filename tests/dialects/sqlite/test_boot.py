@@ -10,8 +10,9 @@ import pytest
 import smrt_diag
 from smrt_diag.errors import SourceError
 from smrt_diag.model import Name, Script
+from tests.support.diffs import diff
 from tests.support.files import missing_program, outside_fixture
-from tests.support.sqlite_diffs import boot, diff, differences
+from tests.support.sqlite_diffs import boot, differences
 
 BASE = """
     CREATE TABLE p (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT CHECK (name <> ''), old);
@@ -65,19 +66,21 @@ def shell(database, command):
 
 
 @pytest.mark.parametrize("history", HISTORIES)
-def test_a_history_ends_where_the_engine_ends(make_database, history):
-    assert differences(diff(make_database("sqlite", BASE + history), BASE + history)) == []
+def test_a_history_ends_where_the_engine_ends(tmp_path, make_database, history):
+    assert (
+        differences(diff(tmp_path, make_database("sqlite", BASE + history), BASE + history)) == []
+    )
 
 
 @pytest.mark.parametrize("command", [".schema", ".schema --indent", ".dump", ".fullschema"])
-def test_a_database_matches_its_own_dump(make_database, command):
+def test_a_database_matches_its_own_dump(tmp_path, make_database, command):
     database = make_database("sqlite", BASE.replace("-- both", ""))
-    assert differences(diff(database, shell(database, command))) == []
+    assert differences(diff(tmp_path, database, shell(database, command))) == []
 
 
-def test_a_database_matches_the_dump_of_the_python_driver(make_database):
+def test_a_database_matches_the_dump_of_the_python_driver(tmp_path, make_database):
     database = make_database("sqlite", BASE.replace("-- both", ""))
-    assert differences(diff(database, "\n".join(database.connect().iterdump()))) == []
+    assert differences(diff(tmp_path, database, "\n".join(database.connect().iterdump()))) == []
 
 
 @pytest.mark.parametrize("command", [None, ".schema", ".dump"])
@@ -119,7 +122,7 @@ def test_data_and_settings_are_counted_as_ignored():
     }
 
 
-def test_what_only_the_app_has_is_still_compared(make_database):
+def test_what_only_the_app_has_is_still_compared(tmp_path, make_database):
     script = """
         CREATE TABLE t (a COLLATE app_order CHECK (app_ok(a)), b AS (app_ok(a)), c CHECK (c REGEXP 'x'));
         CREATE INDEX i ON t (app_ok(b) COLLATE app_order);
@@ -135,8 +138,8 @@ def test_what_only_the_app_has_is_still_compared(make_database):
     app.executescript(script + "CREATE TABLE e_chunks (a); PRAGMA writable_schema = ON;")
     app.execute("INSERT INTO sqlite_master VALUES ('table', 'e', 'e', 0, ?)", [vectors])
     app.close()
-    assert differences(diff(database, script + vectors.lower())) == []
-    assert differences(diff(database, script + vectors.replace("4", "8"))) == [
+    assert differences(diff(tmp_path, database, script + vectors.lower())) == []
+    assert differences(diff(tmp_path, database, script + vectors.replace("4", "8"))) == [
         "table e differs in virtual table module"
     ]
 

@@ -4,7 +4,8 @@
 
 import pytest
 
-from tests.support.sqlite_diffs import diff, differences
+from tests.support.diffs import diff
+from tests.support.sqlite_diffs import differences
 
 PARENT = "CREATE TABLE p (id INTEGER PRIMARY KEY, x, y, UNIQUE (x, y));"
 TABLES = """
@@ -206,27 +207,32 @@ DIFFERENT = [
 ]  # fmt: skip
 
 
-def both_ways(make_database, form, first, second):
+def both_ways(tmp_path, make_database, form, first, second):
     scripts = FORMS[form].format(first), FORMS[form].format(second)
-    return [diff(make_database("sqlite", live), sql) for sql, live in (scripts, scripts[::-1])]
+    return [
+        diff(tmp_path, make_database("sqlite", live), sql) for sql, live in (scripts, scripts[::-1])
+    ]
 
 
 @pytest.mark.parametrize(("form", "first", "second"), SAME)
-def test_equal_meanings_show_no_difference(make_database, form, first, second):
-    assert list(map(differences, both_ways(make_database, form, first, second))) == [[], []]
+def test_equal_meanings_show_no_difference(tmp_path, make_database, form, first, second):
+    assert list(map(differences, both_ways(tmp_path, make_database, form, first, second))) == [
+        [],
+        [],
+    ]
 
 
 @pytest.mark.parametrize(("form", "first", "second"), DIFFERENT)
-def test_a_real_difference_is_drift(make_database, form, first, second):
-    reports = both_ways(make_database, form, first, second)
+def test_a_real_difference_is_drift(tmp_path, make_database, form, first, second):
+    reports = both_ways(tmp_path, make_database, form, first, second)
     assert [(report.has_drift, report.unchecked) for report in reports] == [(True, [])] * 2
 
 
-def test_a_database_built_from_a_crlf_file_matches_it(make_database):
+def test_a_database_built_from_a_crlf_file_matches_it(tmp_path, make_database):
     script = """CREATE TABLE t (a DEFAULT 'two
         lines'); CREATE VIEW v AS SELECT "a", 'two
         lines' AS b FROM t""".replace("\n", "\r\n")
-    assert differences(diff(make_database("sqlite", script), script)) == []
+    assert differences(diff(tmp_path, make_database("sqlite", script), script)) == []
 
 
 def test_only_shadow_tables_are_hidden(make_database):
@@ -240,9 +246,9 @@ def test_only_shadow_tables_are_hidden(make_database):
     assert names == {"f", "f_content", "f_stat", "geo_box"}
 
 
-def test_a_check_too_deep_to_compare_is_unchecked(make_database):
+def test_a_check_too_deep_to_compare_is_unchecked(tmp_path, make_database):
     terms = " || ".join(["a"] * 990)
     database = make_database("sqlite", f"CREATE TABLE t (a CHECK ({terms}))")
-    report = diff(database, f"CREATE TABLE t (a CHECK ({terms.upper()}))")
+    report = diff(tmp_path, database, f"CREATE TABLE t (a CHECK ({terms.upper()}))")
     assert not report.changes
     assert "nested too deeply" in report.unchecked[0].reason

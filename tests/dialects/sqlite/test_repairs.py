@@ -5,19 +5,20 @@
 import pytest
 
 from smrt_diag.speller import Manual
-from tests.support.sqlite_diffs import diff, differences
+from tests.support.diffs import diff
+from tests.support.sqlite_diffs import differences
 
 PARENT = "CREATE TABLE p (id INTEGER PRIMARY KEY);"
 LIVE = PARENT + "CREATE TABLE t (a INT); INSERT INTO t VALUES (1), (2);"
 
 
-def repaired(make_database, declared, live=LIVE):
+def repaired(tmp_path, make_database, declared, live=LIVE):
     """Return the report, and the one after its SQL has run."""
     database = make_database("sqlite", live)
-    report = diff(database, declared)
+    report = diff(tmp_path, database, declared)
     statements = (statement for step in report.steps for statement in step.repair.statements)
     database.run("PRAGMA foreign_keys = ON;" + "".join(f"{sql};" for sql in statements))
-    return report, diff(database, declared)
+    return report, diff(tmp_path, database, declared)
 
 
 @pytest.mark.parametrize(
@@ -38,8 +39,8 @@ def repaired(make_database, declared, live=LIVE):
            CREATE TRIGGER g INSTEAD OF INSERT ON v BEGIN INSERT INTO t VALUES (NEW.a); END""",
     ],
 )  # fmt: skip
-def test_additions_are_made_in_place(make_database, rest):
-    before, after = repaired(make_database, f"{PARENT} CREATE TABLE t (a INT{rest};")
+def test_additions_are_made_in_place(tmp_path, make_database, rest):
+    before, after = repaired(tmp_path, make_database, f"{PARENT} CREATE TABLE t (a INT{rest};")
     assert before.has_drift
     assert differences(after) == []
 
@@ -63,8 +64,8 @@ def test_additions_are_made_in_place(make_database, rest):
         "a INT, b DEFAULT 1 REFERENCES p",
     ],
 )
-def test_what_needs_a_rebuild_gets_no_sql(make_database, columns):
-    report = diff(make_database("sqlite", LIVE), f"{PARENT} CREATE TABLE t ({columns})")
+def test_what_needs_a_rebuild_gets_no_sql(tmp_path, make_database, columns):
+    report = diff(tmp_path, make_database("sqlite", LIVE), f"{PARENT} CREATE TABLE t ({columns})")
     assert report.drift
     assert all(isinstance(change.fix, Manual) for change in report.drift)
 
@@ -80,22 +81,22 @@ def test_what_needs_a_rebuild_gets_no_sql(make_database, columns):
         ),
     ],
 )
-def test_no_sql_that_the_live_table_would_refuse(make_database, live, declared):
-    report = diff(make_database("sqlite", live), declared)
+def test_no_sql_that_the_live_table_would_refuse(tmp_path, make_database, live, declared):
+    report = diff(tmp_path, make_database("sqlite", live), declared)
     assert report.has_drift
     assert report.steps == []
 
 
-def test_a_missing_parent_is_the_only_difference(make_database):
+def test_a_missing_parent_is_the_only_difference(tmp_path, make_database):
     declared = f"{PARENT} CREATE TABLE t (a REFERENCES p, b)"
-    before, after = repaired(make_database, declared, "CREATE TABLE t (a REFERENCES p)")
+    before, after = repaired(tmp_path, make_database, declared, "CREATE TABLE t (a REFERENCES p)")
     assert differences(before) == ["column b of t is missing", "table p is missing"]
     assert differences(after) == []
 
 
-def test_preflight_counts_rows_with_declared_expressions(make_database):
+def test_preflight_counts_rows_with_declared_expressions(tmp_path, make_database):
     declared = f"""{PARENT} CREATE TABLE t (a INT CHECK (t."a" > 1) REFERENCES p);
         CREATE UNIQUE INDEX i ON t (a * 0) WHERE a NOTNULL"""
-    report = diff(make_database("sqlite", LIVE), declared, preflight=True)
+    report = diff(tmp_path, make_database("sqlite", LIVE), declared, preflight=True)
     counts = {rows.problem: rows.rows for change in report.drift for rows in change.blocking_rows}
     assert counts == {"duplicates": 2, "violations": 1, "orphans": 2}

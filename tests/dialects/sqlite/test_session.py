@@ -14,6 +14,7 @@ from smrt_diag.errors import CancelledError, ConnectError, ReadError
 from smrt_diag.model import Name
 from smrt_diag.system.cancel import Cancellation
 from tests.support.databases import Database
+from tests.support.health import engine_checks
 from tests.support.sqlite_diffs import (
     HOT_JOURNAL,
     another_process_can_write,
@@ -34,7 +35,7 @@ def read_untouched(database, select=VALUES):
     with database.session() as session:
         answer = session.fetch(select), session.is_snapshot
         session.read_schema()
-        list(session.run_checks())
+        engine_checks(session)
         assert fingerprint(database.path.parent) == before
     assert fingerprint(database.path.parent) == before
     return answer
@@ -214,7 +215,7 @@ def test_a_schema_over_the_parse_limit_reads_the_same(make_database, monkeypatch
         CREATE TRIGGER g INSTEAD OF DELETE ON V BEGIN SELECT 1; END;
         ANALYZE
     """
-    monkeypatch.setattr("smrt_diag_sqlite.catalog.large_schemas._PIECE", 1)
+    monkeypatch.setattr("smrt_diag_sqlite.session.large_schemas._PIECE", 1)
     database = make_database("sqlite", script)
     with database.session() as session:
         expected = session.read_schema()

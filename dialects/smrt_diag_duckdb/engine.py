@@ -1,4 +1,4 @@
-"""Sealed DuckDB instances, and statements that can be stopped."""
+"""The installed DuckDB: what its release can do, sealed instances, and its error messages."""
 
 import json
 import re
@@ -21,6 +21,34 @@ _SETTINGS: dict[str, Any] = {
     "memory_limit": "2GiB",
 }
 _ERROR_CLASS = re.compile(r"^[\w ]+ Error: ")
+
+
+class Release(NamedTuple):
+    """All in which the supported releases differ for us. Nothing else looks at the version."""
+
+    has_nested_schemas: bool
+    has_triggers: bool
+    has_old_trees: bool  # see `syntax.old_trees`
+    optimizer_is_setting: bool  # so `seal` would lock it, where a pragma stays free
+    in_use_errors: tuple[type[Exception], ...]  # an older release says it only in words
+
+
+if duckdb.__version__.startswith("1."):
+    RELEASE = Release(
+        has_nested_schemas=False,
+        has_triggers=False,
+        has_old_trees=True,
+        optimizer_is_setting=False,
+        in_use_errors=(),
+    )
+else:
+    RELEASE = Release(
+        has_nested_schemas=True,
+        has_triggers=True,
+        has_old_trees=False,
+        optimizer_is_setting=True,
+        in_use_errors=(duckdb.ResourceInUseException,),
+    )
 
 
 def new_instance(**settings: Any) -> Connection:
@@ -59,6 +87,7 @@ class Complaint(NamedTuple):
 
 
 def complaint(error: Exception) -> Complaint:
+    """Take a driver's error apart, whether it is in words or in JSON."""
     text = _ERROR_CLASS.sub("", str(error))
     with suppress(ValueError, KeyError, TypeError):
         fields = json.loads(text)

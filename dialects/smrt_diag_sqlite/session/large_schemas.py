@@ -10,7 +10,7 @@ from smrt_diag_sqlite.session.engine import Rows, connect, run_limited
 COUNT_OBJECTS = "SELECT count(*) FROM sqlite_master"
 _STORED_ROWS = "SELECT type, name, tbl_name, rootpage, sql FROM sqlite_master"
 _CATALOG_DEFINITION_LENGTH = 100  # SQLite has to be able to parse that of `sqlite_master`
-_PIECE = 500
+_PIECE = 500  # tables
 
 
 def count_without_parsing(connection: sqlite3.Connection, seconds: float) -> int:
@@ -34,20 +34,30 @@ def count_without_parsing(connection: sqlite3.Connection, seconds: float) -> int
 def load_in_pieces(connection: sqlite3.Connection, seconds: float) -> None:
     """Raise what SQLite would on loading the schema, by giving it a few tables at a time."""
     [(pages,)] = connection.execute("PRAGMA page_count")
-    tables: dict[str, int] = {}
+    table_numbers: dict[str, int] = {}
     pieces: defaultdict[int, Rows] = defaultdict(list)
     for row in run_limited(connection, _STORED_ROWS, (), seconds):
-        pieces[tables.setdefault(fold_ascii(str(row[2])), len(tables)) // _PIECE].append(row)
+        table = fold_ascii(str(row[2]))  # an index or trigger goes into the piece of its table
+        number = table_numbers.setdefault(table, len(table_numbers))
+        pieces[number // _PIECE].append(row)
     for piece in pieces.values():
-        with closing(connect(":memory:")) as scratch:
-            # Each root page that lies inside the file has to lie inside this one too.
-            scratch.executescript(f"""
-                PRAGMA page_size = 512;
-                CREATE TABLE padding AS SELECT zeroblob({512 * len(piece)});
-                DROP TABLE padding; PRAGMA writable_schema = ON; BEGIN;
-            """)
-            roots = {root: 0 for *_, root, _ in piece if isinstance(root, int) and root > 1}
-            moved = {root: at if root <= pages else -1 for at, root in enumerate(roots, 2)}
-            stored = ((*row[:3], moved.get(row[3], row[3]), row[4]) for row in piece)
-            scratch.executemany("INSERT INTO sqlite_master VALUES (?, ?, ?, ?, ?)", stored)
-            scratch.executescript(f"PRAGMA writable_schema = RESET; {COUNT_OBJECTS}")
+        _load(piece, pages)
+
+
+def _load(rows: Rows, pages: int) -> None:
+    """Have a scratch database load some catalog rows of a file that is `pages` long."""
+    # SQLite checks that each root page lies inside the file. So the scratch database is padded,
+    # and those that do lie inside are numbered anew, after page 1, which is the catalog's own.
+    roots = dict.fromkeys(root for *_, root, _ in rows if isinstance(root, int) and root > 1)
+    new_roots = {root: page if root <= pages else -1 for page, root in enumerate(roots, 2)}
+    with closing(connect(":memory:")) as scratch:
+        scratch.executescript(f"""
+            PRAGMA page_size = 512;
+            CREATE TABLE padding AS SELECT zeroblob({512 * len(rows)});
+            DROP TABLE padding; PRAGMA writable_schema = ON; BEGIN;
+        """)
+        scratch.executemany(
+            "INSERT INTO sqlite_master VALUES (?, ?, ?, ?, ?)",
+            ((*names, new_roots.get(root, root), sql) for *names, root, sql in rows),
+        )
+        scratch.executescript(f"PRAGMA writable_schema = RESET; {COUNT_OBJECTS}")
