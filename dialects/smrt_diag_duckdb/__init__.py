@@ -37,6 +37,11 @@ class DuckDB(Dialect):
 
         return boot(scripts, live, limits)
 
+    def would_boot_alike(self, declared: Schema, live: Schema) -> bool:
+        from smrt_diag_duckdb.boot.scripts import would_boot_alike
+
+        return would_boot_alike(declared, live)
+
     def speller(self, declared: Schema, live: Schema) -> "Speller":
         from smrt_diag_duckdb.spelling import DuckDBSpeller
 

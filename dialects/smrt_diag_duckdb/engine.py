@@ -29,6 +29,7 @@ class Release(NamedTuple):
     has_nested_schemas: bool
     has_triggers: bool
     has_old_trees: bool  # see `syntax.old_trees`
+    syntax_errors_count_bytes: bool  # for their position; else characters
     optimizer_is_setting: bool  # so `seal` would lock it, where a pragma stays free
     in_use_errors: tuple[type[Exception], ...]  # an older release says it only in words
 
@@ -38,6 +39,7 @@ if duckdb.__version__.startswith("1."):
         has_nested_schemas=False,
         has_triggers=False,
         has_old_trees=True,
+        syntax_errors_count_bytes=False,
         optimizer_is_setting=False,
         in_use_errors=(),
     )
@@ -46,6 +48,7 @@ else:
         has_nested_schemas=True,
         has_triggers=True,
         has_old_trees=False,
+        syntax_errors_count_bytes=True,
         optimizer_is_setting=True,
         in_use_errors=(duckdb.ResourceInUseException,),
     )
@@ -79,11 +82,19 @@ class Complaint(NamedTuple):
     """What an engine error says, without its class and its excerpt of the statement."""
 
     text: str
-    position: int | None = None  # in bytes; known if the connection has `errors_as_json`
+    position: int | None = None  # known if the connection has `errors_as_json`
 
     @property
     def first_line(self) -> str:
         return self.text.partition("\n")[0].rstrip(".!")
+
+
+def error_offset(error: Exception, sql: str) -> int:
+    """Return the character of a statement that its error points at, or 0 if it points at none."""
+    position = complaint(error).position or 0
+    if isinstance(error, duckdb.ParserException) and not RELEASE.syntax_errors_count_bytes:
+        return position
+    return len(sql.encode()[:position].decode(errors="ignore"))
 
 
 def complaint(error: Exception) -> Complaint:

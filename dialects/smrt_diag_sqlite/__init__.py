@@ -41,6 +41,9 @@ class SqliteDialect(Dialect):
 
         return boot(scripts, live(), limits)
 
+    def would_boot_alike(self, declared: Schema, live: Schema) -> bool:
+        return True  # `boot` uses the live schema only to save work
+
     def speller(self, declared: Schema, live: Schema) -> "Speller":
         from smrt_diag_sqlite.spelling import SqliteSpeller
 

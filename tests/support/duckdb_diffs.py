@@ -1,8 +1,14 @@
-"""An app that holds a DuckDB file."""
+"""For the DuckDB tests: an app that holds a file, and a mark for SQL that only DuckDB 2 reads."""
 
 import subprocess
 import sys
 from contextlib import contextmanager
+
+import duckdb
+import pytest
+
+IS_DUCKDB_2 = not duckdb.__version__.startswith("1.")
+needs_duckdb_2 = pytest.mark.skipif(not IS_DUCKDB_2, reason="DuckDB 1 does not have this SQL")
 
 _APP = """
 import duckdb, sys

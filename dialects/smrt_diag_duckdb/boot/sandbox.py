@@ -25,7 +25,7 @@ from smrt_diag_duckdb.boot.statements import (
     without_rows,
 )
 from smrt_diag_duckdb.catalog.rows import read_rows
-from smrt_diag_duckdb.engine import RELEASE, Rows, complaint, new_instance, seal
+from smrt_diag_duckdb.engine import RELEASE, Rows, complaint, error_offset, new_instance, seal
 from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, quote, table_key
 
 _CATALOG = "smrt_diag_declared"
@@ -195,7 +195,8 @@ class Sandbox:
         if subject.kind == "type":
             return self.left_out_rows
         # A PIVOT without its list of values becomes several statements.
-        return any(found.type == duckdb.StatementType.MULTI for found in self._parse(step))
+        parsed = self._parse(step)
+        return len(parsed) > 1 or any(each.type == duckdb.StatementType.MULTI for each in parsed)
 
     def _excuse(self, subject: Subject, error: Exception) -> str | None:
         """Return why the statement may be right although it failed here."""
@@ -253,11 +254,9 @@ class Sandbox:
 
 def _refusal(step: Step, error: Exception) -> _RefusedError:
     """Place an engine's error in the script."""
-    said = complaint(error)
-    before = step.text.encode()[: said.position or 0].decode(errors="ignore")
-    line, column = step.statement.position(len(before))
+    line, column = step.statement.position(error_offset(error, step.text))
     exhausted = isinstance(error, MemoryError | duckdb.OutOfMemoryException)
-    cause = "the statement needs too much memory" if exhausted else said.first_line
+    cause = "the statement needs too much memory" if exhausted else complaint(error).first_line
     return _RefusedError(step.label, line, column, cause[:_SHOWN_REASON])
 
 

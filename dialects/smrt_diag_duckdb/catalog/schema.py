@@ -63,7 +63,7 @@ def build_schema(rows: CatalogRows, catalog: str = "") -> DuckDBSchema:
     _add_columns(tables, rows["columns"])
     _add_constraints(tables, rows["constraints"])
     for oid, name, unique, sql in rows["indexes"]:
-        tables[oid].indexes.append(_index(name, unique, sql))
+        tables[oid].indexes.append(_index(tables[oid], name, unique, sql))
     schema.tables = {table_key(table.name): table for table in tables.values()}
     for found in ObjectReader(rows).objects():
         schema.objects[object_key(found.kind, found.name, found.detail)] = found
@@ -130,13 +130,13 @@ def _add_key(table: Table, key: Index) -> None:
         table.indexes.append(key)
 
 
-def _index(name: str, unique: bool, sql: str) -> Index:
+def _index(table: Table, name: str, unique: bool, sql: str) -> Index:
     """Read an index from its SQL, the only place where the catalog has its keys."""
     if plain := _PLAIN_INDEX.fullmatch(sql):
         return Index(name, tuple(map(IndexKey, plain[1].split(", "))), unique)
     opening = first_offset(sql, "(")
     items, end = LEXER.list_items(sql, opening)
-    index = Index(name, tuple(_index_key(item.strip()) for item in items), unique)
+    index = Index(name, tuple(_index_key(table, item.strip()) for item in items), unique)
     *_, keyword, method = LEXER.tokens(sql[:opening])
     if keyword == "USING" and fold_ascii(method) != "art":  # ART ignores its options
         index.method, index.parameters = fold_ascii(method), _index_parameters(sql[end:])
@@ -152,6 +152,18 @@ def _index_parameters(clause: str) -> tuple[tuple[str, str], ...]:
     return tuple(sorted((name.strip(), value.strip()) for name, _, value in settings))
 
 
-def _index_key(text: str) -> IndexKey:
+def _index_key(table: Table, text: str) -> IndexKey:
+    """Read a column or an expression. DuckDB 1 may store a column with its table's name."""
     text = without_parentheses(text)
-    return IndexKey(unquote(text)) if is_identifier(text) else IndexKey(None, text)
+    match LEXER.tokens(text):
+        case [column] if is_identifier(column):
+            return IndexKey(unquote(column))
+        case [qualifier, ".", column] if _is_column_of(table, unquote(qualifier), unquote(column)):
+            return IndexKey(unquote(column))
+    return IndexKey(None, text)
+
+
+def _is_column_of(table: Table, qualifier: str, name: str) -> bool:
+    """Say whether `qualifier.name` is a column of the table, and so no field of a struct."""
+    is_table = fold_ascii(qualifier) == fold_ascii(table.name.name)
+    return is_table and fold_ascii(name) in table.columns

@@ -7,12 +7,19 @@ from smrt_diag.model import Table
 from smrt_diag.text.sql_tokens import fold_ascii
 from smrt_diag_duckdb.syntax.parser import Node, Parser, walk
 
-_INERT = {"CONSTANT", "CAST", "TYPE", "COMPARISON", "CONJUNCTION", "OPERATOR", "BETWEEN", "CASE"}
-_INERT |= {"COLLATE", "LAMBDA"}
+# The classes of node that do nothing but compute from their children.
+_INERT = frozenset({
+    "CONSTANT", "CAST", "TYPE", "COMPARISON", "CONJUNCTION", "OPERATOR", "BETWEEN", "CASE",
+    "COLLATE", "LAMBDA",
+})  # fmt: skip
 
 
 def safe_expression(session: Session, expression: str, table: Table, limits: Limits) -> str | None:
-    """Accept the table's columns and built-in functions without effects, unless shadowed."""
+    """Return an expression if it is safe to evaluate, and None if not.
+
+    It may use the table's columns, and built-in functions that have no effects and that no macro
+    in the file shadows.
+    """
     macros = {fold_ascii(name) for (name,) in session.fetch(_MACROS)}
     with closing(Parser(limits)) as parser:
 

@@ -22,6 +22,7 @@ _BEGIN = "BEGIN TRANSACTION READ ONLY"
 
 @contextmanager
 def open_session(dialect: Dialect, target: Target, limits: Limits) -> Iterator[Session]:
+    """Yield a session on the app's own connection if it lends one, or else on the file."""
     if target.borrow:
         with target.borrow() as held, _read_only_cursor(_unwrapped(held), target.path) as cursor:
             yield DuckDBSession(dialect, cursor, limits, target.path)
@@ -34,7 +35,7 @@ def open_session(dialect: Dialect, target: Target, limits: Limits) -> Iterator[S
 
 
 def _unwrapped(wrapper: object) -> Connection:
-    """The SQLAlchemy dialects for DuckDB wrap its connection, and offer no way to unwrap it."""
+    """Find the driver's connection in a SQLAlchemy dialect's wrapper, which offers no way to."""
     for held in (wrapper, *getattr(wrapper, "__dict__", {}).values()):
         if isinstance(held, Connection):
             return held
@@ -43,7 +44,7 @@ def _unwrapped(wrapper: object) -> Connection:
 
 @contextmanager
 def _read_only_cursor(connection: Connection, path: Path | None) -> Iterator[Connection]:
-    """A cursor has its own transaction, default catalog and session settings."""
+    """Yield a cursor on the app's connection, with its own transaction, catalog and settings."""
     try:
         cursor = connection.cursor()
         for name, file in cursor.execute(_DATABASES).fetchall():
@@ -59,6 +60,8 @@ def _read_only_cursor(connection: Connection, path: Path | None) -> Iterator[Con
 
 
 class DuckDBSession(Session):
+    """A read-only transaction on one connection, which threads use in turn."""
+
     def __init__(
         self, dialect: Dialect, connection: Connection, limits: Limits, path: Path | None
     ) -> None:
@@ -78,6 +81,7 @@ class DuckDBSession(Session):
         raise failure  # out here, so that the driver's error, which may quote rows, is not kept
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> Rows:
+        """As `fetch`, but a failure is the driver's own error."""
         with self.one_at_a_time:
             try:
                 return run(self.connection, sql, parameters, self.limits.statement)
@@ -137,6 +141,8 @@ class DuckDBSession(Session):
 
 
 class FileSession(DuckDBSession):
+    """A session on an attached file. It moves to a copy if the app writes to the file."""
+
     def __init__(self, dialect: Dialect, attachment: Attachment, limits: Limits) -> None:
         super().__init__(dialect, attachment.connection, limits, attachment.path)
         self.attachment = attachment

@@ -12,6 +12,7 @@ from smrt_diag_duckdb.catalog import traits
 from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, LEXER, dotted_name, object_key
 from smrt_diag_duckdb.syntax.parser import Node, Parser, Value, walk
 
+# The functions that only put a value together, as `[1, 2]` and `INTERVAL 1 DAY` do.
 _BUILDERS = re.compile(r"list_value|array_value|struct_pack|row|map|trunc|to_[a-z]+s|[-+*/]|\|\|")
 _CONSTANT_TYPES = ("VALUE_CONSTANT", "OPERATOR_CAST", "TYPE", "ARRAY_CONSTRUCTOR")
 _PLAIN_LITERALS = {"STRING": "VARCHAR", "BOOLEAN": "BOOLEAN"}
@@ -38,10 +39,15 @@ _SYMMETRIC = ("EQUAL", "NOTEQUAL", "DISTINCT_FROM", "NOT_DISTINCT_FROM")
 _MIRRORED = {"GREATERTHAN": "LESSTHAN", "GREATERTHANOREQUALTO": "LESSTHANOREQUALTO"}
 _OPPOSITES = {"NOTEQUAL": "EQUAL", "DISTINCT_FROM": "NOT_DISTINCT_FROM"}
 # Keys that repeat what `qualified_name` or `type` says, or only record a spelling.
-_REDUNDANT = {"class", "schema", "catalog", "schema_name", "catalog_name", "table_name"}
-_REDUNDANT |= {"function_name", "is_operator", "is_implicit", "syntax_type"}
-_NAME_KEYS = {"alias", "aliases", "qualified_name", "type_name", "collation", "cte_name"}
-_NAME_KEYS |= {"using_columns", "column_name_alias", "exclude_list", "qualified_exclude_list"}
+_REDUNDANT = frozenset({
+    "class", "schema", "catalog", "schema_name", "catalog_name", "table_name", "function_name",
+    "is_operator", "is_implicit", "syntax_type",
+})  # fmt: skip
+# Keys whose values are names, in which case does not matter.
+_NAME_KEYS = frozenset({
+    "alias", "aliases", "qualified_name", "type_name", "collation", "cte_name", "using_columns",
+    "column_name_alias", "exclude_list", "qualified_exclude_list",
+})  # fmt: skip
 
 # Given a column reference's folded parts, returns its canonical node and its type if known.
 Resolver = Callable[[list[str]], tuple[Any, str | None]]
@@ -58,21 +64,45 @@ class ExpressionReducer:
         self.resolve = resolve
 
     def reduce(self, tree: Any) -> Any:
+        """Return the one form of a node, of a list of nodes, or of a field's plain value."""
         if isinstance(tree, list):
             return tuple(map(self.reduce, tree))
         if not isinstance(tree, dict):
             return tree
-        if "class" in tree and (value := self.constant(tree)):
-            return value
-        method = getattr(self, f"_{tree.get('class', '').lower()}", None)
-        return (method and method(tree)) or self.reduce_fields(tree)
+        if "class" not in tree:
+            return self.reduce_fields(tree)
+        return self.constant(tree) or self.reduce_expression(tree)
+
+    def reduce_expression(self, node: Node) -> Any:
+        """Reduce an expression that could not be evaluated, by the rules for its class."""
+        match node["class"]:
+            case "CONSTANT":
+                return Value(node["literal"]["kind"], node["literal"]["text"])
+            case "COLUMN_REF":
+                return self._column_reference(node)
+            case "CAST":
+                return self._cast(node)
+            case "FUNCTION":
+                return self._function(node)
+            case "CONJUNCTION":
+                return _joined(node["type"], list(map(self.reduce, node["children"])))
+            case "COMPARISON":
+                kind = node["type"].removeprefix("COMPARE_")
+                return self._compare(kind, node["left"], node["right"])
+            case "BETWEEN":
+                return self._between(node)
+            case "OPERATOR":
+                return self._operator(node)
+        return self.reduce_fields(node)
 
     def reduce_fields(self, node: Node) -> Any:
-        kept = (key for key, value in node.items() if value and key not in _REDUNDANT)
-        return tuple(
-            (key, fold_ascii(repr(node[key])) if key in _NAME_KEYS else self.reduce(node[key]))
-            for key in kept
-        )
+        """Reduce a node that has no rule of its own to its fields, less the empty ones."""
+        fields = []
+        for key, value in node.items():
+            if value and key not in _REDUNDANT:
+                reduced = fold_ascii(repr(value)) if key in _NAME_KEYS else self.reduce(value)
+                fields.append((key, reduced))
+        return tuple(fields)
 
     def stored_as(self, node: Node, type_: str) -> Any:
         """Reduce a default or generated value, which is cast to its column's type anyway."""
@@ -82,6 +112,7 @@ class ExpressionReducer:
         return reduced[2] if reduced[:2] == ("cast", type_) else reduced
 
     def constant(self, node: Node, as_type: str | None = None) -> Value | None:
+        """Return a node's value, cast to `as_type` if given, or None if it is not constant."""
         literal = node.get("literal", {})
         if literal.get("kind") in _PLAIN_LITERALS and as_type in (None, "VARCHAR"):
             return Value(as_type or _PLAIN_LITERALS[literal["kind"]], literal["text"])
@@ -90,6 +121,7 @@ class ExpressionReducer:
         return self.parser.value(self._with_user_types_spelled_out(node), as_type)
 
     def _with_user_types_spelled_out(self, tree: Any) -> Any:
+        """Replace each user's type by its definition, since the parser's instance has none."""
         if isinstance(tree, list):
             return list(map(self._with_user_types_spelled_out, tree))
         if not isinstance(tree, dict):
@@ -97,22 +129,20 @@ class ExpressionReducer:
         if tree.get("class") == "TYPE":
             *path, name = tree["qualified_name"]["path"]
             key = object_key(traits.TYPE, Name(".".join(path) or DEFAULT_SCHEMA, name))
-            if (found := self.schema.objects.get(key)) and (
-                cast := self.parser.expression(f"NULL::{found.traits[traits.DEFINITION]}")
-            ):
-                return {**cast["type_expr"], "alias": tree["alias"]}
+            if user_type := self.schema.objects.get(key):
+                cast = self.parser.expression(f"NULL::{user_type.traits[traits.DEFINITION]}")
+                if cast:
+                    return {**cast["type_expr"], "alias": tree["alias"]}
         return {key: self._with_user_types_spelled_out(value) for key, value in tree.items()}
 
-    def _constant(self, node: Node) -> Any:
-        return Value(node["literal"]["kind"], node["literal"]["text"])
-
-    def _column_ref(self, node: Node) -> Any:
+    def _column_reference(self, node: Node) -> Any:
         parts = list(map(fold_ascii, node["column_names"]))
         if len(parts) == 1 and parts[0] in _CLOCK_WORDS:
             return self._call(parts, ())
         return self.resolve(parts)[0]
 
     def _cast(self, node: Node) -> Any:
+        """Reduce a cast. One to the type that a column has anyway is dropped."""
         null = self.parser.expression("NULL")
         target = self.constant({**node, "child": null})
         type_ = target.type if target else self.reduce(node["type_expr"])
@@ -136,13 +166,19 @@ class ExpressionReducer:
         return self._call(path, arguments, options)
 
     def _call(self, path: list[str], arguments: tuple[Any, ...], options: Any = ()) -> Any:
+        """Return a call of a user's macro, or of a built-in function under its main name.
+
+        Each argument is a pair of its name, which may be empty, and its reduced value.
+        """
         if macro := self._find(path, traits.MACRO, traits.TABLE_MACRO):
             return ("call", macro, arguments, options)
         name = ".".join(path[-1:] if _BUILT_IN_SCHEMAS.issuperset(path[:-1]) else path)
-        name = built_in.main_name if (built_in := self.parser.functions.get(name)) else name
+        if built_in := self.parser.functions.get(name):
+            name = built_in.main_name
         name = _SYNONYMS.get(name, name)
-        if name in _NAMES_FIRST_ARGUMENT and arguments and isinstance(arguments[0][1], Value):
-            parts, _ = dotted_name(LEXER.tokens(fold_ascii(arguments[0][1].text or "")))
+        first = arguments[0][1] if arguments else None
+        if name in _NAMES_FIRST_ARGUMENT and isinstance(first, Value):  # a name inside a string
+            parts, _ = dotted_name(LEXER.tokens(fold_ascii(first.text or "")))
             arguments = (self._find(parts, traits.SEQUENCE) or tuple(parts), *arguments[1:])
         if name in _COMMUTATIVE:
             arguments = tuple(sorted(arguments, key=repr))
@@ -150,16 +186,16 @@ class ExpressionReducer:
 
     def _find(self, path: list[str], *kinds: ObjectKind) -> Name | None:
         """Return the folded name of the object that a path, with or without catalog, leads to."""
-        homes = [".".join(path[:-1]), ".".join(path[1:-1]) or DEFAULT_SCHEMA]
-        names = (Name(home or self.home, name) for home in homes for name in path[-1:])
-        keys = (object_key(kind, name) for name in names for kind in kinds)
-        return next((key.name for key in keys if key in self.schema.objects), None)
-
-    def _conjunction(self, node: Node) -> Any:
-        return _joined(node["type"], list(map(self.reduce, node["children"])))
-
-    def _comparison(self, node: Node) -> Any:
-        return self._compare(node["type"].removeprefix("COMPARE_"), node["left"], node["right"])
+        if not path:
+            return None
+        as_written = ".".join(path[:-1]) or self.home
+        after_catalog = ".".join(path[1:-1]) or DEFAULT_SCHEMA
+        for schema in (as_written, after_catalog):
+            for kind in kinds:
+                key = object_key(kind, Name(schema, path[-1]))
+                if key in self.schema.objects:
+                    return key.name
+        return None
 
     def _between(self, node: Node) -> Any:
         low = self._compare("LESSTHANOREQUALTO", node["lower"], node["input"])
@@ -182,6 +218,7 @@ class ExpressionReducer:
         return (kind, operands)
 
     def _compare(self, kind: str, left: Node, right: Node) -> Any:
+        """Return a comparison without `>`, `>=` or `<>`, and a symmetric one in a fixed order."""
         operands = [self._compared_with(left, right), self._compared_with(right, left)]
         if kind in _MIRRORED:
             kind, operands = _MIRRORED[kind], operands[::-1]
@@ -192,7 +229,7 @@ class ExpressionReducer:
         return (kind, *operands)
 
     def _compared_with(self, node: Node, other: Node) -> Any:
-        """A literal takes the type of the column that it is compared with."""
+        """Reduce one side of a comparison. A literal takes the type of a column opposite."""
         reduced, type_ = self.reduce(node), self._type_of(other)
         if not isinstance(reduced, Value) or reduced.text is None:
             return reduced
@@ -203,6 +240,7 @@ class ExpressionReducer:
         return reduced
 
     def _type_of(self, node: Node) -> str | None:
+        """Return a node's type if it is a column whose type is known."""
         if node["class"] != "COLUMN_REF":
             return None
         return self.resolve(list(map(fold_ascii, node["column_names"])))[1]
@@ -215,7 +253,12 @@ def _is_constant_part(node: Node) -> bool:
 
 
 def _number(text: str, type_: str) -> object:
-    number = Decimal(array("f", [float(text)])[0] if type_ == "FLOAT" else text)
+    """Return a number's exact value, so that 1, 1.0 and 1.00 are equal."""
+    if type_ == "FLOAT":  # its text is the shortest that rounds to it, and not its exact value
+        [single_precision] = array("f", [float(text)])
+        number = Decimal(single_precision)
+    else:
+        number = Decimal(text)
     return number.as_integer_ratio() if number.is_finite() else text
 
 
@@ -235,6 +278,9 @@ def _not(operand: Any) -> Any:
 
 
 def _joined(kind: str, operands: list[Any]) -> Any:
-    terms = [term for each in operands for term in (each[1:] if each[0] == kind else [each])]
+    """Return AND or OR of the operands, flattened, sorted and without repeats."""
+    terms: list[Any] = []
+    for operand in operands:
+        terms += operand[1:] if operand[0] == kind else [operand]
     distinct = sorted(set(terms), key=repr)
     return distinct[0] if len(distinct) == 1 else (kind, *distinct)

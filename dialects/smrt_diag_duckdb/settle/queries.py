@@ -20,16 +20,20 @@ class _Source(NamedTuple):
     columns: dict[str, Column] | None  # known only for a table
 
 
-class _Scope(NamedTuple):
+class _Level(NamedTuple):
+    """The names that one SELECT or lambda brings in."""
+
     sources: list[_Source]
     own_names: set[str]  # of output columns or a lambda's parameters
     merges: bool = False  # by USING or NATURAL, so that a bare name can stand for two columns
 
 
 class QueryReducer(ExpressionReducer):
+    """Reduces one query. A column becomes its level, its source's position and its name."""
+
     def __init__(self, parser: Parser, schema: Schema, home: str, query: Node) -> None:
         super().__init__(parser, schema, home, self._resolve)
-        self.scopes: list[_Scope] = []
+        self.levels: list[_Level] = []
         self.common_tables = {
             fold_ascii(entry["key"])
             for node in walk(query)
@@ -46,18 +50,27 @@ class QueryReducer(ExpressionReducer):
         if isinstance(tree.get("key"), str):  # a common table, or a column that a star replaces
             tree = {**tree, "key": fold_ascii(tree["key"])}
         if "null_order" in tree:
-            tree = tree | {k: v for k, v in _DEFAULT_ORDER.items() if tree[k] == "ORDER_DEFAULT"}
-        if tree.get("type") in ("BASE_TABLE", "SUBQUERY"):
+            unstated = [key for key in _DEFAULT_ORDER if tree[key] == "ORDER_DEFAULT"]
+            tree = tree | {key: _DEFAULT_ORDER[key] for key in unstated}
+        if tree.get("type") in ("BASE_TABLE", "SUBQUERY"):  # columns point at it by position
             tree = {**tree, "alias": ""}
         return self.reduce_fields(tree)
 
+    def reduce_expression(self, node: Node) -> Any:
+        if node["class"] == "STAR":
+            return self._star(node)
+        # Only the keyword makes a lambda for certain: the arrow is also JSON's operator.
+        if node["class"] == "LAMBDA" and node["syntax_type"] == "LAMBDA_KEYWORD":
+            return self._lambda(node)
+        return super().reduce_expression(node)
+
     def select(self, node: Node, names: Sequence[str] = ()) -> Any:
-        """`names` are those that a view gives to the first columns."""
+        """Reduce a SELECT. `names` are those that a view gives to the first columns."""
         while inner := self._only_wrapped(node):
             node = inner
         aliases = {fold_ascii(item["alias"]) for item in node["select_list"]}
         sources = list(self._sources(node["from_table"]))
-        self.scopes.append(_Scope(sources, aliases, _merges_columns(node["from_table"])))
+        self.levels.append(_Level(sources, aliases, _merges_columns(node["from_table"])))
         items = [each for item in node["select_list"] for each in self._expanded(item)]
         outputs = [(_output_name(item), self.reduce({**item, "alias": ""})) for item in items]
         if len(names) <= len(items) and not any(item["class"] == "STAR" for item in items):
@@ -65,7 +78,7 @@ class QueryReducer(ExpressionReducer):
             outputs[: len(names)] = [(name, value) for name, (_, value) in renamed]
             names = ()
         rest = self.reduce_fields(_with_outputs_spelled_out(node, items, sources))
-        self.scopes.pop()
+        self.levels.pop()
         return ("select", tuple(map(fold_ascii, names)), tuple(outputs), rest)
 
     def _only_wrapped(self, node: Node) -> Node | None:
@@ -80,15 +93,14 @@ class QueryReducer(ExpressionReducer):
 
     def _lambda(self, node: Node) -> Any:
         references = (each for each in walk(node["lhs"]) if "column_names" in each)
-        if node["syntax_type"] != "LAMBDA_KEYWORD":  # the arrow is also JSON's operator
-            return None
         names = {fold_ascii(each["column_names"][0]) for each in references}
-        self.scopes.append(_Scope([], names))
+        self.levels.append(_Level([], names))
         reduced = self.reduce_fields(node)
-        self.scopes.pop()
+        self.levels.pop()
         return reduced
 
     def _table_name(self, node: Node) -> Name:
+        """Return the folded name of what a FROM item means. A common table has no schema."""
         *path, name = node["qualified_name"]["path"]
         if not path and fold_ascii(name) in self.common_tables:
             return table_key(Name("", name))
@@ -97,6 +109,7 @@ class QueryReducer(ExpressionReducer):
         return table_key(Name(".".join(path) or (self.home if known else DEFAULT_SCHEMA), name))
 
     def _sources(self, node: Node) -> Iterator[_Source]:
+        """Yield the items of a FROM clause from left to right."""
         if node["type"] == "JOIN":
             yield from self._sources(node["left"])
             yield from self._sources(node["right"])
@@ -112,10 +125,11 @@ class QueryReducer(ExpressionReducer):
         if item["class"] != "STAR":
             return [item]
         qualifier = fold_ascii(item["relation_name"])
-        sources = [s for s in self.scopes[-1].sources if qualifier in ("", s.alias)]
-        is_plain = not any(item[key] for key in item.keys() - {"class", "type", "relation_name"})
-        merges = self.scopes[-1].merges
-        if merges or not (is_plain and sources and all(source.columns for source in sources)):
+        sources = [s for s in self.levels[-1].sources if qualifier in ("", s.alias)]
+        options = item.keys() - {"class", "type", "relation_name"}  # EXCLUDE, REPLACE and so on
+        has_options = any(item[key] for key in options)
+        are_columns_known = bool(sources) and all(source.columns for source in sources)
+        if has_options or not are_columns_known or self.levels[-1].merges:
             return [item]
         return [
             {**_COLUMN_REFERENCE, "column_names": [source.alias, column]}
@@ -129,25 +143,32 @@ class QueryReducer(ExpressionReducer):
         return (source, self.reduce_fields({**node, "relation_name": "", "alias": ""}))
 
     def _resolve(self, parts: list[str]) -> tuple[Any, str | None]:
-        for depth, scope in reversed(list(enumerate(self.scopes))):
-            for position, source in enumerate(scope.sources):
+        """The `Resolver`: seek a column from the innermost level out. In doubt it stays a name."""
+        for depth, level in reversed(list(enumerate(self.levels))):
+            for position, source in enumerate(level.sources):
                 if len(parts) > 1 and parts[0] == source.alias:
                     return _column(depth, position, source, parts[1:])
-            owners = [
-                (position, source)
-                for position, source in enumerate(scope.sources)
-                if source.columns is None or parts[0] in source.columns
-            ]
-            if not scope.merges:  # a name that two sources had would be refused as ambiguous
-                owners = [owner for owner in owners if owner[1].columns] or owners
+            owners = _possible_owners(level, parts[0])
             if len(owners) == 1:
                 position, source = owners[0]
-                is_only_choice = not depth and parts[0] not in scope.own_names
+                is_only_choice = depth == 0 and parts[0] not in level.own_names
                 if source.columns or is_only_choice:
                     return _column(depth, position, source, parts)
-            if (owners and len(parts) == 1) or parts[0] in scope.own_names:
+            if (owners and len(parts) == 1) or parts[0] in level.own_names:
                 break
         return ("name", *parts), None
+
+
+def _possible_owners(level: _Level, column: str) -> list[tuple[int, _Source]]:
+    """Return the sources, with their positions, that a bare column name may belong to."""
+    possible = [
+        (position, source)
+        for position, source in enumerate(level.sources)
+        if source.columns is None or column in source.columns
+    ]
+    certain = [(position, source) for position, source in possible if source.columns]
+    # Unless a join merges them, a name that two sources had would be refused as ambiguous.
+    return certain if certain and not level.merges else possible
 
 
 def _column(depth: int, position: int, source: _Source, parts: list[str]) -> tuple[Any, str | None]:
@@ -167,7 +188,7 @@ def _with_outputs_spelled_out(select: Node, items: list[Node], sources: list[_So
     """Leave out the select list, and put its items where ORDER BY and GROUP BY point at them."""
     has_star = any(item["class"] == "STAR" for item in items)
 
-    def meant(node: Node, by_name: bool) -> Node:
+    def meant(node: Node, *, by_name: bool) -> Node:
         literal, names = node.get("literal", {}), node.get("column_names", [])
         for position, item in enumerate(items, 1):
             at_position = not has_star and literal == {"kind": "INTEGER", "text": str(position)}
@@ -178,11 +199,14 @@ def _with_outputs_spelled_out(select: Node, items: list[Node], sources: list[_So
 
     def grouped(node: Node) -> Node:  # here a column wins over an output of the same name
         name = fold_ascii(node.get("column_names", [""])[0])
-        return meant(node, all(s.columns and name not in s.columns for s in sources))
+        is_no_column = all(source.columns and name not in source.columns for source in sources)
+        return meant(node, by_name=is_no_column)
 
     def ordered(modifier: Node) -> Node:
         orders = modifier.get("orders", ())
-        spelled = [{**each, "expression": meant(each["expression"], True)} for each in orders]
+        spelled = [
+            {**each, "expression": meant(each["expression"], by_name=True)} for each in orders
+        ]
         return {**modifier, "orders": spelled}
 
     return {

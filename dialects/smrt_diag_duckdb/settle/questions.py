@@ -30,17 +30,20 @@ _QUERY_KINDS = (traits.VIEW, traits.MACRO, traits.TABLE_MACRO)
 _VALUE_WORDS = ("null", "true", "false")
 # How releases before 2.0 stored TRUE and FALSE.
 _OLD_BOOLEANS: dict[tuple[str, ...], str] = {
-    ("cast", "(", f"'{word[0]}'", "as", "boolean", ")"): word for word in ("true", "false")
+    ("cast", "(", "'t'", "as", "boolean", ")"): "true",
+    ("cast", "(", "'f'", "as", "boolean", ")"): "false",
 }
+_OLD_BOOLEAN_LENGTH = 6
 
 
 class _UnparsedError(Exception):
-    pass
+    """DuckDB cannot parse one of the two texts."""
 
 
 def settle(
     questions: Sequence[Question], declared: Schema, live: Schema, limits: Limits
 ) -> list[Verdict]:
+    """Return a verdict for each question, in order."""
     with closing(Parser(limits)) as parser:
         return [_verdict(parser, question, declared, live) for question in questions]
 
@@ -75,9 +78,14 @@ def _same(parser: Parser, question: Question, declared: Schema, live: Schema) ->
 
 
 def _may_start_alike(declared: str, live: str, sequence: dict[Trait, str]) -> bool:
-    """A sequence in use keeps only its position, which cannot lie before its start."""
-    if declared.endswith(OR_EARLIER) or not live.endswith(OR_EARLIER):
-        return declared.endswith(OR_EARLIER)
+    """Say whether two starts can be the same, where a sequence in use keeps only its position.
+
+    Unless it cycles, that position cannot lie before its start.
+    """
+    if declared.endswith(OR_EARLIER):  # an export does not tell the start
+        return True
+    if not live.endswith(OR_EARLIER):
+        return False
     distance = int(live.removesuffix(OR_EARLIER)) - int(declared)
     return traits.CYCLE in sequence or distance * int(sequence[traits.INCREMENT]) >= 0
 
@@ -85,26 +93,36 @@ def _may_start_alike(declared: str, live: str, sequence: dict[Trait, str]) -> bo
 def _words(parser: Parser, sql: str) -> list[str]:
     """Return the tokens, less the spelling of names and of the types that casts give."""
     words: list[str] = []
-    opened_cast: list[bool] = []
+    open_parentheses: list[bool] = []  # for each, whether it belongs to a CAST
     for token in LEXER.tokens(sql):
+        ends_cast = False
         if token == "(":
-            opened_cast.append(words[-1:] == ["cast"])
-        ends_cast = token == ")" and opened_cast and opened_cast.pop()
-        if token == "." and words[-1:] == [DEFAULT_SCHEMA]:
+            open_parentheses.append(words[-1:] == ["cast"])
+        elif token == ")" and open_parentheses:
+            ends_cast = open_parentheses.pop()
+        if token == "." and words[-1:] == [DEFAULT_SCHEMA]:  # main.t is t
             words.pop()
-        elif token.startswith('"'):
-            name = fold_ascii(unquote(token))
-            words.append(name if name.isidentifier() and name not in _VALUE_WORDS else f'"{name}"')
         else:
-            words.append(token if token.endswith(("'", "$")) else fold_ascii(token))
-        if boolean := _OLD_BOOLEANS.get(tuple(words[-6:])):
-            words[-6:] = [boolean]
-        elif ends_cast and words[-3] == "as" and words[-2].isidentifier():
+            words.append(_plain_word(token))
+        if boolean := _OLD_BOOLEANS.get(tuple(words[-_OLD_BOOLEAN_LENGTH:])):
+            words[-_OLD_BOOLEAN_LENGTH:] = [boolean]
+        elif ends_cast and words[-3] == "as" and words[-2].isidentifier():  # AS int4)
             words[-2] = parser.type_name(words[-2]) or words[-2]
     return words
 
 
+def _plain_word(token: str) -> str:
+    """Return a string as it is, and any other token folded and without needless quotes."""
+    if token.startswith('"'):
+        name = fold_ascii(unquote(token))
+        return name if name.isidentifier() and name not in _VALUE_WORDS else f'"{name}"'
+    is_string = token.endswith(("'", "$"))
+    return token if is_string else fold_ascii(token)
+
+
 def _expression(parser: Parser, schema: Schema, table: Table, question: Question, sql: str) -> Any:
+    """Return the reduced form of an expression on a table's columns."""
+
     def resolve(parts: list[str]) -> tuple[Any, str | None]:
         if len(parts) > 1 and parts[0] not in table.columns:  # qualified by the table's name
             parts = parts[1:]
@@ -120,10 +138,11 @@ def _expression(parser: Parser, schema: Schema, table: Table, question: Question
 
 
 def _queries(parser: Parser, schema: Schema, owner: ObjectKey, sql: str) -> list[Any]:
+    """Return the reduced form of a view's definition, or of each body of a macro."""
     names: list[str] = []
     if owner.kind == traits.MACRO:
         sql = f"SELECT {sql}"
-    elif sql.startswith("("):
+    elif sql.startswith("("):  # perhaps a view's column names
         items, end = LEXER.list_items(sql, 0)
         if sql.startswith(" AS ", end):
             names, sql = [unquote(item.strip()) for item in items], sql[end + len(" AS ") :]

@@ -9,6 +9,7 @@ from smrt_diag.errors import SourceError
 from smrt_diag.model import Name, Schema, Script
 from smrt_diag_duckdb.catalog.traits import DEFINITION
 from tests.support.diffs import diff
+from tests.support.duckdb_diffs import IS_DUCKDB_2
 
 RICH = r"""
 CREATE SCHEMA "Sales Data";
@@ -33,10 +34,12 @@ def boot(sql, seconds=10):
 
 
 def test_a_script_and_its_export_both_match_the_database(make_database, tmp_path):
-    database = make_database("duckdb", f"{RICH} EXPORT DATABASE '{tmp_path}/export'")
+    # DuckDB 1 exports an enum's label without doubling its quote, and cannot read that itself.
+    script = RICH if IS_DUCKDB_2 else RICH.replace("it''s ok", "ok")
+    database = make_database("duckdb", f"{script} EXPORT DATABASE '{tmp_path}/export'")
     exported = "".join((tmp_path / "export" / f).read_text() for f in ("schema.sql", "load.sql"))
-    fresh = make_database("duckdb", RICH.partition("INSERT")[0])
-    for live, declared in ((database, RICH), (database, exported), (fresh, exported)):
+    fresh = make_database("duckdb", script.partition("INSERT")[0])
+    for live, declared in ((database, script), (database, exported), (fresh, exported)):
         report = diff(tmp_path, live, declared)
         assert (report.changes, report.unchecked, report.ignored["data"]) == ([], [], 1)
 
@@ -109,7 +112,7 @@ def test_an_enum_can_take_its_labels_from_inserted_rows():
         ("CREATE TABLE t (\n  a nope\n)", "schema.sql:2:5: Type with name nope does not exist"),
         ("INSERT INTO t VALUES (1)\nCREATE TABLE u (a INT)", "schema.sql:2:"),
         ("CRAETE TABLE t (a INT)", "schema.sql:1:1: syntax error"),
-        ("CREATE TABLE t (a TEXT DEFAULT 'open", "schema.sql:1:32: unterminated string"),
+        ("CREATE TABLE t (a TEXT DEFAULT 'open", "schema.sql:1:32: unterminated "),
         ("\nCREATE VIEW v AS FROM absent", "schema.sql:2:23: Table with name absent"),
         ("CREATE TABLE t (a INT);\nCREATE INDEX i ON t (b)", "schema.sql:2:"),
         ("CREATE TABLE t (a INT[]);\nCREATE INDEX i ON t (a)", "schema.sql:2:"),

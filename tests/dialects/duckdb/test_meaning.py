@@ -6,6 +6,7 @@ The cases are model-written. Each is one object, so that one diff can judge a wh
 import pytest
 
 from tests.support.diffs import diff
+from tests.support.duckdb_diffs import IS_DUCKDB_2, needs_duckdb_2
 
 COMMON = """
 CREATE SCHEMA other;
@@ -56,7 +57,6 @@ SAME = {
         # As DuckDB 1.x stored them.
         ("BOOL DEFAULT false", "BOOL DEFAULT CAST('f' AS BOOLEAN)"),
         ("DOUBLE DEFAULT 1e3", "DOUBLE DEFAULT CAST(1000.0 AS DOUBLE)"),
-        ("BLOB DEFAULT '\\xAA'::blob", "BLOB DEFAULT X'AA'"),
         ("STRUCT(a INT) DEFAULT {'a': 1}", "STRUCT(a INT) DEFAULT main.struct_pack(a := 1)"),
     ],
     RULE: [
@@ -195,7 +195,6 @@ DIFFERENT = {
     MACRO: [
         ("(a, b := 2) AS a + b", "(a, b := 3) AS a + b"),
         ("(a, b) AS a - b", "(b, a) AS a - b"),
-        ("(a INT) AS a", "(a TEXT) AS a"),
         ("(a) AS a, (a, b) AS b", "(a) AS a"),
         ("() AS 'a'", "() AS 'A'"),
         ("() AS TABLE FROM t", "() AS TABLE FROM u"),
@@ -213,6 +212,11 @@ DIFFERENT = {
         )
     ],
 }
+if IS_DUCKDB_2:
+    SAME[COLUMN].append(("BLOB DEFAULT '\\xAA'::blob", "BLOB DEFAULT X'AA'"))  # else it is 'xAA'
+    DIFFERENT[MACRO].append(("(a INT) AS a", "(a TEXT) AS a"))
+else:
+    del SAME[TRIGGER], DIFFERENT[TRIGGER]
 KINDS = {COLUMN: "column", RULE: "rule", INDEX: "index", VIEW: "view", MACRO: "macro"}
 KINDS |= {TYPE: "type", SEQUENCE: "sequence", TRIGGER: "trigger"}
 
@@ -271,6 +275,7 @@ def test_a_bare_name_is_sought_in_the_objects_own_schema(tmp_path, make_database
     assert diff(tmp_path, database, COMMON + script.format("other.")).changes == []
 
 
+@needs_duckdb_2
 def test_nested_schemas_keep_namesakes_apart(tmp_path, make_database):
     script = """
         CREATE SCHEMA a; CREATE SCHEMA a.raw; CREATE SCHEMA b; CREATE SCHEMA b.raw;

@@ -5,6 +5,7 @@ import pytest
 
 from smrt_diag.speller import Manual
 from tests.support.diffs import diff
+from tests.support.duckdb_diffs import needs_duckdb_2
 
 ROWS = "INSERT INTO t (id, a, b) VALUES (1, 1, 1), (2, 2, 2);"
 TABLE = "CREATE TABLE t (id INT UNIQUE, a INT, b {});"
@@ -21,7 +22,10 @@ CHANGES = [
 DEPENDANTS = [
     "CREATE INDEX ix ON t (a);",
     "CREATE TABLE child (p INT REFERENCES t (id));",
-    "CREATE TABLE log (a INT); CREATE TRIGGER go AFTER INSERT ON log DELETE FROM t;",
+    pytest.param(
+        "CREATE TABLE log (a INT); CREATE TRIGGER go AFTER INSERT ON log DELETE FROM t;",
+        marks=needs_duckdb_2,
+    ),
 ]
 
 
@@ -93,6 +97,7 @@ def test_what_duckdb_cannot_do_in_place_gets_no_sql(tmp_path, make_database):
     assert manual == {"mood", "child", "id", "a", "b", "g", "t_b_check", "t_b_id_fkey"}
 
 
+@needs_duckdb_2
 def test_an_older_file_is_not_asked_to_hold_newer_features(tmp_path, make_database):
     database = make_database("duckdb")
     database.path.unlink()
@@ -107,6 +112,7 @@ def test_an_older_file_is_not_asked_to_hold_newer_features(tmp_path, make_databa
     assert manual == {"a.b", "u", "typed", "safe", "go"}
 
 
+@needs_duckdb_2
 def test_a_whole_schema_can_be_built_from_the_proposed_sql(tmp_path, make_database):
     declared = """
         CREATE SCHEMA app; CREATE SCHEMA "a b"; CREATE SCHEMA "a b".inner_;
