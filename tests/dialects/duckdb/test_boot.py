@@ -168,8 +168,11 @@ def test_a_script_reaches_no_file_or_extension(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["more.sql"]
     assert list(schema.tables) == [("main", "t")]
     assert [gap.object for gap in schema.unchecked] == [
-        *("table text", "table addresses"),
-        *("schema.sql:6", "schema.sql:7", "schema.sql:8"),
+        "table text",
+        "table addresses",
+        "schema.sql:6",
+        "schema.sql:7",
+        "schema.sql:8",
     ]
 
 

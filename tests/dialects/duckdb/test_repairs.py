@@ -148,8 +148,13 @@ def test_preflight_runs_built_in_functions_only(make_database):
         for expression in ("a > 1 AND length(b::TEXT) IN (1, 2)", "nullif(a, b) IS NULL"):
             assert session.safe_expression(expression, live) == expression
         for expression in (
-            *("bomb(a)", "abs(a) > 0", "g > 0", "absent > 0", "nextval('ids') > 0"),
-            *("a IN (SELECT 1)", "1); SELECT (2"),
+            "bomb(a)",
+            "abs(a) > 0",
+            "g > 0",
+            "absent > 0",
+            "nextval('ids') > 0",
+            "a IN (SELECT 1)",
+            "1); SELECT (2",
         ):
             assert session.safe_expression(expression, live) is None
 
