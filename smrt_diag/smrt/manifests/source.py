@@ -7,7 +7,7 @@ from pathlib import Path
 from smrt_diag.change import Change
 from smrt_diag.connection.context import Context
 from smrt_diag.dialect import Dialect, Limits, Session
-from smrt_diag.errors import NothingDeclaredError, SourceError
+from smrt_diag.errors import NothingDeclaredError, ScriptError, SourceError
 from smrt_diag.model import Name, Schema, Script
 from smrt_diag.smrt.manifests import codes, ddl, tolerances
 from smrt_diag.smrt.manifests.boot import boot_project, package_folder
@@ -107,7 +107,7 @@ class ManifestSource(DeclaredSource):
             rejected = dict(failing_items(list(spelled), boot, SourceError))
             for name, error in rejected.items():
                 # Without the position, which is in a script that nobody has.
-                reason = str(error).removeprefix(_LABEL).lstrip(":0123456789 ")
+                reason = error.reason if isinstance(error, ScriptError) else str(error)
                 self._leave_out(name, f"{dialect.title} rejects it: {reason}")
             declared = boot([name for name in spelled if name not in rejected])
         # One line, not a note each: on DuckDB this is every key that s-m-r-t generates.
