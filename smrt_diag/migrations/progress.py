@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from enum import Enum
 from typing import Any, NamedTuple
 
+from smrt_diag.migrations.standing import Standing
 from smrt_diag.tools.paging import Pager
 
 
@@ -48,3 +49,7 @@ class Progress(ABC):
     @abstractmethod
     def status(self, pager: Pager, only_status: str | None) -> dict[str, Any]:
         """Return the tool's keys in the answer of `migration-status`."""
+
+    def standing(self) -> Standing | None:
+        """Return what `history` says in that answer, if the tool has files to hold it against."""
+        return None

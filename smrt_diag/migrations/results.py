@@ -50,6 +50,20 @@ class AlembicStatus(TypedDict):
     upToDate: bool | None
 
 
+class HistoryStatus(TypedDict):
+    """A tool's history table held against its files. Without the files, `pending` is null."""
+
+    tool: str
+    table: str | None
+    applied: int | None
+    pending: list[str] | None
+    failed: list[str]
+    edited: list[str]
+    unknown: list[str]
+    skipped: list[str]
+    upToDate: bool | None
+
+
 class MigrationStatus(TableAnswer, Paged, total=False):
     summary: MigrationSummary | None
     latest: list[MigrationRecord]
