@@ -42,6 +42,7 @@ class ScriptError(SourceError):
     def __init__(self, label: str, line: int | None, column: int | None, reason: str) -> None:
         position = ":".join(str(part) for part in (label, line, column) if part is not None)
         super().__init__(f"{position}: {reason}")
+        self.label, self.line = label, line
         self.reason = scrub(reason)
 
 
