@@ -82,6 +82,7 @@ class Change:
     drift: bool = True  # False for a note
     note: str | None = None
     renamed_from: str | None = None
+    declared_at: str | None = None  # the file and line of the statement that last set it
     fix: Fix | None = None
     blocking_rows: list[BlockingRows] | None = None  # None without preflight
 

@@ -237,6 +237,11 @@ class Unchecked(NamedTuple):
     skip: Name | ObjectKey | None = None  # the folded key to leave out on both sides
 
 
+# A table as ("table", its name, ""), a part as ("column" or "rule", its table, its name), and an
+# object as its `ObjectKey`. All names are folded.
+PlaceKey = tuple[str, Name, str]
+
+
 @dataclass(slots=True)
 class Schema:
     """A database's tables and objects. Comparing and repairing never change one."""
@@ -247,6 +252,8 @@ class Schema:
     objects: dict[ObjectKey, SchemaObject] = field(default_factory=dict)
     unchecked: list[Unchecked] = field(default_factory=list)
     ignored: Counter[str] = field(default_factory=Counter)
+    # The file and line of the statement that last set each thing, if the dialect keeps track.
+    places: dict[PlaceKey, str] = field(default_factory=dict, compare=False)
 
     def display(self, name: Name) -> str:
         return name.name if name.schema in (self.default_schema, "") else ".".join(name)
@@ -318,3 +325,4 @@ class Script(NamedTuple):
 
     label: str  # how messages name it, such as "migrations/0002_orders.sql"
     sql: str  # line numbers are the file's
+    continues: bool = False  # it runs in the session of the script before, as an included file does

@@ -28,17 +28,31 @@ def boot(scripts: Sequence[Script], live: Callable[[], Schema], limits: Limits) 
     lookups = LiveLookups(live)
     # Assuming the usual path lets the scripts be read while the catalog is. They are read again
     # if that was wrong, or if a ROLLBACK undid statements that were already applied.
-    path = _USUAL_PATH
+    path: tuple[str, ...] = ()
     undone: set[int] = set()
     while True:
         undone_before = len(undone)
-        state = State(path, lookups)
+        state = State(path or _USUAL_PATH, lookups)
         runner = Runner(state, undone)
         for script in scripts:
             runner.run(script)
-        path = lookups.search_path() or _USUAL_PATH
+        path = path or _path_of_scripts(state)
         if path == state.base_path and len(undone) == undone_before:
             return _finish(state)
+
+
+def _path_of_scripts(state: State) -> tuple[str, ...]:
+    """Return the login's search path, led by the first schema that has any of the scripts' tables.
+
+    The login that ran them may have had another path: ours may begin with a schema of its own.
+    """
+    path = state.live.search_path() or _USUAL_PATH
+    if len(path) == 1:
+        return path
+    tables = [name.name for name in state.relations if name.schema == state.base_path[0]]
+    homes = {home for table in tables for home in state.live.homes("relation", table)}
+    first = next((schema for schema in path if schema in homes), path[0])
+    return tuple(dict.fromkeys((first, *path)))
 
 
 def would_boot_alike(declared: Schema, live: Schema) -> bool:

@@ -1,0 +1,100 @@
+"""Which statement last set each table, column, rule and object."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import takewhile
+from operator import attrgetter
+from typing import Any
+
+from smrt_diag.model import Name, PlaceKey, Table
+from smrt_diag_postgres.boot.state import Relation, State
+from smrt_diag_postgres.syntax.parser import Node
+
+_WORD = re.compile(r'"([^"]+)"|([\w$]+)')
+_READERS: dict[type, Callable[[Any], object]] = {}
+
+
+class Places:
+    """Watches the handlers at work, so that none of them has to say what it has set."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        # By identity, which a rename keeps. Holding the thing keeps its identity from being reused.
+        self._places: dict[int, tuple[object, str]] = {}
+
+    def apply(self, handler: Callable[[State, Node], object], statement: Node, text: str) -> None:
+        """Run a statement's handler, and note the current place for all that it makes or alters."""
+        state = self._state
+        relations = self._relations_named(statement)
+        objects = self._objects_named(text) if _may_alter_object(statement, relations) else []
+        before = {id(thing): (thing, _facts(thing)) for thing in _things(relations, objects)}
+        handler(state, statement)
+        # What is new stands at the end of its dictionary.
+        relations += takewhile(
+            lambda relation: self._is_new(relation.table), reversed(state.relations.values())
+        )
+        objects += takewhile(self._is_new, reversed(state.objects.values()))
+        objects += takewhile(self._is_new, reversed(state.sequences.values()))
+        for thing in _things(relations, objects):
+            if id(thing) not in before or before[id(thing)][1] != _facts(thing):
+                self._places[id(thing)] = thing, state.place
+
+    def by_key(self) -> dict[PlaceKey, str]:
+        """Return the places of what the state holds now, for `Schema.places`."""
+        state = self._state
+        things: dict[PlaceKey, object] = dict(state.objects.items())
+        for name, sequence in state.sequences.items():
+            things["sequence", name, ""] = sequence
+        for name, relation in state.relations.items():
+            things.setdefault((relation.kind, name, ""), relation.table)
+            things.update({("column", name, c.name): c for c in relation.table.columns.values()})
+            things.update({("rule", name, part.name): part for part in relation.parts()})
+        places = self._places
+        return {key: places[id(thing)][1] for key, thing in things.items() if id(thing) in places}
+
+    def _is_new(self, thing: object) -> bool:
+        return id(thing) not in self._places
+
+    def _relations_named(self, statement: Node) -> list[Relation]:
+        """Return the table or view that a statement names, or whose index it names, with heirs."""
+        named = statement.get("relation") or statement.get("view") or {}
+        if "relname" not in named:
+            return []
+        state = self._state
+        schemas = [named["schemaname"]] if "schemaname" in named else state.path
+        for schema in schemas:
+            name = Name(schema, named["relname"])
+            if relation := state.relations.get(name) or state.indexes.get(name):
+                return relation.family()
+        return []
+
+    def _objects_named(self, text: str) -> list[object]:
+        words = {quoted or bare.lower() for quoted, bare in _WORD.findall(text)}
+        state = self._state
+        objects: list[object] = [o for key, o in state.objects.items() if key.name.name in words]
+        return objects + [item for name, item in state.sequences.items() if name.name in words]
+
+
+def _may_alter_object(statement: Node, relations: list[Relation]) -> bool:
+    """Spare the common statements, on tables and new routines, a search through all objects."""
+    if relations:
+        return "view" in statement or "renameType" in statement
+    return not ("tableElts" in statement or "funcname" in statement or "removeType" in statement)
+
+
+def _things(relations: list[Relation], objects: list[object]) -> Iterator[object]:
+    yield from objects
+    for relation in relations:
+        yield relation.table
+        yield from relation.table.columns.values()
+        yield from relation.parts()
+
+
+def _facts(thing: Any) -> object:
+    """Return a value that changes when the thing itself does, and not when a table's parts do."""
+    kind = type(thing)
+    if kind is Table or hasattr(thing, "traits"):
+        return thing.name, dict(thing.traits)
+    if kind not in _READERS:
+        _READERS[kind] = attrgetter(*kind.__match_args__)
+    return _READERS[kind](thing)
