@@ -1,0 +1,72 @@
+"""The model-written cases on behaviour, as a role with CONNECT and nothing else."""
+
+import json
+import tomllib
+
+import pytest
+
+from smrt_diag.diff.results import diff_data
+from tests.support.diffs import diff, headlines
+from tests.support.files import FIXTURES
+
+CASES = tomllib.loads((FIXTURES / "behaviour-cases.toml").read_text(encoding="utf-8"))["case"]
+NOT_YET_RIGHT = {
+    "pg-undeclared-permissive-policy",
+    "pg-drop-never-applied",
+    "undeclared-write-blocker",
+    "pg-fk-triggers-disabled",
+    "pg-partition-trigger-state",
+    "pg-grant-missing",
+    "pg-privilege-wider",
+    "pg-default-privileges",
+    "pg-owner",
+    "pg-publication",
+    "pg-stale-overload",
+    "pg-matview-unpopulated",
+    "pg-table-storage",
+    "pg-helper-call",
+    "pg-helper-formats-trigger",
+    "pg-helper-hides-lost-column",
+    "pg-loop-over-listed-names",
+    "pg-loop-source-table-still-compared",
+    "pg-loop-drops-invalid-indexes",
+    "pg-table-from-union",
+    "pg-table-from-aggregate",
+    "pg-guard-on-server-version",
+    "pg-guard-through-variable",
+    "pg-guard-returns-before-temp-work",
+    "pg-extension-dropped-and-made-again",
+    "pg-scheduled-text-is-not-run",
+    "pg-alters-tool-table",
+    "pg-collation-old-icu-keywords",
+    "pg-extra-rule-swallows-writes",
+    "pg-retype-folds-index-call",
+    "pg-guard-on-constraint-usage-view",
+    "duckdb-view-union-of-three",
+    "duckdb-view-if-as-case",
+    "duckdb-view-ordered-list",
+    "duckdb-view-unpivot-names",
+    "duckdb-view-arrow-lambda",
+    "pg-foreign-key-declared-twice",
+    "sqlite-libsql-alter-column",
+    "sqlite-new-alter-table",
+    "pg-ddl-behind-an-assignment",
+    "pg-drop-several-that-depend",
+    "sqlite-declared-table-named-like-bookkeeping",
+}
+
+
+def _parameter(case):
+    marks = [pytest.mark.xfail(strict=False)] if case["id"] in NOT_YET_RIGHT else []
+    return pytest.param(case, id=case["id"], marks=marks)
+
+
+@pytest.mark.parametrize("case", [_parameter(case) for case in CASES])
+def test_case(case, make_database, tmp_path):
+    report = diff(tmp_path, make_database(case["engine"], case["live"]), case["declared"])
+    if case["expect"] == "same":
+        assert (headlines(report.drift), report.unchecked) == ([], [])
+        return
+    data = diff_data(report)
+    told = json.dumps([c for c in (*data["changes"], *data["tableChanges"]) if c["drift"]])
+    assert [name for name in case["names"] if name not in told] == []
