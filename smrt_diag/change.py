@@ -8,22 +8,51 @@ from smrt_diag.model import (
     Aspect,
     CheckConstraint,
     Column,
+    Defaults,
     Index,
     KeyKind,
     ObjectKind,
+    Privilege,
     Rule,
     SchemaObject,
+    Securable,
     Table,
     Trait,
 )
 from smrt_diag.speller import Fix, Repair
 
-Part = Table | Column | Rule | SchemaObject
+
+class Grant(NamedTuple):
+    """Some privileges of one role on one thing, or on things yet to be made.
+
+    A change has it as `declared` alone if they are missing, and as `live` alone if they are not
+    declared. If the source revokes them and they are held, it has both, and the declared one
+    `is_revoked`.
+    """
+
+    on: Securable | Defaults
+    role: str
+    privileges: tuple[Privilege, ...]
+    is_revoked: bool = False
+
+
+class Ownership(NamedTuple):
+    on: Securable
+    role: str
+
+
+class Remark(NamedTuple):
+    """What a note is about that is no part of the schema: a comment, a role, a role's setting."""
+
+    text: str
+
+
+Part = Table | Column | Rule | SchemaObject | Grant | Ownership | Remark
 Problem = Literal["rows", "nulls", "duplicates", "orphans", "violations"]
 
 
 class PartKind(StrEnum):
-    """A table, or a kind of part of one. Everything else has an `ObjectKind`."""
+    """A table, a kind of part of one, or a fact about something. An object has an `ObjectKind`."""
 
     TABLE = "table"
     COLUMN = "column"
@@ -33,6 +62,12 @@ class PartKind(StrEnum):
     EXCLUSION = "exclusion constraint"
     CHECK = "check"
     FOREIGN_KEY = "foreign key"
+    PRIVILEGE = "privilege"
+    DEFAULT_PRIVILEGE = "default privilege"
+    OWNER = "owner"
+    ROLE = "role"
+    ROLE_SETTING = "role setting"
+    COMMENT = "comment"
 
 
 _INDEX_KINDS = {
@@ -99,12 +134,20 @@ class Change:
     @property
     def subject(self) -> str:
         """Name the thing in a sentence: "column note of orders"."""
+        if isinstance(self.declared or self.live, Grant):
+            return f"{self.kind} of {self.name} on {self.table}"
+        if self.kind in (PartKind.OWNER, PartKind.COMMENT) and self.name == self.table:
+            return f"{self.kind} of {self.table}"
         place = "" if self.stands_alone else f" of {self.table}"
         return f"{self.kind} {self.name}{place}"
 
     @property
     def complaint(self) -> str:
         """Say what is wrong, to follow the subject: "is missing"."""
+        if self.aspect is Aspect.PRIVILEGES:
+            return "is revoked, but held"
+        if self.aspect in (Aspect.ROLE, Aspect.TEXT):
+            return "differs"
         if self.status is Status.DIFFERS:
             return f"differs in {'nullability' if self.aspect is Aspect.NOT_NULL else self.aspect}"
         return "is missing" if self.status is Status.MISSING else "is not declared"
@@ -117,4 +160,6 @@ class Change:
     def stands_alone(self) -> bool:
         """Say whether the subject is a whole table or object, not a part of one."""
         part = self.declared or self.live
+        if self.kind is PartKind.ROLE:
+            return True
         return isinstance(part, Table) or (isinstance(part, SchemaObject) and not part.table)

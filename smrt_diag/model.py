@@ -10,7 +10,7 @@ or a `Trait` of its own.
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
-from typing import Final, NamedTuple, NoReturn, Self
+from typing import Final, Literal, NamedTuple, NoReturn, Self
 
 
 class Name(NamedTuple):
@@ -31,6 +31,8 @@ class Trait(NamedTuple):
     label: str  # how reports name it
     column: str = ""  # for a trait that a table can have once for each column
     opaque: bool = False  # the engine stores the value without looking up the names in it
+    # What it is if only the live side has it. A source that wants it absent gives it the value "".
+    if_undeclared: Literal["drift", "note", "nothing"] = "drift"
 
     def __str__(self) -> str:
         return f"{self.label} {self.column}" if self.column else self.label
@@ -154,6 +156,7 @@ class ForeignKey:
     set_on_delete: tuple[str, ...] = ()  # the columns that `on_delete` sets, if it lists them
     match_full: bool = False
     deferral: Deferral | None = None
+    disabled: bool = False  # a trigger through which the engine enforces it does not fire
     enforced: bool = True
     valid: bool = True
     named: bool = True
@@ -216,6 +219,18 @@ class ObjectKey(NamedTuple):
     detail: str = ""  # what tells namesakes apart: argument types, or a trigger's table
 
 
+COLUMN = ObjectKind("column")
+INDEX = ObjectKind("index")
+
+
+def column_key(table: Name, column: str) -> ObjectKey:
+    return ObjectKey(COLUMN, Name(table.schema, column), table.name)
+
+
+def index_key(schema: str, index: str) -> ObjectKey:
+    return ObjectKey(INDEX, Name(schema, index))
+
+
 @dataclass(slots=True)
 class SchemaObject:
     """Anything but a table: view, trigger, function, type, sequence, policy, extension..."""
@@ -227,6 +242,60 @@ class SchemaObject:
     table: Name | None = None  # the table or view that a trigger or policy belongs to
     create: tuple[str, ...] = field(default=(), compare=False)  # statements, without ";"
     after_tables: bool = field(default=False, compare=False)  # can be created only after them
+    calls: Name | None = field(default=None, compare=False)  # a live trigger's function
+
+
+PUBLIC = "public"  # the role that stands for all; no real one can have this name
+
+
+class Securable(NamedTuple):
+    """Something that has an owner and privileges, as GRANT names it."""
+
+    kind: str  # the word after ON: TABLE (views too), SEQUENCE, ROUTINE, SCHEMA or TYPE
+    name: Name  # Name("", name) for a schema
+    detail: str = ""  # a routine's argument types
+
+
+class Defaults(NamedTuple):
+    """The objects yet to be made to which some default privileges apply."""
+
+    kind: str  # as in `Securable`
+    schema: str  # "" for every schema
+    creator: str  # the role that makes them; "" for whichever role runs the scripts
+
+
+class Privilege(NamedTuple):
+    """One thing that a role may do. WITH GRANT OPTION gives two: the plain one and its option."""
+
+    role: str
+    name: str  # such as SELECT; never ALL
+    column: str = ""
+    is_option: bool = False  # the right to grant it to others
+
+
+@dataclass(slots=True)
+class Access:
+    """Who owns something and who may use it. Scripts say only a part, and a database says all.
+
+    Equal ones of a database are one object, so nothing may change them.
+    """
+
+    owner: str | None = None
+    held: set[Privilege] = field(default_factory=set)
+    revoked: set[Privilege] = field(default_factory=set)  # what the source says is not held
+    is_complete: bool = False  # it was read from a database, so nothing else is held
+    # Of a database: what the engine itself gives PUBLIC on such an object.
+    built_in: frozenset[Privilege] = frozenset()
+
+    # The rest is known of scripts only.
+    in_doubt: bool = False  # a statement of unknown effect may have changed it
+    # What default privileges may have given it before the scripts revoked those.
+    possible: set[Privilege] = field(default_factory=set)
+    # What the scripts' default privileges gave it, by the role that would have had to make it.
+    if_made_by: dict[str, "Access"] = field(default_factory=dict)
+    made_in: str = ""  # the schema in which it was made, if it has been moved since
+    # What was granted before an unknown owner gave it away. That owner's share went with it.
+    held_before_transfer: set[Privilege] = field(default_factory=set)
 
 
 class Unchecked(NamedTuple):
@@ -254,6 +323,22 @@ class Schema:
     ignored: Counter[str] = field(default_factory=Counter)
     # The file and line of the statement that last set each thing, if the dialect keeps track.
     places: dict[PlaceKey, str] = field(default_factory=dict, compare=False)
+    # What the scripts dropped. A column's or index's key is from `column_key` or `index_key`.
+    dropped: set[Name | ObjectKey] = field(default_factory=set)
+    comments: dict[Name | ObjectKey, str] = field(default_factory=dict)  # "" for IS NULL
+
+    # For an engine that has roles. Scripts have entries only for what they grant, revoke or give.
+    access: dict[Securable, Access] = field(default_factory=dict)
+    default_access: dict[Defaults, Access] = field(default_factory=dict)
+    role_settings: dict[tuple[str, str], str] = field(default_factory=dict)  # by role and name
+    # The sequences that appear as a column's numbering, not as objects, by table and column.
+    numbering_sequences: dict[tuple[Name, str], Name] = field(default_factory=dict)
+    # The rest is known of a database only.
+    roles: set[str] = field(default_factory=set)
+    superusers: set[str] = field(default_factory=set)
+    role_aliases: dict[str, str] = field(default_factory=dict)  # roles that stand for another
+    unknown_privileges: frozenset[str] = frozenset()  # those that only later versions have
+    identity: object = field(default=None, compare=False)  # equal for a server's same database
 
     def display(self, name: Name) -> str:
         return name.name if name.schema in (self.default_schema, "") else ".".join(name)
@@ -275,6 +360,11 @@ class Aspect(StrEnum):
     VALIDITY = "validity"
     NAME = "name"
     FORM = "form"  # a constraint on one side, and a plain index on the other
+    STATE = "state"  # enabled or disabled
+    # Of a `Grant`, an `Ownership` or a `Remark`
+    PRIVILEGES = "privileges"
+    ROLE = "role"
+    TEXT = "text"
     # The texts of a definition, which are asked about one by one
     CHECK = "check"
     PREDICATE = "predicate"
@@ -299,6 +389,7 @@ def _refuse_truth_value() -> NoReturn:
 class Decided(Enum):
     SAME = "same"
     DIFFERENT = "different"
+    ALIKE = "alike"  # two types that differ, but behave the same
 
     def __bool__(self) -> NoReturn:
         _refuse_truth_value()
@@ -314,6 +405,7 @@ class Undecided(NamedTuple):
 Verdict = Decided | Undecided
 SAME: Final = Decided.SAME
 DIFFERENT: Final = Decided.DIFFERENT
+ALIKE: Final = Decided.ALIKE
 
 
 def decided(is_same: bool) -> Decided:

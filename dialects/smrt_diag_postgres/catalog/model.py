@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from smrt_diag.model import Column, Name, ObjectKey, ObjectKind, Schema, Table
+from smrt_diag.model import Column, Name, ObjectKey, ObjectKind, Schema, Securable, Table
 from smrt_diag_postgres.catalog import traits
 
 NameKind = Literal[
@@ -23,20 +23,33 @@ NAMED_KINDS: dict[NameKind, ObjectKind] = {
     "text search dictionary": traits.DICTIONARY,
 }
 
+_SECURABLE_KINDS = {
+    traits.SCHEMA: "SCHEMA",
+    traits.SEQUENCE: "SEQUENCE",
+    **dict.fromkeys(traits.VIEW_KINDS, "TABLE"),
+    **dict.fromkeys(traits.ROUTINE_KINDS, "ROUTINE"),
+    **dict.fromkeys(traits.TYPE_KINDS, "TYPE"),
+}
+
+
+def securable_of(key: Name | ObjectKey) -> Securable | None:
+    """Return how GRANT names a table or object, or None if it has no privileges."""
+    if isinstance(key, Name):
+        return Securable("TABLE", key)
+    kind = _SECURABLE_KINDS.get(key.kind)
+    return Securable(kind, key.name, key.detail) if kind else None
+
 
 @dataclass(slots=True)
 class PostgresSchema(Schema):
     search_path: tuple[str, ...] = ()
     # Every column of views and of tables that inherit some. A declared view's types may be "".
     all_columns: dict[Name, dict[str, Column]] = field(default_factory=dict)
-    # The sequences that appear as a column's numbering, not as objects, by table and column.
-    numbering_sequences: dict[tuple[Name, str], Name] = field(default_factory=dict)
     # The columns whose type the scripts have changed, by table.
     retyped: dict[Name, set[str]] = field(default_factory=dict)
 
     # The rest is known of a live database only.
     typed_tables: set[Name] = field(default_factory=set)  # made with OF
-    roles: set[str] = field(default_factory=set)
     # The schemas that hold a name, extensions' objects included. pg_catalog is listed only
     # for types, and for names that another schema holds too.
     homes: dict[tuple[NameKind, str], set[str]] = field(default_factory=dict)

@@ -29,6 +29,9 @@ CAST = ObjectKind("cast")
 OPERATOR = ObjectKind("operator")
 DICTIONARY = ObjectKind("text search dictionary")
 CONFIGURATION = ObjectKind("text search configuration")
+PUBLICATION = ObjectKind("publication")
+# That a table is listed in a publication. It is a part of the table, with the publication's name.
+PUBLICATION_ENTRY = ObjectKind("publication entry")
 
 TYPE_KINDS = (ENUM, DOMAIN, COMPOSITE, RANGE)
 ROUTINE_KINDS = (FUNCTION, PROCEDURE, AGGREGATE)
@@ -58,6 +61,37 @@ def inherited_default(column: str) -> Trait:
 
 def is_inherited_default(trait: Trait) -> bool:
     return trait.label == _INHERITED_DEFAULT
+
+
+_STORAGE_PARAMETER = "storage parameter "
+_INHERITED_STATE = "state of inherited trigger "
+
+
+def storage_parameter(name: str) -> Trait:
+    """Return a table's or materialized view's trait. Its value is "" after a RESET."""
+    return Trait(_STORAGE_PARAMETER + name, opaque=True, if_undeclared="note")
+
+
+def parameter_name(trait: Trait) -> str | None:
+    """Return the name of the storage parameter that a trait is, if it is one."""
+    return _after(_STORAGE_PARAMETER, trait)
+
+
+def inherited_state(trigger: str) -> Trait:
+    """Return the trait of a partition on which a trigger fires otherwise than on its parent.
+
+    Its value is ENABLE, DISABLE, ENABLE REPLICA or ENABLE ALWAYS.
+    """
+    return Trait(_INHERITED_STATE + trigger, opaque=True)
+
+
+def inherited_trigger(trait: Trait) -> str | None:
+    """Return the name of the trigger, if the trait is from `inherited_state`."""
+    return _after(_INHERITED_STATE, trait)
+
+
+def _after(prefix: str, trait: Trait) -> str | None:
+    return trait.label.removeprefix(prefix) if trait.label.startswith(prefix) else None
 
 
 # Types, casts, sequences, collations, extensions and text search
@@ -117,6 +151,16 @@ ROLES = Trait("roles")
 USING = Trait("using")
 WITH_CHECK = Trait("with check")
 RULE_DEFINITION = Trait("rule definition")
+# "WITH DATA" for a materialized view that is filled. One declared without data may be filled later.
+DATA = Trait("data", opaque=True, if_undeclared="nothing")
+
+# Publications and their entries
+ALL_TABLES = Trait("tables", opaque=True)  # "ALL TABLES"
+SCHEMAS = Trait("schemas", opaque=True)  # the quoted names after TABLES IN SCHEMA, sorted
+ACTIONS = Trait("actions", opaque=True)  # such as "insert, update", or "none"; absent for all four
+VIA_ROOT = Trait("publish_via_partition_root", opaque=True)  # "true"
+PUBLISHED_COLUMNS = Trait("columns", opaque=True)  # quoted names, sorted
+ROW_FILTER = Trait("row filter")
 
 Form = Literal[
     "query",  # a SELECT
@@ -138,6 +182,7 @@ _FORMS: dict[Trait, Form] = {
     QUERY: "query",
     USING: "row condition",
     WITH_CHECK: "row condition",
+    ROW_FILTER: "row condition",
     CONDITION: "trigger condition",
     DOMAIN_DEFAULT: "domain default",
     CHECKS: "domain checks",
