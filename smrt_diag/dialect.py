@@ -123,6 +123,8 @@ class Dialect(ABC):
     # A module that gives SQLAlchemy's dialect for the engine: see `sources.sqlalchemy.renderer`.
     sqlalchemy_module: str | None = None
     works_with_alembic = False
+    # A module that stands in for Django's connection: see `sources.django.renderer`.
+    django_module: str | None = None
 
     @abstractmethod
     def open(self, target: Target, limits: Limits) -> AbstractContextManager[Session]:
