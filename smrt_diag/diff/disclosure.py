@@ -1,0 +1,166 @@
+"""What a report may show of the SQL on its two sides. `redact.literals` has the rule."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from smrt_diag.change import Change, Part
+from smrt_diag.connection.provenance import LIVE_DATABASE
+from smrt_diag.diff.compare.pairs import NONE
+from smrt_diag.model import Column, Index, Schema, SchemaObject, Trait, Unchecked
+from smrt_diag.redact import holds_credential, scrub, scrub_error, scrub_sql
+from smrt_diag.redact.literals import DUMP_MARK, LiteralFilter
+from smrt_diag.redact.rules import MASK
+from smrt_diag.sources.declared import DeclaredSource
+from smrt_diag.speller import Manual, Speller
+
+_CREDENTIAL = Manual("Its SQL would hold a credential. Take it from the declared schema.")
+_HIDDEN_TEXT = Manual(
+    "Its SQL would hold a string or comment from a database, which could be a credential. "
+    "Take it from the source."
+)
+_DIFFERS = "(the hidden text differs)"
+_NO_BODY = "(not shown)"
+
+# The labels of the traits whose texts are not plain SQL, or that say so of another.
+_BODIES = ("body", "SQL body")
+_LANGUAGE = "language"
+_LIBRARY = "library"
+_SETTINGS = "settings"
+_FREE_ARGUMENTS = "virtual table module"
+_SQL_LANGUAGES = ("sql", "plpgsql", "internal", "c")  # the last two have a symbol for a body
+
+
+class Disclosure:
+    """Decides what is shown of one comparison, once all comparing is done."""
+
+    def __init__(self, source: DeclaredSource, speller: Speller) -> None:
+        self._speller = speller
+        self._own_sql = [s.sql for s in source.ddl if not s.sql.lstrip().startswith(DUMP_MARK)]
+        has_dump = len(self._own_sql) < len(source.ddl)
+        self._source_is_database = has_dump or source.provenance == LIVE_DATABASE
+
+    def refusal(self, change: Change, statements: Sequence[str]) -> Manual | None:
+        """Return why a change's statements are withheld, or None if they may be proposed."""
+        if any(map(holds_credential, statements)):
+            return _CREDENTIAL
+        if not self._source_is_database:
+            return None
+        if any(self._filter.hidden(sql, _place(change)) for sql in statements):
+            return _HIDDEN_TEXT
+        body = _foreign_body(change.declared)
+        return _HIDDEN_TEXT if body and self._filter.shown_lines(body) != body else None
+
+    def conceal(self, changes: list[Change]) -> None:
+        """Take out of each change, in place, what may not be shown."""
+        if not self._source_is_database:
+            # Models and manifests have no SQL files, and a file's strings may have been respelled.
+            self._own_sql += (change.expected for change in changes if change.expected)
+        for change in changes:
+            self._conceal_texts(change)
+            if self._source_is_database:
+                change.declared = self._shown_part(change.declared)
+            if change.blocking_rows:
+                change.blocking_rows = [
+                    found._replace(reason=found.reason and scrub_error(found.reason))
+                    for found in change.blocking_rows
+                ]
+
+    def shown_gap(self, gap: Unchecked) -> Unchecked:
+        """Return an unchecked entry without the strings that its reason may not quote."""
+        return gap._replace(reason=scrub(self._filter.shown_prose(gap.reason)))
+
+    @cached_property
+    def _filter(self) -> LiteralFilter:
+        speller = self._speller
+        names = {name.lower() for s in (speller.declared, speller.live) for name in _names(s)}
+        return LiteralFilter(self._own_sql, names, loose_quotes=speller.dialect.loose_quotes)
+
+    def _conceal_texts(self, change: Change) -> None:
+        expected, actual = change.expected, change.actual
+        if expected and self._source_is_database:
+            change.expected = self._shown(expected, change, change.declared)
+        elif expected:
+            change.expected = scrub_sql(expected)
+        if actual:
+            change.actual = self._shown(actual, change, change.live)
+        if expected and actual and self._hides_a_difference(change, expected, actual):
+            change.actual = f"{change.actual} {_DIFFERS}"
+
+    def _hides_a_difference(self, change: Change, expected: str, actual: str) -> bool:
+        """Say whether both sides now have masks, behind which their whole texts differ."""
+        if not all(MASK in (text or "") for text in (change.expected, change.actual)):
+            return False
+        if change.expected == change.actual:
+            return expected != actual
+        place = _place(change)
+        return self._filter.hidden(expected, place) != self._filter.hidden(actual, place)
+
+    def _shown(self, text: str, change: Change, part: Part | None) -> str:
+        """Return one side's text for a change. `part` is that side's column, table or object."""
+        place = _place(change)
+        if isinstance(change.aspect, Trait):
+            return self._shown_trait(change.aspect, text, part, place)
+        if not (isinstance(part, SchemaObject) and part.kind.is_routine and part.traits):
+            return self._filter.shown(text, place)
+        # The summary of a routine is put together anew, so that its body is judged by itself.
+        summary = []
+        for trait, value in part.traits.items():
+            is_withheld = change.declared is None and trait.label in _BODIES
+            shown = _NO_BODY if is_withheld else self._shown_trait(trait, value, part, place)
+            summary.append(f"{trait}: {shown}")
+        return "; ".join(summary)
+
+    def _shown_trait(self, trait: Trait, text: str, part: Part | None, place: str) -> str:
+        if trait.label in _BODIES and text == _foreign_body(part):
+            return self._filter.shown_lines(text)
+        if trait.label == _FREE_ARGUMENTS:
+            return self._filter.shown_arguments(text)
+        if trait.label == _SETTINGS and text != NONE:
+            return self._filter.shown_settings(text)
+        if trait.label == _LIBRARY:
+            return scrub(text)
+        if isinstance(part, SchemaObject) and part.kind.is_routine:
+            # A parameter's name and its default, or its use, are in different traits.
+            place = " ".join([place, *part.traits.values()])
+        return self._filter.shown(text, f"{place} {trait.column}")
+
+    def _shown_part(self, part: Part | None) -> Part | None:
+        """Return a declared column or index as the JSON may describe it."""
+        shown = self._filter.shown
+        if isinstance(part, Column) and part.default:
+            return replace(part, type=shown(part.type), default=shown(part.default, part.name))
+        if isinstance(part, Column):
+            return replace(part, type=shown(part.type))  # it may list an enum's labels
+        if isinstance(part, Index):
+            place = self._speller.definition(part)
+            keys = [
+                key._replace(expression=key.expression and shown(key.expression, place))
+                for key in part.keys
+            ]
+            return replace(part, keys=tuple(keys), where=part.where and shown(part.where, place))
+        return part
+
+
+def _place(change: Change) -> str:
+    """Return the name that may say what a change's strings are. A key's name says nothing."""
+    is_named_for_content = isinstance(change.declared or change.live, Column | SchemaObject)
+    return change.name if is_named_for_content else ""
+
+
+def _foreign_body(part: Part | None) -> str | None:
+    """Return the body of a routine that is written in Python, JavaScript or the like."""
+    if not isinstance(part, SchemaObject):
+        return None
+    texts = {trait.label: text for trait, text in part.traits.items()}
+    return None if texts.get(_LANGUAGE, "sql") in _SQL_LANGUAGES else texts.get(_BODIES[0])
+
+
+def _names(schema: Schema) -> Iterator[str]:
+    for table in schema.tables.values():
+        yield from table.name
+        yield from (column.name for column in table.columns.values())
+        for rules in (table.indexes, table.checks, table.foreign_keys):
+            yield from (rule.name for rule in rules)
+    for found in schema.objects.values():
+        yield from (*found.name, ".".join(found.name))
