@@ -93,7 +93,7 @@ class Subject(NamedTuple):
 def steps(scripts: Sequence[Script]) -> Iterator[Step]:
     """Yield the statements in order, without those of a transaction that is rolled back."""
     held: list[Step] | None = None  # the statements of the open transaction, if one is open
-    for label, sql in scripts:
+    for label, sql, *_ in scripts:
         for statement in LEXER.statements(sql):
             verb = _VERB.match(statement.text)
             step = Step(label, statement, verb[0].lower() if verb else "")
