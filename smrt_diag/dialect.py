@@ -114,6 +114,9 @@ class Dialect(ABC):
     paramstyle: Literal["qmark", "format"] = "qmark"
     aliases: tuple[str, ...] = ()  # other values of --db-type, and other URL schemes
 
+    # Whether a quoted name that is no column's, or a bare word after DEFAULT, is a string.
+    loose_quotes = False
+
     is_file = False  # whether `name:` is followed by a path, and not by a server's address
     file_suffixes: tuple[str, ...] = ()
     # Whether a process can hold a database only once, so that the app's connection is borrowed.

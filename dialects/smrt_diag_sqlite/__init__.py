@@ -20,6 +20,7 @@ class SqliteDialect(Dialect):
     title = "SQLite"
     paramstyle = "qmark"
     aliases = ("sqlite3",)
+    loose_quotes = True
     is_file = True
     file_suffixes = (".db", ".db3", ".sqlite", ".sqlite3")
     checks_module = "smrt_diag_sqlite.checks"
