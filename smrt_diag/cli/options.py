@@ -20,11 +20,16 @@ def _checked_output(context: click.Context, option: click.Parameter, path: Path 
     return path
 
 
-def _one_source(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> object:
-    """Taking the last of several, as click does, would pass the others unchecked."""
-    if len(texts) > 1:
-        raise click.BadParameter("name one source; a folder can hold several SQL files.")
-    return _beside_the_shell(context, option, texts[0]) if texts else None
+def _sources(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> object:
+    sources = [_beside_the_shell(context, option, text) for text in texts]
+    return sources if len(sources) > 1 else next(iter(sources), None)
+
+
+def _values(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> object:
+    pairs = [text.partition("=") for text in texts]
+    if not all(name and sign for name, sign, _ in pairs):
+        raise click.BadParameter("write it as NAME=VALUE.")  # not echoed: it may be a secret
+    return {name.strip(): value for name, _, value in pairs}
 
 
 def _beside_the_shell(context: click.Context, option: click.Parameter, text: str | None) -> object:
@@ -59,8 +64,17 @@ OPTIONS = {
         "--schema",
         metavar="SOURCE",
         multiple=True,
-        callback=_one_source,
-        help="A manifest, .sql file, folder of migrations, module:attribute, or another database.",
+        callback=_sources,
+        help="A manifest, .sql file, folder of migrations, module:attribute, or another database. "
+        "Repeat it for several files, folders or model modules, in order.",
+    ),
+    "vars": click.option(
+        "--var",
+        "vars",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=_values,
+        help="The value of a placeholder in the SQL files. Repeatable.",
     ),
     "python": click.option(
         "--python", metavar="PATH", help="Interpreter for models. Default: the project's .venv."

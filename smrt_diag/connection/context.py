@@ -1,6 +1,6 @@
 """What one call is about: the project, its settings, its database and the limits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from os import PathLike
 from typing import TYPE_CHECKING
@@ -34,6 +34,7 @@ class Context:
         env_file: str | PathLike[str] | None = None,
         timeout: float | None = None,
         schema: object = None,
+        vars: Mapping[str, str] | None = None,
         python: str | None = None,
         allow_import: "AllowImport" = "named",
     ) -> None:
@@ -41,6 +42,7 @@ class Context:
         self.limits = _limits(timeout)
         self.schema = schema  # the source as the caller named it, if it did
         self.allow_import = allow_import
+        self._vars = vars or {}
         self._db_url, self._db_type = db_url, db_type
         self._env_file, self._python = env_file, python
         self._settings: Settings | None = None
@@ -63,6 +65,11 @@ class Context:
     def python(self) -> str | None:
         """The interpreter that was named for the project's code, if any."""
         return self._python or self.settings.python
+
+    @property
+    def vars(self) -> dict[str, str]:
+        """The values for placeholders in SQL files: the caller's over those in the settings."""
+        return {**self.settings.vars, **self._vars}
 
     @property
     def database(self) -> Database:

@@ -1,8 +1,9 @@
 """The project's folder, and its `[tool.smrt-diag]` table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from smrt_diag.codes.configuration import INVALID_CONFIG
@@ -20,14 +21,15 @@ class ConfigError(DiagError):
 class Settings(NamedTuple):
     db_url: str | None = None
     db_type: str | None = None
-    schema: str | None = None
+    schema: str | tuple[str, ...] | None = None
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     strict: bool = False
     python: str | None = None
+    vars: Mapping[str, str] = MappingProxyType({})
 
     def __repr__(self) -> str:
-        return "Settings(...)"  # two of the values may be URLs with passwords
+        return "Settings(...)"  # some of the values may hold passwords
 
 
 class _Kind(NamedTuple):
@@ -40,14 +42,24 @@ _FLAG = _Kind("true or false", lambda value: isinstance(value, bool))
 _PATTERNS = _Kind(
     "a list of strings", lambda value: isinstance(value, list) and all(map(_TEXT.accepts, value))
 )
+_SOURCES = _Kind(
+    "a string or a list of strings", lambda value: _TEXT.accepts(value) or _PATTERNS.accepts(value)
+)
+_VALUES = _Kind(
+    "a table of strings, numbers or booleans; quote a name that has a dot",
+    lambda value: (
+        isinstance(value, dict) and all(isinstance(v, str | int | float) for v in value.values())
+    ),
+)
 _KEYS = {
     "db-url": _TEXT,
     "db-type": _TEXT,
-    "schema": _TEXT,
+    "schema": _SOURCES,
     "include": _PATTERNS,
     "exclude": _PATTERNS,
     "strict": _FLAG,
     "python": _TEXT,
+    "vars": _VALUES,
 }
 
 
@@ -93,6 +105,8 @@ def is_present(path: Path) -> bool:
 def _tidy(value: Any) -> Any:
     if isinstance(value, str):
         return value.strip() or None
+    if isinstance(value, dict):
+        return {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in value.items()}
     return tuple(value) if isinstance(value, list) else value
 
 

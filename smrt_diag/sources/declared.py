@@ -30,7 +30,10 @@ class DeclaredSource:
         self.diagnostics: list[Diagnostic] = []
         self.unchecked: list[Unchecked] = []  # in these, schema "" is the default one
         self.boot: dict[str, Any] | None = None  # a manifest boot's summary
-        self._built: list[tuple[tuple[int, ...], Schema]] = []  # by the engine's version
+        self.is_code = False  # see `SourceKind.is_code`
+        self.withheld: set[str] = set()  # placeholders' values that may be secret
+        # By the engine's version and the scripts.
+        self._built: list[tuple[tuple[tuple[int, ...], list[Script]], Schema]] = []
         self._building = threading.Lock()
 
     def declare(self, session: Session, live: Callable[[], Schema], limits: Limits) -> Declaration:
@@ -38,18 +41,23 @@ class DeclaredSource:
 
         It is built again only for a database on which the DDL would build something else.
         """
+        inputs = session.version, self.scripts(session)
         with self._building:
-            for version, schema in self._built:
-                if version == session.version and session.dialect.would_boot_alike(schema, live()):
+            for built_from, schema in self._built:
+                if built_from == inputs and session.dialect.would_boot_alike(schema, live()):
                     return Declaration(schema, [])
             schema = self.build(session, live, limits)
             schema.unchecked += self.unchecked
-            self._built.append((session.version, schema))
+            self._built.append((inputs, schema))
         return Declaration(schema, [])
 
     def build(self, session: Session, live: Callable[[], Schema], limits: Limits) -> Schema:
         """Work out what the DDL would build in the session's database, without running it there."""
-        return session.dialect.boot(self.ddl, live, limits)
+        return session.dialect.boot(self.scripts(session), live, limits)
+
+    def scripts(self, session: Session) -> list[Script]:
+        """Return the DDL as it would be sent to the session's database."""
+        return self.ddl
 
     def excuse(self, change: Change, engine: str) -> str | None:
         """Say why a difference is harmless, which makes it a note."""

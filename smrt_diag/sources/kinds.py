@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from itertools import groupby
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Literal, NamedTuple
@@ -16,6 +17,8 @@ from smrt_diag.system.textfiles import display_path
 from smrt_diag.tools.table import Input
 
 _MODELS_SPEC = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
+_MODULE = re.compile(r"[^\W\d]\w*(?:\.\w+)*")
+_DJANGO = re.compile(r"django(?::[\w.]+)?")
 _MODELS_FILE = re.compile(r"(?:\./)?([\w/]+)\.py:([\w.]+)")
 _NOT_SOURCES = {
     ".py": "name SQLAlchemy models as module:attribute, such as app.models:Base",
@@ -68,16 +71,25 @@ class SourceKind(NamedTuple):
     name: str
     label_of: Callable[[Named], str | None]  # how reports name it, or None if it is another kind
     module: str
+    # Whether it is the project's own code, which describes the end of the project's migrations.
+    is_code: bool = False
 
 
 class SourceChoice(NamedTuple):
     kind: SourceKind
     named: Named
     label: str  # safe to show
+    parts: tuple["SourceChoice", ...] = ()  # if several were named; `named` is then the first
+
+    @property
+    def specs(self) -> tuple[str, ...]:
+        """The label of each thing that was named."""
+        return tuple(part.label for part in self.parts) or (self.label,)
 
     def load(self, context: Context) -> DeclaredSource:
         """Read the source, for the engine of the context's database. The caller closes it."""
         source: DeclaredSource = resolve_name(self.kind.module).load(self, context)
+        source.is_code = self.kind.is_code
         return source
 
     def caveats(self, context: Context) -> list[Caveat]:
@@ -90,6 +102,10 @@ def _manifest(named: Named) -> str | None:
     if named.value is None:
         return "the s-m-r-t manifests"
     return named.path_label if named.is_file_of(".json") else None
+
+
+def _django(named: Named) -> str | None:
+    return named.text if _DJANGO.fullmatch(named.text) else None
 
 
 def _sql(named: Named) -> str | None:
@@ -117,18 +133,50 @@ def _models(named: Named) -> str | None:
     return named.text if _MODELS_SPEC.fullmatch(named.text) else None
 
 
+_SQL = SourceKind("sql", _sql, "smrt_diag.sources.sql_files", is_code=True)
+_MODELS = SourceKind("models", _models, "smrt_diag.sources.sqlalchemy.source", is_code=True)
+_MIXED = SourceKind("mixed", lambda named: None, "smrt_diag.sources.mixed", is_code=True)
 # The first that recognises what was named wins.
 KINDS = (
     SourceKind("manifest", _manifest, "smrt_diag.smrt.manifests.source"),
-    SourceKind("sql", _sql, "smrt_diag.sources.sql_files"),
+    SourceKind("django", _django, "smrt_diag.sources.django.source", is_code=True),
+    _SQL,
     SourceKind("database", _database, "smrt_diag.sources.database"),
-    SourceKind("models", _models, "smrt_diag.sources.sqlalchemy.source"),
+    _MODELS,
 )
 
 
 def choose_source(context: Context) -> SourceChoice:
     """Say which source wins, without loading it: the argument, the settings, or the default."""
-    named = _named(context)
+    all_named = _all_named(context)
+    if len(all_named) == 1:
+        return _choice(all_named[0])
+    has_models = any(":" in named.text and not named.exists for named in all_named)
+    choices = [_one_of_several(named, has_models) for named in all_named]
+    runs = [_joined(kind, list(run)) for kind, run in groupby(choices, lambda choice: choice.kind)]
+    return _joined(_MIXED, runs)
+
+
+def _one_of_several(named: Named, beside_models: bool) -> SourceChoice:
+    is_module = _MODULE.fullmatch(named.text) and named.path.suffix != ".sql" and not named.exists
+    if beside_models and is_module and not _django(named):  # it adds tables to another's Base
+        return SourceChoice(_MODELS, named, named.text)
+    choice = _choice(named)
+    if not choice.kind.is_code:
+        raise SourceError(
+            f"{choice.label} must be the only schema source; "
+            "only SQL files, folders and models can be combined"
+        )
+    return choice
+
+
+def _joined(kind: SourceKind, parts: list[SourceChoice]) -> SourceChoice:
+    if len(parts) == 1:
+        return parts[0]
+    return SourceChoice(kind, parts[0].named, ", ".join(p.label for p in parts), tuple(parts))
+
+
+def _choice(named: Named) -> SourceChoice:
     if named.text == "-" or (named.exists and not (named.path.is_dir() or named.path.is_file())):
         raise SourceError("the schema source cannot be a pipe or a device; save it as a file")
     for kind in KINDS:
@@ -144,10 +192,18 @@ def choose_source(context: Context) -> SourceChoice:
     )
 
 
-def _named(context: Context) -> Named:
-    is_blank = isinstance(context.schema, str) and not context.schema.strip()
-    if context.schema is not None and not is_blank:
-        return Named(context.schema, "argument", context.root)
-    if context.settings.schema:
-        return Named(context.settings.schema, "config", context.root)
-    return Named(None, "default", context.root)
+def _all_named(context: Context) -> list[Named]:
+    if given := _items(context.schema):
+        return [Named(value, "argument", context.root) for value in given]
+    if configured := _items(context.settings.schema):
+        return [Named(value, "config", context.root) for value in configured]
+    return [Named(None, "default", context.root)]
+
+
+def _items(schema: object) -> list[object]:
+    """Return each source in a value. A list of nothing but model objects is one source."""
+    items = [schema]
+    if isinstance(schema, list | tuple):
+        is_models = schema and not any(isinstance(item, str | os.PathLike) for item in schema)
+        items = [schema] if is_models else list(schema)
+    return [i for i in items if i is not None and not (isinstance(i, str) and not i.strip())]

@@ -1,6 +1,6 @@
 """How a tool describes its arguments, and the arguments that tools share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
@@ -106,5 +106,6 @@ class SchemaArguments(DatabaseArguments, total=False):
             "Default: the project's own schema."
         ),
     ]
+    vars: Annotated[Mapping[str, str] | None, HOST_ONLY]
     python: Annotated[str | None, HOST_ONLY]
     allow_import: Annotated[AllowImport, HOST_ONLY]
