@@ -10,8 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import click
+
 from smrt_diag.errors import ArgumentError, FileError
 from smrt_diag.redact import scrub
+from smrt_diag.system import files_read
 from smrt_diag.text.escaping import printable
 from smrt_diag.text.terminal import Paint, coloured, plain
 
@@ -19,6 +22,7 @@ NOTHING_WRONG, FOUND_PROBLEMS, CANNOT_ANSWER = 0, 1, 2
 
 _WIDEST = 120
 _PROGRESS_AFTER_SECONDS = 1
+_INPUT_OPTIONS = ("schema", "db_url", "env_file")
 
 
 def emit(text: str, output: Path | None = None) -> None:
@@ -28,6 +32,10 @@ def emit(text: str, output: Path | None = None) -> None:
             sys.stdout.flush()
         elif output.exists() and not output.is_file():  # a pipe or a device
             output.write_bytes(text.encode(errors="backslashreplace"))
+        elif output.exists() and (files_read.was_read(output) or _is_named_as_input(output)):
+            raise ArgumentError(
+                f"--output: {output.name} is an input of this command, so it is not overwritten"
+            )
         else:
             _replace(output.resolve(), text.encode(errors="backslashreplace"))
     except BrokenPipeError:
@@ -35,6 +43,20 @@ def emit(text: str, output: Path | None = None) -> None:
     except OSError as error:
         name = output.name if output else "the output"
         raise FileError(f"cannot write {name}: {error.strerror}") from None
+
+
+def _is_named_as_input(file: Path) -> bool:
+    """Cover what a command did not get to read: it failed early, or passed over an undo script."""
+    context = click.get_current_context(silent=True)
+    given = context.params if context else {}
+    for option in _INPUT_OPTIONS:
+        value = given.get(option) or ()
+        for text in value if isinstance(value, tuple | list) else [value]:
+            path = Path(given.get("project") or "", text)
+            holders = file.resolve().parents if file.suffix.lower() == ".sql" else ()
+            if any(files_read.is_same_file(place, path) for place in (file, *holders)):
+                return True
+    return False
 
 
 def _replace(file: Path, content: bytes) -> None:
@@ -59,7 +81,7 @@ def complain(message: str) -> None:
 
 
 def refuse_precious_file(output: Path) -> None:
-    """Keep a slip of --output from overwriting a database or one of its sidecars."""
+    """Keep a slip of --output from overwriting a database, a sidecar, or a file that is read."""
     try:
         if not output.is_file():
             return
@@ -71,6 +93,8 @@ def refuse_precious_file(output: Path) -> None:
         raise ArgumentError(f"--output: {output.name} is not a text file, so it is not overwritten")
     if not os.access(output, os.W_OK):
         raise FileError(f"cannot write {output.name}: it is read-only")
+    files_read.watch()
+    click.get_current_context().call_on_close(files_read.stop)
 
 
 def is_terminal(output: Path | None) -> bool:
