@@ -8,6 +8,8 @@ overlap two pieces of work, and `time_limit` to stop a statement of an in-proces
 
 Processes: `child_process` starts a bounded child and exchanges JSON with it. `database_files`
 reads and copies database files through such a child, whose program is `file_process`.
+`guarded` runs a project's own code in a child that can reach no database.
 
-`textfiles` reads the user's text files, and `bisecting` finds the items that make a batch fail.
+`textfiles` reads the user's text files, and `files_read` knows which files a command has read.
+`bisecting` finds the items that make a batch fail.
 """

@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO, Any, NoReturn, cast
@@ -35,12 +35,17 @@ class ChildTimeoutError(ChildError):
 class Child:
     """A running process. `close` ends it, and its own children too."""
 
-    def __init__(self, command: Sequence[str | Path], cwd: Path | None = None) -> None:
+    def __init__(
+        self,
+        command: Sequence[str | Path],
+        cwd: Path | None = None,
+        variables: Mapping[str, str] = os.environ,
+    ) -> None:
         try:
             self._process = subprocess.Popen(
                 command,
                 cwd=cwd,
-                env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
+                env={**variables, "PYTHONDONTWRITEBYTECODE": "1"},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

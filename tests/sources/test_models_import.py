@@ -1,5 +1,6 @@
 """Models named as module:attribute are imported in a bounded child process."""
 
+import fcntl
 import os
 import signal
 import sys
@@ -10,9 +11,9 @@ import pytest
 
 from smrt_diag.dialect import load_dialect
 from smrt_diag.errors import CancelledError, SourceError
-from smrt_diag.sources.sqlalchemy import source
 from smrt_diag.sources.sqlalchemy.source import import_models
 from smrt_diag.system.cancel import Cancellation
+from smrt_diag.system.guarded import launch
 from tests.support.files import write_files
 
 MODELS = """
@@ -21,18 +22,19 @@ class db:
     metadata = sa.MetaData()
 sa.Table("notes", db.metadata, sa.Column("größe", sa.Integer))
 """
-# The write lock on `alive` is free again only once the sleeping grandchild has gone.
+# The lock on `models.py` is free again only once the sleeping grandchild has gone.
 STUCK = """
-import os, time
+import fcntl, os, time
 if not os.fork():
-    os.lockf(os.open("alive", os.O_CREAT | os.O_RDWR), os.F_LOCK, 0)
-    open("started", "w").close()
+    fcntl.flock(os.open("models.py", os.O_RDONLY), fcntl.LOCK_EX)
 time.sleep(60)
 """
 
 
 def load(root, spec="models:db", python=None):
-    return import_models(spec, root, load_dialect("sqlite"), python).ddl
+    return import_models(
+        [spec], launch.Project(root, python, os.environ), load_dialect("sqlite")
+    ).ddl
 
 
 def test_a_noisy_src_layout_is_imported_and_left_clean(tmp_path):
@@ -45,7 +47,7 @@ atexit.register(open, "ran-at-exit", "w")
 """
     files = {"src/app/__init__.py": noise, "src/app/source.py": MODELS}
     [script] = load(write_files(tmp_path, files), "app.source:db.metadata")
-    assert script.label == "app.source:db.metadata (table notes)"
+    assert script.label == "src/app/source.py:5 (table notes)"
     assert '"größe" INTEGER' in script.sql
     assert {path.name for path in tmp_path.rglob("*")} == {"src", "app", "__init__.py", "source.py"}
     assert "app.source" not in sys.modules
@@ -132,7 +134,7 @@ def test_memory_and_output_are_bounded(tmp_path, monkeypatch):
 
 
 def test_time_is_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "IMPORT_SECONDS", 0.3)
+    monkeypatch.setattr(launch, "IMPORT_SECONDS", 0.3)
     with pytest.raises(SourceError, match=r"did not finish within 0.3 s"):
         load(write_files(tmp_path, {"models.py": STUCK}))
 
@@ -143,7 +145,7 @@ def test_stopping_the_call_leaves_no_process(tmp_path, stopped):
     cancellation = Cancellation()
 
     def stop():
-        while not (tmp_path / "started").exists():
+        while not is_locked(tmp_path / "models.py"):
             time.sleep(0.01)
         if stopped is CancelledError:
             cancellation.cancel()
@@ -153,10 +155,35 @@ def test_stopping_the_call_leaves_no_process(tmp_path, stopped):
     threading.Thread(target=stop, daemon=True).start()
     with pytest.raises(stopped):
         cancellation.run(lambda: load(tmp_path))
-    with (tmp_path / "alive").open("w") as alive:
-        for _ in range(500):
-            try:
-                return os.lockf(alive.fileno(), os.F_TLOCK, 0)
-            except OSError:
-                time.sleep(0.01)
+    for _ in range(500):
+        if not is_locked(tmp_path / "models.py"):
+            return
+        time.sleep(0.01)
     pytest.fail("a process of the import is still running")
+
+
+def is_locked(path):
+    with path.open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            return True
+    return False
+
+
+def test_several_modules_are_rendered_together(tmp_path):
+    more = """from models import *
+sa.Table("more", db.metadata, sa.Column("a", sa.Text), sa.Index("without_columns"))
+"""
+    write_files(
+        tmp_path, {"models.py": MODELS, "more.py": more, "own.py": MODELS.replace("notes", "own")}
+    )
+    project = launch.Project(tmp_path, None, os.environ)
+    specs = ["models:db", "own:db", "more", "models:db.metadata"]
+    assert [
+        script.label for script in import_models(specs, project, load_dialect("sqlite")).ddl
+    ] == [
+        "models.py:5 (table notes)",
+        "more.py:2 (table more)",
+        "own.py:5 (table own)",
+    ]

@@ -1,8 +1,8 @@
 """Rendering the DDL that `create_all` would send, without a database.
 
-This file is also the script that the project's own interpreter runs. So it imports nothing of
-ours, and keeps to Python 3.8 and SQLAlchemy 1.4. So does the `engine` module that a dialect names
-in `sqlalchemy_module`, which has:
+This file is also a job of the guarded child, so it follows the rules of `system.guarded`, and
+keeps to SQLAlchemy 1.4. So does the `engine` module that a dialect names in `sqlalchemy_module`,
+which has:
 
 - `dialect_class()`, SQLAlchemy's dialect for the engine;
 - `DEFAULT_SCHEMA` and `ASSUMED_VERSION`, which a first connection would have told that dialect;
@@ -12,22 +12,20 @@ in `sqlalchemy_module`, which has:
 
 from __future__ import annotations
 
-import gc
-import json
-import os
 import re
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
 from importlib import import_module
-from importlib.util import module_from_spec, spec_from_file_location
 from itertools import takewhile
-from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
+
+from ...system.guarded.failures import UnusableError, describe
+from ...system.guarded.places import current_place, load_file
 
 _CREATE_SCHEMA = re.compile(r'CREATE\s+SCHEMA\s+(?:IF\s+NOT\s+EXISTS\s+)?(\w+|"[^"]+")', re.I)
 # The ways to a real database: sessions, engines and drivers.
@@ -36,24 +34,23 @@ _REACHES_DATABASE = re.compile(
     r"|_?(sqlite3|duckdb|psycopg\w*|asyncpg|pg8000|socket)\b"
 )
 _ABOUT_ROWS = re.compile(r"\s*(select|insert|update|delete|replace|with)\b", re.I)
-_LONGEST_TEXT = 240
 _rendering = threading.Lock()
-
-
-class ModelsError(Exception):
-    """What was named is not usable as models."""
 
 
 class _ReachesDatabase(BaseException):
     """Stops a listener, whatever errors it catches."""
 
 
-def render(models: object, engine: ModuleType) -> dict[str, Any]:
-    """Return the DDL in order, each part with a label such as "table users", and what is left."""
+def render(models: object, engine: ModuleType, origins: dict[int, Any]) -> dict[str, Any]:
+    """Return the DDL in order, and what is left out.
+
+    Each part is a label such as "table users", its SQL, and the file and line of its model, if
+    `origins` has that under the id of the table or index.
+    """
     collections = list(dict.fromkeys(_metadata_of(models)))
     if not any(metadata.tables for metadata in collections):
-        raise ModelsError("it has no tables; name a module that imports all of the models")
-    recorder = _Recorder(_dialect(engine))
+        raise UnusableError("it has no tables; name a module that imports all of the models")
+    recorder = _Recorder(_dialect(engine), origins)
     for metadata in collections:
         # Flask-SQLAlchemy 2 marks the tables that live in other databases.
         tables = [t for t in metadata.tables.values() if not t.info.get("bind_key")]
@@ -62,7 +59,10 @@ def render(models: object, engine: ModuleType) -> dict[str, Any]:
     schemas = recorder.missing_schemas() if engine.CREATES_SCHEMAS else []
     return {
         "parts": schemas + recorder.parts,
-        "stopped": recorder.stopped,
+        "ignored": {
+            "seeding listener": recorder.stopped,
+            "index without columns": recorder.empty_indexes,
+        },
         "failed": recorder.failed,
     }
 
@@ -77,7 +77,7 @@ def _metadata_of(models: object) -> Iterator[Any]:
         for member in models:
             yield from _metadata_of(member)
     else:
-        raise ModelsError(
+        raise UnusableError(
             f"expected a declarative base, a MetaData or a list of them, "
             f"but found a {type(models).__name__}"
         )
@@ -120,11 +120,13 @@ def _dialect(engine: ModuleType) -> Any:
 class _Recorder:
     """Stands in for the connection that `create_all` and DDL event listeners are given."""
 
-    def __init__(self, dialect: Any) -> None:
+    def __init__(self, dialect: Any, origins: dict[int, Any]) -> None:
         self.dialect = dialect
+        self.origins = origins
         self.name = dialect.name
         self.engine = self
-        self.parts: list[tuple[str, str]] = []
+        self.parts: list[tuple[str, str, Any]] = []
+        self.empty_indexes = 0
         self.schemas: dict[str, None] = {}
         self.created: set[str] = set()
         self.stopped = 0  # listeners that went for a real database
@@ -164,7 +166,7 @@ class _Recorder:
                 if self.touched_rows:  # it wanted rows or new keys, and got none
                     self.stopped += 1
                 else:
-                    self.failed.append(_failure(error))
+                    self.failed.append(describe(error))
             finally:
                 sys.setprofile(profiler)
 
@@ -186,7 +188,7 @@ class _Recorder:
 
         self.touched_rows |= bool(_ABOUT_ROWS.match(sql))
         if not parameters:  # which no DDL has
-            self.parts.append(("DDL event", sql))
+            self.parts.append(("DDL event", sql, None))
         return null_result()
 
     def execute(self, statement: Any, parameters: Any = None, **options: Any) -> Any:
@@ -205,6 +207,9 @@ class _Recorder:
 
     def _record(self, statement: Any) -> None:
         element = getattr(statement, "element", None)
+        if getattr(element, "expressions", None) == []:
+            self.empty_indexes += 1  # no engine can build it, so no database has it
+            return
         sql = str(statement.compile(dialect=self.dialect)).strip()
         if element is None:
             self.exec_driver_sql(sql)
@@ -216,102 +221,42 @@ class _Recorder:
         if getattr(element, "schema", None):
             self.schemas[element.schema] = None
         kind = getattr(element, "__visit_name__", "object").replace("_", " ").lower()
-        self.parts.append((f"{kind} {getattr(element, 'name', None) or ''}".strip(), sql))
+        label = f"{kind} {getattr(element, 'name', None) or ''}".strip()
+        table = getattr(element, "table", None)
+        self.parts.append(
+            (label, sql, self.origins.get(id(element)) or self.origins.get(id(table)))
+        )
 
-    def missing_schemas(self) -> list[tuple[str, str]]:
+    def missing_schemas(self) -> list[tuple[str, str, Any]]:
         """`create_all` expects the schemas to be there."""
         quote = self.dialect.identifier_preparer.quote_schema
-        made = {name for _, sql in self.parts for name in _CREATE_SCHEMA.findall(sql)}
+        made = {name for _, sql, _ in self.parts for name in _CREATE_SCHEMA.findall(sql)}
         return [
-            (f"schema {name}", f"CREATE SCHEMA IF NOT EXISTS {quote(name)}")
+            (f"schema {name}", f"CREATE SCHEMA IF NOT EXISTS {quote(name)}", None)
             for name in self.schemas
             if name != self.dialect.default_schema_name and quote(name) not in made
         ]
 
 
-def attempt(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """Return what was rendered, or the error and the place in the user's code that raised it."""
-    try:
-        return work()
-    except ModelsError as error:
-        return {"error": str(error), "place": None}
-    except (Exception, SystemExit) as error:
-        return _failure(error)
+def run(specs: list[str], engine_file: str) -> dict[str, Any]:
+    """The guarded child's job: import every module, then render the attributes that are named."""
+    from sqlalchemy import Index, Table, event
+
+    origins: dict[int, Any] = {}
+
+    def remember(element: Any, parent: Any) -> None:
+        origins[id(element)] = current_place()
+
+    for kind in (Table, Index):
+        event.listen(kind, "after_parent_attach", remember)
+    modules = [import_module(spec.partition(":")[0]) for spec in specs]
+    models = [_attribute(module, spec) for module, spec in zip(modules, specs) if ":" in spec]  # noqa: B905
+    return render(models, load_file(engine_file), origins)
 
 
-def _failure(error: BaseException) -> dict[str, Any]:
-    return {"error": _describe(error), "place": _place(error)}
-
-
-def _describe(error: BaseException) -> str:
-    if isinstance(error, MemoryError):
-        return "it ran out of memory"
-    text = error.msg if isinstance(error, SyntaxError) else str(error)
-    # Later lines are where validators and drivers print values.
-    text = f"{type(error).__name__}: " + text.strip().partition("\n")[0][:_LONGEST_TEXT]
-    if isinstance(error, ModuleNotFoundError):
-        return f"{text}; if it is installed elsewhere, name that interpreter with --python"
-    return text.rstrip(": ")
-
-
-def _place(error: BaseException) -> tuple[str, int | None, str] | None:
-    """Prefer the innermost line of the project, then of any library but SQLAlchemy."""
-    places = [(f.filename, f.lineno, f.line) for f in traceback.extract_tb(error.__traceback__)]
-    if isinstance(error, SyntaxError) and error.filename:
-        places.append((error.filename, error.lineno, error.text))
-    ours = (Path(__file__).parent, Path(os.__file__).parent / "importlib")
-    foreign = [
-        (file, line, source.strip()[:_LONGEST_TEXT])
-        for file, line, source in places
-        if source and Path(file).parent not in ours and Path(file).is_file()
-    ]
-    foreign = [place for place in foreign if not _installed(place[0], "sqlalchemy")]
-    own = [p for p in foreign if Path.cwd() in Path(p[0]).parents and not _installed(p[0])]
-    return (own or foreign)[-1] if foreign else None
-
-
-def _installed(file: str, package: str = "") -> bool:
-    return bool(re.search(rf"/(site|dist)-packages/{package}\b", Path(file).as_posix()))
-
-
-def _import(spec: str) -> object:
+def _attribute(module: ModuleType, spec: str) -> object:
     module_name, _, attribute = spec.partition(":")
-    module = import_module(module_name)
     try:
         return reduce(getattr, attribute.split("."), module)
     except AttributeError:
-        raise ModelsError(f"{module_name} has no attribute {attribute}") from None
-
-
-def _load_file(path: str) -> ModuleType:
-    spec = spec_from_file_location("_smrt_diag_engine", path)
-    assert spec is not None and spec.loader is not None
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def _leave_with_parent(parent: int) -> None:
-    os.read(parent, 1)
-    os._exit(1)
-
-
-def main() -> None:
-    request = json.loads(sys.stdin.buffer.readline())
-    parent, answers = os.dup(0), os.fdopen(os.dup(1), "w", encoding="ascii")
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    for stream in (0, 1, 2):  # what the models print or ask for is not ours to pass on
-        os.dup2(nowhere, stream)
-    threading.Thread(target=_leave_with_parent, args=(parent,), daemon=True).start()
-
-    elsewhere = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
-    sys.path[:] = [str(Path.cwd()), str(Path.cwd() / "src"), *elsewhere]
-    gc.set_threshold(1_000_000)  # models are many objects that all stay alive
-    answer = attempt(lambda: render(_import(request["spec"]), _load_file(request["engine"])))
-    answers.write(f"\n{request['mark']}{json.dumps(answer)}\n")
-    answers.flush()
-    os._exit(0)  # waits for no thread of the app's, and runs none of its exit handlers
-
-
-if __name__ == "__main__":
-    main()
+        raise UnusableError(f"{module_name} has no attribute {attribute}") from None
