@@ -3,8 +3,9 @@
 This file has an entry point for each kind of text, and chooses the rules that apply to it.
 `rules` says what a rule is and runs a list of them. The lists are in `shapes` (secrets known by
 their own form), `labels` (by the word in front of them), `paths` (local paths), `rows` (row
-values in a driver's error) and `sql` (credentials in literals and comments). `keys` masks values
-in structured data by their key.
+values in a driver's error), `personal` (addresses, numbers and URLs in any error) and `sql`
+(credentials in the project's own SQL). `keys` masks values in structured data by their key.
+SQL that was read from a database has a stricter rule, in `literals`.
 """
 
 from collections.abc import Collection
@@ -13,6 +14,7 @@ from typing import Any
 
 from smrt_diag.redact.labels import LABEL_RULES
 from smrt_diag.redact.paths import PATH_RULES
+from smrt_diag.redact.personal import PERSONAL_RULES
 from smrt_diag.redact.rows import ROW_RULES
 from smrt_diag.redact.rules import apply, compiled, until_stable
 from smrt_diag.redact.shapes import GUESSING_RULES, SHAPE_RULES
@@ -73,7 +75,7 @@ def scrub_data(value: Any, verbatim: Collection[str] = ()) -> Any:
 
 
 def _scrub_error_once(text: str) -> str:
-    return _shorten(apply(ROW_RULES, scrub(text)))
+    return _shorten(apply((*ROW_RULES, *PERSONAL_RULES), scrub(text)))
 
 
 def _shorten(text: str) -> str:

@@ -53,11 +53,6 @@ _NEXT_FIELD = (
     r"(?=\n(?:[A-Z]{4,9}:|\[SQL|\(Background| {2,}at )|[, ] ?\"?(?:originalError|cause)\"?[:=]|\Z)"
 )
 _TYPE_NAME = r"(?:undefined|null|string|number|object|str|int|float|bool|list|dict|NoneType|an?)\b"
-# An account, card or phone number, but not a migration's time stamp.
-_LONG_NUMBER = (
-    r"(?<![\w.-])(?!20\d\d[01]\d[0-3]\d{3,7}\b)"
-    r"(?:\+?\d{9,19}|\d{4}(?:[ -]\d{4}){3}|\d{3}-\d\d-\d{4})(?![\w-])"
-)
 
 
 def _mask_literals(statement: re.Match[str]) -> str:
@@ -176,8 +171,4 @@ ROW_RULES = (
         r"(?P<value>[^\s\"']+)",
         mask_value,
     ),
-    # A long number, wherever it stands
-    Rule(tuple("0123456789"), _LONG_NUMBER, MASK),
-    # An email address
-    Rule(("@",), r"(?<![\w.+%/-])[\w.+%-]{1,64}@(?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,24}\b", MASK),
 )
