@@ -7,7 +7,7 @@ from functools import cached_property
 from smrt_diag.change import Change, Part
 from smrt_diag.connection.provenance import LIVE_DATABASE
 from smrt_diag.diff.compare.pairs import NONE
-from smrt_diag.model import Column, Index, Schema, SchemaObject, Trait, Unchecked
+from smrt_diag.model import Column, Index, Schema, SchemaObject, Table, Trait, Unchecked
 from smrt_diag.redact import holds_credential, scrub, scrub_error, scrub_sql
 from smrt_diag.redact.literals import DUMP_MARK, LiteralFilter
 from smrt_diag.redact.rules import MASK
@@ -48,8 +48,13 @@ class Disclosure:
             return None
         if any(self._filter.hidden(sql, _place(change)) for sql in statements):
             return _HIDDEN_TEXT
-        body = _foreign_body(change.declared)
-        return _HIDDEN_TEXT if body and self._filter.shown_lines(body) != body else None
+        # Only a trait's label tells that its text is no SQL, such as a body in Python.
+        part = change.declared
+        if isinstance(part, Table | SchemaObject) and change.live is None:
+            for trait, text in part.traits.items():
+                if self._shown_trait(trait, text, part, _place(change)) != text:
+                    return _HIDDEN_TEXT
+        return None
 
     def conceal(self, changes: list[Change]) -> None:
         """Take out of each change, in place, what may not be shown."""
@@ -129,7 +134,8 @@ class Disclosure:
         """Return a declared column or index as the JSON may describe it."""
         shown = self._filter.shown
         if isinstance(part, Column) and part.default:
-            return replace(part, type=shown(part.type), default=shown(part.default, part.name))
+            default = shown(f"DEFAULT {part.default}", part.name).removeprefix("DEFAULT ")
+            return replace(part, type=shown(part.type), default=default)
         if isinstance(part, Column):
             return replace(part, type=shown(part.type))  # it may list an enum's labels
         if isinstance(part, Index):

@@ -34,7 +34,7 @@ _SHORTEST_PIN = 4
 # The server prints a name or a big number as a string with a cast.
 _NAME_CAST = r"::reg[a-z]+\b"
 _NUMBER_CAST = r"::(?:bigint|integer|numeric|double precision|real)\b"
-_QUOTED_IN_PROSE = r"(?<!\w)[EeXx]?'(?:[^']|'')*+'"
+_QUOTED_IN_PROSE = r"(?<!\w)(?P<string>[EeXx]?'(?:[^']|'')*+')"
 # In a list of arguments that are no SQL: one argument, or the name or value of an option.
 _ARGUMENT = rf"(?:{_STRING}|{_IN_DOUBLE_QUOTES}|[^\s,()'\"=])(?:{_STRING}|[^,()'=])*+"
 
@@ -105,7 +105,12 @@ class LiteralFilter:
 
     def shown_prose(self, text: str) -> str:
         """Return a sentence without the strings that it quotes and that may not be shown."""
-        return compiled(_QUOTED_IN_PROSE).sub(lambda found: self.shown(found[0], text), text)
+        is_secret_place = names_secret(text)
+
+        def show(found: re.Match[str]) -> str:
+            return found[0] if self._may_show(_content(found), is_secret_place) else _mask(found)
+
+        return compiled(_QUOTED_IN_PROSE).sub(show, text)
 
     def _hidden_tokens(
         self, sql: str, is_secret_place: bool, start: int = 0, end: int | None = None
@@ -115,9 +120,9 @@ class LiteralFilter:
         for part in _parts(tokens):
             # A key may be put in a variable far from the call that uses it, so all of it counts.
             is_secret = is_secret_place or names_secret(sql[part[0].start() : part[-1].end()])
-            previous = ""
+            previous = "="  # the text may be a value by itself
             for token in part:
-                is_routine_body = token.lastgroup == "dollars" and previous == "as"
+                is_routine_body = token.lastgroup == "dollars" and previous == "as" and start == 0
                 if is_routine_body:
                     yield from self._hidden_tokens(sql, is_secret, *token.span("inside"))
                 elif self._must_hide(token, previous, is_secret):

@@ -28,7 +28,7 @@ _IBAN = (
     r"(?:(?:[ +-]|%20)?(?=[a-z]{0,3}\d)[a-z\d]{1,4}){1,6})(?!\w)"
 )
 
-_AT = r"(?: ?(?:@|＠|%40|%2540|&#0?64;|&#x40;|&commat;|\\u0040|\\x40|[\[(]at[\])]) ?)"
+_AT = r"(?: ?(?:@|\uff20|%40|%2540|&#0?64;|&#x40;|&commat;|\\u0040|\\x40|[\[(]at[\])]) ?)"
 _DOT = r"(?:\.|%2e|&#46;| ?[\[(]dot[\])] ?| dot )"
 # What follows "://" is a login, and the host after it must stay.
 _EMAIL_ADDRESS = (
@@ -95,7 +95,7 @@ def _is_iban(found: re.Match[str]) -> bool:
 
 PERSONAL_RULES = (
     Rule(("/",), _URL, _mask_url),
-    Rule(("@", "＠", "40", "64;", "at", "dot"), _EMAIL_ADDRESS, MASK),
+    Rule(("@", "\uff20", "40", "64;", "at", "dot"), _EMAIL_ADDRESS, MASK),
     Rule(_DIGITS, _IBAN, mask_if(_is_iban)),
     Rule(_DIGITS, _NUMBER, mask_if(_is_personal_number)),
     # A shorter number, or one that is joined to a word, after a word that says what it is

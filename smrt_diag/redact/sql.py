@@ -1,9 +1,12 @@
-"""Credentials in SQL. Names are never touched, only what literals and comments hold."""
+"""Plain credentials in SQL, which are not repeated even where the project's own files have them.
+
+Names are never touched. SQL that was read from a database passes `literals` first.
+"""
 
 import re
 
 from smrt_diag.redact.labels import LABEL, LABEL_HINTS, is_prose, mask_unless_prose
-from smrt_diag.redact.rules import Rule, apply, compiled, mask_if, mask_value
+from smrt_diag.redact.rules import Rule, apply, compiled, mask_if
 from smrt_diag.redact.shapes import PRIVATE_KEY_RULE, SHAPE_RULES, URL_LOGIN_RULE, looks_generated
 
 # A quoted name, a string, a comment, or a dollar-quoted string that is too plain to be code.
@@ -33,7 +36,7 @@ def _is_generated(value: str) -> bool:
     return looks_generated(value) and not compiled(_NAME).fullmatch(value)
 
 
-def _is_secret(found: re.Match[str], label: str | None = None) -> bool:
+def _is_secret(found: re.Match[str], label: str | None) -> bool:
     """Say whether a literal is a secret. `label` is the sure label in front of it, if any.
 
     Under a label such as `password` a plain word is a secret, and under any other it is not.
@@ -110,18 +113,6 @@ _ANYWHERE = (
     ),
     # password text DEFAULT 'VALUE', password = 'VALUE'
     Rule(LABEL_HINTS, rf"(?i){LABEL}{_GIVEN}{_LITERAL}", _mask_by_label),
-    # A pair of arguments: 'password', 'VALUE'
-    Rule(
-        (*LABEL_HINTS, "authorization"),
-        rf"(?i)(?:{LABEL}|authorization)'{{1,2}}\s{{0,8}}[,:]\s{{0,8}}{_LITERAL}",
-        mask_if(_is_secret),
-    ),
-    # The key of pgcrypto's functions: hmac(data, 'VALUE')
-    Rule(
-        ("pgp_sym_", "hmac"),
-        rf"(?i)(?:pgp_sym_\w{{7,13}}|hmac)\([^,']{{1,200}},\s{{0,8}}{_LITERAL}",
-        mask_value,
-    ),
     # An apostrophe in a body of another language hides where its literals start.
     PRIVATE_KEY_RULE,
     URL_LOGIN_RULE,
