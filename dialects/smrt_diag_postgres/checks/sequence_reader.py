@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from smrt_diag.errors import ReadError
 from smrt_diag.model import Name
+from smrt_diag_postgres.session import lock_table
 
 if TYPE_CHECKING:
     from smrt_diag_postgres.session.transaction import PostgresSession
@@ -29,7 +30,7 @@ class Use(NamedTuple):
     column_bytes: int | None
     can_read_column: bool
     is_filtered: bool  # by row-level security
-    is_quick: bool  # the table is small, or an index leads with the column
+    is_quick: bool  # the table has no partitions, and is small or has an index on the column
 
 
 class SequenceReader:
@@ -66,20 +67,35 @@ class SequenceReader:
         """Yield each column's furthest value within its sequence's range."""
         quick: dict[Use, str] = {}
         slow: dict[Use, str] = {}
+        by_partition: list[Use] = []
         for use in uses:
-            if reason := self._why_not_read(use):
+            reason = self._why_not_read(use)
+            if reason == lock_table.REASON:
+                by_partition.append(use)
+            elif reason:
                 self.skipped[reason].add(use.sequence)
-                continue
-            furthest = "max" if use.increment > 0 else "min"
-            selects = quick if use.is_quick else slow
-            selects[use] = (
-                f"{furthest}({use.column}) FROM {use.table} "
-                f"WHERE {use.column} BETWEEN {use.minimum} AND {use.maximum}"
-            )
+            else:
+                selects = quick if use.is_quick else slow
+                selects[use] = _select_furthest(use)
         # The slow ones go last and alone, so that the time limit costs as few as it can.
         for use, value in [*self._values(quick, _BATCH), *self._values(slow, 1)]:
             if value is not None:
                 yield use, value
+        for use in by_partition:
+            if values := self._extremes_of_partitions(use):
+                yield use, max(values) if use.increment > 0 else min(values)
+
+    def _extremes_of_partitions(self, use: Use) -> list[int]:
+        """Read a table's partitions a few at a time, so that few of them are locked at once."""
+        selects = {}
+        for table, can_read in self._session.fetch(_PARTITIONS, [use.table]):
+            if can_read:
+                partition = use._replace(table=f"ONLY {table}")
+                selects[partition] = _select_furthest(partition)
+            else:
+                reason = "their tables are read by partition; grant this role SELECT on those"
+                self.skipped[reason].add(use.sequence)
+        return [value for _, value in self._values(selects, _BATCH) if value is not None]
 
     def _why_not_read(self, use: Use) -> str | None:
         from smrt_diag_postgres.syntax.names import split_name
@@ -118,6 +134,24 @@ class SequenceReader:
         raise ReadError("the time limit was reached; raise --timeout", "timeout")
 
 
+def _select_furthest(use: Use) -> str:
+    furthest = "max" if use.increment > 0 else "min"
+    return (
+        f"{furthest}({use.column}) FROM {use.table} "
+        f"WHERE {use.column} BETWEEN {use.minimum} AND {use.maximum}"
+    )
+
+
+_PARTITIONS = """
+WITH RECURSIVE tree (relation) AS (
+    SELECT %s::regclass::oid
+    UNION SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = relation
+)
+SELECT c.oid::regclass::text,
+       has_schema_privilege(c.relnamespace, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
+FROM tree JOIN pg_class c ON c.oid = relation AND c.relkind = 'r'
+"""
+
 # pg_get_expr is given no table, so that it waits for no lock; it then fails on generated columns.
 _USES = r"""
 WITH fills AS (
@@ -139,9 +173,9 @@ WITH fills AS (
            has_schema_privilege(c.relnamespace, 'USAGE')
                AND has_column_privilege(c.oid, a.attnum, 'SELECT') AS readable,
            row_security_active(c.oid) AS filtered,
-           c.relkind = 'r' AND c.relpages BETWEEN 1 AND 100 OR EXISTS (
+           NOT c.relhassubclass AND (c.relpages BETWEEN 1 AND 100 OR EXISTS (
                SELECT FROM pg_index i WHERE i.indrelid = c.oid AND i.indkey[0] = a.attnum
-           ) AS quick
+           )) AS quick
     FROM fills
     JOIN pg_class c ON c.oid = fills.relation AND c.relkind IN ('r', 'p') AND NOT c.relispartition
     JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = fills.number

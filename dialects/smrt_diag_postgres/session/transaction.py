@@ -1,4 +1,8 @@
-"""One read-only transaction, which is always rolled back and changes no setting beyond itself."""
+"""Read-only transactions, which are always rolled back and change no setting beyond themselves.
+
+An idle transaction holds vacuum back, and servers and poolers end it. So ours ends when the catalog
+has been read, or when the call turns to other work, and the next statement begins another.
+"""
 
 import math
 import threading
@@ -17,9 +21,9 @@ from smrt_diag.model import Name, Question, Schema, Table, Verdict
 from smrt_diag.system.cancel import interruptible
 from smrt_diag_postgres.catalog.model import postgres_schema
 from smrt_diag_postgres.catalog.server import Rows
-from smrt_diag_postgres.session import folding
+from smrt_diag_postgres.session import folding, lock_table
 from smrt_diag_postgres.session.failures import connect_error, connection_lost, statement_error
-from smrt_diag_postgres.session.watchdog import Watchdog
+from smrt_diag_postgres.session.watchdog import Poller, Watchdog
 from smrt_diag_postgres.syntax.names import mentions_in, split_path
 
 if TYPE_CHECKING:
@@ -29,15 +33,16 @@ T = TypeVar("T")
 
 _OLDEST_VERSION = 13
 _GRACE_SECONDS = 3  # how long after its own time limit a silent server is given up
+IDLE_SECONDS = 0.4
 _LONGEST_TIMEOUT_MS = 2**31 - 1
 
 
 @contextmanager
 def open_session(dialect: Dialect, target: Target, limits: Limits) -> Iterator["PostgresSession"]:
     """Connect and begin the transaction, or raise `ConnectError`. Leaving rolls back and closes."""
-    session = PostgresSession(dialect, _connect(target, limits), limits)
+    session = PostgresSession(dialect, target, limits)
     try:
-        session.begin(target)
+        session.start()
         yield session
     finally:
         session.close()
@@ -58,62 +63,57 @@ def _connect(target: Target, limits: Limits) -> psycopg.Connection:
 
 
 class PostgresSession(Session):
-    """A connection inside its transaction. Each statement is undone as soon as it has run."""
+    """A connection that only reads. Each statement is undone as soon as it has run."""
 
     search_path: tuple[str, ...]  # the app's; our own statements see only pg_catalog
     app_time_zone: str  # in which the app's DDL reads a time without an offset
     app_date_order: str  # and a date such as 01/02/2024
 
-    def __init__(self, dialect: Dialect, connection: psycopg.Connection, limits: Limits) -> None:
+    def __init__(self, dialect: Dialect, target: Target, limits: Limits) -> None:
         self.dialect = dialect
         self.limits = limits
-        self.version = divmod(connection.info.server_version, 10_000)
-        self._connection = connection
+        self._target = target
+        self._connection = _connect(target, limits)
+        self.version = divmod(self._connection.info.server_version, 10_000)
         self._connection_lock = threading.RLock()  # held for a statement and its rollback
-        self._watchdog = Watchdog(connection)
-        self._refused: set[Name] = set()  # found by name, but not to be read
+        self._is_in_transaction = False
+        self._needs_snapshot = False  # the transaction must not end yet
+        self._last_answer = time.monotonic()
+        self._refused: dict[Name, str] = {}  # found by name, but not to be read, with the reason
+        self._watchdog = Watchdog(self._connection)
+        self._idle_watch = Poller(self._end_if_idle)
 
-    def begin(self, target: Target) -> None:
-        """Begin the transaction, and note the settings that the app's own sessions have."""
+    def start(self) -> None:
+        """Begin the first transaction, and note the settings that the app's own sessions have."""
         if self.version[0] < _OLDEST_VERSION:
             raise ConnectError(
                 f"PostgreSQL {self.version[0]} is too old; {_OLDEST_VERSION} or later is needed"
             )
-        script = _BEGIN.format(
-            statement=_milliseconds(self.limits.statement), lock=_milliseconds(self.limits.lock)
-        )
-
-        def run() -> Rows:
-            cursor = self._connection.execute(script)
-            rows: Rows = []
-            while cursor.nextset():
-                if cursor.description:
-                    rows += cursor.fetchall()
-            return rows
-
         try:
-            (path,), (zone,), (style,), (user, schemas) = self._exchange(run, self.limits.connect)
+            with self._connection_lock:
+                (path,), (zone,), (style,), (user, schemas) = self._begin()
         except ReadError as error:
-            raise ConnectError(f"cannot read {target.display_url}: {error}") from None
+            raise ConnectError(f"cannot read {self._target.display_url}: {error}") from None
         self.app_time_zone = zone
         self.app_date_order = style.rpartition(" ")[2]  # the MDY of "ISO, MDY"
-        self.search_path = target.search_path or _existing_path(path, user, schemas)
+        self.search_path = self._target.search_path or _existing_path(path, user, schemas)
 
     def close(self) -> None:
-        # A pooler would discard the server connection of a client that left in a transaction.
-        with self._connection_lock:
-            try:
-                self._roll_back("ROLLBACK")
-            finally:
-                self._watchdog.stop()
-                self._connection.close()
+        try:
+            self._idle_watch.stop()
+            self._end()  # a pooler discards the server connection of a client that does not
+        finally:
+            self._watchdog.stop()
+            self._connection.close()
 
     def fetch(
         self, select: str, parameters: Sequence[object] = (), *, seconds: float | None = None
     ) -> Rows:
         """Run one SELECT and release its locks. `seconds` replaces the time limit."""
-        if self._refused and any(found.name in self._refused for found in mentions_in(select)):
-            raise ReadError(folding.REASON)
+        if self._refused:
+            for found in mentions_in(select):
+                if found.name in self._refused:
+                    raise ReadError(self._refused[found.name])
         try:
             return self._run_and_roll_back(select, parameters, {}, seconds)
         except ReadError as error:
@@ -137,8 +137,8 @@ class PostgresSession(Session):
                 Name(schema, table), dict(zip(columns, types, strict=True)), frozenset(denied or ())
             )
             found.setdefault(table, stored)
-            if self.scan_refusal(stored.name):
-                self._refused.add(stored.name)
+            if refusal := self.scan_refusal(stored.name):
+                self._refused[stored.name] = refusal
         return found
 
     @cached_property
@@ -150,7 +150,13 @@ class PostgresSession(Session):
 
     def scan_refusal(self, table: Name) -> str | None:
         """Say why a table's rows must not be read, if so."""
-        return folding.REASON if table in self._folding_tables else None
+        if table in self._folding_tables:
+            return folding.REASON
+        return lock_table.REASON if table in self._tables_with_too_many_locks else None
+
+    @cached_property
+    def _tables_with_too_many_locks(self) -> set[Name]:
+        return lock_table.tables_with_too_many_locks(self)
 
     @cached_property
     def _folding_tables(self) -> set[Name]:
@@ -159,7 +165,12 @@ class PostgresSession(Session):
     def read_schema(self) -> Schema:
         from smrt_diag_postgres.catalog.schema import read_schema
 
-        return read_schema(self)
+        self._needs_snapshot = True
+        try:
+            return read_schema(self)
+        finally:
+            self._needs_snapshot = False
+            self._end()
 
     def settle(
         self, questions: Sequence[Question], declared: Schema, live: Schema
@@ -203,11 +214,62 @@ class PostgresSession(Session):
             return psycopg.RawCursor(self._connection).execute(select, (0,)).fetchall()
 
         with self._connection_lock:
+            if not self._is_in_transaction:
+                self._begin_again()
             try:
                 with interruptible(self._cancel):
                     return self._exchange(run, seconds or self.limits.statement)
             finally:
                 self._roll_back("ROLLBACK TO SAVEPOINT probe")
+
+    def _begin(self) -> Rows:
+        """Begin a transaction. Return the app's settings, then the role and the schemas."""
+        script = _BEGIN.format(
+            statement=_milliseconds(self.limits.statement),
+            lock=_milliseconds(self.limits.lock),
+            idle=_milliseconds(max(self.limits)),  # reached only if this process is suspended
+        )
+
+        def run() -> Rows:
+            cursor = self._connection.execute(script)
+            rows: Rows = []
+            while cursor.nextset():
+                if cursor.description:
+                    rows += cursor.fetchall()
+            return rows
+
+        self._is_in_transaction = True
+        return self._exchange(run, self.limits.connect)
+
+    def _begin_again(self) -> None:
+        """Begin a later transaction, on a new connection if the server has closed the idle one."""
+        try:
+            self._begin()
+        except ReadError:
+            self._connection.close()  # nothing may run outside a read-only transaction
+            if self._watchdog.has_hung_up:
+                raise
+            try:
+                self._connection = self._watchdog.connection = _connect(self._target, self.limits)
+                self._begin()
+            except (ConnectError, ReadError):
+                self._connection.close()
+                raise connection_lost() from None
+
+    def _end(self) -> None:
+        with self._connection_lock:
+            if self._is_in_transaction and not self._connection.closed:
+                self._roll_back("ROLLBACK")
+                self._is_in_transaction = False
+
+    def _end_if_idle(self) -> None:
+        with self._connection_lock:
+            if not self._is_in_transaction or time.monotonic() - self._last_answer < IDLE_SECONDS:
+                return
+            if self._needs_snapshot:  # a large catalog is being read; show that we are still here
+                self._roll_back("ROLLBACK TO SAVEPOINT probe")
+            else:
+                self._end()
 
     def _roll_back(self, statement: str) -> None:
         try:
@@ -229,6 +291,7 @@ class PostgresSession(Session):
             failure = ReadError("a name or value is not valid UTF-8")
         finally:
             self._watchdog.deadline = None
+            self._last_answer = time.monotonic()
         if self._watchdog.has_hung_up:
             raise ReadError(f"the server did not answer within {patience:g} s", "connection-lost")
         raise connection_lost() if self._connection.closed else failure
@@ -267,6 +330,7 @@ BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY;
 SHOW search_path; SHOW TimeZone; SHOW DateStyle;
 SET LOCAL statement_timeout = {statement};
 SET LOCAL lock_timeout = {lock};
+SET LOCAL idle_in_transaction_session_timeout = {idle};
 SET LOCAL search_path = pg_catalog, pg_temp;
 SET LOCAL application_name = 'smrt-diag';
 SET LOCAL row_security = off;

@@ -114,6 +114,13 @@ def test_nothing_is_left_behind_in_a_pooled_connection(pooled):
     assert pooled.rows(state) == before
 
 
+def test_the_pool_has_its_connection_back_once_the_catalog_is_read(pooled):
+    with pooled.session() as opened:
+        opened.read_schema()
+        assert pooled.rows("SELECT count(*) FROM jobs") == [(3,)]
+        assert opened.explain("SELECT 1 + 1") == ["2"]
+
+
 def test_a_pool_with_no_free_connection_is_given_up(pooled, monkeypatch):
     monkeypatch.setattr(session, "_GRACE_SECONDS", 0.1)
     with pooled.connect() as app:

@@ -11,6 +11,7 @@ from smrt_diag.dialect import Limits, StoredTable
 from smrt_diag.errors import CancelledError, ReadError
 from smrt_diag.model import Name
 from smrt_diag.system.cancel import Cancellation
+from smrt_diag_postgres.session import transaction
 from tests.support.databases import READER, Database
 from tests.support.files import ROOT
 from tests.support.postgres import throwaway_server
@@ -20,6 +21,11 @@ from tests.support.waiting import wait_until
 SLEEPERS = (
     "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()"
 )
+OUR_STATE = """
+    SELECT state, backend_xmin FROM pg_stat_activity
+    WHERE datname = current_database() AND pid <> pg_backend_pid()
+      AND backend_type = 'client backend'
+"""
 
 
 def failure_of(session, select, *parameters):
@@ -60,11 +66,30 @@ def test_nothing_runs_once_the_transaction_has_ended(database):
     assert database.rows("SELECT count(*) FROM jobs") == [(3,)]
 
 
-def test_all_reads_see_one_snapshot_and_keep_no_lock(database):
+def test_reads_in_a_row_see_one_snapshot_and_keep_no_lock(database, monkeypatch):
+    monkeypatch.setattr(transaction, "IDLE_SECONDS", 60)
     with database.session() as session:
         assert session.fetch("SELECT count(*) FROM public.jobs") == [(3,)]
         database.run("DELETE FROM jobs; SET lock_timeout = '5s'; ALTER TABLE jobs ADD note text")
         assert session.fetch("SELECT count(*) FROM public.jobs") == [(3,)]
+
+
+def test_no_transaction_is_left_idle(database):
+    with database.session() as session:
+        wait_until(lambda: database.rows(OUR_STATE) == [("idle", None)])
+        assert session.fetch("SHOW transaction_read_only") == [("on",)]
+        session.read_schema()
+        assert database.rows(OUR_STATE) == [("idle", None)]
+        failure_of(session, "DELETE FROM public.jobs")
+
+
+def test_a_connection_closed_between_transactions_is_made_anew(database):
+    with database.session() as session:
+        [(pid,)] = session.fetch("SELECT pg_backend_pid()")
+        session.read_schema()
+        database.run(f"SELECT pg_terminate_backend({pid})")  # as idle_session_timeout would
+        wait_until(lambda: database.rows(OUR_STATE) == [])
+        assert session.fetch("SHOW transaction_read_only") == [("on",)]
 
 
 def test_placeholders_are_processed_only_with_parameters(database):
