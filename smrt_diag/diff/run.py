@@ -9,12 +9,13 @@ from smrt_diag.connection.context import Context
 from smrt_diag.dialect import Session
 from smrt_diag.diff.compare.judge import Judge
 from smrt_diag.diff.compare.schemas import compare
+from smrt_diag.diff.disclosure import Disclosure
 from smrt_diag.diff.options import DiffOptions
 from smrt_diag.diff.report import Report, Step
 from smrt_diag.diff.scope import Scope
 from smrt_diag.errors import NothingDeclaredError
 from smrt_diag.model import Name, Schema
-from smrt_diag.redact import scrub, scrub_data, scrub_sql
+from smrt_diag.redact import scrub_data
 from smrt_diag.sources.declared import Declaration, DeclaredSource
 from smrt_diag.sources.kinds import choose_source
 from smrt_diag.speller import Speller
@@ -60,10 +61,9 @@ class _Diff:
         for note in declaration.notes:
             if scope.is_wanted(Name(live.default_schema, note.table)):
                 changes.append(note)
-        for change in changes:
-            change.expected = change.expected and scrub_sql(change.expected)
-            change.actual = change.actual and scrub_sql(change.actual)
-        unchecked = [g._replace(reason=scrub(g.reason)) for g in (*scope.unchecked, *undecided)]
+        disclosure = Disclosure(source, speller)
+        disclosure.conceal(changes)
+        unchecked = [disclosure.shown_gap(gap) for gap in (*scope.unchecked, *undecided)]
         return Report(
             self.context.header(self.session),
             self.dialect.title,
