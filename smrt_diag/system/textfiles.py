@@ -1,5 +1,7 @@
 """Reading the user's text files."""
 
+import io
+import json
 import stat
 from pathlib import Path
 
@@ -16,9 +18,9 @@ def display_path(path: Path, root: Path) -> str:
 
 
 def read_text(path: Path, label: str, limit: int = CONFIG_LIMIT) -> str:
-    """Return a UTF-8 file's text without a BOM and with LF line ends.
+    """Return a file's text without a BOM and with LF line ends. PowerShell's UTF-16 is read too.
 
-    Raises `FileError`, which calls the file `label`, if it cannot be read, is not UTF-8, or has
+    Raises `FileError`, which calls the file `label`, if it cannot be read, is not text, or has
     more than `limit` bytes.
     """
     try:
@@ -27,7 +29,8 @@ def read_text(path: Path, label: str, limit: int = CONFIG_LIMIT) -> str:
             raise FileError(f"{label} is not a regular file")
         if status.st_size > limit:
             raise FileError(f"{label} is larger than the limit of {limit // MIB} MiB")
-        text = path.read_text(encoding="utf-8-sig")
+        data = path.read_bytes()
+        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except OSError as error:
         raise FileError(f"cannot read {label}: {error.strerror}") from None
     except UnicodeDecodeError as error:

@@ -218,10 +218,10 @@ def test_valid_typescript_that_the_grammar_lacks():
 
 def test_files_as_windows_saves_them(tmp_path):
     (tmp_path / "note.ts").write_bytes(b"\xef\xbb\xbf" + NOTE.replace("{", "{\r\n").encode())
-    (tmp_path / "wide.ts").write_bytes(NOTE.replace("Note", "Wide").encode("utf-16"))
+    (tmp_path / "wide.ts").write_bytes(NOTE.replace("Note", "Wïde").encode("cp1252"))
     scanned = scan_sources(tmp_path)
     assert list(scanned.entries) == ["note"]
-    assert "wide.ts:1 is not UTF-8" in scanned.unchecked[0].reason
+    assert "is not UTF-8" in scanned.unchecked[0].reason
 
 
 def test_a_broken_package_json_is_named(tmp_path):
