@@ -1,0 +1,1 @@
+"""A Django project's models as a declared schema."""

@@ -1,0 +1,88 @@
+"""Turning a Django project's models into the scripts that its schema editor would run."""
+
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from smrt_diag.change import Change
+from smrt_diag.connection.context import Context
+from smrt_diag.dialect import Limits, Session
+from smrt_diag.errors import SourceError
+from smrt_diag.migrations.histories.django import read_standing
+from smrt_diag.migrations.histories.django_files import Node, manage_script, settings_of
+from smrt_diag.migrations.standing import Standing
+from smrt_diag.model import Aspect, Column, Numbering, NumberingKind, Rule, Schema
+from smrt_diag.sources.django.own_sql import OwnSql
+from smrt_diag.sources.kinds import SourceChoice
+from smrt_diag.sources.models import ModelsSource, caveats, project_to_import
+from smrt_diag.system.guarded.launch import run_job
+
+__all__ = ["caveats", "load"]
+
+_RENDERER = "smrt_diag.sources.django.renderer"
+_SETTINGS_VARIABLE = "DJANGO_SETTINGS_MODULE"
+
+
+class DjangoSource(ModelsSource):
+    def __init__(self, label: str, answer: dict[str, Any], engine: ModuleType, root: Path) -> None:
+        self._own_sql = OwnSql(answer["own_sql"])
+        parts = self._own_sql.with_virtual_tables(answer["parts"])
+        super().__init__(label, {**answer, "parts": parts}, engine, root)
+        self._generated_names = set(answer["generated_names"])
+        self._graph = {
+            app: [Node(**migration) for migration in migrations]
+            for app, migrations in answer["migrations"].items()
+        }
+
+    def build(self, session: Session, live: Callable[[], Schema], limits: Limits) -> Schema:
+        schema = super().build(session, live, limits)
+        # Django keeps a generated name through renames, and itself finds the thing by its columns.
+        for table in schema.tables.values():
+            rules: list[Rule] = [*table.indexes, *table.checks, *table.foreign_keys]
+            for rule in rules:
+                if rule.name in self._generated_names:
+                    rule.named = False
+        return schema
+
+    def excuse(self, change: Change, engine: str) -> str | None:
+        declared, live = change.declared, change.live
+        if migration := self._own_sql.origin_of(change):
+            return f"migration {migration} does this in SQL of its own"
+        if change.aspect is not Aspect.NUMBERING:
+            return None
+        assert isinstance(declared, Column) and isinstance(live, Column)
+        is_auto_field = declared.numbering == Numbering(NumberingKind.BY_DEFAULT)
+        if is_auto_field and live.numbering == Numbering(NumberingKind.SERIAL):
+            return "Django made serial columns before 4.1, and works with both kinds"
+        return None
+
+    def standing(self, session: Session, live: Schema) -> Standing | None:
+        """Hold the database's history against the graph that Django itself loaded."""
+        return read_standing(session, self._graph)
+
+
+def load(choice: SourceChoice, context: Context) -> DjangoSource:
+    project, dialect = project_to_import(choice, context), context.dialect
+    if dialect.django_module is None:
+        raise SourceError(f"Django has no backend for {dialect.title}")
+    manage = manage_script(context.root)
+    settings = (
+        choice.label.partition(":")[2]
+        or project.variables.get(_SETTINGS_VARIABLE)
+        or (manage and settings_of(manage))
+    )
+    if not settings:
+        raise SourceError(
+            f"neither {_SETTINGS_VARIABLE} nor a manage.py names the settings; "
+            "name them as in --schema django:mysite.settings"
+        )
+    engine = import_module(dialect.django_module)
+    arguments = {
+        "settings_module": settings,
+        "home": str(manage.parent if manage else context.root),
+        "engine_file": engine.__file__,
+    }
+    answer = run_job(_RENDERER, arguments, project, f"django:{settings}")
+    return DjangoSource(choice.label, answer, engine, context.root)
