@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import pytest
+from alembic import command
 from alembic.config import Config
 from alembic.script import ScriptDirectory
+from sqlalchemy.exc import OperationalError
 
 import smrt_diag
 from smrt_diag.migrations.alembic_revisions import load_revisions
@@ -152,8 +154,6 @@ def test_a_version_table_that_env_py_names(make_database):
 
     project({"db/env.py": "configure(version_table='history', version_table_schema=Base.schema)"})
     answer = smrt_diag.migration_status(db_url=database.url)
-    assert (codes(answer), answer.data["alembic"]["heads"]) == (["alembic_unreadable"], ["c"])
-    answer = smrt_diag.migration_status(db_url=f"{database.url}?schema=ops")
     assert (codes(answer), answer.data["alembic"]["current"]) == ([], ["b"])
 
 
@@ -180,8 +180,121 @@ def test_stamps_in_a_schema_that_env_py_may_switch_to(make_database):
     project(alembic_project(**LINE))
     script = "CREATE SCHEMA shop;" + stamps("c", table="shop.alembic_version")
     answer = smrt_diag.migration_status(db_url=make_database("postgres", script).url)
-    assert answer.data["alembic"]["upToDate"] is None
-    assert "shop.alembic_version" in answer.diagnostics[0]["message"]
+    alembic = answer.data["alembic"]
+    assert (alembic["versionTable"], alembic["upToDate"]) == ("shop.alembic_version", True)
+
+
+def test_a_stamp_in_each_tenants_schema(make_database):
+    project(alembic_project(**LINE) | {"db/env.py": "configure(version_table_schema=tenant)"})
+    script = stamps("c") + "CREATE SCHEMA north; CREATE SCHEMA south;"
+    script += stamps("c", table="north.alembic_version") + stamps(
+        "b", table="south.alembic_version"
+    )
+    database = make_database("postgres", script)
+    alembic = ask(smrt_diag.migration_status, database)["alembic"]
+    assert (alembic["upToDate"], alembic["othersBehind"]) == (
+        False,
+        [{"versionTable": "south.alembic_version", "current": ["b"], "pendingCount": 1}],
+    )
+    assert [finding["message"] for finding in ask(smrt_diag.doctor, database)["findings"]] == [
+        "1 Alembic revision is not applied, according to south.alembic_version"
+    ]
+
+
+def test_each_section_whose_stamp_the_database_has(make_database):
+    sections = {"alembic": "db", "reports": "reports", "elsewhere": "other"}
+    files = {
+        "alembic.ini": "".join(f"[{k}]\nscript_location = {v}\n" for k, v in sections.items()),
+        "reports/env.py": "configure(version_table='report_version')",
+        "reports/versions/r.py": revision("r"),
+        "reports/versions/s.py": revision("s", "r"),
+        "other/versions/x.py": revision("x"),
+    }
+    project(alembic_project(**LINE) | files)
+    database = make_database("sqlite", stamps("c") + stamps("r", table="report_version"))
+    (finding,) = ask(smrt_diag.doctor, database)["findings"]
+    assert (finding["code"], finding["details"]) == ("alembic_pending", ["s (make s)"])
+    assert pending(make_database("sqlite", stamps("r", table="report_version"))) == ["s"]
+
+
+def history_in(folder, *subfolders):
+    """Revisions a and b under `folder`/versions, each in its subfolder if those are given."""
+    first, second = subfolders or ("", "")
+    return {
+        f"{folder}/env.py": "",
+        f"{folder}/versions/{first}/a.py": LINE["a"],
+        f"{folder}/versions/{second}/b.py": LINE["b"],
+    }
+
+
+WHEREVER = {
+    "no ini": history_in("shop/history"),
+    "an ini in a package": history_in("shop/store/history")
+    | {"shop/alembic.ini": "[alembic]\nscript_location = shop:store/history"},
+    "an ini for its own folder": history_in("shop/m")
+    | {"shop/m/alembic.ini": "[alembic]\nscript_location = ."},
+    "beside another database's": history_in("z/m")
+    | {"auth/m/env.py": "", "auth/m/versions/x.py": revision("x")},
+    "subfolders, and an archive": history_in("shop/m", "", "spring/expand")
+    | {"shop/m/versions/archive/x.py": revision("x")},
+    "a folder for each engine": history_in("shop/m", "sqlite", "sqlite")
+    | {"shop/m/versions/postgresql/x.py": revision("x")},
+    "not in the environment": history_in("shop/m")
+    | {"a/pyvenv.cfg": "", "a/m/env.py": "", "a/m/versions/a.py": LINE["a"]},
+    "a named section": history_in("m")
+    | {"alembic.ini": "[DEFAULT]\nscript_location = m\n[main]\n[loggers]\nkeys = root"},
+    "an ini for the logging alone": history_in("m")
+    | {"alembic.ini": "[loggers]", "pyproject.toml": "[tool.alembic]\nscript_location = 'm'"},
+}
+
+
+@pytest.mark.parametrize("layout", WHEREVER)
+def test_alembic_is_found_wherever_it_is(make_database, layout):
+    project(WHEREVER[layout])
+    answer = smrt_diag.migration_status(db_url=make_database("sqlite", stamps("a")).url)
+    assert (codes(answer), answer.data["alembic"]["pendingCount"]) == ([], 1)
+    assert answer.data["alembic"]["heads"] == ["b"]
+
+
+def test_alembic_config_wins_over_the_usual_file(make_database, monkeypatch):
+    project(alembic_project(**LINE) | history_in("m") | {"x.ini": "[alembic]\nscript_location = m"})
+    monkeypatch.setenv("ALEMBIC_CONFIG", "x.ini")
+    assert pending(make_database("sqlite", stamps("a"))) == ["b"]
+
+
+def test_subfolders_count_in_a_configured_project_only_if_a_stamp_is_in_one(make_database):
+    project(alembic_project(a=LINE["a"], **{"later/b": LINE["b"], "later/c": LINE["c"]}))
+    assert pending(make_database("sqlite", stamps("a"))) == []
+    assert pending(make_database("sqlite", stamps("b"))) == ["c"]
+
+
+def test_the_status_follows_the_real_alembic(make_database):
+    database = make_database("sqlite")
+    config = Config("alembic.ini")
+    command.init(config, "m")
+    config = Config()
+    config.set_main_option("script_location", "m")
+    config.set_main_option("sqlalchemy.url", f"sqlite:///{database.path}")
+
+    def add(name, down, statement="SELECT 1"):
+        code = f"from alembic import op\ndef upgrade(): op.execute({statement!r})\n"
+        code += "def downgrade(): pass"
+        project({f"m/versions/{name}.py": revision(name, down, code).replace("raise", "#")})
+
+    add("a", None)
+    add("b", "a")
+    command.upgrade(config, "a")
+    assert pending(database) == ["b"]
+    command.upgrade(config, "head")
+    assert ask(smrt_diag.migration_status, database)["alembic"]["upToDate"] is True
+    add("c", "b", "SELECT * FROM nowhere")
+    with pytest.raises(OperationalError):
+        command.upgrade(config, "head")
+    assert pending(database) == ["c"]
+    command.downgrade(config, "a")
+    assert pending(database) == ["b", "c"]
+    command.downgrade(config, "base")
+    assert pending(database) == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize(
