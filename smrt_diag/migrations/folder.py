@@ -31,6 +31,7 @@ class Migration(NamedTuple):
     kind: Kind = "versioned"
     # The tool's placeholder syntax, with the group `name` and perhaps `default`.
     placeholder: re.Pattern[str] | None = None
+    is_conditional: bool = False  # it runs only on some databases
 
     @property
     def is_code(self) -> bool:
@@ -45,6 +46,7 @@ class Folder(NamedTuple):
     steps: list[Migration]  # in order, with every checkpoint and all that they replace
     left_out: dict[Path, str]  # the reason, for each script that is no step
     settings: dict[str, str]  # the placeholders' values in the tool's own settings
+    skips_older: bool = False  # whether the tool passes over what is older than the newest applied
 
     @property
     def migrations(self) -> list[Migration]:

@@ -1,120 +1,157 @@
 """Reading a folder of migrations as its tool would: which files run, in what order."""
 
-import os
 import re
-from collections.abc import Iterable, Iterator
 from pathlib import Path
+from pkgutil import resolve_name
 
-from smrt_diag.errors import SourceError
+from smrt_diag.migrations.folder import Folder, Migration
+from smrt_diag.migrations.history import History
+from smrt_diag.migrations.scripts import Scripts, is_code, is_sql, up_sql
+from smrt_diag.migrations.sifting import sift
 from smrt_diag.migrations.table import HISTORIES
 
-MAX_FOLDER_ENTRIES = 100_000
+_FILES_SEARCHED_FOR_SIGNS = 20
+_CHANGELOG_SUFFIXES = (".xml", ".yaml", ".yml", ".json")
 
 
-def _any_of(patterns: Iterable[str]) -> str:
-    return "|".join(pattern for pattern in patterns if pattern)
+def read_folder(path: Path, root: Path, engine: str, history: History | None = None) -> Folder:
+    """Read a folder, or one file, for an engine. Messages name files from `root`.
+
+    It is read as by `history`, or else as by the tool that it is recognised to belong to.
+    """
+    scripts = Scripts(path, root, engine)
+    if not path.is_dir():
+        return _read_file(path, scripts)
+    sift(scripts)
+    history = history or recognise(scripts)
+    if history is None and (inner := _inner_folder(scripts)):
+        return inner
+    if history is None:
+        from smrt_diag.migrations.plain import arrange
+
+        return _folder(path, scripts, None, arrange(scripts))
+    return _folder(path, scripts, history, _arrange(scripts, history))
 
 
-# What marks an undo for one tool does so in every folder, since many tools cannot be recognised.
-_LAYOUTS = [history.layout for history in HISTORIES]
-_SKIPPED_FOLDERS = {"node_modules", "down", "rollback", "undo"}.union(
-    *(layout.other_folders for layout in _LAYOUTS)
-)
-_UNDO_FILE = re.compile(
-    rf"(^|\.)(down|undo|rollback)(\.|$)|^({_any_of(layout.undo_file for layout in _LAYOUTS)})"
-)
-_UP_MARKERS = _any_of(layout.up_marker for layout in _LAYOUTS)
-_DOWN_MARKERS = _any_of(layout.down_marker for layout in _LAYOUTS)
-_SECTION = re.compile(
-    rf"^[ \t]*--[ \t]*(?:(?P<up>{_UP_MARKERS})|{_DOWN_MARKERS})", re.IGNORECASE | re.MULTILINE
-)
-
-_SQL_SUFFIXES = (".sql", ".psql", ".pgsql", ".ddl")
-_UNDO_ENDING = re.compile(r"(.+)([_-])(?:down|undo|rollback)")
-_DASHED_TIME = re.compile(r"\d{4}-\d\d-\d\d-\d{6}")
-_CODE_MIGRATION = re.compile(r"v?\d.*\.(go|py|[cm]?[jt]s|rb|java|kt|php|exs)")
-
-
-def migration_files(folder: Path) -> list[Path]:
-    """Return the migrations that would run on a new database, in order. Some may be code."""
-    files = [parent / name for parent, names in _walk(folder) for name in _up_files(names)]
-    files.sort(key=lambda file: [_natural_key(part) for part in file.relative_to(folder).parts])
+def recognise(scripts: Scripts) -> History | None:
+    """Return the tool that a folder belongs to, if its files show that."""
+    at_top = [file for file in scripts.sql_files if file.parent == scripts.home]
+    comments = "\n".join(
+        comment
+        for file in at_top[:_FILES_SEARCHED_FOR_SIGNS]
+        for comment in re.findall(r"^--[ \t]*(.*)", scripts.text(file), re.MULTILINE)
+    )
+    paths = "\n".join(scripts.files.values())
     for history in HISTORIES:
-        if history.layout.matches(folder, files):
-            return history.ordered(folder, files)
-    return files
+        layout = history.layout
+        if _starts_a_line(layout.sign, comments):
+            return history
+        is_hinted = _starts_a_line(layout.own_name, paths) or _has_marker(scripts, history)
+        if is_hinted and (not layout.is_plain or _fits(scripts, history)):
+            return history
+    return None
 
 
-def is_sql(file_name: str) -> bool:
-    return file_name.lower().endswith(_SQL_SUFFIXES)
+def _starts_a_line(pattern: str, lines: str) -> bool:
+    return bool(pattern and re.search(f"^(?:{pattern})", lines, re.IGNORECASE | re.MULTILINE))
 
 
-def without_down_sections(sql: str) -> str:
-    """Blank a file's down sections, keeping the line numbers of the rest."""
-    kept = []
-    start, is_up = 0, True
-    for marker in _SECTION.finditer(sql):
-        section = sql[start : marker.start()]
-        kept.append(section if is_up else "\n" * section.count("\n"))
-        start, is_up = marker.start(), marker["up"] is not None
-    if is_up:
-        kept.append(sql[start:])
-    return "".join(kept)
-
-
-def _walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Yield each folder with the names of its files. A linked folder is visited once."""
-
-    def refuse(error: OSError) -> None:
-        raise SourceError(f"cannot read the folder {Path(error.filename).name}: {error.strerror}")
-
-    entries = 0
-    seen: set[Path] = set()
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        real = Path(parent).resolve()
-        if real in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        entries += len(folders) + len(names)
-        if entries > MAX_FOLDER_ENTRIES:
-            raise SourceError(f"{folder.name} holds more than {MAX_FOLDER_ENTRIES:,} entries")
-        folders[:] = [name for name in folders if not _is_skipped(name)]
-        yield Path(parent), names
-
-
-def _is_skipped(folder_name: str) -> bool:
-    return folder_name.startswith(".") or folder_name.lower() in _SKIPPED_FOLDERS
-
-
-def _up_files(names: list[str]) -> Iterator[str]:
-    """Yield those of a folder's files that are migrations and undo none."""
-    stems = {_stem(name) for name in names}
-    for name in names:
-        is_migration = is_sql(name) or _CODE_MIGRATION.fullmatch(name.lower())
-        if is_migration and not name.startswith(".") and not _is_undo(_stem(name), stems):
-            yield name
-
-
-def _stem(name: str) -> str:
-    return name.lower().rpartition(".")[0]
-
-
-def _is_undo(stem: str, neighbours: set[str]) -> bool:
-    if _UNDO_FILE.search(stem):
-        return True
-    # "0005_scale_down" is an ordinary migration unless its other half lies beside it.
-    if ending := _UNDO_ENDING.fullmatch(stem):
-        base, separator = ending.groups()
-        return base in neighbours or f"{base}{separator}up" in neighbours
+def _has_marker(scripts: Scripts, history: History) -> bool:
+    home = scripts.home
+    for marker in history.layout.markers:
+        # A file outside speaks only for the folder that the tool would use.
+        is_outside = marker.startswith("..")
+        if (not is_outside or home.name in ("migrations", "deploy")) and any(home.glob(marker)):
+            return True
     return False
 
 
-def _natural_key(name: str) -> tuple[list[tuple[str, int]], str]:
-    """Order 2 before 10, 1 before 1.1, and a time with dashes as the same time without."""
-    text = _DASHED_TIME.sub(lambda time: time[0].replace("-", ""), name.lower())
-    key = []
-    for word, digits in re.findall(r"([^0-9]*)([0-9]*)", text.removesuffix(".sql")):
-        # A dot starts a later version, so it sorts after whatever starts a title.
-        key.append(("~" if word == "." else word, int(digits) if digits else -1))
-    return key, name
+def _fits(scripts: Scripts, history: History) -> bool:
+    """Say whether the tool would run some files, and pass over no numbered one that is as deep."""
+    pattern = re.compile(history.layout.file_name, re.IGNORECASE)
+    paths = scripts.files.values()
+    depths = {within.count("/") for within in paths if pattern.fullmatch(within)}
+    return bool(depths) and all(
+        pattern.fullmatch(within)
+        for within in paths
+        if is_sql(within) and within[0].isdigit() and within.count("/") <= min(depths)
+        if "/" not in within or not history.layout.markers
+    )
+
+
+def _arrange(scripts: Scripts, history: History) -> list[Migration]:
+    scripts.layout = history.layout
+    if not history.layout.arrange:
+        return scripts.by_layout()
+    steps: list[Migration] = resolve_name(history.layout.arrange)(scripts)
+    return steps
+
+
+def _read_file(path: Path, scripts: Scripts) -> Folder:
+    """One file has no history, unless it is a changelog."""
+    is_changelog = path.suffix.lower() in _CHANGELOG_SUFFIXES
+    if is_changelog or re.match(r"\s*--\s*liquibase formatted", scripts.text(path), re.IGNORECASE):
+        liquibase = next(history for history in HISTORIES if history.tool == "Liquibase")
+        return _folder(path, scripts, liquibase, _arrange(scripts, liquibase))
+    return _folder(path, scripts, None, [scripts.migration(path)])
+
+
+def _inner_folder(scripts: Scripts) -> Folder | None:
+    """Read the migrations inside a tool's own folder, such as `supabase/` or `prisma/`."""
+    inner = scripts.home / "migrations"
+    if not inner.is_dir() or inner.resolve() == scripts.home.resolve():
+        return None
+    folder = read_folder(inner, scripts.root, scripts.engine)
+    if folder.history is None:
+        return None
+    beside = [file for file in scripts.sql_files if not file.is_relative_to(inner)]
+    scripts.leave_out(beside, f"file outside {folder.history.tool}'s migrations")
+    return folder._replace(left_out=scripts.left_out | folder.left_out)
+
+
+def _folder(
+    path: Path, scripts: Scripts, history: History | None, steps: list[Migration]
+) -> Folder:
+    """Make the result, with a reason for each script that is no step."""
+    used = {step.file for step in steps}
+    unused = [file for file, within in scripts.files.items() if is_sql(within) and file not in used]
+    if history:
+        scripts.leave_out(unused, f"file that {history.tool} does not run")
+        # A project's own runner may run these beside the tool's files.
+        code = [
+            scripts.migration(file)
+            for file, within in scripts.files.items()
+            if history.layout.is_plain and _is_numbered_code(within) and file not in used
+        ]
+        steps = _with_code(steps, code)
+    left_out = {file: reason for file, reason in scripts.left_out.items() if file not in used}
+    return Folder(
+        path,
+        scripts.root,
+        scripts.engine,
+        history,
+        steps,
+        left_out,
+        scripts.settings,
+        scripts.skips_older,
+    )
+
+
+def _is_numbered_code(within: str) -> bool:
+    return within[0].isdigit() and "/" not in within and is_code(within)
+
+
+def _with_code(steps: list[Migration], code: list[Migration]) -> list[Migration]:
+    """Add code that no history records."""
+    return steps + [migration._replace(kind="callback") for migration in code]
+
+
+def migration_files(folder: Path) -> list[Path]:
+    return list(dict.fromkeys(m.file for m in read_folder(folder, folder, "").migrations))
+
+
+def without_down_sections(sql: str) -> str:
+    return up_sql(sql)
+
+
+__all__ = ["is_sql", "migration_files", "read_folder", "recognise", "without_down_sections"]

@@ -1,10 +1,12 @@
 """The description of a migration tool."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from smrt_diag.migrations.folder import Migration, Transaction
+from smrt_diag.migrations.orders import by_natural_name
 
 if TYPE_CHECKING:
     from smrt_diag.migrations.progress import Progress
@@ -12,51 +14,63 @@ if TYPE_CHECKING:
 
 
 class Layout(NamedTuple):
-    """How a tool keeps its SQL files. Patterns are regular expressions, in any letter case."""
+    """How a tool keeps and runs its files. Patterns are regular expressions, in any letter case."""
 
-    marker_file: str = ""  # a file in the folder that only this tool has
-    scripts_folder: str = ""  # the subfolder beside the marker, which the user may name instead
-    file_name: str = ""  # the start of a file name that only this tool uses
+    # Matches the whole path of a migration within the folder. The group `key` is what the history
+    # table calls it; without the group, that is the migration's name.
+    file_name: str = ""
+    key: Callable[[str], str] = str  # puts that text into the form that the table has
+    order: Callable[[Migration], Any] = by_natural_name
+    arrange: str = ""  # a function (Scripts) -> list[Migration], where the three above do not do
+
+    # A folder is the tool's if it has one of these three.
+    markers: tuple[str, ...] = ()  # globs, from the folder, of files that only this tool has
+    sign: str = ""  # the start of a comment line in a script, after its `--`
+    own_name: str = ""  # the start of a path within the folder
+    # Whether its file names are so plain that only its history table may give the tool away.
+    is_plain: bool = False
+    places: tuple[str, ...] = ()  # where projects usually keep the folder, as globs
+
     undo_file: str = ""  # the start of the name of a file that undoes a migration
-    other_folders: tuple[str, ...] = ()  # subfolders whose SQL is no migration
     up_marker: str = ""  # what follows `--` on the line that starts a file's up section
     down_marker: str = ""  # the same for the down section
+    statement_end: str = ""  # a comment that ends a statement, with or without a semicolon
 
-    def home(self, folder: Path) -> Path:
-        """Return the folder that would hold the marker file."""
-        is_subfolder = self.scripts_folder and folder.name == self.scripts_folder
-        return folder.parent if is_subfolder else folder
+    transaction: Transaction = "own"
+    no_transaction: str = ""  # text with which a file opts out
+    placeholder: str = ""  # with the group `name`, and perhaps `default`
+    placeholders_on: str = ""  # text that a file needs for its placeholders to be filled
 
-    def matches(self, folder: Path, files: Sequence[Path]) -> bool:
-        if self.marker_file:
-            return (self.home(folder) / self.marker_file).exists()
-        if self.file_name:
-            pattern = re.compile(self.file_name, re.IGNORECASE)
-            return any(pattern.match(file.name) for file in files)
-        return False
+
+class Ledger(NamedTuple):
+    """A tool's history table. Names are in lower case."""
+
+    table: str
+    columns: tuple[str, ...]  # those that tell it from another table, the migration's key first
+    schema: str = ""  # where it is kept on a server, if not in the default schema
+    order: str = ""  # the column that gives the order in which migrations ran
+    algorithm: str = ""  # as hashlib names it, if a record's checksum is of the file's bytes
+    records: str = ""  # a function (HistoryTable, Folder | None) -> list[Record], for other rows
+    edited: str = ""  # a function (Folder, records by key) -> list[Migration], for other hashes
 
 
 class History(NamedTuple):
     """A migration tool. Its code is named by dotted names, and imported when it is needed."""
 
     tool: str
-    # The tables that it keeps for itself, the history table first. They are in lower case, and
-    # one that ends in `*` is a prefix.
+    # The tables that it keeps for itself, beside its ledger's. They are in lower case, and one
+    # that ends in `*` is a prefix.
     tables: tuple[str, ...] = ()
     layout: Layout = Layout()
-    order: str = ""  # a function (home folder, files in natural order) -> the files that run
+    ledger: Ledger | None = None
+    command: str = ""  # applies what is pending
+    repair: str = ""  # clears the record of a failure
+    # For a tool that a layout and a ledger cannot describe:
     reader: str = ""  # a function (RowReader, project root) -> Progress, or None if not in use
     app_declares_tables: bool = False  # so one that is declared and missing is drift
 
-    def ordered(self, folder: Path, files: list[Path]) -> list[Path]:
-        """Return the files that the tool would run on a new database, in its order."""
-        if not self.order:
-            return files
-        in_order: list[Path] = resolve_name(self.order)(self.layout.home(folder), files)
-        return in_order
-
     def progress(self, reader: "RowReader", root: Path) -> "Progress | None":
-        """Return how far the tool has taken the database, or None if it is not in use."""
+        """Return what the tool's own reader finds, or None if it has none or is not in use."""
         if not self.reader:
             return None
         progress: Progress | None = resolve_name(self.reader)(reader, root)

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 
-from smrt_diag.migrations.history import History, Layout
+from smrt_diag.migrations.history import History, Layout, Ledger
+from smrt_diag.migrations.orders import as_integer, by_file_name, by_key, by_locale, without_dashes
 
 _FILES = "smrt_diag.migrations.histories"
+_DOLLAR_BRACES = r"\$\{(?P<name>[\w.:-]+)\}"
+_SCRIPT = r"[cm]?[jt]s"
 
 SMRT = History(
     "s-m-r-t",
@@ -18,69 +21,341 @@ HISTORIES = (
     History(
         "Alembic", ("alembic_version", "alembic_version*"), reader=f"{_FILES}.alembic:read_progress"
     ),
+    History("Django", ("django_migrations",), reader=f"{_FILES}.django:read_progress"),
+    History(
+        "Drizzle",
+        layout=Layout(
+            arrange=f"{_FILES}.drizzle:arrange",
+            markers=("meta/_journal.json", "[0-9]*/snapshot.json"),
+            places=("drizzle", "drizzle/migrations", "db/drizzle", "src/db/drizzle"),
+            statement_end="--> statement-breakpoint",
+            transaction="shared",
+        ),
+        ledger=Ledger(
+            "__drizzle_migrations",
+            ("created_at", "hash"),
+            schema="drizzle",
+            algorithm="sha256",
+            records=f"{_FILES}.drizzle:records",
+        ),
+        command="drizzle-kit migrate",
+    ),
     History(
         "Prisma",
-        ("_prisma_migrations",),
-        Layout(marker_file="migration_lock.toml"),
-        order=f"{_FILES}.prisma:order",
+        layout=Layout(
+            r"[^/]+/migration\.sql",
+            order=by_locale,
+            arrange=f"{_FILES}.prisma:arrange",
+            markers=("migration_lock.toml",),
+            is_plain=True,
+            places=("prisma/migrations", "prisma/schema/migrations"),
+        ),
+        ledger=Ledger(
+            "_prisma_migrations",
+            ("migration_name", "checksum", "finished_at", "rolled_back_at"),
+            algorithm="sha256",
+            records=f"{_FILES}.prisma:records",
+        ),
+        command="prisma migrate deploy",
+        repair="prisma migrate resolve",
     ),
     History(
         "Sqitch",
-        layout=Layout("sqitch.plan", scripts_folder="deploy", other_folders=("revert", "verify")),
-        order=f"{_FILES}.sqitch:order",
+        layout=Layout(
+            arrange=f"{_FILES}.sqitch:arrange",
+            markers=("sqitch.plan", "../sqitch.plan"),
+            places=(".", "sqitch", "sql", "db"),
+            transaction="none",
+        ),
+        ledger=Ledger(
+            "changes",
+            ("change", "change_id", "script_hash", "project"),
+            schema="sqitch",
+            algorithm="sha1",
+            records=f"{_FILES}.sqitch:records",
+        ),
+        command="sqitch deploy",
     ),
     History(
-        "Flyway",
-        ("flyway_schema_history", "schema_version"),
-        Layout(file_name=r"[vb]\d[\d._]*__|r__", undo_file=r"u\d[\d._]*__"),
-        order=f"{_FILES}.flyway:order",
+        "Atlas",
+        layout=Layout(
+            r"(?P<key>[^/_]+?)(_[^/]*)?\.sql",
+            order=by_file_name,
+            arrange=f"{_FILES}.atlas:arrange",
+            markers=("atlas.sum",),
+            places=("ent/migrate/migrations",),
+            up_marker=r"migration\.sql --",
+            down_marker=r"(down|checks(/\S+)?)\.sql --",
+            no_transaction=r"^--\s*atlas:txmode none",
+        ),
+        ledger=Ledger(
+            "atlas_schema_revisions",
+            ("version", "applied", "total", "hash"),
+            schema="atlas_schema_revisions",
+            order="executed_at",
+            records=f"{_FILES}.atlas:records",
+            edited=f"{_FILES}.atlas:edited",
+        ),
+        command="atlas migrate apply",
     ),
     History(
-        "dbmate",
-        ("schema_migrations",),
-        Layout(up_marker=r"migrate:[ \t]*up\b", down_marker=r"migrate:[ \t]*down\b"),
+        "Liquibase",
+        ("databasechangeloglock",),
+        Layout(
+            arrange=f"{_FILES}.liquibase:arrange",
+            sign=r"liquibase formatted sql",
+            own_name=r"[^/]*(change-?log[^/]*|master)\.(xml|ya?ml|json)$",
+            places=("src/main/resources/db/changelog", "src/main/resources/config/liquibase"),
+            placeholder=_DOLLAR_BRACES,
+        ),
+        Ledger(
+            "databasechangelog",
+            ("id", "author", "filename", "orderexecuted"),
+            order="orderexecuted",
+            records=f"{_FILES}.liquibase:records",
+        ),
+        command="liquibase update",
     ),
     History(
         "goose",
-        ("goose_db_version",),
-        Layout(up_marker=r"\+goose[ \t]+up\b", down_marker=r"\+goose[ \t]+down\b"),
+        layout=Layout(
+            r"(?P<key>\d+)_[^/]*(\.sql|(?<!_test)\.go)",
+            key=as_integer,
+            sign=r"\+goose[ \t]+up\b",
+            places=("sql/schema",),
+            up_marker=r"\+goose[ \t]+up\b",
+            down_marker=r"\+goose[ \t]+down\b",
+            statement_end=r"^--[ \t]*\+goose[ \t]+StatementEnd",
+            no_transaction=r"^--[ \t]*\+goose[ \t]+NO TRANSACTION",
+            placeholder=r"\$\{(?P<name>\w+)(?::?-(?P<default>[^}\n]*)|:?\?[^}\n]*)?\}",
+            placeholders_on=r"^--[ \t]*\+goose[ \t]+ENVSUB ON",
+        ),
+        ledger=Ledger(
+            "goose_db_version",
+            ("version_id", "is_applied"),
+            order="id",
+            records=f"{_FILES}.goose:records",
+        ),
+        command="goose up",
+    ),
+    History(
+        "dbmate",
+        layout=Layout(
+            r"(?P<key>\d+)[^/]*\.sql",
+            order=by_file_name,
+            sign=r"migrate:[ \t]*up\b",
+            up_marker=r"migrate:[ \t]*up\b",
+            down_marker=r"migrate:[ \t]*down\b",
+            no_transaction=r"^--[ \t]*migrate:up\b.*transaction:false",
+        ),
+        ledger=Ledger("schema_migrations", ("version",)),
+        command="dbmate up",
     ),
     History(
         "sql-migrate",
-        ("gorp_migrations",),
-        Layout(up_marker=r"\+migrate[ \t]+up\b", down_marker=r"\+migrate[ \t]+down\b"),
+        layout=Layout(
+            r"(?P<key>[^/]+\.sql)",
+            sign=r"\+migrate[ \t]+up\b",
+            up_marker=r"\+migrate[ \t]+up\b",
+            down_marker=r"\+migrate[ \t]+down\b",
+            statement_end=r"^--[ \t]*\+migrate[ \t]+StatementEnd",
+            no_transaction=r"^--[ \t]*\+migrate[ \t]+up\b.*notransaction",
+        ),
+        ledger=Ledger("gorp_migrations", ("id", "applied_at"), order="applied_at"),
+        command="sql-migrate up",
+    ),
+    History(
+        "Flyway",
+        ("schema_version",),
+        Layout(
+            arrange=f"{_FILES}.flyway:arrange",
+            own_name=r"(.*/)?([vb]\d[\d._]*__|r__)",
+            places=("src/main/resources/db/migration", "db/migration", "sql"),
+            undo_file=r"u\d[\d._]*__",
+            placeholder=_DOLLAR_BRACES,
+        ),
+        Ledger(
+            "flyway_schema_history",
+            ("version", "installed_rank", "checksum", "success"),
+            order="installed_rank",
+            records=f"{_FILES}.flyway:records",
+            edited=f"{_FILES}.flyway:edited",
+        ),
+        command="flyway migrate",
+        repair="flyway repair",
+    ),
+    History(
+        "yoyo",
+        ("_yoyo_*", "yoyo_lock"),
+        Layout(
+            r"(?!__init__)[^/]+\.(sql|py)",
+            order=by_file_name,
+            arrange=f"{_FILES}.yoyo:arrange",
+            markers=("yoyo.ini", "../yoyo.ini"),
+            sign=r"depends:",
+            is_plain=True,
+            no_transaction=r"^--\s*transactional:\s*false|^__transactional__\s*=\s*False",
+        ),
+        Ledger("_yoyo_migration", ("migration_id", "migration_hash"), order="applied_at_utc"),
+        command="yoyo apply",
     ),
     History(
         "node-pg-migrate",
-        ("pgmigrations",),
-        Layout(up_marker=r"up migration[ \t]*$", down_marker=r"down migration[ \t]*$"),
+        layout=Layout(
+            rf"[^/]+\.(sql|{_SCRIPT})",
+            sign=r"[ \t-]*up migration",
+            is_plain=True,
+            up_marker=r"[ \t-]*up[ \t]+migration",
+            down_marker=r"[ \t-]*down[ \t]+migration",
+            transaction="shared",
+            no_transaction=r"\.noTransaction\(",
+        ),
+        ledger=Ledger("pgmigrations", ("name", "id", "run_on"), order="id"),
+        command="node-pg-migrate up",
     ),
+    History(
+        "Diesel",
+        layout=Layout(
+            r"(?P<key>[^/_]+)[^/]*/up\.sql",
+            key=without_dashes,
+            order=by_key,
+            arrange=f"{_FILES}.diesel:arrange",
+            own_name=r"\d[\d-]{13,}_[^/]*/up\.sql$",
+            is_plain=True,
+        ),
+        ledger=Ledger("__diesel_schema_migrations", ("version", "run_on"), order="run_on"),
+        command="diesel migration run",
+    ),
+    History(
+        "Supabase",
+        layout=Layout(
+            r"(?P<key>\d+)_[^/]*\.sql",
+            order=by_file_name,
+            markers=("../../supabase/migrations",),
+            is_plain=True,
+            places=("supabase/migrations",),
+        ),
+        ledger=Ledger("schema_migrations", ("version",), schema="supabase_migrations"),
+        command="supabase db push",
+    ),
+    History(
+        "Cloudflare D1",
+        ("_cf_metadata", "_cf_kv"),
+        Layout(r"(?P<key>[^/]+(/migration)?\.sql)", markers=("../wrangler.*",), is_plain=True),
+        Ledger("d1_migrations", ("name", "id", "applied_at"), order="id"),
+        command="wrangler d1 migrations apply",
+    ),
+    History(
+        "pop",
+        layout=Layout(
+            r"(?P<key>\d+)_[^/]*\.up\.sql",
+            arrange=f"{_FILES}.pop:arrange",
+            own_name=r"\d+_[^/.]*\.(autocommit|cockroach|mysql|postgres|sqlite3?)\.up\.sql$",
+            is_plain=True,
+        ),
+        ledger=Ledger("schema_migration", ("version",)),
+        command="soda migrate",
+    ),
+    History(
+        "sqlx",
+        layout=Layout(
+            r"(?P<key>\d+)_[^/]*\.sql",
+            key=as_integer,
+            markers=("../Cargo.toml",),
+            is_plain=True,
+            no_transaction=r"\A-- no-transaction",
+        ),
+        ledger=Ledger(
+            "_sqlx_migrations",
+            ("version", "success", "checksum"),
+            order="installed_on",
+            algorithm="sha384",
+            records=f"{_FILES}.sqlx:records",
+        ),
+        command="sqlx migrate run",
+    ),
+    History(
+        "golang-migrate",
+        layout=Layout(
+            r"(?P<key>\d+)_[^/]*\.up\.\w+",
+            key=as_integer,
+            arrange=f"{_FILES}.golang_migrate:arrange",
+            own_name=r"\d+_[^/]*\.up\.sql$",
+            is_plain=True,
+            places=("db/migration",),
+        ),
+        ledger=Ledger(
+            "schema_migrations", ("version", "dirty"), records=f"{_FILES}.golang_migrate:records"
+        ),
+        command="migrate up",
+        repair="migrate force",
+    ),
+    History(
+        "Rails",
+        ("ar_internal_metadata",),
+        Layout(
+            r"(.*/)?(?P<key>\d+)_[^/]*\.rb",
+            key=as_integer,
+            order=lambda migration: int(migration.key),
+            own_name=r"\d+_\w+(\.\w+)?\.rb$",
+            places=("db/migrate",),
+            no_transaction=r"^\s*disable_ddl_transaction!",
+        ),
+        Ledger("schema_migrations", ("version",)),
+        command="rails db:migrate",
+    ),
+    History(
+        "Knex",
+        ("knex_migrations_lock",),
+        Layout(
+            rf"(?P<key>[^/]+(?<!\.d)\.{_SCRIPT})",
+            order=by_file_name,
+            markers=("../knexfile.*", "../../knexfile.*"),
+            is_plain=True,
+            transaction="shared",
+            no_transaction=r"\btransaction:\s*false",
+        ),
+        Ledger(
+            "knex_migrations",
+            ("name", "batch", "migration_time"),
+            order="id",
+        ),
+        command="knex migrate:latest",
+    ),
+    History("dbutil", layout=Layout(arrange=f"{_FILES}.dbutil:arrange", sign=r"v0 -> v\d+\b.*:")),
     History("tern", ("schema_version",), Layout(down_marker="-- create above / drop below")),
     History("MyBatis", layout=Layout(down_marker=r"//[ \t]*@undo\b")),
-    History("Atlas", ("atlas_schema_revisions",)),
-    History("Cloudflare D1", ("d1_migrations",)),
-    History("Diesel", ("__diesel_schema_migrations",)),
-    History("Django", ("django_migrations",)),
-    History("Drizzle", ("__drizzle_migrations",)),
-    History("Entity Framework", ("__efmigrationshistory",)),
-    History("golang-migrate", ("schema_migrations",)),
-    History("Knex", ("knex_migrations", "knex_migrations_lock")),
+    History("Entity Framework", ("__efmigrationshistory", "__efmigrationslock")),
     History("Kysely", ("kysely_migration", "kysely_migration_lock")),
-    History("Liquibase", ("databasechangelog", "databasechangeloglock")),
-    History("Rails", ("schema_migrations", "ar_internal_metadata")),
     History("Sequelize", ("sequelizemeta",)),
-    History("sqlx", ("_sqlx_migrations",)),
-    History("yoyo", ("_yoyo_migration", "_yoyo_*", "yoyo_lock")),
+    History("Room", ("room_master_table", "android_metadata")),
     # It replicates and does not migrate, but its tables are as little the app's.
     History("Litestream", ("_litestream_*",)),
 )
+
+# Where projects keep the folder of any tool.
+COMMON_PLACES = (
+    "migrations",
+    "db/migrations",
+    "database/migrations",
+    "sql/migrations",
+    "*/db/migrations",
+    "*/database/migrations",
+)
+# Schemas that hold nothing but a tool's bookkeeping. Drizzle's name is one that apps use too.
+OWN_SCHEMAS = frozenset(h.ledger.schema for h in HISTORIES if h.ledger and h.ledger.schema)
 
 
 class OwnTables:
     """The names of the tables that some tools keep for themselves."""
 
     def __init__(self, histories: Iterable[History]) -> None:
-        self._names = {table for history in histories for table in history.tables}
+        self._names: set[str] = set()
+        for history in histories:
+            self._names.update(history.tables)
+            # Sqitch's `changes` is its own only inside its schema.
+            if history.ledger and history.ledger.table != "changes":
+                self._names.add(history.ledger.table)
         self._prefixes = tuple(name[:-1] for name in self._names if name.endswith("*"))
 
     def __contains__(self, table: str) -> bool:

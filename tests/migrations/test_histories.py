@@ -15,7 +15,10 @@ pytestmark = pytest.mark.usefixtures("empty_project_far_from_utc")
 
 
 def test_the_code_that_a_row_names_exists():
-    names = [name for history in HISTORIES for name in (history.order, history.reader) if name]
+    names = [name for history in HISTORIES for name in (history.layout.arrange, history.reader)]
+    ledgers = [history.ledger for history in HISTORIES if history.ledger]
+    names += [name for ledger in ledgers for name in (ledger.records, ledger.edited)]
+    names = [name for name in names if name]
     assert names and all(callable(resolve_name(name)) for name in names)
 
 

@@ -1,30 +1,126 @@
-"""Flyway: versioned (`V1__`), baseline (`B5__`) and repeatable (`R__`) files."""
+"""Flyway: versioned (`V1__`), baseline (`B5__`) and repeatable (`R__`) files, and callbacks."""
 
 import re
+import zlib
+from collections import Counter
 from pathlib import Path
 
-Version = tuple[int, ...]
+from smrt_diag.migrations.folder import Folder, Migration
+from smrt_diag.migrations.histories.flyway_settings import read_settings
+from smrt_diag.migrations.plain import refuses_transactions
+from smrt_diag.migrations.records import HistoryTable, Record
+from smrt_diag.migrations.scripts import Scripts, is_code, is_sql
+from smrt_diag.system.textfiles import SCHEMA_LIMIT, read_text
 
-_NUMBERED = re.compile(r"([vb])(\d+(?:[._]\d+)*)__")
+_NUMBERED = re.compile(r"(?i)([vb])(\d+(?:[._]\d+)*)(__|\.\w+$)")
+_REPEATABLE = re.compile(r"(?i)r__(.*)\.\w+")
+# The events of a run that succeeds. Scripts for the others, such as afterMigrateError, do not run.
+_BEFORE = re.compile(r"(afterConnect|beforeMigrate|beforeEachMigrate)(__|\.)")
+_AFTER = re.compile(r"after(EachMigrate|Versioned|MigrateApplied|Migrate)(__|\.)")
+_BASELINE = " (baseline)"  # tells the key of B5 from that of V5
 
 
-def order(home: Path, files: list[Path]) -> list[Path]:
-    """Versions hold across folders, the last baseline replaces those up to it, and R__ is last."""
-    versions: dict[Path, Version] = {}
-    baselines: dict[Path, Version] = {}
-    repeatable, others = [], []
-    for file in files:
-        name = file.name.lower()
-        if numbered := _NUMBERED.match(name):
-            kind = baselines if numbered[1] == "b" else versions
-            kind[file] = tuple(int(part) for part in re.split("[._]", numbered[2]))
-        elif name.startswith("r__"):
-            repeatable.append(file)
-        else:
-            others.append(file)
-    versioned = sorted(versions, key=lambda file: versions[file])
-    if baselines:
-        baseline = max(baselines, key=lambda file: baselines[file])
-        later = [file for file in versioned if versions[file] > baselines[baseline]]
-        versioned = [baseline, *later]
-    return [*others, *versioned, *sorted(repeatable, key=lambda file: file.name)]
+def arrange(scripts: Scripts) -> list[Migration]:
+    """Versions hold across folders, and the repeatables follow them."""
+    settings = read_settings(scripts)
+    scripts.settings = settings.placeholders
+    scripts.skips_older = not settings.out_of_order
+    before, versioned, repeatable, after = [], [], [], []
+    for file in scripts.files:
+        if not (is_sql(file.name) or is_code(file.name)):
+            continue
+        if numbered := _NUMBERED.match(file.name):
+            migration = _read(scripts, file, _version(numbered[2]))
+            if numbered[1].lower() == "b":
+                migration = migration._replace(key=migration.key + _BASELINE, kind="checkpoint")
+            versioned.append(migration)
+        elif described := _REPEATABLE.fullmatch(file.name):
+            key = _repeatable_key(described[1].replace("_", " "))
+            repeatable.append(_read(scripts, file, key)._replace(kind="repeatable"))
+        elif _BEFORE.match(file.name):
+            before.append(_read(scripts, file, "")._replace(kind="callback"))
+        elif _AFTER.match(file.name):
+            after.append(_read(scripts, file, "")._replace(kind="callback"))
+    versioned = sorted(_of_one_location(scripts, versioned), key=_by_version)
+    steps = [*before, *versioned, *sorted(repeatable, key=lambda m: m.key), *after]
+    return [step._replace(placeholder=settings.placeholder) for step in steps]
+
+
+def records(table: HistoryTable, folder: Folder | None) -> list[Record]:
+    by_key: dict[str, Record] = {}
+    rows = table.select("version", "description", "type", "checksum", "success")
+    for version, description, kind, checksum, success in rows:
+        key = _version(version) if version else _repeatable_key(description)
+        if kind.endswith("_BASELINE"):
+            key += _BASELINE
+        if kind == "DELETE" or kind.startswith("UNDO"):
+            by_key.pop(key, None)
+        elif kind == "BASELINE":
+            by_key[key] = Record(key, covers_earlier=True, has_file=False)
+        elif kind != "SCHEMA":
+            # Code is often kept in another tree than the SQL.
+            has_file = kind.startswith("SQL")
+            stored = None if checksum is None else str(checksum)
+            by_key[key] = Record(key, stored, not success, has_file=has_file)
+    return list(by_key.values())
+
+
+def edited(folder: Folder, applied: dict[str, Record]) -> list[Migration]:
+    changed = []
+    for step in folder.steps:
+        record = applied.get(step.key)
+        if record is None or record.checksum is None or step.sql is None:
+            continue
+        text = read_text(step.file, step.label, SCHEMA_LIMIT)
+        # A repeatable's sum is taken after its placeholders are filled in.
+        is_filled = step.kind == "repeatable" and step.placeholder and step.placeholder.search(text)
+        if not is_filled and record.checksum != str(_checksum(text)):
+            changed.append(step)
+    return changed
+
+
+def _checksum(text: str) -> int:
+    """Return the CRC-32 of the lines without their ends, as a signed integer."""
+    unsigned = zlib.crc32(text.replace("\n", "").encode())
+    return int.from_bytes(unsigned.to_bytes(4), signed=True)
+
+
+def _read(scripts: Scripts, file: Path, key: str) -> Migration:
+    migration = scripts.migration(file, key)._replace(name=file.stem)
+    options = file.with_name(f"{file.name}.conf")
+    text = scripts.text(options) if options in scripts.files else ""
+    if said := re.search(r"(?m)^\s*executeInTransaction\s*=\s*(\w+)", text):
+        is_wrapped = said[1].lower() != "false"
+    else:
+        is_wrapped = not refuses_transactions(migration.sql or "")
+    return migration._replace(
+        transaction="own" if is_wrapped else "none", is_conditional="shouldExecute" in text
+    )
+
+
+def _of_one_location(scripts: Scripts, versioned: list[Migration]) -> list[Migration]:
+    """Flyway refuses a version twice, so a folder that repeats a larger one's is used apart."""
+    sizes = Counter(migration.file.parent for migration in versioned)
+    homes: dict[str, Path] = {}
+    apart = set()
+    for migration in sorted(versioned, key=lambda m: -sizes[m.file.parent]):
+        if homes.setdefault(migration.key, migration.file.parent) != migration.file.parent:
+            apart.add(migration.file.parent)
+    files = [migration.file for migration in versioned if migration.file.parent in apart]
+    scripts.leave_out(files, "file of another Flyway location, which repeats versions")
+    return [migration for migration in versioned if migration.file.parent not in apart]
+
+
+def _version(text: str) -> str:
+    """Return the one spelling of a version: 1_02.0 is 1.2."""
+    parts = ".".join(part.lstrip("0") or "0" for part in re.split("[._]", text))
+    return re.sub(r"(\.0)+$", "", parts)
+
+
+def _by_version(migration: Migration) -> tuple[list[int], bool]:
+    version = migration.key.removesuffix(_BASELINE)
+    return [int(part) for part in version.split(".")], migration.kind == "checkpoint"
+
+
+def _repeatable_key(description: str) -> str:
+    return f"R__{description}"

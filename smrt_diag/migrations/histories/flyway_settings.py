@@ -1,0 +1,85 @@
+"""Flyway's own settings, from its files or from Spring Boot's."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from smrt_diag.errors import SourceError
+from smrt_diag.migrations.scripts import Scripts
+
+_FILES = (
+    "flyway.toml",
+    "flyway.conf",
+    "conf/flyway.conf",
+    "application.properties",
+    "application.yml",
+    "application.yaml",
+)
+_MOST_LEVELS = 6
+
+
+class Settings(NamedTuple):
+    placeholders: dict[str, str]
+    placeholder: re.Pattern[str] | None  # None if they are turned off
+    out_of_order: bool
+
+
+def read_settings(scripts: Scripts) -> Settings:
+    """Look in the folder and in those above it, as far as the project's root. The nearest wins."""
+    home = scripts.home
+    folders = [home, *(above for above in home.parents if above.is_relative_to(scripts.root))]
+    options: dict[str, str] = {}
+    placeholders: dict[str, str] = {}
+    for file in (folder / name for folder in folders for name in _FILES):
+        for key, value in _entries(scripts, file) if file.is_file() else ():
+            option = key.partition("flyway.")[2]
+            if not option.startswith("placeholders."):
+                options.setdefault(re.sub("[-_]", "", option.lower()), value)
+            elif "${" not in value:  # that would be Spring's to fill in
+                placeholders.setdefault(option.removeprefix("placeholders."), value)
+    if schema := options.get("defaultschema") or options.get("schemas", "").partition(",")[0]:
+        placeholders.setdefault("flyway:defaultSchema", schema.strip())
+    prefix = re.escape(options.get("placeholderprefix") or "${")
+    suffix = re.escape(options.get("placeholdersuffix") or "}")
+    is_on = options.get("placeholderreplacement", "").lower() != "false"
+    return Settings(
+        {name: value for name, value in placeholders.items() if "${" not in value},
+        re.compile(rf"{prefix}(?P<name>[\w.:-]+?){suffix}") if is_on else None,
+        options.get("outoforder", "").lower() == "true",
+    )
+
+
+def _entries(scripts: Scripts, file: Path) -> Iterator[tuple[str, str]]:
+    text = scripts.text(file)
+    if "flyway" not in text:
+        return
+    if file.suffix == ".toml":
+        import tomllib
+
+        try:
+            yield from _flattened("", tomllib.loads(text))
+        except tomllib.TOMLDecodeError as error:
+            raise SourceError(f"{scripts.label(file)} is not TOML: {error}") from None
+    elif file.suffix in (".yml", ".yaml"):
+        import yaml
+
+        try:
+            # Later documents are for profiles. Maven's @name@ is not YAML until it is filled in.
+            documents = yaml.load_all(re.sub(r"@[\w.-]+@", "${}", text), yaml.BaseLoader)
+            yield from _flattened("", next(documents, None))
+        except yaml.YAMLError:
+            raise SourceError(f"{scripts.label(file)} is not YAML") from None
+    else:
+        yield from re.findall(r"(?m)^[ \t]*([\w.-]+)[ \t]*=[ \t]*(.*?)[ \t]*$", text)
+
+
+def _flattened(key: str, value: object) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        if key.count(".") < _MOST_LEVELS:
+            for name, inner in value.items():
+                yield from _flattened(f"{key}.{name}", inner)
+    elif isinstance(value, list):
+        yield key, ",".join(item for item in value if isinstance(item, str))
+    elif value is not None:
+        yield key, str(value)

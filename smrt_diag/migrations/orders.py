@@ -1,0 +1,54 @@
+"""The orders in which tools run their files, and the forms of their keys."""
+
+import re
+
+from smrt_diag.migrations.folder import Migration
+
+NaturalKey = tuple[list[tuple[str, int]], str]
+
+_DASHED_TIME = r"\d{4}-\d\d-\d\d[-_]\d{6}"
+
+
+def natural_key(name: str) -> NaturalKey:
+    """Order 2 before 10, 1 before 1.1, and a time with dashes as the same time without."""
+    text = re.sub(_DASHED_TIME, lambda time: re.sub("[-_]", "", time[0]), name.lower())
+    key = []
+    for word, digits in re.findall(r"([^0-9]*)([0-9]{0,200})", text):
+        # A dot starts a later version, so it sorts after whatever starts a title.
+        key.append(("~" if word == "." else word, int(digits) if digits else -1))
+    return key, name
+
+
+def by_natural_name(migration: Migration) -> list[NaturalKey]:
+    return [natural_key(part) for part in migration.name.split("/")]
+
+
+def by_file_name(migration: Migration) -> str:
+    return migration.file.name
+
+
+def by_key(migration: Migration) -> str:
+    return migration.key
+
+
+def by_locale(migration: Migration) -> str:
+    """As JavaScript's `localeCompare`: `_`, then `-`, then digits, then letters in any case."""
+    return migration.name.lower().replace("_", "\1").replace("-", "\2")
+
+
+def as_integer(key: str) -> str:
+    return key.lstrip("0") or "0"
+
+
+def without_dashes(key: str) -> str:
+    return key.replace("-", "")
+
+
+def told_apart(keys: list[str]) -> list[str]:
+    """Number the keys that come again: `a`, `a #2`, `a #3`."""
+    seen: dict[str, int] = {}
+    numbered = []
+    for key in keys:
+        seen[key] = seen.get(key, 0) + 1
+        numbered.append(key if seen[key] == 1 else f"{key} #{seen[key]}")
+    return numbered

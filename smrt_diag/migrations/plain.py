@@ -1,0 +1,92 @@
+"""A folder of no known tool: numbered files in natural order, and others by dependency."""
+
+import re
+from pathlib import Path
+
+from smrt_diag.migrations.folder import Migration
+from smrt_diag.migrations.orders import by_natural_name
+from smrt_diag.migrations.scripts import Scripts, is_code, is_sql
+
+_NUMBERED = r"(?i)(^|/)([a-z]{0,10}[_-]?\d{3}|v?\d)"
+_ARCHIVE = r"(?i)(^|/)_?(archived?|archives|old|backups?|deprecated|obsolete)/"
+_CHECKS = r"(?i)(^|/)(verify|tests?)/"
+_SNAPSHOT = r"(?i)([^/]*[._-])?(latest|schema|structure|snapshot|current|full)([._-][^/]*)?"
+_OUTSIDE_TRANSACTIONS = (
+    r"(?i)\b(index|reindex\s+\w+|detach\s+partition\s+\S+)\s+concurrently\b|(^|;)\s*vacuum\b"
+)
+
+
+def arrange(scripts: Scripts) -> list[Migration]:
+    for pattern, reason in ((_ARCHIVE, "archived file"), (_CHECKS, "test of a migration")):
+        files = [file for file, within in scripts.files.items() if re.search(pattern, within)]
+        scripts.leave_out(filter(lambda file: is_sql(file.name), files), reason)
+        for file in files:
+            scripts.files.pop(file, None)
+    migrations = sorted(
+        (_read(scripts, file) for file, within in scripts.files.items() if _is_script(within)),
+        key=by_natural_name,
+    )
+    numbered = [m for m in migrations if re.search(_NUMBERED, m.name)]
+    if len(numbered) == len(migrations) or len(migrations) == 1:
+        return migrations
+    from smrt_diag.migrations import dependencies
+
+    if numbered:
+        others = [m for m in migrations if not re.search(_NUMBERED, m.name)]
+        return _beside_numbered(scripts, numbered, others)
+    destroying = [m.file for m in migrations if dependencies.only_destroys(m)]
+    scripts.leave_out(destroying, "file that only drops")
+    return dependencies.in_order([m for m in migrations if m.file in scripts.files])
+
+
+def refuses_transactions(sql: str) -> bool:
+    """Say whether a script has a statement that cannot run inside a transaction."""
+    lowered = sql.lower()
+    if "concurrently" not in lowered and "vacuum" not in lowered:
+        return False
+    return re.search(_OUTSIDE_TRANSACTIONS, re.sub(r"--.*", "", sql)) is not None
+
+
+def as_one_query(migration: Migration) -> Migration:
+    """For a tool that sends a file whole: a server wraps it only if it has several statements."""
+    if not refuses_transactions(migration.sql or ""):
+        return migration
+    from smrt_diag.migrations.dependencies import LEXER
+
+    is_alone = len(list(LEXER.statements(migration.sql or ""))) == 1
+    return migration._replace(transaction="none") if is_alone else migration
+
+
+def _is_script(within: str) -> bool:
+    name = within.rpartition("/")[2]
+    return is_sql(name) or (
+        is_code(name) and re.match(r"[vV]?\d(?!.*[._]test\.)", name) is not None
+    )
+
+
+def _read(scripts: Scripts, file: Path) -> Migration:
+    migration = scripts.migration(file)
+    if refuses_transactions(migration.sql or ""):
+        return migration._replace(transaction="none")
+    return migration
+
+
+def _beside_numbered(
+    scripts: Scripts, numbered: list[Migration], others: list[Migration]
+) -> list[Migration]:
+    """Place the files without a number: a snapshot of the result, a base, or later additions."""
+    from smrt_diag.migrations import dependencies
+
+    for other in others:
+        is_named_so = re.fullmatch(_SNAPSHOT, other.name.rpartition("/")[2])
+        if is_named_so and dependencies.holds_work_of(other, numbered):
+            rest = [migration for migration in others if migration is not other]
+            if "latest" in other.name.lower() or not dependencies.stands_alone(numbered):
+                return dependencies.in_order(rest, after=[*numbered, _as_checkpoint(other)])
+            scripts.leave_out([other.file], "snapshot of what the migrations build")
+            return dependencies.in_order(rest, after=numbered)
+    return dependencies.in_order(others, after=numbered)
+
+
+def _as_checkpoint(migration: Migration) -> Migration:
+    return migration._replace(kind="checkpoint")

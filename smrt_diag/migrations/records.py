@@ -1,0 +1,82 @@
+"""Finding a tool's history table, and selecting its rows."""
+
+import re
+from typing import Any, NamedTuple
+
+from smrt_diag.dialect import Session
+from smrt_diag.migrations.history import Ledger
+from smrt_diag.model import Name, Schema, Table
+
+_SOUNDS_LIKE_HISTORY = r"(?i)migrat|version|history|changelog|revision"
+
+
+class Record(NamedTuple):
+    """What a history table says of one migration."""
+
+    key: str
+    checksum: str | None = None
+    failed: bool = False
+    error: str | None = None  # not scrubbed yet
+    covers_earlier: bool = False  # every migration up to this one counts as applied
+    has_file: bool = True  # False for a mere mark, such as a baseline
+
+
+class HistoryTable(NamedTuple):
+    session: Session
+    live: Schema
+    table: Table
+    ledger: Ledger
+
+    def select(self, *columns: str, order: str = "") -> list[tuple[Any, ...]]:
+        """Return some columns of all rows, oldest first. A column that it lacks is NULL."""
+        quote = self.session.dialect.quote
+        present = {
+            column.name.lower(): quote(column.name) for column in self.table.columns.values()
+        }
+        listed = ", ".join(present.get(column, "NULL") for column in columns)
+        first = present.get(order or self.ledger.order)
+        ordering = f" ORDER BY {first}, 1" if first else ""
+        return self.session.fetch(f"SELECT {listed} FROM {self.quoted}{ordering}")
+
+    @property
+    def quoted(self) -> str:
+        return ".".join(self.session.dialect.quote(part) for part in self.table.name if part)
+
+    def beside(self, name: str) -> "HistoryTable | None":
+        """Return another table of the same schema."""
+        table = self.live.tables.get(self.session.dialect.key(Name(self.table.name.schema, name)))
+        return self._replace(table=table) if table else None
+
+
+def usual_table(live: Schema, ledger: Ledger) -> Table | None:
+    """Return the table that has the ledger's name and columns, where the tool keeps it."""
+    named = [t for t in live.tables.values() if t.name.name.lower() == ledger.table]
+    named = [table for table in named if _has_columns(table, ledger)]
+    # A name that several tools use means nothing outside the tool's own place.
+    is_telling = ledger.table not in ("schema_migrations", "changes")
+    schemas = [ledger.schema] if ledger.schema else []
+    if is_telling or not ledger.schema:
+        schemas.insert(0, live.default_schema)
+    for schema in schemas:
+        for table in named:
+            if table.name.schema == schema:
+                return table
+    return named[0] if is_telling and len(named) == 1 else None
+
+
+def renamed_tables(live: Schema, ledger: Ledger) -> list[Table]:
+    """Return the tables that may be the ledger under a name or schema that the project chose."""
+    return [
+        table
+        for table in live.tables.values()
+        if re.search(_SOUNDS_LIKE_HISTORY, table.name.name) or table.name.name == ledger.table
+        if _has_columns(table, ledger)
+    ]
+
+
+def _has_columns(table: Table, ledger: Ledger) -> bool:
+    columns = {column.name.lower() for column in table.columns.values()}
+    # One column says little, so there the table must have no other, unless its schema tells.
+    if len(ledger.columns) == 1 and not (ledger.schema and table.name.schema == ledger.schema):
+        return columns == set(ledger.columns)
+    return columns.issuperset(ledger.columns)
