@@ -5,7 +5,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from smrt_diag.migrations.folder import Folder, Migration
-from smrt_diag.migrations.history import History
+from smrt_diag.migrations.history import History, Layout
 from smrt_diag.migrations.scripts import Scripts, is_code, is_sql, up_sql
 from smrt_diag.migrations.sifting import sift
 from smrt_diag.migrations.table import HISTORIES
@@ -24,13 +24,15 @@ def read_folder(path: Path, root: Path, engine: str, history: History | None = N
         return _read_file(path, scripts)
     sift(scripts)
     history = history or recognise(scripts)
-    if history is None and (inner := _inner_folder(scripts)):
+    # Scripts that the tool would run none of only borrow its habits.
+    if history and ((steps := _arrange(scripts, history)) or not scripts.sql_files):
+        return _folder(path, scripts, history, steps)
+    if inner := _inner_folder(scripts):
         return inner
-    if history is None:
-        from smrt_diag.migrations.plain import arrange
+    from smrt_diag.migrations.plain import arrange
 
-        return _folder(path, scripts, None, arrange(scripts))
-    return _folder(path, scripts, history, _arrange(scripts, history))
+    scripts.layout = Layout()
+    return _folder(path, scripts, None, arrange(scripts))
 
 
 def recognise(scripts: Scripts) -> History | None:

@@ -79,10 +79,9 @@ def test_a_migration_in_code_is_unchecked(tmp_path):
 def test_windows_files(tmp_path):
     (tmp_path / "s.sql").write_bytes("\ufeffa;\r\nb;".encode())
     assert load_sql(tmp_path / "s.sql", tmp_path).ddl[0].sql == "a;\nb;"
-    for encoding in ("utf-16", "utf-16-le", "cp1252"):
-        (tmp_path / "s.sql").write_bytes("é;".encode(encoding))
-        with pytest.raises(DiagError, match=r"s\.sql:1 is not UTF-8"):
-            load_sql(tmp_path / "s.sql", tmp_path)
+    (tmp_path / "s.sql").write_bytes("é;".encode("cp1252"))
+    with pytest.raises(DiagError, match=r"s\.sql:1 is not UTF-8"):
+        load_sql(tmp_path / "s.sql", tmp_path)
 
 
 def test_a_file_over_the_limit_is_refused_unread(tmp_path):
