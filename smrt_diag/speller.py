@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from enum import Enum, auto
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from smrt_diag.model import (
+    TRIGGER,
+    Aspect,
     CheckConstraint,
     Column,
     ForeignKey,
@@ -22,10 +24,21 @@ from smrt_diag.model import (
 )
 
 if TYPE_CHECKING:
+    from smrt_diag.change import Change, Grant, Part
     from smrt_diag.dialect import Dialect
 
 # Any other default schema comes from our URL or role, which whoever runs the SQL may not share.
 _USUAL_SCHEMAS = ("main", "public")
+
+Purpose = Literal[
+    "trigger",  # runs code when a table is written
+    "limit",  # a policy that every row must pass
+    "permit",  # a policy that lets rows through
+    "switch",  # brings a table's policies into force
+    "grant",  # gives a role a privilege that it lacks
+    "revoke",  # takes away one that it should not have
+    "owner",
+]
 
 
 class Blocks(Enum):
@@ -47,6 +60,15 @@ class Lock(NamedTuple):
         return tuple(Lock(self.mode, self.blocks, table) for table in tables)
 
 
+class Transaction(NamedTuple):
+    """Statements to put around steps that must take effect together or not at all."""
+
+    begin: str
+    commit: str
+    nests: bool = False  # it can be used inside a migration tool's own transaction
+    number: int = 0  # equal for the steps that share one
+
+
 class Repair(NamedTuple):
     """Statements, without ";", that remove a difference in place and drop nothing.
 
@@ -59,7 +81,10 @@ class Repair(NamedTuple):
     rewrites: bool = False
     commits: bool = False  # must be committed before later statements can rely on it
     fills: bool = False  # gives existing rows a value of their own
-    needs: tuple[Mention, ...] = ()  # what must exist first; the planner fills this in
+    # The planner fills in the rest.
+    needs: tuple[Mention, ...] = ()  # what must exist first
+    done: str | None = None  # see `Speller.done_condition`
+    transaction: Transaction | None = None
 
 
 class Manual(NamedTuple):
@@ -97,6 +122,7 @@ class Speller:
 
     adds_constraints = True  # False: foreign keys go inside CREATE TABLE, and UNIQUE is an index
     knows_mentions = False  # True if `mentions` finds all; else any word may name an object
+    transaction: Transaction | None = None  # None if repairs cannot be run in one
 
     def __init__(self, dialect: "Dialect", declared: Schema, live: Schema) -> None:
         self.dialect = dialect
@@ -115,6 +141,34 @@ class Speller:
     def mentions(self, sql: str) -> list[Mention]:
         """Return the folded names of the tables and objects that declared SQL is sure to use."""
         return []
+
+    def purpose(self, part: "Part | None", aspect: Aspect | Trait | None = None) -> Purpose | None:
+        """Say how a thing, or an aspect of it, bears on writes or on who may reach what."""
+        return "trigger" if isinstance(part, SchemaObject) and part.kind == TRIGGER else None
+
+    def runs_as_owner(self, routine: SchemaObject) -> bool:
+        """Say whether a routine has its owner's rights, whoever calls it."""
+        return False
+
+    def writer_without_privilege(self, table: Name, target: Name) -> str | None:
+        """Return a role that writes a live table, but would have no privilege on a new one."""
+        return None
+
+    def content_of(self, table: Table) -> Name | None:
+        """Return the folded name of the table whose rows a full-text table indexes, if any."""
+        return None
+
+    @property
+    def source_writes_rows(self) -> bool:
+        """Say whether the declared scripts hold data statements, which no repair repeats."""
+        return False
+
+    def done_condition(self, change: "Change") -> str | None:
+        """Return an SQL condition that holds in a database which does not need a change's repair.
+
+        None means that the repair can run there all the same.
+        """
+        return None
 
     def sequence_of(self, table: Table, column: Column) -> Name | None:
         """Return the sequence that is created along with a numbered column, if SQL can name it."""
@@ -280,6 +334,10 @@ class Speller:
     def alter_object(self, declared: SchemaObject, live: SchemaObject, trait: Trait) -> Fix:
         """Give a live object a trait's declared value, if that only adds (an enum label)."""
         return Manual(f"Replacing the {declared.kind} would discard its live definition.")
+
+    def set_privileges(self, declared: "Grant") -> Fix:
+        """Give a role the privileges that it lacks, or take away those that are revoked."""
+        return Manual("Set the privileges by hand.")
 
 
 def conflict_clause(action: OnConflict) -> str:

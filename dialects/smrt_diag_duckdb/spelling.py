@@ -101,6 +101,14 @@ class DuckDBSpeller(Speller):
             super().set_not_null(table, column),
         )
 
+    def set_default(self, table: Table, column: Column) -> Fix:
+        if "nextval" in mentioned_names(column.default or ""):
+            return Manual(
+                "Its sequence may repeat values that rows have, and DuckDB cannot move one. "
+                "Create it with a START past them, then set the default."
+            )
+        return super().set_default(table, column)
+
     def set_not_null(self, table: Table, column: Column) -> Fix:
         if table_key(table.name) in self._depended_on:
             return _HAS_DEPENDANTS

@@ -1,10 +1,12 @@
 """SQL for what SQLite can add in place to a table that has rows."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
+from smrt_diag.change import Change
 from smrt_diag.dialect import Dialect
 from smrt_diag.model import (
     CheckConstraint,
@@ -15,17 +17,35 @@ from smrt_diag.model import (
     Name,
     Rule,
     Schema,
+    SchemaObject,
     Table,
 )
-from smrt_diag.speller import Blocks, Fix, Lock, Manual, Repair, Speller, conflict_clause
-from smrt_diag.text.sql_tokens import fold_ascii, unquote
+from smrt_diag.speller import (
+    Blocks,
+    Fix,
+    Lock,
+    Manual,
+    Repair,
+    Speller,
+    Transaction,
+    conflict_clause,
+)
+from smrt_diag.text.sql_tokens import fold_ascii, quote_string, unquote
+from smrt_diag_sqlite.catalog.schema import ACTION
 from smrt_diag_sqlite.catalog.tables import MODULE, STRICT, primary_key
+from smrt_diag_sqlite.catalog.virtual import Module
 from smrt_diag_sqlite.syntax.clauses import CLOCK_WORDS
-from smrt_diag_sqlite.syntax.lexer import LEXER, without_trailing_comment
+from smrt_diag_sqlite.syntax.lexer import LEXER, MAIN, without_trailing_comment
 
 _LOCK = Lock("the database's write lock", Blocks.WRITES)
 _STRICT_TYPES = ("INT", "INTEGER", "REAL", "TEXT", "BLOB", "ANY")
 _VIRTUAL = Manual("The live table is virtual, and SQLite cannot alter one. Recreate it by hand.")
+_UNINDEXED_ROWS = Manual(
+    "It keeps a full-text index that cannot simply be rebuilt, and writes to rows that are not in "
+    "that index would corrupt it. Index the existing rows and create the triggers by hand."
+)
+# A trigger with any of these indexes only some rows, or other values than the table holds.
+_SELECTIVE = re.compile(r"\b(?:when|select|case)\b|\|\||\bvalues \( [^;)]*\(")
 
 
 def _rebuild(limit: str) -> Manual:
@@ -34,12 +54,14 @@ def _rebuild(limit: str) -> Manual:
 
 class SqliteSpeller(Speller):
     adds_constraints = False
+    transaction = Transaction("SAVEPOINT repair", "RELEASE repair", nests=True)
 
     def __init__(self, dialect: Dialect, declared: Schema, live: Schema) -> None:
         super().__init__(dialect, declared, live)
         self._added: defaultdict[Name, set[str]] = defaultdict(set)  # columns, by table
         # The constraints that came with those columns, and so need no statement of their own.
         self._inline: defaultdict[Name, list[CheckConstraint | ForeignKey]] = defaultdict(list)
+        self._rebuilt: set[Name] = set()  # the full-text tables that a repair fills
 
     def lock(self, table: Name) -> Lock:
         return _LOCK
@@ -53,7 +75,76 @@ class SqliteSpeller(Speller):
 
     def create_table(self, table: Table) -> Fix:
         fix = super().create_table(table)
-        return fix._replace(locks=(_LOCK,)) if isinstance(fix, Repair) else fix
+        if isinstance(fix, Manual):
+            return fix
+        statements = list(fix.statements)
+        if self.content_of(table) in self._live_relations and not self._is_selective(table):
+            statements += self._rebuild_index(table)
+        return self.repair(table, *statements)
+
+    def create_object(self, declared: SchemaObject) -> Fix:
+        """Create a view or trigger. A full-text index must hold the rows that a trigger removes."""
+        statements = list(declared.create)
+        if declared.table and self.dialect.key(declared.table) in self._live_relations:
+            for index in self._indexes_kept_by(declared):
+                if self.content_of(index) is None or self._is_selective(index):
+                    return _UNINDEXED_ROWS
+                statements = self._rebuild_index(index) + statements
+        return Repair(tuple(statements))
+
+    def content_of(self, table: Table) -> Name | None:
+        content = _content_option(table)
+        return Name(MAIN, fold_ascii(content)) if content else None
+
+    def _indexes_kept_by(self, trigger: SchemaObject) -> list[Table]:
+        """Return the full-text tables that a trigger writes, if they keep no copy of the text."""
+        words = set(map(unquote, _action_tokens(trigger)))
+        return [table for key, table in self._indexes_without_text.items() if key.name in words]
+
+    @cached_property
+    def _indexes_without_text(self) -> dict[Name, Table]:
+        tables = self.live.tables | self.declared.tables
+        return {key: table for key, table in tables.items() if _content_option(table) is not None}
+
+    @cached_property
+    def _live_relations(self) -> set[Name]:
+        return {*self.live.tables, *(key.name for key in self.live.objects)}
+
+    def _is_selective(self, index: Table) -> bool:
+        """Say whether its triggers fill a full-text table with other text than a rebuild would."""
+        return any(
+            _SELECTIVE.search(" ".join(_action_tokens(trigger)))
+            for trigger in self.declared.objects.values()
+            if index in self._indexes_kept_by(trigger)
+        )
+
+    def _rebuild_index(self, index: Table) -> list[str]:
+        if index.name in self._rebuilt:
+            return []
+        self._rebuilt.add(index.name)
+        name = self.quote(index.name.name)
+        return [f"INSERT INTO {name} ({name}) VALUES ('rebuild')"]
+
+    def done_condition(self, change: Change) -> str | None:
+        part, table = change.declared, change.declared_table
+        table_name = quote_string(table.name.name) if table else ""
+        if isinstance(part, Column):
+            return _has_row(f"pragma_table_xinfo({table_name})", part.name)
+        if isinstance(part, Index) and part.constraint:  # elsewhere it has no name of its own
+            if _has_key_on_same_columns(change.live_table, part):
+                return None
+            columns = quote_string(",".join(key.column or "" for key in part.keys))
+            return (
+                f"EXISTS (SELECT 1 FROM pragma_index_list({table_name}) AS i "
+                'WHERE i."unique" AND NOT i.partial AND (SELECT group_concat(name) '
+                f"FROM pragma_index_info(i.name)) = {columns} COLLATE NOCASE)"
+            )
+        if isinstance(part, Index):
+            return _has_row("sqlite_master", part.name)
+        if isinstance(part, Table | SchemaObject):
+            is_trigger = "=" if change.kind == "trigger" else "<>"  # they have names of their own
+            return _has_row("sqlite_master", part.name.name, f" AND type {is_trigger} 'trigger'")
+        return None
 
     def add_column(self, table: Table, column: Column) -> Fix:
         """Add a column with its foreign key and CHECKs, which SQLite cannot add afterwards."""
@@ -164,6 +255,30 @@ class SqliteSpeller(Speller):
             name = f"{stem}{number}"
         self._taken_names.add(fold_ascii(name))
         return name
+
+
+def _content_option(table: Table) -> str | None:
+    """Return the table that holds a full-text table's text: "" for none, and None for itself."""
+    if MODULE not in table.traits:
+        return None
+    module = Module(table.traits[MODULE])
+    return module.options.get("content") if module.name in ("fts4", "fts5") else None
+
+
+def _action_tokens(trigger: SchemaObject) -> list[str]:
+    return LEXER.tokens(fold_ascii(trigger.traits.get(ACTION, "")))
+
+
+def _has_row(catalog: str, name: str, condition: str = "") -> str:
+    is_named = f"name = {quote_string(name)} COLLATE NOCASE"
+    return f"EXISTS (SELECT 1 FROM {catalog} WHERE {is_named}{condition})"
+
+
+def _has_key_on_same_columns(table: Table | None, key: Index) -> bool:
+    """Say whether a table has a unique index that differs from a key only in its options."""
+    columns = [part.column for part in key.keys]
+    indexes = table.indexes if table else []
+    return any(i.unique and [part.column for part in i.keys] == columns for i in indexes)
 
 
 def _is_one_value(expression: str) -> bool:

@@ -1,4 +1,5 @@
 import ast
+import random
 import subprocess
 import sys
 
@@ -13,6 +14,8 @@ from smrt_diag.errors import DiagError
 from smrt_diag.text.terminal import wrapped
 from tests.support.diffs import assert_clean, diff
 from tests.support.files import write_files
+from tests.support.revisions import run_revision
+from tests.support.tangled_schemas import build_part, statements
 
 HOSTILE = "x\x1b[2J\nDROP TABLE t; <img src=x> | ``` [a](http://b) \u202e '''"
 
@@ -90,13 +93,32 @@ def test_names_stay_text_in_sql(hostile):
 def test_names_stay_text_in_a_revision(hostile, tmp_path):
     module = ast.parse(render_alembic(hostile[1], tmp_path))
     upgrade = next(node for node in module.body if getattr(node, "name", "") == "upgrade")
-    call = upgrade.body[-1]
+    call = upgrade.body[-1].body[0]
     assert HOSTILE in call.value.args[0].value
 
 
 def alembic(folder, *arguments):
     command = [sys.executable, "-m", "alembic", *arguments]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+
+def test_markdown_does_not_say_to_run_what_would_fail(make_database, tmp_path):
+    live = make_database("sqlite", "CREATE TABLE t (a); INSERT INTO t VALUES (1), (1);")
+    page = render_markdown(diff(tmp_path, live, "CREATE TABLE t (a UNIQUE, b);", preflight=True))
+    assert ("WOULD FAIL" in page, "Run the SQL" in page) == (True, False)
+
+
+@pytest.mark.parametrize("engine", ["postgres", "sqlite"])
+def test_a_revision_runs_where_there_never_was_any_drift(engine, make_database, tmp_path):
+    declared = ";\n".join(statements(engine))
+    for live in (make_database(engine), build_part(make_database(engine), random.Random(1))):
+        revision = render_alembic(diff(tmp_path, live, declared), tmp_path)
+        whole = make_database(engine)
+        for statement in statements(engine):
+            whole.run(statement)
+        for database in (live, whole):
+            run_revision(database, revision)
+            assert_clean(diff(tmp_path, database, declared))
 
 
 def test_postgres_revision_runs_on_top_of_the_head(make_database, tmp_path):

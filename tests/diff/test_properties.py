@@ -4,30 +4,14 @@ import os
 import random
 
 import pytest
-import sqlalchemy
-from alembic.migration import MigrationContext
-from alembic.operations import Operations
 
 from smrt_diag.diff.formats.alembic import render_alembic
 from smrt_diag.diff.formats.sql import render_sql
 from tests.support.diffs import assert_clean, assert_repaired, diff
 from tests.support.random_schemas import ddl, mutated, random_schema, rows
+from tests.support.revisions import run_revision
 
 SEEDS = range(int(os.environ.get("SMRT_DIAG_TEST_SEEDS", "12")))
-
-
-def run_revision(database, source):
-    url = database.url.replace("postgresql:", "postgresql+psycopg:")
-    engine = sqlalchemy.create_engine(url if database.engine == "postgres" else f"sqlite:///{url}")
-    revision = {}
-    exec(source, revision)
-    with engine.connect() as connection:
-        context = MigrationContext.configure(connection, opts={"transactional_ddl": True})
-        with Operations.context(context), context.begin_transaction():
-            revision["upgrade"]()
-    engine.dispose()
-    with pytest.raises(NotImplementedError):
-        revision["downgrade"]()
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -52,6 +36,9 @@ def test_a_schema_matches_its_database_and_a_mutation_is_reported_and_repaired(
         assert {change.table for change in report.changes} <= {table, f"{table} view"}
         if report.steps:
             repair(live, report)
+            if repair is repairs.get("alembic"):  # also where there never was any drift
+                repair(built, report)
+                assert_clean(diff(tmp_path, built, ddl(tables)))
             assert_repaired(report, diff(tmp_path, live, declared))
 
 

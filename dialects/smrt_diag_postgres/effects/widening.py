@@ -98,6 +98,7 @@ def obstacle(live: PostgresSchema, name: Name, column: str, change: Widening) ->
 def _uses_column(item: SchemaObject, table: Name, column: str) -> bool:
     """Tell whether an object belongs to a table or mentions it, and has the column's name."""
     texts = [text for _, text in sql_traits(item)]
+    texts.append(item.traits.get(traits.PUBLISHED_COLUMNS, ""))
     uses_table = item.table == table or any(Mention(table) in mentions_in(text) for text in texts)
     return uses_table and any(column in words_in(text) for text in texts)
 

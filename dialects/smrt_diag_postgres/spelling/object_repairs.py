@@ -9,8 +9,10 @@ from smrt_diag_postgres.spelling.locks import (
     ACCESS_EXCLUSIVE,
     SHARE,
     SHARE_ROW_EXCLUSIVE,
+    SHARE_UPDATE_EXCLUSIVE,
 )
-from smrt_diag_postgres.spelling.objects import create_statements, set_firing
+from smrt_diag_postgres.spelling.numbering import MAY_REPEAT, uses_sequence
+from smrt_diag_postgres.spelling.objects import create_statements, set_firing, set_parameters
 from smrt_diag_postgres.syntax.clauses import words
 from smrt_diag_postgres.syntax.names import CATALOG, qualified, split_list, unquote, words_in
 
@@ -20,6 +22,10 @@ _OBJECT_LOCKS = {
     traits.RULE: ACCESS_EXCLUSIVE,
     traits.VIEW_INDEX: SHARE,
 }
+_PUBLISHING = Manual(
+    "Publishing sends rows to other servers, and can make updates fail here or there. "
+    "Change the publication by hand."
+)
 _BODY_CHECK = "check_function_bodies"
 _EXTEND_PATH = "SELECT set_config('search_path', current_setting('search_path') || {}, false)"
 
@@ -28,6 +34,8 @@ def creation_obstacle(declared: SchemaObject, live: PostgresSchema) -> Manual | 
     """Return why a missing object cannot simply be created, or None if it can."""
     if declared.kind == traits.SEQUENCE and declared.name in live.numbering_sequences.values():
         return Manual("It exists, but is owned by the column that it numbers.")
+    if declared.kind in (traits.PUBLICATION, traits.PUBLICATION_ENTRY):
+        return _PUBLISHING
     if declared.kind == traits.OPERATOR:
         return Manual("Create the operator by hand, with its hints for the planner.")
     if declared.kind in traits.ROUTINE_KINDS:
@@ -57,11 +65,20 @@ def alter(declared: SchemaObject, live: SchemaObject, trait: Trait) -> Fix | Non
     """Return the fix for a trait that differs, or None if PostgreSQL has none of its own."""
     name = qualified(declared.name)
     wanted, actual = declared.traits.get(trait, ""), live.traits.get(trait, "")
+    if declared.kind in (traits.PUBLICATION, traits.PUBLICATION_ENTRY):
+        return _PUBLISHING
+    if traits.parameter_name(trait) and trait in declared.traits:
+        statements = set_parameters(f"MATERIALIZED VIEW {name}", {trait: wanted})
+        return Repair(statements, SHARE_UPDATE_EXCLUSIVE.on(declared.name))
+    if trait == traits.DATA and wanted:
+        return Repair((f"REFRESH MATERIALIZED VIEW {name}",), ACCESS_EXCLUSIVE.on(declared.name))
     if trait == traits.LABELS:
         return _add_labels(name, split_list(wanted), split_list(actual))
     if trait == traits.STATE and actual == "DISABLE":
         return Repair((set_firing(declared),), _locks(declared))
     if trait == traits.DOMAIN_DEFAULT and wanted:
+        if uses_sequence(wanted):
+            return MAY_REPEAT
         return Repair((f"ALTER DOMAIN {name} SET DEFAULT {wanted}",))
     return None
 
@@ -88,5 +105,5 @@ def _add_labels(enum: str, declared: list[str], live: list[str]) -> Fix:
         if label not in live:
             following = next((other for other in declared[place:] if other in live), None)
             position = f"BEFORE {following}" if following else None
-            statements.append(words(f"ALTER TYPE {enum} ADD VALUE {label}", position))
+            statements.append(words(f"ALTER TYPE {enum} ADD VALUE IF NOT EXISTS {label}", position))
     return Repair(tuple(statements), commits=True)

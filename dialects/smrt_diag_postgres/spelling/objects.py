@@ -42,7 +42,18 @@ def create_statements(item: SchemaObject) -> list[str]:
         statements.append(f"ALTER {item.kind.upper()} {parts.name} ADD MAPPING FOR {entry}")
     if traits.STATE in item.traits:
         statements.append(set_firing(item))
-    return statements
+    return [*statements, *set_parameters(f"{item.kind.upper()} {parts.name}", item.traits)]
+
+
+def set_parameters(target: str, values: dict[Trait, str]) -> tuple[str, ...]:
+    """Return the statements that set the storage parameters among the traits of `target`."""
+    statements = []
+    for trait, value in values.items():
+        if name := traits.parameter_name(trait):
+            name = ".".join(map(quote, name.split(".")))
+            action = f"SET ({name} = {quote_string(value)})" if value else f"RESET ({name})"
+            statements.append(f"ALTER {target} {action}")
+    return tuple(statements)
 
 
 def set_firing(item: SchemaObject) -> str:

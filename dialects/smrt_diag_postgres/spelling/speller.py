@@ -4,8 +4,10 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
+from smrt_diag.change import Change, Grant, Part
 from smrt_diag.dialect import Dialect
 from smrt_diag.model import (
+    Aspect,
     CheckConstraint,
     Column,
     ForeignKey,
@@ -19,15 +21,16 @@ from smrt_diag.model import (
     Rule,
     Schema,
     SchemaObject,
+    Securable,
     Table,
     Trait,
 )
-from smrt_diag.speller import Fix, Lock, Manual, Repair, Speller
+from smrt_diag.speller import Fix, Lock, Manual, Purpose, Repair, Speller, Transaction, together
 from smrt_diag_postgres.catalog import traits
-from smrt_diag_postgres.catalog.model import PostgresSchema, postgres_schema
+from smrt_diag_postgres.catalog.model import PostgresSchema, postgres_schema, securable_of
 from smrt_diag_postgres.catalog.sequences import LARGEST, SERIAL, next_value
-from smrt_diag_postgres.effects import widening
-from smrt_diag_postgres.spelling import object_repairs
+from smrt_diag_postgres.effects import publishing, widening
+from smrt_diag_postgres.spelling import numbering, object_repairs, presence
 from smrt_diag_postgres.spelling.locks import (
     ACCESS_EXCLUSIVE,
     REINDEXING,
@@ -35,6 +38,8 @@ from smrt_diag_postgres.spelling.locks import (
     SHARE_ROW_EXCLUSIVE,
     SHARE_UPDATE_EXCLUSIVE,
 )
+from smrt_diag_postgres.spelling.objects import set_parameters
+from smrt_diag_postgres.spelling.privileges import Privileges
 from smrt_diag_postgres.syntax import clauses
 from smrt_diag_postgres.syntax.clauses import when, words
 from smrt_diag_postgres.syntax.names import (
@@ -63,11 +68,13 @@ class PostgresSpeller(Speller):
     declared: PostgresSchema
     live: PostgresSchema
     knows_mentions = True  # the declared texts have every name qualified
+    transaction = Transaction("BEGIN", "COMMIT")
 
     def __init__(self, dialect: Dialect, declared: Schema, live: Schema) -> None:
         super().__init__(dialect, postgres_schema(declared), postgres_schema(live))
         # OWNED BY statements that must wait until their column is added, by that column's path.
         self._adoptions: dict[str, list[str]] = {}
+        self._privileges = Privileges(self.declared, self.live)
 
     def lock(self, table: Name) -> Lock:
         return ACCESS_EXCLUSIVE._replace(table=table)
@@ -87,6 +94,34 @@ class PostgresSpeller(Speller):
     def _missing_operators(self) -> list[Name]:
         missing = self.declared.objects.keys() - self.live.objects.keys()
         return sorted(key.name for key in missing if key.kind == traits.OPERATOR)
+
+    def purpose(self, part: Part | None, aspect: Aspect | Trait | None = None) -> Purpose | None:
+        if aspect in (traits.ROW_SECURITY, traits.OWNER_ROW_SECURITY):
+            return "switch"
+        if not isinstance(part, SchemaObject):
+            return None
+        if part.kind == traits.POLICY:
+            is_limit = traits.MODE in part.traits or aspect == traits.MODE
+            return "limit" if is_limit else "permit"
+        fires = part.kind in (traits.TRIGGER, traits.RULE, traits.EVENT_TRIGGER)
+        return "trigger" if fires else None
+
+    def runs_as_owner(self, routine: SchemaObject) -> bool:
+        return traits.SECURITY in routine.traits
+
+    def writer_without_privilege(self, table: Name, target: Name) -> str | None:
+        return self._privileges.writer_without(table, Securable("TABLE", target))
+
+    def set_privileges(self, declared: Grant) -> Fix:
+        return self._privileges.repair(declared)
+
+    @property
+    def source_writes_rows(self) -> bool:
+        return self.declared.ignored["data"] > 0
+
+    def done_condition(self, change: Change) -> str | None:
+        table = change.declared_table
+        return presence.done_condition(change, self.qualified(table.name) if table else "")
 
     def sequence_of(self, table: Table, column: Column) -> Name | None:
         return self.declared.numbering_sequences.get((table.name, column.name))
@@ -211,9 +246,41 @@ class PostgresSpeller(Speller):
             self._switch_statement(table, trait) for trait in _SWITCHES if trait in table.traits
         ]
         statements = (*self.table_statements(table), *indexes, *switches)
+        statements += set_parameters(f"TABLE {self.qualified(table.name)}", table.traits)
         existing = [parent for parent in table.parents if parent in self.live.tables]
         lock = SHARE_UPDATE_EXCLUSIVE if traits.INHERITS in table.traits else ACCESS_EXCLUSIVE
-        return Repair(statements, lock.on(*existing))
+        access = self._privileges.for_new(
+            Securable("TABLE", table.name),
+            object_word="TABLE",
+            is_guarded=traits.ROW_SECURITY in table.traits,
+        )
+        sequences = (self._sequence_access(table, column) for column in table.columns.values())
+        return together(Repair(statements, lock.on(*existing)), access, *sequences)
+
+    def _sequence_access(self, table: Table, column: Column) -> Fix:
+        """Return what gives a new numbered column's sequence its privileges."""
+        sequence = self.sequence_of(table, column)
+        if sequence is None:
+            return Repair(())
+        return self._privileges.for_new(Securable("SEQUENCE", sequence), is_guarded=True)
+
+    def _sequence_obstacle(self, table: Table, column: Column) -> Manual | None:
+        """Return why a role's inserts would fail once a column draws on a sequence."""
+        own = self.sequence_of(table, column) if _is_serial(column) else None
+        for sequence in [own] if own else numbering.sequences_in(column.default):
+            if role := self._privileges.writer_without(table.name, Securable("SEQUENCE", sequence)):
+                return Manual(f"{role} could no longer insert. Declare its USAGE of the sequence.")
+        return None
+
+    def _identity_obstacle(self, table: Table, *, has_generated: bool) -> Manual | None:
+        """Return why a published table cannot have REPLICA IDENTITY FULL."""
+        name = publishing.full_identity_obstacle(self.live, table.name, has_generated=has_generated)
+        if name is None:
+            return None
+        return Manual(
+            f"The publication {name} would not send all columns of the table's replica identity, "
+            "which can make every UPDATE fail. Change the publication first."
+        )
 
     def _switch_statement(self, table: Table, trait: Trait) -> str:
         return self.alter(table, _SWITCHES[trait].format(table.traits[trait]))
@@ -232,12 +299,19 @@ class PostgresSpeller(Speller):
             return Manual("Existing rows need a value, as the column's domain is NOT NULL.")
         if has_value and (user := widening.row_type_user(self.live, table.name)):
             return Manual(f"PostgreSQL cannot fill it while {user} has this table's row type.")
+        if obstacle := self._sequence_obstacle(table, column):
+            return obstacle
+        for member in self.live.family(table.name) if column.generated else ():
+            is_full = member.traits.get(traits.REPLICA_IDENTITY) == "FULL"
+            if is_full and (obstacle := self._identity_obstacle(member, has_generated=True)):
+                return obstacle
         before, definition, after = self._column(table, column)
         # The server rewrites the table to compute a value for each row, or to check a domain.
         has_domain_rules = traits.CHECKS in domain_traits or traits.NULLABILITY in domain_traits
         rewrites = _is_computed_per_row(column) or has_domain_rules
         statements = (*before, self.alter(table, f"ADD COLUMN {definition}"), *after)
-        return Repair(statements, ACCESS_EXCLUSIVE.on(table.name), rewrites)
+        addition = Repair(statements, ACCESS_EXCLUSIVE.on(table.name), rewrites)
+        return together(addition, self._sequence_access(table, column))
 
     def _domain_traits(self, column: Column) -> dict[Trait, str]:
         """Return the traits of a column's type if that is a declared domain, and else none."""
@@ -255,7 +329,10 @@ class PostgresSpeller(Speller):
         for child in self.declared.family(table.name):
             if trait in child.traits and child.name in self.live.tables:
                 statements += self._column_overrides(child, trait)
-        return self.repair(table, *statements)
+        catch_up = numbering.catch_up(self.declared, table.name, column)
+        if isinstance(catch_up, Manual):
+            return catch_up
+        return self._sequence_obstacle(table, column) or self.repair(table, *statements, *catch_up)
 
     def change_type(self, table: Table, column: Column, live_column: Column) -> Fix:
         change = widening.widening(live_column.type, column.type)
@@ -330,6 +407,14 @@ class PostgresSpeller(Speller):
 
     def set_trait(self, table: Table, trait: Trait) -> Fix:
         value, live = table.traits.get(trait), self.live.tables[table.name]
+        if traits.parameter_name(trait) and value is not None:
+            statements = set_parameters(f"TABLE {self.qualified(table.name)}", {trait: value})
+            return Repair(statements, SHARE_UPDATE_EXCLUSIVE.on(table.name))
+        if trait == traits.REPLICA_IDENTITY and value == "FULL":
+            sides = (side.columns_of(table.name) or {} for side in (self.declared, self.live))
+            generated = any(column.generated for side in sides for column in side.values())
+            if obstacle := self._identity_obstacle(table, has_generated=generated):
+                return obstacle
         if value in (None, "NULL", "UNLOGGED", "NOTHING") and trait != traits.PARTITION_KEY:
             return Manual(
                 "That would relax the database. Declare it as it is, or change it by hand."
@@ -337,6 +422,8 @@ class PostgresSpeller(Speller):
         if trait in _SWITCHES and not str(value).startswith("USING INDEX"):
             return self.repair(table, self._switch_statement(table, trait))
         is_override = traits.is_inherited_default(trait)
+        if is_override and numbering.uses_sequence(value):
+            return numbering.MAY_REPEAT
         if trait == traits.INHERITED_NOT_NULL:  # NOT NULL can be added, but is never dropped
             live_columns = set(split_list(live.traits.get(trait, "")))
             is_override = live_columns <= set(split_list(value or ""))
@@ -357,7 +444,17 @@ class PostgresSpeller(Speller):
                 then.append(ownership)
             else:
                 self._adoptions.setdefault(owner, []).append(ownership)
-        return object_repairs.create(declared, self.live, then)
+        creation = object_repairs.create(declared, self.live, then)
+        target = securable_of(ObjectKey(declared.kind, declared.name, declared.detail))
+        if target is None:
+            return creation
+        word = "TYPE" if target.kind == "TYPE" else declared.kind.upper()
+        access = self._privileges.for_new(
+            target,
+            object_word="" if owner else word,
+            is_guarded="security_invoker" in declared.traits.get(traits.OPTIONS, ""),
+        )
+        return together(creation, access)
 
     def alter_object(self, declared: SchemaObject, live: SchemaObject, trait: Trait) -> Fix:
         fix = object_repairs.alter(declared, live, trait)

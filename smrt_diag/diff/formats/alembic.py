@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from hashlib import sha256
+from itertools import groupby
 from pathlib import Path
+from textwrap import indent
 
 from alembic.autogenerate import render_python_code
 from alembic.config import Config
@@ -15,7 +17,7 @@ from mako.template import Template  # type: ignore[import-untyped]
 from smrt_diag.connection.context import Context
 from smrt_diag.dialect import load_dialect
 from smrt_diag.diff.formats import phrases
-from smrt_diag.diff.report import Report
+from smrt_diag.diff.report import Report, Step
 from smrt_diag.errors import ArgumentError
 from smrt_diag.migrations.alembic_revisions import RevisionGraph, load_revisions
 from smrt_diag.migrations.histories.alembic import read_progress
@@ -23,6 +25,12 @@ from smrt_diag.rows.reader import RowReader
 from smrt_diag.text.escaping import printable
 
 _DOWNGRADE = 'raise NotImplementedError("Undoing this revision would drop schema and data.")'
+_ALREADY = """\
+# A database that never had the drift skips what it has. `--sql` prints every statement.
+def already(condition):
+    is_offline = op.get_context().as_sql
+    return not is_offline and op.get_bind().scalar(sa.text(f"SELECT {condition}"))
+"""
 # SQLAlchemy reads ":name" as a parameter, and removes one backslash from "\:name".
 _COLON = re.compile(r"(?:(?<![:\w$\\])(?=:[\w$])|(?<=\\))(?=:[\w$]*(?![:\w$]))")
 
@@ -51,7 +59,7 @@ def render_alembic(report: Report, root: Path, revisions: RevisionGraph | None =
     heads = revisions.heads if revisions else ()
     if len(heads) > 1:
         raise ArgumentError(f"Alembic has several heads ({', '.join(heads)}); merge them first")
-    upgrade = "\n    ".join(_upgrade_lines(report))
+    upgrade = indent("\n".join(_upgrade_lines(report)), "    ").lstrip()
     template = Path(Config().get_template_directory(), "generic", "script.py.mako")
     revision: str = Template(filename=str(template)).render(
         message="Bring the database up to its declared schema",
@@ -69,20 +77,40 @@ def render_alembic(report: Report, root: Path, revisions: RevisionGraph | None =
 
 
 def _upgrade_lines(report: Report) -> Iterator[str]:
-    for change, repair in report.steps:
-        yield from _comments(phrases.remarks(change))
-        if repair.commits:
-            yield "with op.get_context().autocommit_block():"
-        for statement in repair.statements:
-            yield ("    " if repair.commits else "") + _execute(statement)
+    if any(step.repair.done for step in report.steps):
+        yield from _ALREADY.split("\n")
+    for transaction, steps in groupby(report.steps, lambda step: step.repair.transaction):
+        lines = [line for step in steps for line in _step_lines(step)]
+        # Where a transaction does not nest, Alembic's own takes its place.
+        if transaction and transaction.nests:
+            lines = [_execute(transaction.begin), *lines, _execute(transaction.commit)]
+        yield from lines
     for item in phrases.manual_items(report):
         yield from _comments(item)
     if not report.steps:
         yield "pass"
 
 
+def _step_lines(step: Step) -> list[str]:
+    change, repair = step
+    lines = list(map(_execute, repair.statements))
+    if lines and repair.commits:
+        lines = _block("with op.get_context().autocommit_block():", lines)
+    if lines and repair.done:
+        lines = _block(f"if not already({_escaped(repair.done)!r}):", lines)
+    return [*_comments(phrases.remarks(change)), *lines]
+
+
+def _block(head: str, lines: list[str]) -> list[str]:
+    return [head, *(f"    {line}" for line in lines)]
+
+
+def _escaped(sql: str) -> str:
+    return _COLON.sub(r"\\", sql)
+
+
 def _execute(statement: str) -> str:
-    operation = ops.ExecuteSQLOp(_COLON.sub(r"\\", statement))
+    operation = ops.ExecuteSQLOp(_escaped(statement))
     # Alembic puts a comment of its own before and after the call.
     return render_python_code(ops.UpgradeOps([operation])).split("\n")[1].strip()
 

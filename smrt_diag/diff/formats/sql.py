@@ -1,20 +1,28 @@
 """The report as a script to review and run."""
 
 from collections.abc import Iterable
+from itertools import groupby
 
 from smrt_diag.diff.formats import phrases
-from smrt_diag.diff.report import Report
+from smrt_diag.diff.report import Report, Step
 from smrt_diag.text.escaping import printable
 
 
 def render_sql(report: Report) -> str:
     blocks = [_comment([phrases.title(report), phrases.verdict(report)])]
-    for change, repair in report.steps:
-        if repair.statements:
-            statements = "".join(f"\n{_terminated(statement)}" for statement in repair.statements)
-            blocks.append(_comment(phrases.remarks(change)) + statements)
+    for transaction, steps in groupby(report.steps, lambda step: step.repair.transaction):
+        group = [_step(step) for step in steps if step.repair.statements]
+        if transaction:
+            body = "\n\n".join(group)
+            group = [f"{transaction.begin};\n{body}\n{transaction.commit};"]
+        blocks += group
     blocks += map(_comment, phrases.manual_items(report))
     return "\n\n".join(blocks) + "\n"
+
+
+def _step(step: Step) -> str:
+    statements = map(_terminated, step.repair.statements)
+    return "\n".join([_comment(phrases.remarks(step.change)), *statements])
 
 
 def _terminated(statement: str) -> str:

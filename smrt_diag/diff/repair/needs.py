@@ -13,6 +13,7 @@ from smrt_diag.model import (
     Index,
     Mention,
     Name,
+    Schema,
     SchemaObject,
     Table,
     Trait,
@@ -33,6 +34,20 @@ class Needs:
             for trait, text in table.traits.items():
                 if trait.column:
                     self._column_traits[trait.column].append(text)
+        self._declared_parts = self._parts_by_table(speller.declared)
+        self._live_parts = self._parts_by_table(speller.live)
+
+    def _parts_by_table(self, schema: Schema) -> dict[Name, list[SchemaObject]]:
+        parts: dict[Name, list[SchemaObject]] = {}
+        for found in schema.objects.values():
+            if found.table:
+                parts.setdefault(self._key(found.table), []).append(found)
+        return parts
+
+    def parts_of(self, table: Name, *, live: bool = True) -> list[SchemaObject]:
+        """Return a table's declared triggers, policies and the like, and then its live ones."""
+        declared = self._declared_parts.get(table, [])
+        return declared + self._live_parts.get(table, []) if live else declared
 
     def of(self, change: Change) -> tuple[Mention, ...]:
         """Return the tables and objects without which a change's SQL is sure to fail."""
@@ -107,20 +122,20 @@ class Needs:
 
     def words(self, sql: str | None) -> set[str]:
         """Return all that could be a name in some SQL, also within strings."""
-        return {word for _, word in self._tokens(sql or "")}
+        return {word for _, word in self.tokens(sql or "")}
 
     def possible_names(self, sql: str, home: str) -> list[Name]:
         """Return each table or object that a word of some SQL in the schema `home` may mean."""
         path = ["", self._fold(self._speller.live.default_schema), self._fold(home)]
         names: list[Name] = []
         previous = ""
-        for is_qualified, word in self._tokens(sql):
+        for is_qualified, word in self.tokens(sql):
             schemas = [previous] if is_qualified else path
             names += (Name(schema, word) for schema in schemas)
             previous = word
         return list(dict.fromkeys(names))
 
-    def _tokens(self, sql: str) -> Iterator[tuple[bool, str]]:
+    def tokens(self, sql: str) -> Iterator[tuple[bool, str]]:
         """Yield each word, with whether a dot joins it to the one before."""
         for dot, quoted, bare in _WORD.findall(sql):
             yield bool(dot), self._fold(quoted.replace('""', '"') or bare)

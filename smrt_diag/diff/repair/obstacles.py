@@ -190,8 +190,7 @@ class Obstacles:
         sql = " ".join(repair.statements)
         words = self._needs.words(sql)
         subject = part if isinstance(part, SchemaObject) else table
-        assert subject is not None
-        for name in self._needs.possible_names(sql, subject.name.schema):
+        for name in self._needs.possible_names(sql, subject.name.schema if subject else ""):
             if name in self._lacking:
                 yield self._lacking[name]
             # A table's own SQL may name another table, but uses none of its columns.

@@ -9,6 +9,7 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from smrt_diag.change import Change
+from smrt_diag.diff.repair.differences import purpose_of
 from smrt_diag.diff.repair.needs import Needs
 from smrt_diag.model import (
     CheckConstraint,
@@ -20,7 +21,7 @@ from smrt_diag.model import (
     SchemaObject,
     Table,
 )
-from smrt_diag.speller import Speller
+from smrt_diag.speller import Purpose, Speller
 
 
 class Task(NamedTuple):
@@ -37,6 +38,20 @@ class _Phase(IntEnum):
     CHECKS = auto()
     FOREIGN_KEYS = auto()
     LATE_OBJECTS = auto()
+    # What lets anyone through comes after all that holds them back. Policies come before the
+    # switch, which without them would lock the app out.
+    PERMITS = auto()
+    SWITCHES = auto()
+    GRANTS = auto()
+    REVOKES = auto()  # the app may rest on what is revoked until it has its own grant
+
+
+_PHASES_BY_PURPOSE: dict[Purpose | None, _Phase] = {
+    "permit": _Phase.PERMITS,
+    "switch": _Phase.SWITCHES,
+    "grant": _Phase.GRANTS,
+    "revoke": _Phase.REVOKES,
+}
 
 
 def in_order(tasks: list[Task], speller: Speller, needs: Needs) -> list[Task]:
@@ -99,6 +114,8 @@ def _usual_position(speller: Speller) -> Callable[[Task], tuple[_Phase, int, str
 
 
 def _phase(task: Task, speller: Speller) -> _Phase:
+    if phase := _PHASES_BY_PURPOSE.get(purpose_of(task.change, speller)):
+        return phase
     match task.change.declared or task.change.live:
         case SchemaObject(after_tables=after_tables):
             tables = speller.declared.tables

@@ -1,11 +1,16 @@
 """Choosing each change's SQL, or the reason why it gets none."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from smrt_diag.change import Change, PartKind
+from smrt_diag.change import Change, Grant, Ownership, PartKind, Remark
+from smrt_diag.diff.disclosure import Disclosure
+from smrt_diag.diff.repair.companions import Companions
 from smrt_diag.diff.repair.needs import Needs
 from smrt_diag.diff.repair.obstacles import Obstacles
 from smrt_diag.diff.repair.order import Task, in_order
+from smrt_diag.diff.repair.transactions import in_transactions
 from smrt_diag.diff.report import Step
 from smrt_diag.model import (
     Aspect,
@@ -18,7 +23,6 @@ from smrt_diag.model import (
     Table,
     Trait,
 )
-from smrt_diag.redact import holds_credential
 from smrt_diag.sources.declared import DeclaredSource
 from smrt_diag.speller import Fix, Manual, Repair, Speller, together
 
@@ -28,7 +32,12 @@ _NO_REPLACEMENT = Manual("It cannot be changed in place. Create its replacement 
 _NO_VALUE = Manual(
     "Existing rows need a value. Add the column as nullable, fill it, then make it NOT NULL."
 )
-_CREDENTIAL = Manual("Its SQL would hold a credential. Take it from the declared schema.")
+
+
+class _Proposal(NamedTuple):
+    change: Change
+    owner: Change  # as in a `Task`
+    repair: Repair
 
 
 class Planner:
@@ -37,31 +46,71 @@ class Planner:
     def __init__(self, speller: Speller, source: DeclaredSource) -> None:
         self.speller = speller
         self.source = source
+        self.disclosure = Disclosure(source, speller)
 
-    def plan(self, changes: list[Change]) -> list[Step]:
+    def plan(self, changes: list[Change], unseen: Sequence[Change] = ()) -> list[Step]:
         """Return the SQL in the order in which it can run.
 
         Gives each drift its `fix`, and sorts `changes` into that order. A new table's foreign key
-        that gets no SQL is appended as a change of its own.
+        that gets no SQL is appended as a change of its own. `unseen` differences get no SQL.
         """
         needs = Needs(self.speller)
         tasks = in_order(self._tasks(changes, needs), self.speller, needs)
         changes[:] = [task.change for task in tasks if task.change is task.owner]
-        obstacles = Obstacles(self.speller, needs, [change for change in changes if change.drift])
-        steps = []
+        tasks = [task for task in tasks if task.change.drift]
+        rules = Companions(self.speller, needs, [*changes, *unseen])
+        companions = {id(task.change): rules.of(task.change) for task in tasks}
+        withheld = {id(task.change): rules.refusal(task.change) for task in tasks}
+        proposed = self._choose_fixes(tasks, needs, withheld)
+        # Withholding one repair can stop others from running, or from being safe.
+        while _withhold_the_unsafe(proposed, companions, withheld):
+            proposed = self._choose_fixes(tasks, needs, withheld)
+        for change, owner, _ in tasks:
+            if isinstance(change.fix, Manual) and change is not owner:
+                changes.append(change)
+            elif isinstance(change.fix, Repair) and not change.fix.statements:
+                change.note = "The SQL that adds its column adds it too."
+        return self._steps(proposed, companions, needs)
+
+    def _choose_fixes(
+        self, tasks: list[Task], needs: Needs, withheld: dict[int, Manual | None]
+    ) -> list[_Proposal]:
+        """Give each task its fix, in order, and return those that have SQL."""
+        # A speller remembers the repairs that it has given.
+        self.speller = self.speller.dialect.speller(self.speller.declared, self.speller.live)
+        obstacles = Obstacles(self.speller, needs, [task.owner for task in tasks])
         for task in tasks:
-            change, owner = task.change, task.owner
-            if not change.drift or isinstance(owner.fix, Manual):
+            task.change.fix = None
+        proposed = []
+        for task in tasks:
+            change = task.change
+            if isinstance(task.owner.fix, Manual):
                 continue
-            change.fix = self._vetted_fix(task, obstacles)
+            change.fix = withheld[id(change)] or self._vetted_fix(task, obstacles)
             obstacles.record(change)
             if isinstance(change.fix, Repair):
-                steps.append(Step(owner, change.fix))
-                if not change.fix.statements:
-                    change.note = "The SQL that adds its column adds it too."
-            elif change is not owner:
-                changes.append(change)
-        return steps
+                proposed.append(_Proposal(change, task.owner, change.fix))
+        return proposed
+
+    def _steps(
+        self, proposed: list[_Proposal], companions: dict[int, list[Change]], needs: Needs
+    ) -> list[Step]:
+        # What must be committed first needs nothing itself, and must split no transaction.
+        proposed = sorted(proposed, key=lambda proposal: not proposal.repair.commits)
+        places = {id(proposal.change): place for place, proposal in enumerate(proposed)}
+        bonds = []
+        for place, (change, _, repair) in enumerate(proposed):
+            for other in companions[id(change)]:
+                # A statement that fails without its companion needs no transaction to stop it.
+                names = needs.provided_by(other.declared, other.declared_table)
+                if other.live is not None or set(names).isdisjoint(repair.needs):
+                    bonds.append((place, places[id(other)]))
+        repairs = [
+            repair._replace(done=self.speller.done_condition(change))
+            for change, _, repair in proposed
+        ]
+        repairs = in_transactions(repairs, bonds, self.speller.transaction)
+        return [Step(one.owner, repair) for one, repair in zip(proposed, repairs, strict=True)]
 
     def _tasks(self, changes: list[Change], needs: Needs) -> list[Task]:
         tasks = [Task(change, change, needs.of(change)) for change in changes]
@@ -93,8 +142,8 @@ class Planner:
         fix = self._fix(task.change)
         if isinstance(fix, Manual):
             return fix
-        if any(map(holds_credential, fix.statements)):
-            return _CREDENTIAL
+        if refusal := self.disclosure.refusal(task.change, fix.statements):
+            return refusal
         repair = fix._replace(needs=task.needs)
         return obstacles.find(task.change, repair) or repair
 
@@ -103,6 +152,14 @@ class Planner:
         match change.declared, change.live:
             case None, _:
                 return _NO_DROP
+            case Grant() as grant, _:
+                return speller.set_privileges(grant)
+            case Ownership(), _:
+                return Manual(
+                    "Its present owner would lose all rights to it. Hand it over yourself."
+                )
+            case Remark(), _:
+                return Manual("Set it by hand.")
             case SchemaObject() as declared, SchemaObject() as live if isinstance(
                 change.aspect, Trait
             ):
@@ -127,6 +184,8 @@ class Planner:
         live, table = change.live, change.declared_table
         if change.aspect is Aspect.NAME:
             return Manual("Only the name differs. Rename it, or declare the live name.")
+        if change.aspect is Aspect.STATE:
+            return Manual("Rows written while it was off may break it. Check them, then enable it.")
         if change.aspect is Aspect.VALIDITY and table and isinstance(live, Rule):
             return _NO_RELAXATION if live.valid else self.speller.validate(table, live)
         return _NO_REPLACEMENT
@@ -161,3 +220,23 @@ class Planner:
         name, target = self.speller.quote(column.name), self.speller.qualified(table.name)
         fill = f"UPDATE {target} SET {name} = {value} WHERE {name} IS NULL"
         return together(self.speller.repair(table, fill)._replace(fills=True), fix)
+
+
+def _withhold_the_unsafe(
+    proposed: list[_Proposal],
+    companions: dict[int, list[Change]],
+    withheld: dict[int, Manual | None],
+) -> bool:
+    """Add to `withheld` each proposal with a companion that gets no SQL. Say if there was one."""
+    with_sql = {id(proposal.change) for proposal in proposed}
+    for change, _, _ in proposed:
+        for other in companions[id(change)]:
+            if id(other) not in with_sql:
+                withheld[id(change)] = Manual(
+                    f"It is only safe once the {other.subject} is as declared."
+                    if other.declared
+                    else f"It is not safe beside the undeclared {other.subject}."
+                )
+                with_sql.remove(id(change))
+                break
+    return len(with_sql) < len(proposed)

@@ -1,0 +1,183 @@
+"""GRANT and REVOKE: for what a repair creates, and for privileges that have drifted."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from smrt_diag.change import Grant
+from smrt_diag.model import PUBLIC, Access, Defaults, Name, Privilege, Securable
+from smrt_diag.speller import Fix, Manual, Repair
+from smrt_diag_postgres.catalog.model import PostgresSchema
+from smrt_diag_postgres.syntax.clauses import when, words
+from smrt_diag_postgres.syntax.names import qualified, quote
+
+_BUILT_IN = {"ROUTINE": {Privilege(PUBLIC, "EXECUTE")}, "TYPE": {Privilege(PUBLIC, "USAGE")}}
+_WRITES = ("INSERT", "UPDATE", "DELETE")
+
+
+class Privileges:
+    """Spells the privileges of one pair of schemas. A role that the server lacks is left out."""
+
+    def __init__(self, declared: PostgresSchema, live: PostgresSchema) -> None:
+        self._declared, self._live = declared, live
+
+    def repair(self, grant: Grant) -> Repair:
+        """Return the repair for a missing GRANT or an undone REVOKE."""
+        if not grant.is_revoked:
+            return Repair(tuple(_statements("GRANT", grant.on, grant.privileges)))
+        statements = _statements("REVOKE", grant.on, grant.privileges)
+        if isinstance(grant.on, Securable):
+            # Revoking on a table also revokes on each of its columns.
+            names = {privilege.name for privilege in grant.privileges}
+            held = self._wanted(grant.on)
+            kept = [p for p in held if p.column and p.role == grant.role and p.name in names]
+            statements += _statements("GRANT", grant.on, kept)
+        return Repair(tuple(statements))
+
+    def for_new(self, target: Securable, *, object_word: str = "", is_guarded: bool = False) -> Fix:
+        """Return what gives a thing that was just created its declared owner and privileges.
+
+        `object_word` follows ALTER, and is "" for a sequence that takes its table's owner.
+        `is_guarded` says that row security decides who reads it, whoever has privileges.
+        """
+        access = self._declared.access.get(target, Access())
+        wanted, owner = self._wanted(target), self._owner(access)
+        given = self._given_by_defaults(target) | _BUILT_IN.get(target.kind, set())
+        unwanted = (given - wanted if access.is_complete else access.revoked) - wanted
+        if access.in_doubt:
+            return Manual(
+                "A statement of unknown effect may set its privileges. Create it by hand."
+            )
+        if not is_guarded and (surplus := self._surplus(target, access, wanted | unwanted)):
+            return Manual(
+                f"This database's default privileges would give {surplus.role} {surplus.name} "
+                "on it. Declare that, or a REVOKE, in the source."
+            )
+        statements = []
+        if owner and owner not in self._live.roles and _lends_rights(object_word):
+            return Manual(f"It needs the role {owner} first.")
+        if owner in self._live.roles and object_word:
+            statements.append(f"ALTER {object_word} {_name(target)} OWNER TO {quote(owner or '')}")
+        if access.is_complete:  # a database also lists what its owner has as a matter of course
+            wanted = {p for p in wanted if p.role != access.owner}
+            unwanted = {p for p in unwanted if p.role != owner}
+        statements += _statements("REVOKE", target, self._possible(unwanted))
+        statements += _statements("GRANT", target, wanted)
+        return Repair(tuple(statements))
+
+    def writer_without(self, table: Name, target: Securable) -> str | None:
+        """Return a role that writes a live table, but would have no privilege on `target`."""
+        access = self._live.access.get(Securable("TABLE", table), Access())
+        writers = {p.role for p in access.held if p.name in _WRITES} - {access.owner}
+        writers -= self._live.superusers
+        existing = self._live.access.get(target)
+        held = self._wanted(target) | (
+            existing.held if existing else self._given_by_defaults(target)
+        )
+        needed = ("USAGE", "UPDATE") if target.kind == "SEQUENCE" else ("SELECT", *_WRITES)
+        holders = {privilege.role for privilege in held if privilege.name in needed}
+        return None if PUBLIC in holders else min(writers - holders, default=None)
+
+    def _wanted(self, target: Securable) -> set[Privilege]:
+        """Return the declared privileges on something that this server can grant."""
+        access = self._declared.access.get(target, Access())
+        by_default = access.if_made_by.get(self._usual_owner(self._live) or "", Access())
+        return self._possible(access.held | (by_default.held - access.revoked))
+
+    def _possible(self, privileges: Iterable[Privilege]) -> set[Privilege]:
+        live = self._live
+        known = (p for p in privileges if p.name not in live.unknown_privileges)
+        return {p for p in known if p.role == PUBLIC or p.role in live.roles}
+
+    def _given_by_defaults(self, target: Securable, *, declared: bool = False) -> set[Privilege]:
+        """Return what default privileges may give to others, whichever role makes the thing."""
+        schema = self._declared if declared else self._live
+        return {
+            privilege
+            for defaults, access in schema.default_access.items()
+            if defaults.kind == target.kind and defaults.schema in ("", target.name.schema)
+            for privilege in access.held
+            if privilege.role != defaults.creator
+        }
+
+    def _surplus(self, target: Securable, access: Access, told: set[Privilege]) -> Privilege | None:
+        """Return a live default privilege about which a source that sets privileges is silent.
+
+        A source that sets none leaves them to the database's defaults.
+        """
+        sets_them = access.held or access.revoked or (target.kind == "TABLE" and self._sets_tables)
+        if not sets_them:
+            return None
+        expected = told | self._given_by_defaults(target, declared=True)
+        expected |= _BUILT_IN.get(target.kind, set())
+        surplus = self._given_by_defaults(target) - expected
+        return min((p for p in surplus if p.role not in self._live.superusers), default=None)
+
+    @cached_property
+    def _sets_tables(self) -> bool:
+        declared = self._declared.access.items()
+        return any(on.kind == "TABLE" and (one.held or one.revoked) for on, one in declared)
+
+    def _owner(self, access: Access) -> str | None:
+        """Return the live role for a declared owner. One who owns all stands for the usual one."""
+        owners = self._table_owners(self._declared)
+        if list(owners) == [access.owner] and access.owner:
+            return self._usual_owner(self._live) or access.owner
+        return access.owner
+
+    def _usual_owner(self, schema: PostgresSchema) -> str | None:
+        owners = self._table_owners(schema)
+        return max(owners, key=owners.__getitem__, default=None)
+
+    def _table_owners(self, schema: PostgresSchema) -> Counter[str | None]:
+        return self._live_owners if schema is self._live else self._declared_owners
+
+    @cached_property
+    def _live_owners(self) -> Counter[str | None]:
+        return _count_table_owners(self._live)
+
+    @cached_property
+    def _declared_owners(self) -> Counter[str | None]:
+        return _count_table_owners(self._declared)
+
+
+def _count_table_owners(schema: PostgresSchema) -> Counter[str | None]:
+    entries = (schema.access.get(Securable("TABLE", name)) for name in schema.tables)
+    return Counter(access.owner if access else None for access in entries)
+
+
+def _lends_rights(object_word: str) -> bool:
+    """Tell whether a kind of object can let others act with its owner's rights."""
+    return object_word in ("VIEW", "MATERIALIZED VIEW", "FUNCTION", "PROCEDURE")
+
+
+def _name(target: Securable) -> str:
+    return qualified(target.name) + (f"({target.detail})" if target.kind == "ROUTINE" else "")
+
+
+def _statements(verb: str, on: Securable | Defaults, privileges: Iterable[Privilege]) -> list[str]:
+    """Return the GRANT or REVOKE statements for some privileges, one for each role."""
+    chosen = set(privileges)
+    lists: defaultdict[tuple[str, bool], list[str]] = defaultdict(list)
+    for privilege in sorted(chosen):
+        # Granting an option grants the privilege, and revoking a privilege revokes its option.
+        covering = privilege._replace(is_option=verb == "GRANT")
+        if covering == privilege or covering not in chosen:
+            column = when(privilege.column, f"({quote(privilege.column)})")
+            lists[privilege.role, privilege.is_option].append(words(privilege.name, column))
+    if isinstance(on, Defaults):
+        creator = when(on.creator, f"FOR ROLE {quote(on.creator)}")
+        schema = when(on.schema, f"IN SCHEMA {quote(on.schema)}")
+        start, target = words("ALTER DEFAULT PRIVILEGES", creator, schema, verb), f"{on.kind}S"
+    else:
+        start, target = verb, f"{on.kind} {_name(on)}"
+    return [
+        words(
+            start,
+            when(is_option and verb == "REVOKE", "GRANT OPTION FOR"),
+            f"{', '.join(names)} ON {target} {'TO' if verb == 'GRANT' else 'FROM'}",
+            "PUBLIC" if role == PUBLIC else quote(role),
+            when(is_option and verb == "GRANT", "WITH GRANT OPTION"),
+        )
+        for (role, is_option), names in lists.items()
+    ]

@@ -1,0 +1,52 @@
+"""What may differ though the report does not say so. A repair's safety can depend on it."""
+
+from collections.abc import Iterator
+
+from smrt_diag.change import Change, PartKind
+from smrt_diag.diff.compare.judge import Judge
+from smrt_diag.diff.compare.schemas import compare
+from smrt_diag.diff.scope import Scope
+from smrt_diag.model import Name, ObjectKey, Unchecked
+from smrt_diag.sources.declared import DeclaredSource
+from smrt_diag.speller import Speller
+
+
+def unseen_changes(
+    scope: Scope,
+    speller: Speller,
+    judge: Judge,
+    source: DeclaredSource,
+    changes: list[Change],
+    undecided: list[Unchecked],
+) -> list[Change]:
+    """Return the differences that a filter hides, and one for each thing that is unchecked."""
+    hidden = []
+    if scope.ignored["filtered"]:
+        whole = Scope(speller.dialect, speller.declared, speller.live)
+        everything, undecided, _ = compare(whole, speller, judge)
+        shown = {change.headline for change in changes}
+        for change in everything:
+            if change.headline not in shown and not source.excuse(change, speller.dialect.name):
+                hidden.append(change)
+    gaps = [*speller.declared.unchecked, *speller.live.unchecked]
+    skipped = {gap.skip for gap in gaps if gap.skip}
+    return [*hidden, *_unchecked(speller, skipped, {gap.object for gap in undecided})]
+
+
+def _unchecked(
+    speller: Speller, skipped: set[Name | ObjectKey], undecided: set[str]
+) -> Iterator[Change]:
+    """Yield a change for each table or object that was skipped, or whose subject is undecided."""
+    if not (skipped or undecided):
+        return
+    declared, live = speller.declared, speller.live
+    for name, table in declared.tables.items():
+        if name in skipped:  # as nothing is known of it, it counts as missing
+            shown = live.display(table.name)
+            yield Change(PartKind.TABLE, shown, shown, table, declared_table=table)
+    for key, found in (live.objects | declared.objects).items():
+        holder = live.display(found.table or found.name)
+        shown = found.name.name if found.table else holder
+        change = Change(found.kind, holder, shown, found, live.objects.get(key, found))
+        if key in skipped or {change.subject, f"{change.subject}({found.detail})"} & undecided:
+            yield change

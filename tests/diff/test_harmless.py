@@ -1,0 +1,151 @@
+"""After the proposed SQL the app still works, and strangers reach no more than is declared."""
+
+# ruff: noqa: E501 (one case a line)
+
+import os
+import random
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby
+
+import psycopg
+import pytest
+
+from smrt_diag.diff.formats.sql import render_sql
+from smrt_diag.speller import Manual
+from tests.support.apps import (
+    APP,
+    APPS,
+    STRANGER,
+    build_drifted,
+    create_roles,
+    declared_statements,
+    outcomes,
+)
+from tests.support.diffs import diff
+
+SEEDS = range(int(os.environ.get("SMRT_DIAG_TEST_SEEDS", "10")))
+
+
+@pytest.fixture
+def make(make_database):
+    def make(engine, script=""):
+        database = make_database(engine)
+        return (create_roles(database) if engine == "postgres" else database).run(script)
+
+    return make
+
+
+def pieces(report):
+    """Yield the script in the pieces after which it could stop."""
+    for _, steps in groupby(report.steps, lambda step: step.repair.transaction or id(step)):
+        yield render_sql(replace(report, steps=list(steps)))
+
+
+def advice(report):
+    return {c.name: c.fix.reason for c in report.drift if isinstance(c.fix, Manual)}
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
+def test_the_app_works_wherever_the_script_stops(engine, make, tmp_path):
+    declared, actions = ";\n".join(declared_statements(engine)), APPS[engine].actions
+    roles = (APP, STRANGER) if engine == "postgres" else (None,)
+    intended = make(engine)
+    for statement in declared_statements(engine):
+        intended.run(statement)
+    allowed = {role: outcomes(intended, actions, role) for role in roles}
+    steps = 0
+    for seed in SEEDS:
+        live = build_drifted(make(engine), random.Random(seed))
+        before = {role: outcomes(live, actions, role) for role in roles}
+        report = diff(tmp_path, live, declared)
+        steps += len(report.steps)
+        for piece in pieces(report):
+            live.run(piece)
+            for role in roles:
+                after = outcomes(live, actions, role)
+                assert before[role] & allowed[role] - after == set(), (seed, role, piece)
+                if role == STRANGER:
+                    assert after - before[role] - allowed[role] == set(), (seed, piece)
+    assert steps > len(SEEDS) // 2
+
+
+DOCS = f"CREATE TABLE docs (id int PRIMARY KEY, a int); INSERT INTO docs VALUES (1, 1), (2, 2); GRANT ALL ON docs TO {APP};"
+SECURE = "ALTER TABLE docs ENABLE ROW LEVEL SECURITY;"
+TRIGGER = """CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {}; RETURN NEW; END$$;
+    CREATE TRIGGER it BEFORE INSERT ON docs FOR EACH ROW EXECUTE FUNCTION f();"""
+WITHHELD = {
+    "policy withheld": ("", f"ALTER TABLE docs ADD t int NOT NULL; {SECURE} CREATE POLICY p ON docs USING (t = 1);", "docs"),
+    "policy reads empty column": ("", f"ALTER TABLE docs ADD t int; {SECURE} CREATE POLICY p ON docs USING (t = 1);", "docs"),
+    "policy reads empty table": ("", f"CREATE TABLE m (a int); {SECURE} CREATE POLICY p ON docs USING (a IN (TABLE m));", "docs"),
+    "dormant limit": ("CREATE POLICY old ON docs AS RESTRICTIVE USING (false);", f"{SECURE} CREATE POLICY p ON docs USING (true);", "docs"),
+    "permit without limit": (SECURE, f"ALTER TABLE docs ADD t int NOT NULL; {SECURE} CREATE POLICY it ON docs USING (true); CREATE POLICY r ON docs AS RESTRICTIVE USING (t = 1);", "it"),
+    "trigger needs column": ("", "ALTER TABLE docs ADD t int NOT NULL;" + TRIGGER.format("NEW.t := 1"), "it"),
+    "trigger restarts numbers": ("", "CREATE SEQUENCE s;" + TRIGGER.format("NEW.id := nextval('s')"), "it"),
+    "default against check": ("ALTER TABLE docs ADD CHECK (a < 5);", "ALTER TABLE docs ALTER a SET DEFAULT 7;", "a"),
+    "check against default": ("ALTER TABLE docs ALTER a SET DEFAULT 7;", "ALTER TABLE docs ADD CONSTRAINT it CHECK (a < 5);", "it"),
+    "computed number": ("", "CREATE SEQUENCE s; ALTER TABLE docs ALTER id SET DEFAULT nextval('s') * 2;", "id"),
+    "ambiguous call": ("CREATE FUNCTION g(a int) RETURNS int LANGUAGE sql AS 'SELECT 1';", "CREATE FUNCTION g(a int, b int = 1) RETURNS int LANGUAGE sql AS 'SELECT 2';", "g(integer, integer)"),
+    "seeds": ("", "CREATE TABLE k (id int PRIMARY KEY); INSERT INTO k VALUES (1), (2); ALTER TABLE docs ADD CONSTRAINT it FOREIGN KEY (a) REFERENCES k NOT VALID;", "it"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("live", "declared", "name"), WITHHELD.values(), ids=WITHHELD)
+def test_postgres_harmful_sql_is_withheld(live, declared, name, make, tmp_path):
+    assert name in advice(diff(tmp_path, make("postgres", DOCS + live), DOCS + declared))
+
+
+@pytest.mark.parametrize(
+    ("options", "rows", "expected"),
+    [("", "(1), (2)", 3), ("START 10", "(1), (2)", 10), ("INCREMENT -1", "(-1), (-5)", -6)],
+)
+def test_postgres_a_key_s_sequence_starts_past_its_rows(options, rows, expected, make, tmp_path):
+    live = make("postgres", f"CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES {rows}")
+    declared = (
+        f"CREATE SEQUENCE s {options}; CREATE TABLE t (id int PRIMARY KEY DEFAULT nextval('s'))"
+    )
+    live.run(render_sql(diff(tmp_path, live, declared)))
+    assert live.rows("INSERT INTO t DEFAULT VALUES RETURNING id") == [(expected,)]
+
+
+def test_postgres_a_failed_policy_leaves_row_security_off(make, tmp_path):
+    live = make("postgres", DOCS)
+    report = diff(tmp_path, live, f"{DOCS} {SECURE} CREATE POLICY p ON docs USING (a = 1);")
+    assert [step.change.name for step in report.steps] == ["p", "docs"]
+    with live.connect() as connection:  # as psql does, go on after an error
+        for statement in render_sql(report).replace("a = 1", "a = b").split(";\n"):
+            with suppress(psycopg.Error):
+                connection.execute(statement)
+    assert len(outcomes(live, "SELECT id FROM docs", APP)) == 2
+
+
+NOTES = (
+    "CREATE TABLE notes (id INTEGER PRIMARY KEY, body TEXT); INSERT INTO notes VALUES (1, 'hello');"
+)
+INDEX = "CREATE VIRTUAL TABLE f USING {} (body, content = '{}');"
+UPKEEP = """CREATE TRIGGER au AFTER UPDATE ON notes {} BEGIN
+    INSERT INTO f (f, rowid, body) VALUES ('delete', old.id, old.body);
+    INSERT INTO f (rowid, body) VALUES (new.id, {}); END;"""
+
+
+@pytest.mark.parametrize("has_index", [False, True])
+def test_sqlite_a_full_text_index_is_filled_before_its_triggers(has_index, make, tmp_path):
+    index = INDEX.format("fts5", "notes")
+    live = make("sqlite", NOTES + index * has_index)
+    live.run(render_sql(diff(tmp_path, live, NOTES + index + UPKEEP.format("", "new.body"))))
+    assert live.rows("SELECT rowid FROM f WHERE f MATCH 'hello'") == [(1,)]
+    live.run("UPDATE notes SET body = 'x'; INSERT INTO f (f, rank) VALUES ('integrity-check', 1)")
+
+
+@pytest.mark.parametrize(
+    ("content", "when", "value"),
+    [
+        ("", "", "new.body"),
+        ("notes", "WHEN new.id > 5", "new.body"),
+        ("notes", "", "hex(new.body)"),
+    ],
+)
+def test_sqlite_triggers_wait_if_no_rebuild_fills_their_index(content, when, value, make, tmp_path):
+    declared = NOTES + INDEX.format("fts5", content) + UPKEEP.format(when, value)
+    report = diff(tmp_path, make("sqlite", NOTES), declared)
+    assert (list(advice(report)), "rebuild')" in render_sql(report)) == (["au"], False)
