@@ -9,6 +9,7 @@ from smrt_diag.model import Aspect
 
 _VIRTUAL_TABLE = re.compile(r'CREATE\s+VIRTUAL\s+TABLE\s+(?:IF\s+NOT\s+EXISTS\s+)?"?(\w+)', re.I)
 _MODEL_TABLE = re.compile(r'(?:CREATE TABLE|CREATE (?:UNIQUE )?INDEX \S+ ON) "(\w+)"')
+_ANY_TABLE = re.compile(r'\b(?:TABLE|ON)\s+"?[{%]', re.I)  # Python fills its name in
 _SET_IN_SQL = (Aspect.COLLATION, Aspect.DEFAULT, Aspect.GENERATED)
 
 
@@ -40,10 +41,11 @@ class OwnSql:
             live_value = _words(change.actual.partition("::")[0])
         else:
             return None
-        subject = _words(f"{change.table} {change.name}")
         for migration, sql in reversed(self._statements):
             words = _words(sql)
-            if subject <= words:
+            is_of_app = change.table.startswith(f"{migration.partition('.')[0]}_")
+            names_table = _words(change.table) <= words or (is_of_app and _ANY_TABLE.search(sql))
+            if names_table and _words(change.name) <= words:
                 return migration if live_value <= words and "drop" not in words else None
         return None
 

@@ -9,6 +9,8 @@ This is a job of the guarded child, so it follows the rules of `system.guarded`.
 
 from __future__ import annotations
 
+import ast
+import linecache
 import os
 import re
 from collections.abc import Iterator
@@ -104,6 +106,11 @@ def _render(connection: Any, origins: dict[Any, Any]) -> dict[str, Any]:
     return {
         "parts": tables + deferred,
         "generated_names": generated_names,
+        "link_tables": [
+            model._meta.db_table
+            for model in apps.get_models(include_auto_created=True)
+            if model._meta.auto_created
+        ],
         "ignored": {"unmanaged model": unmanaged},
     }
 
@@ -122,11 +129,24 @@ def _own_ddl(operations: list[Any]) -> Iterator[str]:
     for operation in operations:
         yield from _own_ddl(getattr(operation, "database_operations", []))
         sql = getattr(operation, "sql", ())
+        texts = list(sql) if isinstance(sql, (list, tuple)) else [sql]
         code = getattr(getattr(operation, "code", None), "__code__", None)
-        texts = [
-            *(sql if isinstance(sql, (list, tuple)) else [sql]),
-            *(code.co_consts if code else ()),
-        ]
+        if code and any(_DDL.search(str(constant)) for constant in code.co_consts):
+            module = ast.parse("".join(linecache.getlines(code.co_filename)))
+            for function in module.body:
+                if getattr(function, "name", None) == code.co_name:
+                    texts += _strings(function)
         for text in texts:
             if isinstance(text, str):
                 yield from _DDL.findall(text)
+
+
+def _strings(node: ast.AST) -> Iterator[object]:
+    """Yield the constants in code. An f-string has `{}` for each value that is filled in."""
+    if isinstance(node, ast.JoinedStr):
+        yield "".join(str(v.value) if isinstance(v, ast.Constant) else "{}" for v in node.values)
+    elif isinstance(node, ast.Constant):
+        yield node.value
+    else:
+        for child in ast.iter_child_nodes(node):
+            yield from _strings(child)

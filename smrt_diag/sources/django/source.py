@@ -31,6 +31,7 @@ class DjangoSource(ModelsSource):
         parts = self._own_sql.with_virtual_tables(answer["parts"])
         super().__init__(label, {**answer, "parts": parts}, engine, root)
         self._generated_names = set(answer["generated_names"])
+        self._link_tables = set(answer["link_tables"])
         self._graph = {
             app: [Node(**migration) for migration in migrations]
             for app, migrations in answer["migrations"].items()
@@ -50,6 +51,9 @@ class DjangoSource(ModelsSource):
         declared, live = change.declared, change.live
         if migration := self._own_sql.origin_of(change):
             return f"migration {migration} does this in SQL of its own"
+        is_link_key = change.table in self._link_tables and change.name == "id"
+        if is_link_key and {change.expected, change.actual} == {"integer", "bigint"}:
+            return "Django never migrates a many-to-many table's key to DEFAULT_AUTO_FIELD"
         if change.aspect is not Aspect.NUMBERING:
             return None
         assert isinstance(declared, Column) and isinstance(live, Column)

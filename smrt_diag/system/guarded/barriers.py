@@ -47,6 +47,7 @@ _DRIVERS = {
     "oracledb": ("connect",),
     "pymssql": ("connect",),
     "pyodbc": ("connect",),
+    "multiprocessing.process": ("BaseProcess.start",),  # a new interpreter would have no barriers
 }
 # These ask the system about itself, as when a driver looks for its library.
 _MAY_START_PROGRAMS = ("ctypes.util", "platform", "uuid")

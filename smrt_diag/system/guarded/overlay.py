@@ -9,9 +9,10 @@ from __future__ import annotations
 import builtins
 import io
 import os
+import pathlib
+import sys
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
@@ -27,7 +28,7 @@ _mkdir = os.mkdir
 
 def is_harmless(path: Any) -> bool:
     """Say whether writing to a path or descriptor changes none of the user's files."""
-    return isinstance(path, int) or _absolute(path).startswith((_scratch, os.devnull))
+    return isinstance(path, int) or (_absolute(path) + os.sep).startswith((_scratch, os.devnull))
 
 
 def install(scratch: str) -> None:
@@ -56,6 +57,8 @@ def install(scratch: str) -> None:
     for name, function in replacements.items():
         setattr(os, name, _Unbound(function))
     builtins.open = io.open = _Unbound(open_file)
+    if hasattr(pathlib, "_NormalAccessor"):  # before Python 3.11, it has kept the real functions
+        del sys.modules["pathlib"]
 
 
 class _Unbound:
@@ -112,7 +115,7 @@ def _for_writing(path: Any) -> Any:
     if is_harmless(path):
         return path
     _written.add(_absolute(path))
-    for folder in reversed(Path(_mirror(path)).parents):
+    for folder in reversed(pathlib.Path(_mirror(path)).parents):
         if is_harmless(folder):
             with suppress(FileExistsError):
                 _mkdir(folder)
