@@ -14,6 +14,7 @@ __all__ = [
     "Envelope",
     "Policy",
     "Principal",
+    "Tasks",
     "ToolFacts",
     "assert_no_drift",
     "build_context",
@@ -52,6 +53,7 @@ _MODULES = {
     "Envelope": "envelope",
     "Policy": "server.policy",
     "Principal": "server.policy",
+    "Tasks": "server.tasks.settings",
     "ToolFacts": "server.policy",
     "assert_no_drift": "diff.testing",
     "dev_plane": "server.plane",
@@ -69,6 +71,7 @@ if TYPE_CHECKING:
     from smrt_diag.server.plane import dev_plane
     from smrt_diag.server.policy import AccessDeniedError, Policy, Principal, ToolFacts
     from smrt_diag.server.run import serve
+    from smrt_diag.server.tasks.settings import Tasks
     from smrt_diag.smrt.manifests.tools import runtime_check, runtime_object, runtime_registry
     from smrt_diag.smrt.system_tables.tools import (
         dispatch_health,

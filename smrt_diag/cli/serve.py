@@ -13,6 +13,7 @@ from smrt_diag.cli.options import database_options, options, output_options
 from smrt_diag.connection.settings import project_root
 from smrt_diag.errors import ArgumentError
 from smrt_diag.redact import holds_credential
+from smrt_diag.server.client_config import CLIENTS, add_server, add_skill
 from smrt_diag.server.guard import TOKEN_VARIABLE
 from smrt_diag.system.own_process import own_process
 from smrt_diag.tools import table
@@ -22,31 +23,47 @@ _PLANE_URL_VARIABLE = "SMRT_DEV_PLANE_URL"
 
 
 @click.command("mcp")
-@click.option("--init", is_flag=True, help="Add this server to .mcp.json, and exit.")
+@click.option("--init", is_flag=True, help="Add this server to the project's MCP config, and exit.")
+@click.option(
+    "--client",
+    type=click.Choice(list(CLIENTS)),
+    help="With --init: write this agent's file, and give it the skill. Default: .mcp.json alone.",
+)
 @click.option("--http", is_flag=True, help="Serve the runtime tools on 127.0.0.1, not over stdio.")
 @click.option("--port", type=click.IntRange(0, 65_535), metavar="N", help="Default: any free one.")
-@click.option("--tools", multiple=True, metavar="A,B", help="Serve only these tools.")
+@click.option(
+    "--tools", multiple=True, metavar="A,B", help="Serve only these tools, or list `all`."
+)
 @click.option("--allow-import", is_flag=True, help="Import the models that pyproject.toml names.")
 @database_options
 @options("schema")
-def mcp(init: bool, http: bool, port: int | None, tools: tuple[str, ...], **host: Any) -> int:
+def mcp(
+    init: bool,
+    client: str | None,
+    http: bool,
+    port: int | None,
+    tools: tuple[str, ...],
+    **host: Any,
+) -> int:
     """Run the MCP server.
 
     \b
-    smrt-diag mcp --init
+    smrt-diag mcp --init --client cursor
     smrt-diag mcp --http --port 7333
     """
     if port is not None and not http:
         raise ArgumentError("--port needs --http")
+    if client and not init:
+        raise ArgumentError("--client needs --init")
     if init and http:
         raise ArgumentError("--init sets up the stdio server, so it does not go with --http")
     only = [name.strip() for names in tools for name in names.split(",") if name.strip()]
-    if unknown := [name for name in only if not table.find(name)]:
+    if unknown := [name for name in only if name != table.ALL_TOOLS and not table.find(name)]:
         raise ArgumentError(f"--tools: there is no tool {unknown[0]}")
     if tools and not only:
         raise ArgumentError("--tools: name at least one tool")
     if init:
-        return _init(host | {"tools": ",".join(only)})
+        return _init(client, host | {"tools": ",".join(only)})
 
     from smrt_diag.server.run import serve
 
@@ -58,10 +75,9 @@ def mcp(init: bool, http: bool, port: int | None, tools: tuple[str, ...], **host
     return out.NOTHING_WRONG
 
 
-def _init(given: dict[str, Any]) -> int:
+def _init(client_name: str | None, given: dict[str, Any]) -> int:
     """Write the client's config, which starts the server with the options that were given."""
-    from smrt_diag.server.client_config import FILE_NAME, add_server
-
+    client = CLIENTS[client_name or "claude"]
     root = project_root(given["project"])
     if given["project"]:  # the client may start the server in another folder
         given["project"] = root
@@ -69,13 +85,16 @@ def _init(given: dict[str, Any]) -> int:
     for name, value in sorted(given.items()):
         flag = f"--{name.replace('_', '-')}"
         if isinstance(value, str) and _holds_password(value):
-            raise ArgumentError(f"{flag}: a password must not go into {FILE_NAME}; use --env-file")
+            message = f"a password must not go into {client.file}; use --env-file"
+            raise ArgumentError(f"{flag}: {message}")
         if value is True:
             arguments.append(flag)
         elif value:
             arguments += [flag, str(value)]
-    changed = add_server(root, arguments)
-    out.complain(f"{'wrote' if changed else 'already set up in'} {FILE_NAME}")
+    changed = add_server(root, client, arguments)
+    out.complain(f"{'wrote' if changed else 'already set up in'} {client.file}")
+    if client_name and (skill := add_skill(root, client)):
+        out.complain(f"wrote {skill}")
     return out.NOTHING_WRONG
 
 

@@ -38,6 +38,12 @@ MCP_TOOL_ACCESS_DENIED = Code(
     "The app's policy refused this call, or the tool cannot apply an argument that it pins.",
     "Ask whoever runs the app. Calling again will not help.",
 )
+TASK_STORE_ERROR = Code(
+    "task_store_error",
+    "error",
+    "The file that keeps the plane's tasks is full, damaged, or not a task store.",
+    "Tell whoever runs the app. A client that does not declare Tasks still gets plain answers.",
+)
 DEV_PLANE_ERROR = Code(
     "dev_plane_error",
     "error",

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from smrt_diag.codes import Code
@@ -113,13 +113,17 @@ def merge_alike(groups: Sequence[FailureGroup]) -> list[FailureGroup]:
     return sorted(merged, key=lambda group: -group.total)
 
 
+def kind_of_error(text: str, clean: Callable[[str], str] = str) -> Hashable:
+    """Return a value that is equal for errors that differ only in ids, numbers and the like."""
+    wording = re.sub(_VARYING, r"\1\2\3#", clean(first_line(text)), flags=re.IGNORECASE)
+    # A wrapper's first line may be the same over different causes further down.
+    return wording, complaint_in(text)
+
+
 def _merged(groups: Sequence[FailureGroup], clean: Callable[[str], str]) -> list[FailureGroup]:
-    varying = re.compile(_VARYING, re.IGNORECASE)
     merged: dict[object, FailureGroup] = {}
     for group in groups:
-        wording = varying.sub(r"\1\2\3#", clean(first_line(group.text)))
-        # A wrapper's first line may be the same over different causes further down.
-        signature = (wording, complaint_in(group.text))
+        signature = kind_of_error(group.text, clean)
         if signature in merged:
             merged[signature].absorb(group)
         else:

@@ -8,7 +8,9 @@ through these modules in order; over stdio it starts at `protocol`:
     policy        which tools this caller may see and call
     service       the tool, with the arguments of its `host`, on one of the `workers`
     reply         its envelope as JSON
+    results       that as MCP's result
 
+`tasks` runs a call apart from its request.
 `resources` has the table of resources and prompts, and `live_models` the plane's extra tool.
 `client_config` and `plane_client` are the client's side: `mcp --init` and `dev:runtime`.
 """

@@ -14,8 +14,12 @@ from starlette.types import Message, Receive, Scope, Send
 from smrt_diag.connection.provenance import APP_REGISTRY
 from smrt_diag.server.guard import Guard, RefusalError
 from smrt_diag.server.policy import Access, AccessDeniedError, Policy, UnknownToolError
-from smrt_diag.server.protocol import FOR_A_DAY, RequestContext, build_server
+from smrt_diag.server.protocol import FOR_A_DAY, build_server
+from smrt_diag.server.results import RequestContext
 from smrt_diag.server.service import Service
+from smrt_diag.server.tasks.methods import TaskMethods
+from smrt_diag.server.tasks.runner import TaskRunner
+from smrt_diag.server.tasks.settings import Tasks
 from smrt_diag.tools.json_schemas import from_text
 
 MAX_BODY_BYTES = 2**20
@@ -29,7 +33,13 @@ class HttpApp:
     """Checks each request with the guard, and answers it within the policy, if there is one."""
 
     def __init__(
-        self, service: Service, guard: Guard, policy: Policy | None = None, *, json_routes: bool
+        self,
+        service: Service,
+        guard: Guard,
+        policy: Policy | None = None,
+        tasks: Tasks | None = None,
+        *,
+        json_routes: bool,
     ) -> None:
         self._service = service
         self._guard = guard
@@ -39,7 +49,8 @@ class HttpApp:
         if policy:
             is_shared = policy.may_share_catalog(service.tools.values())
             cache = CacheHint(policy.cache_ttl_ms, "public" if is_shared else "private")
-        self._server = build_server(service, _access_of, cache)
+        task_methods = TaskMethods(TaskRunner(tasks, service), _access_of) if tasks else None
+        self._server = build_server(service, _access_of, cache, task_methods)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -82,7 +93,7 @@ class HttpApp:
         if not self._json_routes or request.method not in ("GET", "POST"):
             raise RefusalError(404, "not found")
         if not route:
-            listed = await access.listed()
+            listed = await self._service.applicable(await access.listed())
             tools = [{"name": tool.name, "description": tool.description} for tool in listed]
             mcp = f"{request.scope.get('root_path', '')}/mcp"
             index = {"provenance": APP_REGISTRY, "tools": tools, "mcp": mcp}

@@ -2,10 +2,11 @@
 
 import os
 import secrets
+import signal
 import socket
 import sys
+import threading
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 
 import uvicorn
 
@@ -42,12 +43,17 @@ def serve_http(host: Host, only: Collection[str], own: Iterable[OwnFunction], po
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=1,
     )
-    with _listen(port) as listener, suppress(KeyboardInterrupt):
+    server = uvicorn.Server(config)
+    if threading.current_thread() is threading.main_thread():
+        # As uvicorn will, but before anyone is told that the server is there to be stopped.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+    with _listen(port) as listener:
         if supplied is None:
             print(f"smrt-diag: bearer token: {token}", file=sys.stderr)
         url = f"http://{ADDRESS}:{listener.getsockname()[1]}/mcp"
         print(f"smrt-diag: listening on {url}", file=sys.stderr, flush=True)
-        uvicorn.Server(config).run([listener])
+        server.run([listener])
     service.workers.close()
 
 

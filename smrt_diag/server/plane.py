@@ -10,6 +10,7 @@ from smrt_diag.connection.settings import project_root
 from smrt_diag.server.guard import Guard
 from smrt_diag.server.host import Host
 from smrt_diag.server.policy import Policy
+from smrt_diag.server.tasks.settings import Tasks
 from smrt_diag.tools.arguments import DatabaseLike
 from smrt_diag.tools.table import OwnFunction
 
@@ -26,6 +27,7 @@ def dev_plane(
     token: str | None = None,
     policy: Policy | None = None,
     allowed_hosts: Collection[str] = (),
+    tasks: Tasks | None = None,
 ) -> ASGIApp:
     """Return the app to mount at /api/_dev. It answers 404 unless `enabled` is True.
 
@@ -33,6 +35,7 @@ def dev_plane(
     registry or MetaData, or a list of them, and is the declared schema unless `schema` is given.
     A caller needs the token and a loopback address. A `policy` takes the token's place, unless
     `token` is given too, and `allowed_hosts` admits remote callers under those host names.
+    With `tasks`, clients that declare MCP's Tasks extension get tasks for the tools that it names.
     """
     if enabled is not True:  # the text "false" from a variable must not open it
         return JSONResponse({"error": "not found"}, 404)
@@ -54,4 +57,4 @@ def dev_plane(
         raise ValueError(f"the policy has an assertion for {unknown[0]}, which is no tool here")
     needs_token = policy is None or token is not None
     guard = Guard(token, needs_token, allowed_hosts)
-    return HttpApp(service, guard, policy, json_routes=True)
+    return HttpApp(service, guard, policy, tasks, json_routes=True)

@@ -1,6 +1,7 @@
 """Who may see and call which tool. One decision serves listing and calling, and it fails closed."""
 
 import inspect
+import json
 import re
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 from smrt_diag.codes import serving
 from smrt_diag.errors import DiagError
 from smrt_diag.server.service import TENANT_ARGUMENT, ServedTool
+from smrt_diag.tools.signature import is_blank
 
 if TYPE_CHECKING:
     from starlette.requests import Request
@@ -125,6 +127,16 @@ class Access:
                 return cls(tools, policy, principal)
         return cls({}, policy)
 
+    @property
+    def owner(self) -> str | None:
+        """Who a task of this caller belongs to, or None for a caller who has no identity."""
+        if self._policy is None:
+            return "whoever holds the token"
+        principal = self._principal
+        if principal is None or is_blank(principal.id):
+            return None
+        return json.dumps([principal.tenant_id, principal.id], default=str)
+
     async def listed(self) -> list[ServedTool]:
         """Return the tools that this caller may see."""
         return [tool for tool in self._tools.values() if await self._may_see(tool)]
@@ -151,8 +163,7 @@ class Access:
             raise
         except Exception:
             raise AccessDeniedError from None
-        # A blank pin would filter nothing.
-        if not tool.can_pin(pins) or any(map(_is_blank, pins.values())):
+        if not tool.can_pin(pins) or any(map(_filters_nothing, pins.values())):
             raise AccessDeniedError
         return pins
 
@@ -190,5 +201,5 @@ def _matches(name: str, patterns: Collection[str]) -> bool:
     return any(re.fullmatch(re.escape(pattern).replace(r"\*", ".*"), name) for pattern in patterns)
 
 
-def _is_blank(value: object) -> bool:
-    return value in (None, [], ()) or (isinstance(value, str) and not value.strip())
+def _filters_nothing(value: object) -> bool:
+    return is_blank(value) or value in ([], ())

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from mcp import MCPError, types
 
 from smrt_diag.errors import ArgumentError, DiagError
-from smrt_diag.server.protocol import RequestContext
+from smrt_diag.server.results import RequestContext
 from smrt_diag.server.service import Service
 
 

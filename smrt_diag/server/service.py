@@ -4,8 +4,10 @@ import logging
 import time
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
+from smrt_diag.connection.context import Context
 from smrt_diag.connection.trust import urls_chosen_remotely
 from smrt_diag.errors import ArgumentError, DiagError, as_diag_error
 from smrt_diag.server.host import Host
@@ -14,6 +16,7 @@ from smrt_diag.server.workers import Workers
 from smrt_diag.tools import table
 from smrt_diag.tools.arguments import MAX_LIMIT
 from smrt_diag.tools.budget import MAX_ANSWER_CHARS, within_budget
+from smrt_diag.tools.signature import is_blank
 
 TENANT_ARGUMENT = "tenantId"
 
@@ -40,6 +43,9 @@ class ServedTool:
         self.description = self._tool.description or entry.summary
         self.read_only = self._tool.read_only
         self.is_static = entry.is_static
+        self.question = entry.question
+        self.framework = entry.framework
+        self.condense = self._tool.condense
         self.input_schema = self._input_schema()
         self.output_schema = self._tool.output_schema()
 
@@ -85,7 +91,7 @@ class ServedTool:
         """Return the target arguments that the caller gave, by their Python names."""
         chosen = {}
         for name, wire_name in self._targets.items():
-            if arguments.get(wire_name) in (None, ""):
+            if is_blank(arguments.get(wire_name)):
                 continue
             if self._host.pinned:
                 message = "this server is pinned to one project and its database"
@@ -120,13 +126,19 @@ class ServedTool:
 
 
 class Service:
-    """A host's tools by name, and the threads that run them. `only` narrows them to some names."""
+    """A host's tools by name, and the threads that run them.
+
+    `only` narrows them to some names, or is ["all"]. Either way they are then all listed.
+    """
 
     def __init__(
         self, entries: Iterable[table.Entry], host: Host, only: Collection[str] = ()
     ) -> None:
         self.host = host
         self.workers = Workers()
+        self._lists_all = bool(only)
+        self._frameworks: dict[str, bool] = {}
+        only = () if table.ALL_TOOLS in only else only
         offered = {entry.name: entry for entry in entries}
         if unknown := sorted(set(only) - offered.keys()):
             names = ", ".join(sorted(offered))
@@ -137,6 +149,19 @@ class Service:
                 self.tools[name] = ServedTool(offered[name], host)
             except Exception as error:  # one broken plug-in must not take the others with it
                 _log.warning("the tool %s is left out: %s", name, as_diag_error(error))
+
+    async def applicable(self, tools: list[ServedTool]) -> list[ServedTool]:
+        """Leave out the tools of a framework that the project lacks. They can still be called."""
+        if self._lists_all:
+            return tools
+        return [tool for tool in tools if not tool.framework or await self._uses(tool.framework)]
+
+    async def _uses(self, framework: str) -> bool:
+        if framework not in self._frameworks:
+            is_used = resolve_name(table.FRAMEWORKS[framework])
+            context = Context(**self.host.arguments_for({}))
+            self._frameworks[framework] = await self.workers.run(partial(is_used, context))
+        return self._frameworks[framework]
 
     async def call(
         self, tool: ServedTool, arguments: Mapping[str, Any], pins: Mapping[str, Any]

@@ -17,7 +17,7 @@ T = TypeVar("T")
 Data = TypeVar("Data", bound=Mapping[str, Any])
 Json = dict[str, Any]
 
-MAX_ANSWER_CHARS = 50_000
+MAX_ANSWER_CHARS = 40_000  # where Gemini CLI cuts a tool's answer
 
 # The parts of a project tool's answer.
 _DATA_CHARS = MAX_ANSWER_CHARS - 6_000  # the rest is for the diagnostics

@@ -23,6 +23,7 @@ _JSON_TYPES: dict[object, str] = {
     dict: "object",
 }
 _TEXT = {"type": "string"}
+_OBJECT = {"type": "object"}
 _DIAGNOSTIC = {
     "type": "object",
     "properties": {"severity": _TEXT, "code": _TEXT, "message": _TEXT},
@@ -39,7 +40,29 @@ class ArgumentSchemas(GenerateJsonSchema):
         return self.generate_inner(schema["schema"])
 
     def any_schema(self, schema: core_schema.AnySchema) -> Schema:
-        return _describe(Any)
+        scalars = [_describe(kind) for kind in (str, float, bool, NoneType)]
+        containers = [{"type": "array", "items": {"anyOf": [*scalars, _OBJECT]}}, _OBJECT]
+        return {"anyOf": scalars + containers}
+
+
+def without_references(schema: Schema) -> Schema:
+    """Return a schema with each `$ref` written out, since some clients refuse them."""
+    definitions = schema.pop("$defs", {})
+
+    def expand(part: Any, within: tuple[str, ...]) -> Any:
+        if isinstance(part, list):
+            return [expand(item, within) for item in part]
+        if not isinstance(part, dict):
+            return part
+        expanded = {key: expand(value, within) for key, value in part.items()}
+        if not isinstance(part.get("$ref"), str):
+            return expanded
+        name = expanded.pop("$ref").rpartition("/")[2]
+        if name in within:  # a type that holds itself has no end
+            return _OBJECT | expanded
+        return expand(definitions[name], (*within, name)) | expanded
+
+    return dict(expand(schema, ()))
 
 
 def envelope_schema(data: object) -> Schema:

@@ -58,9 +58,9 @@ class Signature:
 
     def json_schema(self) -> dict[str, Any]:
         """Return the schema of what a remote caller may send."""
-        from smrt_diag.tools.json_schemas import ArgumentSchemas
+        from smrt_diag.tools.json_schemas import ArgumentSchemas, without_references
 
-        schema = self._adapter.json_schema(schema_generator=ArgumentSchemas)
+        schema = without_references(self._adapter.json_schema(schema_generator=ArgumentSchemas))
         schema["properties"] = {name: schema["properties"][name] for name in self.remote}
         for name, parameter in self.remote.items():
             if parameter.facts.description:
@@ -111,7 +111,7 @@ class Signature:
             if key not in self.remote:
                 self._refuse_near_miss(key)
                 warnings.append(calls.UNKNOWN_ARGUMENT.diagnostic(f"{key[:80]}: ignored"))
-            elif value is not None:
+            elif not is_blank(value) or (value is not None and self.remote[key].required):
                 known[self.remote[key].name] = value
         return known, warnings
 
@@ -138,6 +138,11 @@ def _pydantic_type(parameter: Parameter) -> object:
     if parameter.facts.json_schema:
         annotation = Annotated[annotation, WithJsonSchema(parameter.facts.json_schema())]
     return annotation if parameter.required else NotRequired[annotation]
+
+
+def is_blank(value: object) -> bool:
+    """Some models fill every optional argument, with an empty string if they have nothing."""
+    return value is None or (isinstance(value, str) and not value.strip())
 
 
 def _bare(name: str) -> str:

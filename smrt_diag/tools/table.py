@@ -8,6 +8,10 @@ if TYPE_CHECKING:
     from smrt_diag.tools.tool import Tool
 
 ENTRY_POINT_GROUP = "smrt_diag.tools"
+ALL_TOOLS = "all"  # in place of a tool's name
+
+# By the package that holds a framework's tools: what says whether a `Context`'s project uses it.
+FRAMEWORKS = {"smrt": "smrt_diag.smrt.detection:is_smrt_project"}
 
 OwnFunction = Callable[..., Any]
 """A project's own tool: a typed function, plain or decorated with `read_only`."""
@@ -25,11 +29,17 @@ class Entry(NamedTuple):
     tables: tuple[str, ...] = ()  # it has nothing to say about a database without any of these
     function: str = ""  # default: the name in snake case
     over_http: bool = False  # an HTTP host serves only the tools about the running app
+    question: str = ""  # what a server's instructions say that it answers
     load_own: Callable[[], OwnFunction] | None = None
 
     @property
     def function_name(self) -> str:
         return self.function or self.name.replace("-", "_")
+
+    @property
+    def framework(self) -> str | None:
+        package = self.module.partition(".")[0]
+        return package if package in FRAMEWORKS else None
 
     @property
     def is_own(self) -> bool:
@@ -67,6 +77,7 @@ _ENTRIES = (
         "diagnosis.tools",
         reads=("database", "schema", "manifests"),
         over_http=True,
+        question="What is wrong?",
     ),
     Entry(
         "migration-status",
@@ -75,6 +86,7 @@ _ENTRIES = (
         reads=("database",),
         tables=("_smrt_schema_migrations", "alembic_version"),
         over_http=True,
+        question="Which migrations are pending or have failed?",
     ),
     _reader(
         "job-health",
@@ -105,6 +117,7 @@ _ENTRIES = (
         reads=("database", "schema", "manifests"),
         function="schema_diff",
         over_http=True,
+        question="Does the database match the code?",
     ),
     Entry(
         "runtime-registry",
@@ -121,9 +134,19 @@ _ENTRIES = (
         over_http=True,
     ),
     Entry("runtime-check", "Check that the manifests boot cleanly.", "smrt.manifests.tools"),
-    Entry("describe", "Which project, database and schema are in use.", "about.tools"),
+    Entry(
+        "describe",
+        "Which project, database and schema are in use.",
+        "about.tools",
+        question="Which database and schema is this about?",
+    ),
     Entry("config", "Resolved settings, with secrets removed.", "about.tools"),
-    Entry("explain", "What a code means, and what is not checked.", "about.tools"),
+    Entry(
+        "explain",
+        "What a code means, and what is not checked.",
+        "about.tools",
+        question="What does a code or word mean, and how is a change made safely?",
+    ),
     _workspace("introspect-project", "The app's objects, from manifests or source."),
     _workspace("review-smrt-project", "Missing dependencies and manifests."),
     _workspace("generate-smrt-class", "TypeScript source for a new model class."),

@@ -19,17 +19,26 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 T = TypeVar("T")
 
+Condense = Callable[[dict[str, Any]], dict[str, Any]]
+
 
 class Tool(Generic[P, T]):
     """A function that always answers with an envelope: a failure is `ok` false, not an exception.
 
     Every string in the answer is scrubbed, except under the `verbatim` keys, which hold
-    identifiers, generated source or SQL. The key "data" exempts the whole of `data`.
+    identifiers, generated source or SQL. The key "data" exempts the whole of `data`. `condense`
+    takes the scrubbed data, and returns a shorter form of it for a model to read.
     """
 
     read_only = True
 
-    def __init__(self, function: Callable[P, object], verbatim: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        function: Callable[P, object],
+        verbatim: Collection[str] = (),
+        condense: Condense | None = None,
+    ) -> None:
+        self.condense = condense
         self.function: Callable[..., Any] = function
         self.verbatim = frozenset(verbatim)
         update_wrapper(self, function)
@@ -126,9 +135,11 @@ class OwnTool(Tool[P, Any]):
             raise DiagError("the tool called exit") from None
 
 
-def tool(*, verbatim: Collection[str] = ()) -> Callable[[Callable[P, Answer[T]]], Tool[P, T]]:
+def tool(
+    *, verbatim: Collection[str] = (), condense: Condense | None = None
+) -> Callable[[Callable[P, Answer[T]]], Tool[P, T]]:
     """Decorate a built-in tool's function, whose docstring tells an agent when to call it."""
-    return lambda function: Tool(function, verbatim)
+    return lambda function: Tool(function, verbatim, condense)
 
 
 def read_only(function: Callable[P, object]) -> Tool[P, Any]:

@@ -1,5 +1,6 @@
 import json
 import sys
+import tomllib
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -90,3 +91,45 @@ def test_a_file_that_cannot_be_read_is_left_alone(config, capsys, content):
 def test_a_password_is_not_written(config, url):
     assert run(["mcp", "--init", "--db-url", url]) == 2
     assert not config.exists()
+
+
+@pytest.mark.parametrize(
+    ("client", "file", "key", "skills"),
+    [
+        ("claude", ".mcp.json", "mcpServers", ".claude/skills"),
+        ("cursor", ".cursor/mcp.json", "mcpServers", ".cursor/skills"),
+        ("vscode", ".vscode/mcp.json", "servers", ".github/skills"),
+        ("codex", ".codex/config.toml", "mcp_servers", ".agents/skills"),
+        ("gemini", ".gemini/settings.json", "mcpServers", ".gemini/skills"),
+    ],
+)
+def test_each_client_gets_its_own_file_and_the_skill(config, client, file, key, skills):
+    assert run(["mcp", "--init", "--client", client, "--db-url", 'a "b".db']) == 0
+    parse = tomllib.loads if client == "codex" else json.loads
+    entry = parse((config.parent / file).read_text())[key]["smrt-diag"]
+    assert (entry["command"], entry["args"][-2:]) == (sys.executable, ["--db-url", 'a "b".db'])
+    skill = config.parent / skills / "diagnose-database/SKILL.md"
+    assert skill.read_text().startswith("---\nname: diagnose-database\n")
+    skill.write_text("edited")
+    assert (run(["mcp", "--init", "--client", client]), skill.read_text()) == (0, "edited")
+
+
+@pytest.mark.parametrize(
+    ("client", "file", "text"),
+    [
+        ("vscode", ".vscode/mcp.json", '// mine\n{\n  "servers": {\n    /* } */\n  },\n}\n'),
+        ("vscode", ".vscode/mcp.json", '{"servers": {"a": {"url": "http://x"}, // first\n}}'),
+        ("gemini", ".gemini/settings.json", '{\n  "theme": "a, }" // dark\n}\n'),
+        ("codex", ".codex/config.toml", '# mine\nb = 1\n[mcp_servers.a]\ncommand = "x" # a\n'),
+    ],
+)
+def test_comments_and_layout_are_kept(config, client, file, text):
+    path = config.parent / file
+    path.parent.mkdir()
+    path.write_text(text)
+    for option in ("--allow-import", "--timeout=5"):  # the second replaces the first's entry
+        assert run(["mcp", "--init", "--client", client, option]) == 0
+    written = path.read_text()
+    rest = iter(written)
+    assert all(character in rest for character in text)
+    assert (written.count("smrt_diag"), "--allow-import" in written) == (1, False)

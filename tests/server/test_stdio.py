@@ -26,8 +26,7 @@ REQUIRED_ARGUMENTS = {
 MODELS = {
     "pyproject.toml": "[tool.smrt-diag]\nschema = 'models:metadata'\ndb-url = 'app.db'",
     "app.db": "",
-    "models.py": "import pathlib, sqlalchemy\n"
-    "pathlib.Path(__file__).with_name('imported').touch()\n"
+    "models.py": "import sqlalchemy\n"
     "metadata = sqlalchemy.MetaData()\n"
     "sqlalchemy.Table('t', metadata, sqlalchemy.Column('a', sqlalchemy.Integer))",
 }
@@ -61,7 +60,7 @@ def test_output_schemas_describe_rows():
 @in_event_loop
 async def test_text_blocks_bad_arguments_resources_and_prompts(demo):
     async with stdio_client(demo) as client:
-        runtime = await client.call_tool("job-health", {"limit": 1, "colour": "red"})
+        runtime = await client.call_tool("schedule-health", {"limit": 1, "colour": "red"})
         assert json.loads(runtime.content[0].text) == runtime.structured_content
         assert "unknown_argument" in codes_of(runtime.structured_content)
         static = await client.call_tool("list-agent-skills", {})
@@ -154,10 +153,9 @@ async def test_models_are_imported_only_from_the_servers_own_config(tmp_path, op
         for arguments in ({"schema": "models:metadata"}, {"projectPath": str(other)}):
             refused = await call(client, "runtime-schema-diff", **arguments)
             assert codes_of(refused) == ["import_not_allowed"]
-            await call(client, "doctor", **arguments)
-        assert not list(tmp_path.glob("*/imported"))
+            assert (await call(client, "doctor", **arguments))["data"].get("drift") is None
         assert (await call(client, "runtime-schema-diff"))["ok"] is bool(options)
-    assert (own / "imported").exists() is bool(options)
+        assert bool((await call(client, "doctor"))["data"].get("drift")) is bool(options)
 
 
 @pytest.mark.parametrize("era", ERAS)

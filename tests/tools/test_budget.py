@@ -39,7 +39,7 @@ def test_a_paged_answer_is_asked_for_again_and_loses_nothing():
 
     answer = within_budget(page(200), 200, page)
     assert list(messages(answer)) == ["page_shortened"]
-    assert 40 < len(answer["data"]["rows"]) == answer["data"]["limit"]
+    assert 30 < len(answer["data"]["rows"]) == answer["data"]["limit"]
 
 
 def test_a_list_without_pages_is_cut_and_the_loss_is_named():
@@ -57,5 +57,5 @@ def test_a_long_text_is_left_out_whole():
 
 def test_an_answer_with_nothing_to_leave_out_is_refused():
     wide = envelope(**{f"key{number}": number for number in range(10_000)})
-    with pytest.raises(DiagError, match="over 50000 characters"):
+    with pytest.raises(DiagError, match="over 40000 characters"):
         within_budget(wide, None, pytest.fail)

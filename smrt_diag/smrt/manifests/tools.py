@@ -133,7 +133,7 @@ def runtime_registry(
 
 @tool(verbatim=("data",))
 def runtime_object(
-    name: Annotated[str, Argument("Class name, simple or as `package:Class`.")],
+    name: Annotated[str, Argument("Class name, simple or as `package:Class`, or its table.")],
     *,
     engine: Annotated[
         EngineName, Argument("Engine for the DDL. Default: abstract types, no indexes.")
@@ -151,7 +151,7 @@ def runtime_object(
     registry = boot_project(root)
     diagnostics = list(registry.diagnostics)
     record = sql = None
-    matches = [found for found in registry.objects.values() if name in _names(found)]
+    matches = _classes_called(name, registry)
     if len(matches) == 1:
         record = object_record(matches[0], root, detail=True)
         sql = _table_sql(registry, matches[0], engine, diagnostics)
@@ -197,6 +197,19 @@ def runtime_check(*, project: ProjectPath = None) -> Answer[CheckResult]:
             },
         }
     )
+
+
+def _classes_called(name: str, registry: Registry) -> list[RegisteredObject]:
+    """Return the classes of a name, or else those of a table, less subclasses that share it."""
+    classes = registry.objects.values()
+    if named := [found for found in classes if name in _names(found)]:
+        return named
+    of_table = [found for found in classes if found.owns_table and found.table_name == name]
+    return [
+        found
+        for found in of_table
+        if all(ancestor.table_name != name for ancestor in found.ancestors)
+    ]
 
 
 def _names(found: RegisteredObject) -> set[str]:

@@ -5,11 +5,12 @@ Their readers import SQLAlchemy, so each is imported only when its tool is calle
 
 from typing import Annotated, Unpack
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from smrt_diag.rows.answers import answer, tenant_of
 from smrt_diag.rows.arguments import NAME_KEYS, Status, TenantId, TenantPinned
 from smrt_diag.smrt.system_tables import results
+from smrt_diag.smrt.system_tables.job_groups import with_jobs_grouped
 from smrt_diag.smrt.system_tables.tables import (
     CHANGES,
     DISPATCHES,
@@ -25,11 +26,13 @@ from smrt_diag.tools.tool import tool
 _NO_NUL = r"^[^\x00]*$"
 
 
-def _round_down(value: object) -> object:
-    return value // 1 if isinstance(value, float) else value
+def _feed_position(number: float) -> int:
+    if not 0 <= number < 2**63:
+        raise ValueError("give a `cursor` of this tool, which is a whole number from 0 on")
+    return int(number)
 
 
-@tool(verbatim=NAME_KEYS)
+@tool(verbatim=NAME_KEYS, condense=with_jobs_grouped)
 def job_health(
     *,
     limit: Limit = 50,
@@ -112,8 +115,12 @@ def recent_changes(
     *,
     since: Annotated[
         int | None,
-        BeforeValidator(_round_down),
-        Field(ge=0, lt=2**63, description="`cursor` of the previous call. Default: the newest."),
+        Argument(
+            "`cursor` of the previous call. Default: the newest.",
+            rule=_feed_position,
+            accepts=int | float | None,
+            json_schema=lambda: {"minimum": 0, "type": "integer"},
+        ),
     ] = None,
     tables: Annotated[
         list[Annotated[str, Field(pattern=_NO_NUL)]] | None,

@@ -1,19 +1,22 @@
-"""The SKILL.md folders that ship inside this package."""
+"""The SKILL.md folders that ship with smrt-diag."""
 
 import re
 from pathlib import Path
 
+from smrt_diag import about
 from smrt_diag.errors import ArgumentError
 from smrt_diag.smrt.workspace.results import ReferenceFile, Skill
 
 REVIEW_SKILL = "smrt-code-review"
 
-_PACKAGE = Path(__file__).parent
+# The packages that have a `skills` folder. A skill's paths start at its package.
+_PACKAGES = (Path(about.__file__).parent, Path(__file__).parent)
 _DESCRIPTION = re.compile(r"^description: (.+)$", re.MULTILINE)
 
 
 def list_skills() -> list[Skill]:
-    return [_describe(path) for path in sorted(_PACKAGE.glob("skills/*/SKILL.md"))]
+    files = [file for package in _PACKAGES for file in package.glob("skills/*/SKILL.md")]
+    return sorted(map(_describe, files), key=lambda skill: skill["name"])
 
 
 def find_skill(name: str) -> Skill:
@@ -26,7 +29,8 @@ def find_skill(name: str) -> Skill:
 
 def skill_text(path: str) -> str:
     """Return the text of a skill's file, by the path that its `Skill` gives."""
-    return (_PACKAGE / path).read_text(encoding="utf-8")
+    file = next(package / path for package in _PACKAGES if (package / path).exists())
+    return file.read_text(encoding="utf-8")
 
 
 def reference_files(skill: Skill) -> list[ReferenceFile]:
@@ -52,4 +56,5 @@ def _describe(file: Path) -> Skill:
 
 
 def _relative_path(file: Path) -> str:
-    return file.relative_to(_PACKAGE).as_posix()
+    package = next(package for package in _PACKAGES if file.is_relative_to(package))
+    return file.relative_to(package).as_posix()

@@ -145,7 +145,9 @@ def large(tmp_path_factory):
 @every_reader
 def test_a_large_project_gives_a_bounded_answer_that_says_so(large, name):
     answer = call(name, large)
-    assert len(text_of(answer)) < (55_000 if name == "introspect-project" else 50_000)
+    # `maxChars` counts only the objects, so that tool's bound holds for the JSON as it is sent.
+    sent = answer.model_dump_json() if name == "introspect-project" else text_of(answer)
+    assert len(sent) < 40_000
     is_cut = answer.data.get("truncated") or answer.data.get("nextCursor")
     assert is_cut or "(Cut" in text_of(answer)
 
