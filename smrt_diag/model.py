@@ -189,6 +189,8 @@ class ObjectKind(str):
     is_routine: bool  # SQL uses it by calling it
     has_columns: bool  # it is read like a table
     has_labels: bool  # its traits list the values that it allows
+    acts_on_rows: bool  # it belongs to a table, and changes what statements on that do
+    listed_in: "ObjectKind | None"  # it says that its table is in the object of its name
 
     def __new__(
         cls,
@@ -198,18 +200,22 @@ class ObjectKind(str):
         is_routine: bool = False,
         has_columns: bool = False,
         has_labels: bool = False,
+        acts_on_rows: bool = False,
+        listed_in: "ObjectKind | None" = None,
     ) -> Self:
         kind = super().__new__(cls, label)
         kind.shares_table_names = shares_table_names
         kind.is_routine = is_routine
         kind.has_columns = has_columns
         kind.has_labels = has_labels
+        kind.acts_on_rows = acts_on_rows
+        kind.listed_in = listed_in
         return kind
 
 
 SCHEMA = ObjectKind("schema")
 SEQUENCE = ObjectKind("sequence", shares_table_names=True)
-TRIGGER = ObjectKind("trigger")
+TRIGGER = ObjectKind("trigger", acts_on_rows=True)
 VIEW = ObjectKind("view", shares_table_names=True, has_columns=True)
 
 
@@ -221,13 +227,19 @@ class ObjectKey(NamedTuple):
 
 COLUMN = ObjectKind("column")
 INDEX = ObjectKind("index")
+PART = ObjectKind("index or constraint")
 
 
 def column_key(table: Name, column: str) -> ObjectKey:
     return ObjectKey(COLUMN, Name(table.schema, column), table.name)
 
 
+def part_key(table: Name, name: str) -> ObjectKey:
+    return ObjectKey(PART, Name(table.schema, name), table.name)
+
+
 def index_key(schema: str, index: str) -> ObjectKey:
+    """Return an index's key for DROP and COMMENT, which do not name its table."""
     return ObjectKey(INDEX, Name(schema, index))
 
 
@@ -254,6 +266,11 @@ class Securable(NamedTuple):
     kind: str  # the word after ON: TABLE (views too), SEQUENCE, ROUTINE, SCHEMA or TYPE
     name: Name  # Name("", name) for a schema
     detail: str = ""  # a routine's argument types
+
+
+# What an `Unchecked` skips if it is about privileges. `Access.in_doubt` tells which.
+ANY_ACCESS = ObjectKey(ObjectKind("access"), Name("", ""))
+ANY_ARGUMENTS = "..."  # the detail of a routine that scripts name bare, and do not declare
 
 
 class Defaults(NamedTuple):
@@ -323,6 +340,7 @@ class Schema:
     ignored: Counter[str] = field(default_factory=Counter)
     # The file and line of the statement that last set each thing, if the dialect keeps track.
     places: dict[PlaceKey, str] = field(default_factory=dict, compare=False)
+    never_compared: tuple[str, ...] = ("rows", "column order")  # of a database: named in answers
     # What the scripts dropped. A column's or index's key is from `column_key` or `index_key`.
     dropped: set[Name | ObjectKey] = field(default_factory=set)
     comments: dict[Name | ObjectKey, str] = field(default_factory=dict)  # "" for IS NULL
@@ -389,7 +407,7 @@ def _refuse_truth_value() -> NoReturn:
 class Decided(Enum):
     SAME = "same"
     DIFFERENT = "different"
-    ALIKE = "alike"  # two types that differ, but behave the same
+    ALIKE = "alike"  # they differ, but harmlessly: a note
 
     def __bool__(self) -> NoReturn:
         _refuse_truth_value()

@@ -20,3 +20,9 @@ DIFF_INCOMPLETE = Code(
     "Some objects could not be compared, so the absence of drift is not proven.",
     "Follow the reason of each entry in `coverage.unchecked`.",
 )
+FILTER_UNMATCHED = Code(
+    "filter_unmatched",
+    "warning",
+    "A glob of --exclude matches nothing in the declared schema or the database.",
+    "Correct it, or remove it if what it named is gone.",
+)

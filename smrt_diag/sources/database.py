@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 
 from smrt_diag.codes import calls
 from smrt_diag.connection.context import Context
@@ -13,6 +14,8 @@ from smrt_diag.sources.declared import Declaration, DeclaredSource
 from smrt_diag.sources.kinds import SourceChoice
 from smrt_diag.system.background import in_background
 
+_ITSELF = "the schema source is the live database itself; name its SQL or another database"
+
 
 def load(choice: SourceChoice, context: Context) -> "DatabaseSource":
     target, live = choice.named.target(), context.database.target
@@ -21,7 +24,16 @@ def load(choice: SourceChoice, context: Context) -> "DatabaseSource":
             f"the schema source is a {target.engine} database, but the live one is "
             f"{live.engine}; only databases of one engine can be compared"
         )
+    if target.path and live.path and _is_same_file(target.path, live.path):
+        raise ArgumentError(_ITSELF)
     return DatabaseSource(target, context.limits, bool(target.search_path or live.search_path))
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except OSError:  # opening it will say what is wrong
+        return False
 
 
 class DatabaseSource(DeclaredSource):
@@ -43,6 +55,8 @@ class DatabaseSource(DeclaredSource):
                 f"the URLs name different schemas ({schema.default_schema} and {theirs}), "
                 "but objects are matched by their qualified names"
             )
+        if schema.identity is not None and schema.identity == live().identity:
+            raise ArgumentError(_ITSELF)
         return Declaration(schema, [])
 
     def close(self) -> None:

@@ -162,8 +162,10 @@ def test_filters(engine, make_database, tmp_path):
         "table other is missing"
     ]
     assert_clean(diff(tmp_path, live, declared, include=["t", "log_*"], exclude=["*_1"]))
+    with pytest.raises(DiagError, match="matches the include filter typo"):
+        diff(tmp_path, live, declared, include=["t", "typo"])
     with pytest.raises(DiagError, match="declares nothing that passes"):
-        diff(tmp_path, live, declared, include=["typo"])
+        diff(tmp_path, live, declared, exclude=["*"])
     (tmp_path / "pyproject.toml").write_text('[tool.smrt-diag]\nexclude = ["log_*", "other"]')
     assert_clean(diff(tmp_path, live, declared))
 

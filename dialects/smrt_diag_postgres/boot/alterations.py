@@ -4,16 +4,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from smrt_diag.model import CheckConstraint, Column, Index, Name, ObjectKey, ObjectKind
+from smrt_diag.model import CheckConstraint, Column, Index, Name, ObjectKey, column_key
 from smrt_diag_postgres.boot import (
     columns,
     composites,
     constraints,
     drops,
+    firing,
+    grants,
     indexes,
     inheritance,
     retyping,
     sequences,
+    storage,
 )
 from smrt_diag_postgres.boot.binding import column_default, row_expression
 from smrt_diag_postgres.boot.state import (
@@ -57,21 +60,6 @@ _TABLE_TRAITS = {
     "AT_ForceRowSecurity": (traits.OWNER_ROW_SECURITY, "FORCE"),
     "AT_NoForceRowSecurity": (traits.OWNER_ROW_SECURITY, ""),
 }
-# ENABLE and DISABLE: what the action applies to, and the server's code for the state that it sets.
-_FIRING_ACTIONS = {
-    "AT_EnableTrig": (traits.TRIGGER, "O"),
-    "AT_EnableTrigAll": (traits.TRIGGER, "O"),
-    "AT_EnableTrigUser": (traits.TRIGGER, "O"),
-    "AT_EnableAlwaysTrig": (traits.TRIGGER, "A"),
-    "AT_EnableReplicaTrig": (traits.TRIGGER, "R"),
-    "AT_DisableTrig": (traits.TRIGGER, "D"),
-    "AT_DisableTrigAll": (traits.TRIGGER, "D"),
-    "AT_DisableTrigUser": (traits.TRIGGER, "D"),
-    "AT_EnableRule": (traits.RULE, "O"),
-    "AT_EnableAlwaysRule": (traits.RULE, "A"),
-    "AT_EnableReplicaRule": (traits.RULE, "R"),
-    "AT_DisableRule": (traits.RULE, "D"),
-}
 # The server runs one statement's actions in these passes, whatever their written order.
 _DROPS, _TYPE_CHANGES, _NEW_COLUMNS, _NEW_CONSTRAINTS, _NEW_FOREIGN_KEYS, _OTHERS = range(6)
 
@@ -107,7 +95,8 @@ def alter_table(state: State, statement: Node) -> None:
     for command in sorted(commands, key=_pass_of):
         kind = command["subtype"]
         if kind == "AT_ChangeOwner":
-            state.ignored["ownership"] += 1
+            if state.has_relation(name) or not statement.get("missing_ok"):
+                grants.set_relation_owner(state, statement["relation"], command["newowner"])
         elif kind in _STORAGE_ACTIONS or name in state.sequences:
             state.ignored["storage setting"] += 1
         elif name in state.indexes:
@@ -148,8 +137,8 @@ def _apply(action: Action) -> None:
     kind = action.command["subtype"]
     if kind in _TABLE_TRAITS:
         set_trait(action.relation.table, *_TABLE_TRAITS[kind])
-    elif kind in _FIRING_ACTIONS:
-        _set_firing(action, *_FIRING_ACTIONS[kind])
+    elif kind in firing.ACTIONS:
+        firing.set_firing(action.state, action.relation, kind, action.name, recurse=action.recurse)
     elif kind in _ACTIONS:
         _ACTIONS[kind](action)
     else:
@@ -176,9 +165,12 @@ def _alter_index(state: State, name: Name, command: Node) -> None:
 
 
 def _set_parameters(action: Action) -> None:
-    """Apply SET (...) or RESET (...). A view's are compared, and a table's are not."""
-    if action.relation.kind != traits.VIEW:
-        action.state.ignored["storage setting"] += 1
+    """Apply SET (...) or RESET (...) to a table's storage parameters, or a view's options."""
+    relation = action.relation
+    if relation.kind != traits.VIEW:
+        holder = action.state.objects.get(ObjectKey(relation.kind, relation.name), relation.table)
+        is_reset = action.command["subtype"] == "AT_ResetRelOptions"
+        storage.set_parameters(holder, action.definition["items"], reset=is_reset)
         return
     view = action.state.objects[ObjectKey(traits.VIEW, action.relation.name)]
     current = clauses.parse_parameters(split_list(view.traits.get(traits.OPTIONS, "")))
@@ -205,6 +197,7 @@ def _add_column(action: Action) -> None:
 
 def _drop_column(action: Action) -> None:
     if action.name not in action.relation.table.columns and action.command.get("missing_ok"):
+        action.state.ledger.note_drop(column_key(action.relation.name, action.name))
         return
     column = action.relation.column(action.name)
     drops.drop_column(action.state, action.relation, column.name, recurse=action.recurse)
@@ -305,13 +298,6 @@ def _alter_constraint(action: Action) -> None:
     if alters_enforcement and not isinstance(part, Index):
         # The server validates a constraint as it starts to enforce it.
         part.enforced = part.valid = "is_enforced" in change
-
-
-def _set_firing(action: Action, kind: ObjectKind, code: str) -> None:
-    """Enable or disable the named trigger or rule. ALL and USER name none, and reach each."""
-    for item in action.state.parts_of(action.relation.name):
-        if item.kind == kind and (not action.name or action.name == item.name.name):
-            set_trait(item, traits.STATE, clauses.FIRING_STATES[code])
 
 
 def _set_replica_identity(action: Action) -> None:

@@ -58,6 +58,7 @@ def rename_column(state: State, holder: Name, old: str, new: str) -> None:
     for member in relation.family():
         _rename_in_texts(state, member, old, new)
         _rename_in_lists(state, member, old, new)
+        state.ledger.note_column_rename(member.name, old, new)
         member.column(old).name = new
         member.table.columns = {column.name: column for column in member.table.columns.values()}
 
@@ -110,6 +111,8 @@ def _rename_in_lists(state: State, relation: Relation, old: str, new: str) -> No
             before = f" OF {quote_all(sorted(watched))}"
             after = f" OF {quote_all(sorted(renamed(watched)))}"
             item.traits[traits.EVENTS] = events.replace(before, after)
+        if published := words_in(item.traits.get(traits.PUBLISHED_COLUMNS, "")):
+            item.traits[traits.PUBLISHED_COLUMNS] = quote_all(sorted(renamed(published)))
     for name in sequences.owned_by(state, relation, old):
         state.sequences[name].owner = (relation.name, new)
     relation.only_inherited = set(renamed(relation.only_inherited))

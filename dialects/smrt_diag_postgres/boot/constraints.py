@@ -2,7 +2,17 @@
 
 from dataclasses import replace
 
-from smrt_diag.model import CheckConstraint, Deferral, ForeignKey, Index, IndexKey, KeyKind, Name
+from smrt_diag.model import (
+    CheckConstraint,
+    Deferral,
+    ForeignKey,
+    Index,
+    IndexKey,
+    KeyKind,
+    Name,
+    index_key,
+    part_key,
+)
 from smrt_diag_postgres.boot import indexes, naming
 from smrt_diag_postgres.boot.binding import row_expression
 from smrt_diag_postgres.boot.inheritance import absorb_inherited
@@ -230,9 +240,11 @@ def find_constraint(relation: Relation, name: str) -> Part:
 
 def drop_part(state: State, relation: Relation, part: Part) -> None:
     """Drop an index or constraint, and the foreign keys that rest on it."""
+    state.ledger.note_drop(part_key(relation.name, part.name))
     if not isinstance(part, Index):
         state.remove_part(relation, part)
         return
+    state.ledger.note_drop(index_key(relation.name.schema, part.name))
     if part.unique:
         for referrer, key in state.keys_to(relation.name):
             if _supporting_index(relation, key) is part:

@@ -13,12 +13,15 @@ from smrt_diag.model import (
     ObjectKey,
     SchemaObject,
     Table,
+    column_key,
+    index_key,
 )
 from smrt_diag_postgres.boot import (
     composites,
     constraints,
     domains,
     indexes,
+    publications,
     sequences,
 )
 from smrt_diag_postgres.boot.references import (
@@ -28,6 +31,7 @@ from smrt_diag_postgres.boot.references import (
     ROUTINE_TYPES,
     find_object,
     object_name,
+    possible_keys,
 )
 from smrt_diag_postgres.boot.state import (
     TABLE,
@@ -43,7 +47,7 @@ from smrt_diag_postgres.boot.texts import Text, texts_naming, texts_reading
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import key_of, mention_of
 from smrt_diag_postgres.syntax.clauses import update_columns
-from smrt_diag_postgres.syntax.names import mentions_in
+from smrt_diag_postgres.syntax.names import mentions_in, words_in
 from smrt_diag_postgres.syntax.parser import Node
 
 _MODELLED_TYPES = frozenset(
@@ -61,6 +65,8 @@ def drop(state: State, statement: Node) -> None:
         return
     for reference in statement["objects"]:
         existed = _drop_named(state, kind, reference, cascade)
+        if not existed:
+            state.ledger.dropped.update(possible_keys(state, kind, reference))
         if not existed and not statement.get("missing_ok"):
             message = f"no script creates what it drops, {'.'.join(object_name(reference))}"
             # With several objects, the failure would also have kept the others.
@@ -87,17 +93,27 @@ def _drop_named(state: State, kind: str, reference: Node, cascade: bool) -> bool
     if kind == "OBJECT_SCHEMA":
         (name,) = object_name(reference)
         empty_schema(state, name)
+        publications.change_schema(state, name, None)
+        state.ledger.note_drop(ObjectKey(traits.SCHEMA, Name("", name)))
         if item is None:  # these exist although no script creates them
             return name == "public" or name in state.base_path
     if item is None:
         return False
+    if item.kind == traits.PUBLICATION:
+        for entry in publications.entries_of(state, item.name.name):
+            _remove(state, entry)
     if not cascade:
-        state.remove_object(item)
+        _remove(state, item)
         return True
     drop_object(state, item)
     if item.kind == traits.EXTENSION:
         state.doubt("what depends on the dropped extension is unknown")
     return True
+
+
+def _remove(state: State, item: SchemaObject) -> None:
+    state.remove_object(item)
+    state.ledger.note_drop(key_of(item))
 
 
 def _drop_by_name(state: State, name: Name) -> bool:
@@ -145,7 +161,13 @@ def drop_relation(state: State, relation: Relation) -> None:
     for sequence in owned:
         drop_sequence(state, sequence)
     for item in state.parts_of(name):
-        state.remove_object(item)
+        _remove(state, item)
+    # A table is often rebuilt under its name, without some of these.
+    state.ledger.note_drop(relation.key)
+    for column in relation.table.columns:
+        state.ledger.note_drop(column_key(name, column))
+    for index in relation.table.indexes:
+        state.ledger.note_drop(index_key(name.schema, index.name))
     if view := state.objects.get(ObjectKey(relation.kind, name)):
         state.remove_object(view)
     state.doubts = [doubt for doubt in state.doubts if doubt.subject != relation.key]
@@ -156,6 +178,7 @@ def drop_sequence(state: State, name: Name) -> None:
     """Drop a sequence, and the defaults and views that name it."""
     sequences.set_owner(state, name, None)
     del state.sequences[name]
+    state.ledger.note_drop(ObjectKey(traits.SEQUENCE, name))
     _drop_dependents(state, Mention(name))
 
 
@@ -166,7 +189,7 @@ def drop_object(state: State, item: SchemaObject) -> None:
     if item.kind in traits.VIEW_KINDS:
         drop_relation(state, state.relations[item.name])
         return
-    state.remove_object(item)
+    _remove(state, item)
     mention = mention_of(item)
     if mention and mention.is_call and state.routines[item.name]:  # other overloads remain
         doubt_callers(state, mention)
@@ -235,9 +258,11 @@ def drop_column(state: State, relation: Relation, name: str, *, recurse: bool = 
         if name in key.target_columns:
             state.remove_part(referrer, key)
     for item in state.parts_of(relation.name):
-        if name in update_columns(item.traits.get(traits.EVENTS, "")):
-            state.remove_object(item)
+        published = words_in(item.traits.get(traits.PUBLISHED_COLUMNS, ""))
+        if name in update_columns(item.traits.get(traits.EVENTS, "")) or name in published:
+            _remove(state, item)
     relation.table.columns.pop(name, None)
+    state.ledger.note_drop(column_key(relation.name, name))
     for sequence in sequences.owned_by(state, relation, name):
         drop_sequence(state, sequence)
     for child in list(relation.children):

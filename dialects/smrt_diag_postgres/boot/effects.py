@@ -11,15 +11,14 @@ from smrt_diag_postgres.syntax.parser import Node, first_select, name_parts, str
 DATA = "data"
 _IGNORED_KINDS = {
     DATA: "Insert Update Delete Merge Copy Truncate RefreshMatView",
-    "grant": "Grant GrantRole AlterDefaultPrivileges",
+    "grant": "Grant AlterDefaultPrivileges",
     "ownership": "AlterOwner ReassignOwned",
     "comment": "Comment SecLabel",
-    "role": "CreateRole AlterRole AlterRoleSet DropRole",
+    "role": "CreateRole GrantRole AlterRole AlterRoleSet DropRole",
     "storage setting": "CreateTableSpace DropTableSpace AlterTableSpaceOptions AlterTableMoveAll",
     "server setting": """Createdb Dropdb AlterDatabase AlterDatabaseSet AlterDatabaseRefreshColl
         AlterSystem Load""",
-    "replication": """CreatePublication AlterPublication CreateSubscription AlterSubscription
-        DropSubscription""",
+    "replication": "CreateSubscription AlterSubscription DropSubscription",
     "foreign server": """CreateFdw AlterFdw CreateForeignServer AlterForeignServer
         CreateUserMapping AlterUserMapping DropUserMapping""",
     "maintenance": """Vacuum Reindex Cluster CheckPoint Lock CreateStats AlterStats AlterCollation

@@ -1,15 +1,9 @@
 """Finding the object that DROP, RENAME or SET SCHEMA names, by the parser's object type."""
 
-from smrt_diag.model import (
-    Name,
-    ObjectKey,
-    SchemaObject,
-)
+from smrt_diag.model import ANY_ARGUMENTS, Name, ObjectKey, SchemaObject, index_key
 from smrt_diag_postgres.boot import hooks
-from smrt_diag_postgres.boot.routines import find_routine
-from smrt_diag_postgres.boot.state import (
-    State,
-)
+from smrt_diag_postgres.boot.routines import argument_type, find_routine
+from smrt_diag_postgres.boot.state import Key, State
 from smrt_diag_postgres.boot.table_parts import part_key
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.model import NAMED_KINDS, NameKind
@@ -42,6 +36,7 @@ _UNQUALIFIED_TYPES = {
     "OBJECT_SCHEMA": traits.SCHEMA,
     "OBJECT_EXTENSION": traits.EXTENSION,
     "OBJECT_EVENT_TRIGGER": traits.EVENT_TRIGGER,
+    "OBJECT_PUBLICATION": traits.PUBLICATION,
 }
 # What can be renamed or moved by its own name, other than a relation, schema or extension.
 NAMED_TYPES = frozenset(
@@ -52,6 +47,7 @@ NAMED_TYPES = frozenset(
         "OBJECT_DOMAIN",
         "OBJECT_OPERATOR",
         "OBJECT_EVENT_TRIGGER",
+        "OBJECT_PUBLICATION",
     }
 )
 
@@ -88,3 +84,38 @@ def find_object(state: State, kind: str, reference: Node) -> SchemaObject | None
     else:
         return None
     return state.objects.get(key)
+
+
+def input_types(state: State, reference: Node) -> str:
+    """Return the argument types by which a reference names a routine, as in its key."""
+    fields = reference["ObjectWithArgs"]
+    if fields.get("args_unspecified"):
+        return ANY_ARGUMENTS
+    return ", ".join(argument_type(state, node["TypeName"]) for node in fields.get("objargs", ()))
+
+
+def possible_keys(state: State, kind: str, reference: Node) -> list[Key]:
+    """Return the keys that what a reference names could have, although no script has made it."""
+    parts = object_name(reference)
+    if kind in PART_TYPES:
+        return [part_key(PART_TYPES[kind], parts[-1], state.resolve("relation", parts[:-1]))]
+    if kind in _UNQUALIFIED_TYPES:
+        return [ObjectKey(_UNQUALIFIED_TYPES[kind], Name("", parts[0]))]
+    if not parts:  # a cast
+        return []
+    name = state.new_name(parts)
+    if kind in ROUTINE_TYPES:
+        return [
+            ObjectKey(each, name, input_types(state, reference)) for each in traits.ROUTINE_KINDS
+        ]
+    if kind in ("OBJECT_TYPE", "OBJECT_DOMAIN"):
+        return [ObjectKey(each, name) for each in traits.TYPE_KINDS]
+    by_kind: dict[str, Key] = {
+        "OBJECT_TABLE": name,
+        "OBJECT_FOREIGN_TABLE": name,
+        "OBJECT_VIEW": ObjectKey(traits.VIEW, name),
+        "OBJECT_MATVIEW": ObjectKey(traits.MATERIALIZED_VIEW, name),
+        "OBJECT_SEQUENCE": ObjectKey(traits.SEQUENCE, name),
+        "OBJECT_INDEX": index_key(*name),
+    }
+    return [by_kind[kind]] if kind in by_kind else []

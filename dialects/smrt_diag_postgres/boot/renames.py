@@ -1,11 +1,13 @@
 """RENAME and SET SCHEMA, carried into everything that refers to the object."""
 
-from smrt_diag.model import Mention, Name, ObjectKey, SchemaObject
+from smrt_diag.model import Mention, Name, ObjectKey, SchemaObject, index_key, part_key
 from smrt_diag_postgres.boot import (
     constraints,
     domains,
     drops,
+    firing,
     indexes,
+    publications,
     references,
 )
 from smrt_diag_postgres.boot.column_renames import rename_column
@@ -33,6 +35,8 @@ def rename(state: State, statement: Node) -> None:
     kind, old, new = statement["renameType"], statement.get("subname", ""), statement["newname"]
     if kind == "OBJECT_SCHEMA":
         _rename_schema(state, old, new)
+    elif kind == "OBJECT_ROLE":
+        state.ledger.change_role(old, new)
     elif kind == "OBJECT_DOMCONSTRAINT":
         domain = domains.find_domain(state, references.object_name(statement["object"]))
         domains.rename_check(domain, old, new)
@@ -99,6 +103,7 @@ def _rename_schema(state: State, old: str, new: str) -> None:
     if schema := state.objects.get(ObjectKey(traits.SCHEMA, Name("", old))):
         state.remove_object(schema)
     state.add_object(SchemaObject(traits.SCHEMA, Name("", new)))
+    publications.change_schema(state, old, new)
     for names in (state.relations, state.sequences):
         for name in [name for name in names if name.schema == old]:
             _move_relation(state, name, Name(new, name.name))
@@ -107,6 +112,7 @@ def _rename_schema(state: State, old: str, new: str) -> None:
             _move_object(state, item, Name(new, item.name.name))
         elif state.home_of(item) == old:
             _move_extension(state, item, new)
+    state.ledger.note_move(*(ObjectKey(traits.SCHEMA, Name("", name)) for name in (old, new)))
 
 
 def _rewrite_mentions(state: State, old: Mention, new: Name) -> None:
@@ -132,6 +138,7 @@ def _rekey(state: State, item: SchemaObject, name: Name, detail: str) -> None:
     item.name, item.detail = name, detail
     state.add_object(item)
     _move_doubts(state, old, key_of(item))
+    state.ledger.note_move(old, key_of(item))
 
 
 def _move_doubts(state: State, old: Key, new: Key) -> None:
@@ -142,6 +149,9 @@ def _move_doubts(state: State, old: Key, new: Key) -> None:
 
 def _move_object(state: State, item: SchemaObject, new: Name) -> None:
     """Give an object that is no relation a new name or schema."""
+    if item.kind == traits.PUBLICATION:
+        for entry in publications.entries_of(state, item.name.name):
+            _rename_part(state, entry, new.name)
     mention = mention_of(item)
     keeps_bare_name = new.name == item.name.name
     _rekey(state, item, new, item.detail)
@@ -160,6 +170,8 @@ def _rename_part(state: State, item: SchemaObject, new: str) -> None:
         (rule,) = parser.parse(item.traits[traits.RULE_DEFINITION])
         rule["RuleStmt"]["rulename"] = new
         item.traits[traits.RULE_DEFINITION] = parser.deparse(rule)
+    elif item.kind == traits.TRIGGER and item.table in state.relations:
+        firing.rename_trigger(state.relations[item.table], item.name.name, new)
     _rekey(state, item, Name(item.name.schema, new), item.detail)
 
 
@@ -172,6 +184,7 @@ def _move_relation(state: State, old: Name, new: Name) -> None:
         if sequence.owner:
             owned = state.relations[sequence.owner[0]].sequences
             owned[owned.index(old)] = new
+        state.ledger.note_move(ObjectKey(traits.SEQUENCE, old), ObjectKey(traits.SEQUENCE, new))
         state.mentioned.add(old)
         _rewrite_mentions(state, Mention(old), new)
     else:
@@ -181,6 +194,9 @@ def _move_relation(state: State, old: Name, new: Name) -> None:
 def _rename_index_or_constraint(state: State, relation: Relation, part: Part, new: str) -> None:
     if relation.table.traits.get(traits.REPLICA_IDENTITY) == indexes.replica_index(part.name):
         relation.table.traits[traits.REPLICA_IDENTITY] = indexes.replica_index(new)
+    table = relation.name
+    state.ledger.note_move(index_key(table.schema, part.name), index_key(table.schema, new))
+    state.ledger.note_move(part_key(table, part.name), part_key(table, new))
     state.unregister(relation, part)
     part.name, part.named = new, True
     state.register(relation, part)
@@ -233,6 +249,11 @@ def _move_table(state: State, relation: Relation, new: Name) -> None:
         _rekey(state, item, Name(new.schema, item.name.name), new.name)
     if relation.kind != TABLE:
         _rekey(state, state.objects[ObjectKey(relation.kind, old)], new, "")
+    else:
+        state.ledger.note_move(old, new)
+    state.ledger.note_table_move(old, new)
+    for index in relation.table.indexes:
+        state.ledger.note_move(index_key(old.schema, index.name), index_key(new.schema, index.name))
     _move_doubts(state, old_key, relation.key)
     _rewrite_mentions(state, Mention(old), new)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from smrt_diag.errors import ScriptError
-from smrt_diag.model import Name, SchemaObject, Script
+from smrt_diag.model import Name, SchemaObject, Script, Securable
 from smrt_diag_postgres.boot import (
     alterations,
     composites,
@@ -13,11 +13,15 @@ from smrt_diag_postgres.boot import (
     effects,
     enums,
     extensions,
+    grants,
     hooks,
     indexes,
+    publications,
+    remarks,
     renames,
     routines,
     sequences,
+    storage,
     table_parts,
     tables,
     text_search,
@@ -72,6 +76,16 @@ _HANDLERS: dict[str, Callable[[State, Node], object]] = {
     "AlterEventTrigStmt": hooks.alter_event_trigger,
     "AlterTSConfigurationStmt": text_search.alter_configuration,
     "AlterTSDictionaryStmt": text_search.alter_dictionary,
+    "GrantStmt": grants.grant,
+    "AlterDefaultPrivilegesStmt": grants.alter_default_privileges,
+    "AlterOwnerStmt": grants.alter_owner,
+    "ReassignOwnedStmt": grants.reassign_owned,
+    "CommentStmt": remarks.comment,
+    "AlterRoleSetStmt": remarks.set_for_role,
+    "DropRoleStmt": remarks.drop_roles,
+    "CreatePublicationStmt": publications.create_publication,
+    "AlterPublicationStmt": publications.alter_publication,
+    "RefreshMatViewStmt": storage.refresh_view,
     "OBJECT_TSCONFIGURATION": text_search.create_configuration,
     "OBJECT_TSDICTIONARY": text_search.create_dictionary,
     "OBJECT_OPERATOR": hooks.create_operator,
@@ -131,6 +145,7 @@ class Runner:
         self.savepoints.clear()
         self._set_path(state.base_path)
         state.time_zone = state.date_order = ""
+        state.ledger.set_role("")
         for statement in read_statements(script):
             self.number += 1
             if self.number in self.undone:
@@ -173,6 +188,8 @@ class Runner:
         if statement.tree == {}:
             effects.doubt_text(self.state, cause, statement.text)
         elif label := effects.ignored_as(self.state, statement.tree):
+            if label in ("grant", "ownership"):
+                grants.doubt(self.state, cause, statement.text)
             self.state.ignored[label] += 1
         elif statement.tree:
             effects.doubt_statement(self.state, cause, statement.tree, statement.text)
@@ -219,7 +236,13 @@ class Runner:
         name = statement.get("schemaname") or statement["authrole"].get("rolename")
         if not name:
             raise unknown("the role that names the schema is unknown")
+        # IF NOT EXISTS leaves the owner of a schema that was there before the scripts.
+        is_new = "if_not_exists" not in statement or not (
+            state.has_schema(name) or name == "public"
+        )
         user_types.add_new(state, SchemaObject(traits.SCHEMA, Name("", name)), statement)
+        if is_new and "authrole" in statement:
+            grants.set_owner(state, Securable("SCHEMA", Name("", name)), statement["authrole"])
         # The server runs the statements within CREATE SCHEMA with the new schema first on the path.
         path = state.path
         state.path = (name, *path)
@@ -251,6 +274,7 @@ class Runner:
             del self.savepoints[kept:]
         if not name:
             self.state.path = self.session_path
+            self.state.ledger.set_role(self.state.ledger.session_role)
         if statement.get("chain"):
             self.savepoints.append(("", self.number))
 
@@ -270,7 +294,10 @@ class Runner:
         name = statement.get("name", "search_path").lower()
         if statement["kind"] == "VAR_RESET_ALL":
             self.state.time_zone = self.state.date_order = ""
-        if name != "search_path":
+        if name in ("role", "session_authorization"):
+            role = "".join(map(scalar, statement.get("args", ())))
+            self.state.ledger.set_role(role, local="is_local" in statement)
+        elif name != "search_path":
             values = (string_constant(value) or "" for value in statement.get("args", ()))
             self._set_other(name, ",".join(values))
         elif statement["kind"] != "VAR_SET_CURRENT":
@@ -302,6 +329,8 @@ class Runner:
                     self._set_path(split_path(path), local=local == "true")
                 case ["search_path" | None, *_]:
                     raise unknown("the search path that it sets is unknown")
+                case ["role", str(role), local]:
+                    self.state.ledger.set_role(role, local=local == "true")
                 case [str(name), str(value), _]:
                     self._set_other(name.lower(), value)
                 case _:

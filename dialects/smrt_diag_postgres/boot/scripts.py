@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from smrt_diag.dialect import Limits
-from smrt_diag.model import Name, ObjectKey, Schema, SchemaObject, Script, Unchecked
+from smrt_diag.model import ANY_ACCESS, Name, ObjectKey, Schema, SchemaObject, Script, Unchecked
+from smrt_diag_postgres.boot.firing import forget_lost_triggers
 from smrt_diag_postgres.boot.lookups import Answers, LiveLookups, gives_same_answers
 from smrt_diag_postgres.boot.runner import Runner
 from smrt_diag_postgres.boot.state import TABLE, TEMPORARY, Doubt, State
@@ -62,12 +63,19 @@ def would_boot_alike(declared: Schema, live: Schema) -> bool:
 
 def _finish(state: State) -> BuiltSchema:
     """Turn the emulator's state into a schema of the form that the catalog reader gives."""
+    ledger = state.ledger
     schema = BuiltSchema(
         state.base_path[0],
         ignored=state.ignored,
         search_path=state.base_path,
         answers=state.live.answers,
+        access=ledger.access,
+        default_access=ledger.default_access,
+        role_settings=ledger.role_settings,
+        comments=ledger.comments,
+        dropped=ledger.dropped,
     )
+    forget_lost_triggers(state)
     views = []
     for name, relation in state.relations.items():
         table = relation.table
@@ -88,6 +96,9 @@ def _finish(state: State) -> BuiltSchema:
     objects += _complete_extensions(state)
     assemble(schema, objects, views, state.sequences, list(_overridden_domains(state, schema)))
     schema.unchecked = [_unchecked(schema, doubt) for doubt in dict.fromkeys(state.doubts)]
+    for place, cause in dict.fromkeys(ledger.doubts):
+        reason = f"{place}: {cause}; check them by hand, or declare them in plain statements"
+        schema.unchecked.append(Unchecked("privileges and owners", reason, ANY_ACCESS))
     return schema
 
 

@@ -1,6 +1,6 @@
 """CREATE and ALTER SEQUENCE, and the sequences behind serial and identity columns."""
 
-from smrt_diag.model import Column, Name
+from smrt_diag.model import SEQUENCE, Column, Name, ObjectKey
 from smrt_diag_postgres.boot.binding import type_text
 from smrt_diag_postgres.boot.naming import relation_name
 from smrt_diag_postgres.boot.state import RefusedError, Relation, State
@@ -18,6 +18,7 @@ def create_sequence(state: State, statement: Node) -> None:
     name = state.new_relation_name(statement["sequence"])
     if state.is_new_relation(name, statement):
         state.sequences[name] = Sequence()
+        state.ledger.note_creation(ObjectKey(SEQUENCE, name))
         apply_options(state, name, _DEFAULT_LIMITS | options(statement.get("options")))
 
 
@@ -38,6 +39,8 @@ def create_owned(state: State, relation: Relation, column: Column, given: Option
     else:
         name = Name(relation.name.schema, relation_name(state, relation.name, [column.name], "seq"))
     state.sequences[name] = Sequence(column.type)
+    state.ledger.note_creation(ObjectKey(SEQUENCE, name))
+    state.ledger.share_owner(relation.name, name)
     set_owner(state, name, relation, column.name)
     apply_options(state, name, _DEFAULT_LIMITS | given)
     return name

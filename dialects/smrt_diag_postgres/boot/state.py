@@ -17,6 +17,7 @@ from smrt_diag.model import (
     Table,
     Trait,
 )
+from smrt_diag_postgres.boot.ledger import Ledger
 from smrt_diag_postgres.boot.lookups import LiveLookups
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
 from smrt_diag_postgres.catalog import traits
@@ -162,6 +163,7 @@ class State:
         self.referrers: dict[Name, list[Relation]] = {}  # by a foreign key's target
         self.mentioned: set[Name] = set()  # by any text but a serial column's own default
         self.extension_homes: dict[Name, str] = {}  # where those without SCHEMA were created
+        self.ledger = Ledger()
         self.has_temporaries = False
         self.place = ""  # file and line of the current statement
         self.doubts: list[Doubt] = []

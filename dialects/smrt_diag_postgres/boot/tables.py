@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from smrt_diag.model import Column, Name, ObjectKey, Table
-from smrt_diag_postgres.boot import indexes, inheritance, sequences
+from smrt_diag_postgres.boot import indexes, inheritance, sequences, storage
 from smrt_diag_postgres.boot.binding import (
     Binder,
 )
@@ -43,6 +43,7 @@ def new_table(state: State, target: Node, statement: Node) -> Relation | None:
     if not state.is_new_relation(name, statement):
         return None
     relation = state.relations[name] = Relation(Table(name))
+    state.ledger.note_creation(name)
     if target["relpersistence"] == "u":
         relation.table.traits[traits.PERSISTENCE] = "UNLOGGED"
     return relation
@@ -63,7 +64,7 @@ def create_table(state: State, statement: Node) -> Relation | None:
         relation.complete = False
         raise RefusedError(error.condition, str(error), relation.key) from None
     if "options" in statement:
-        state.ignored["storage setting"] += 1
+        storage.set_parameters(relation.table, statement["options"])
     return relation
 
 

@@ -24,6 +24,8 @@ def add_new(state: State, item: SchemaObject, statement: Node) -> None:
     exists = state.declares("type", item.name) if is_type else key_of(item) in state.objects
     if not exists or statement.get("replace"):
         state.add_object(item)
+        if not exists:
+            state.ledger.note_creation(key_of(item))
     elif not statement.get("if_not_exists"):
         message = f"the {item.kind} {qualified(item.name)} already exists"
         raise RefusedError(_duplicate_condition(item), message)

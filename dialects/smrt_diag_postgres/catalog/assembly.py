@@ -22,6 +22,8 @@ _LATE_KINDS = (
     *traits.TABLE_PART_KINDS,
     traits.VIEW_INDEX,
     traits.EVENT_TRIGGER,
+    traits.PUBLICATION,
+    traits.PUBLICATION_ENTRY,
 )
 
 

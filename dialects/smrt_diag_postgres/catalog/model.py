@@ -30,6 +30,24 @@ _SECURABLE_KINDS = {
     **dict.fromkeys(traits.ROUTINE_KINDS, "ROUTINE"),
     **dict.fromkeys(traits.TYPE_KINDS, "TYPE"),
 }
+# What ALL stands for, on each kind of securable and on a column.
+PRIVILEGES = {
+    "TABLE": (
+        "SELECT",
+        "INSERT",
+        "UPDATE",
+        "DELETE",
+        "TRUNCATE",
+        "REFERENCES",
+        "TRIGGER",
+        "MAINTAIN",
+    ),
+    "SEQUENCE": ("USAGE", "SELECT", "UPDATE"),
+    "ROUTINE": ("EXECUTE",),
+    "SCHEMA": ("USAGE", "CREATE"),
+    "TYPE": ("USAGE",),
+}
+COLUMN_PRIVILEGES = ("SELECT", "INSERT", "UPDATE", "REFERENCES")
 
 
 def securable_of(key: Name | ObjectKey) -> Securable | None:
@@ -49,6 +67,9 @@ class PostgresSchema(Schema):
     retyped: dict[Name, set[str]] = field(default_factory=dict)
 
     # The rest is known of a live database only.
+    version: tuple[int, ...] = ()
+    built_in_functions: frozenset[str] = frozenset()
+    read_only_functions: set[Name] = field(default_factory=set)  # no overload is volatile
     typed_tables: set[Name] = field(default_factory=set)  # made with OF
     # The schemas that hold a name, extensions' objects included. pg_catalog is listed only
     # for types, and for names that another schema holds too.

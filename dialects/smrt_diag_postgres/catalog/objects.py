@@ -10,7 +10,7 @@ from smrt_diag_postgres.catalog import queries, traits
 from smrt_diag_postgres.catalog.reader import CHANGED, VIEW_KINDS, CatalogReader
 from smrt_diag_postgres.syntax import clauses
 from smrt_diag_postgres.syntax.clauses import present, table_part, when
-from smrt_diag_postgres.syntax.names import qualified, quote, split_list
+from smrt_diag_postgres.syntax.names import qualified, quote, quote_all, split_list
 
 _TYPES = {
     "e": (traits.ENUM, traits.LABELS),
@@ -63,6 +63,7 @@ def read_objects(reader: CatalogReader) -> list[SchemaObject]:
         _rules,
         _casts_operators_and_event_triggers,
         _text_search,
+        _publications,
     )
     return [item for read in parts for item in read(reader)]
 
@@ -158,11 +159,13 @@ def _views(reader: CatalogReader) -> Iterator[SchemaObject]:
         if query is None:
             reader.skip(view.key, CHANGED)
             continue
-        options = clauses.parse_parameters(view.options if view.kind == "v" else None)
-        values = {
-            traits.QUERY: query.strip().removesuffix(";"),
-            traits.OPTIONS: clauses.view_options(options),
-        }
+        options = clauses.parse_parameters(view.options)
+        values = {traits.QUERY: query.strip().removesuffix(";")}
+        if view.kind == "v":
+            values[traits.OPTIONS] = clauses.view_options(options)
+        else:
+            values |= clauses.storage_traits(options)
+            values[traits.DATA] = when(view.is_populated, clauses.WITH_DATA)
         yield SchemaObject(VIEW_KINDS[view.kind], view.name, traits=present(values))
 
 
@@ -211,7 +214,9 @@ def _triggers(reader: CatalogReader) -> Iterator[SchemaObject]:
             ),
             traits.STATE: clauses.FIRING_STATES[state],
         }
-        yield table_part(traits.TRIGGER, name, table, values)
+        trigger = table_part(traits.TRIGGER, name, table, values)
+        trigger.calls = Name(schema, function)
+        yield trigger
 
 
 def _policies(reader: CatalogReader) -> Iterator[SchemaObject]:
@@ -267,3 +272,24 @@ def _text_search(reader: CatalogReader) -> Iterator[SchemaObject]:
         if is_own:
             values = present({traits.MAPPING: mapping})
             yield SchemaObject(traits.CONFIGURATION, Name(schema, name), traits=values)
+
+
+def _publications(reader: CatalogReader) -> Iterator[SchemaObject]:
+    for name, has_all, schemas, via_root, *flags in reader.fetch(
+        queries.publications(reader.major)
+    ):
+        actions = [action for action, on in zip(clauses.PUBLISHABLE, flags, strict=True) if on]
+        values = {
+            traits.ALL_TABLES: when(has_all, "ALL TABLES"),
+            traits.SCHEMAS: quote_all(sorted(schemas or ())),
+            traits.ACTIONS: clauses.published_actions(actions),
+            traits.VIA_ROOT: when(via_root, "true"),
+        }
+        yield SchemaObject(traits.PUBLICATION, Name("", name), traits=present(values))
+    kind = traits.PUBLICATION_ENTRY
+    selects = queries.publication_entries(reader.major), queries.row_filter_texts(reader.major)
+    for name, table, text, (columns,) in _table_parts(reader, kind, "pg_publication_rel", *selects):
+        listed = quote_all(sorted(columns or ()))
+        yield table_part(
+            kind, name, table, {traits.PUBLISHED_COLUMNS: listed, traits.ROW_FILTER: text}
+        )

@@ -23,7 +23,7 @@ def _since(major: int, first: int, expression: str, otherwise: str = "NULL") -> 
 
 RELATIONS = f"""
 SELECT c.oid, n.nspname, c.relname, {_is_own("pg_class", "c.oid")}, c.relkind, c.relpersistence,
-    c.relrowsecurity, c.relforcerowsecurity, c.relreplident, c.reloptions
+    c.relrowsecurity, c.relforcerowsecurity, c.relreplident, c.reloptions, c.relispopulated
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND {_USER_SCHEMA}
 ORDER BY c.oid"""
@@ -45,7 +45,79 @@ SELECT found.kind, found.name, n.nspname FROM (
         WHERE collname IN (SELECT collname FROM pg_collation WHERE oid >= {FIRST_USER_OID})
 ) found (kind, name, schema) JOIN pg_namespace n ON n.oid = found.schema"""
 
-ROLES = "SELECT rolname FROM pg_roles"
+BUILT_IN_FUNCTIONS = """
+SELECT string_agg(proname, ' ') FROM pg_proc WHERE pronamespace = 'pg_catalog'::regnamespace"""
+
+READ_ONLY_FUNCTIONS = f"""
+SELECT n.nspname, p.proname FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
+WHERE p.oid >= {FIRST_USER_OID} GROUP BY 1, 2 HAVING bool_and(p.provolatile <> 'v')"""
+
+ROLES = "SELECT oid, rolname, rolsuper, rolconfig FROM pg_roles"
+
+# Its owner, and then what no other database has, whatever the address that it is reached by.
+DATABASE = """
+SELECT datdba, oid, extract(epoch FROM pg_postmaster_start_time())::text
+FROM pg_database WHERE datname = current_database()"""
+
+# Extensions' objects are included, since scripts can grant on them. An access list is NULL until
+# something is granted or revoked.
+ACCESS = f"""
+SELECT CASE c.relkind WHEN 'S' THEN 'SEQUENCE' ELSE 'TABLE' END, n.nspname, c.relname, '',
+    c.relowner, array_to_string(c.relacl, ' ')
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm', 'S') AND {_USER_SCHEMA}
+UNION ALL
+SELECT 'ROUTINE', n.nspname, p.proname, oidvectortypes(p.proargtypes), p.proowner,
+    array_to_string(p.proacl, ' ')
+FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
+WHERE p.oid >= {FIRST_USER_OID} AND {_USER_SCHEMA}
+UNION ALL
+SELECT 'TYPE', n.nspname, t.typname, '', t.typowner, array_to_string(t.typacl, ' ')
+FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace
+WHERE {_USER_SCHEMA} AND (t.typacl IS NOT NULL OR (t.typrelid = 0 AND t.typarray <> 0)
+    OR t.typrelid IN (SELECT oid FROM pg_class WHERE relkind = 'c'))
+UNION ALL
+SELECT 'SCHEMA', '', n.nspname, '', n.nspowner, array_to_string(n.nspacl, ' ')
+FROM pg_namespace n WHERE {_USER_SCHEMA}"""
+
+COLUMN_ACCESS = """
+SELECT attrelid, attname, array_to_string(attacl, ' ') FROM pg_attribute
+WHERE attacl IS NOT NULL AND NOT attisdropped"""
+
+DEFAULT_ACCESS = """
+SELECT d.defaclobjtype, coalesce(n.nspname, ''), d.defaclrole, array_to_string(d.defaclacl, ' ')
+FROM pg_default_acl d LEFT JOIN pg_namespace n ON n.oid = d.defaclnamespace"""
+
+# Each row has the label of a kind of object, the parts of its key, and the comment.
+COMMENTS = f"""
+SELECT found.kind, coalesce(n.nspname, ''), found.name,
+    coalesce(found.detail, c.relname::text, ''), d.description
+FROM pg_description d CROSS JOIN LATERAL (
+    SELECT CASE relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized view'
+        WHEN 'S' THEN 'sequence' WHEN 'i' THEN 'index' WHEN 'I' THEN 'index' ELSE 'table' END,
+        relnamespace, 0::oid, relname, ''::text
+    FROM pg_class WHERE tableoid = d.classoid AND oid = d.objoid AND d.objsubid = 0
+    UNION ALL SELECT 'column', 0, attrelid, attname, NULL FROM pg_attribute
+    WHERE d.classoid = 'pg_class'::regclass AND attrelid = d.objoid AND attnum = d.objsubid
+    UNION ALL SELECT 'index or constraint', 0, conrelid, conname, NULL FROM pg_constraint
+    WHERE tableoid = d.classoid AND oid = d.objoid
+    UNION ALL SELECT 'trigger', 0, tgrelid, tgname, NULL FROM pg_trigger
+    WHERE tableoid = d.classoid AND oid = d.objoid
+    UNION ALL SELECT 'policy', 0, polrelid, polname, NULL FROM pg_policy
+    WHERE tableoid = d.classoid AND oid = d.objoid
+    UNION ALL SELECT CASE prokind WHEN 'p' THEN 'procedure' WHEN 'a' THEN 'aggregate'
+        ELSE 'function' END, pronamespace, 0, proname, oidvectortypes(proargtypes)
+    FROM pg_proc WHERE tableoid = d.classoid AND oid = d.objoid
+    UNION ALL SELECT CASE typtype WHEN 'e' THEN 'enum' WHEN 'd' THEN 'domain'
+        WHEN 'r' THEN 'range type' ELSE 'composite type' END, typnamespace, 0, typname, ''
+    FROM pg_type WHERE tableoid = d.classoid AND oid = d.objoid
+    UNION ALL SELECT 'schema', 0, 0, nspname, '' FROM pg_namespace
+    WHERE tableoid = d.classoid AND oid = d.objoid
+) found (kind, home, holder, name, detail)
+LEFT JOIN LATERAL (
+    SELECT relnamespace, relname FROM pg_class WHERE oid = found.holder OFFSET 0) c ON true
+LEFT JOIN pg_namespace n ON n.oid = coalesce(c.relnamespace, found.home)
+WHERE d.objoid >= {FIRST_USER_OID}"""
 
 TYPED_TABLES = "SELECT oid FROM pg_class WHERE reloftype <> 0"
 
@@ -228,6 +300,46 @@ SELECT t.oid, t.tgrelid, t.tgname, t.tgtype,
     t.tgconstraint <> 0, t.tgconstrrelid, t.tgdeferrable, t.tginitdeferred, t.tgqual IS NOT NULL
 FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid JOIN pg_namespace n ON n.oid = p.pronamespace
 WHERE NOT t.tgisinternal AND t.tgparentid = 0 ORDER BY t.oid"""
+
+# The copies on partitions that fire otherwise than their originals.
+INHERITED_TRIGGERS = """
+SELECT t.tgrelid, t.tgname, t.tgenabled FROM pg_trigger t
+WHERE t.tgparentid <> 0
+    AND t.tgenabled <> (SELECT tgenabled FROM pg_trigger WHERE oid = t.tgparentid)
+    AND NOT EXISTS (SELECT FROM pg_constraint WHERE oid = t.tgconstraint AND contype <> 't')"""
+
+# A key to or from a partitioned table has a constraint, with triggers, for each partition.
+DISABLED_FOREIGN_KEYS = """
+WITH RECURSIVE disabled (oid) AS (
+    SELECT tgconstraint FROM pg_trigger WHERE tgisinternal AND tgenabled IN ('D', 'R')
+    UNION SELECT (SELECT conparentid FROM pg_constraint WHERE oid = disabled.oid) FROM disabled
+    WHERE disabled.oid <> 0)
+SELECT conrelid, conname FROM pg_constraint
+WHERE oid = ANY (ARRAY(SELECT oid FROM disabled)) AND contype = 'f' AND conparentid = 0"""
+
+
+def publications(major: int) -> str:
+    schemas = """ARRAY(SELECT n.nspname::text FROM pg_publication_namespace listed
+        JOIN pg_namespace n ON n.oid = listed.pnnspid WHERE listed.pnpubid = p.oid)"""
+    return f"""
+SELECT pubname, puballtables, {_since(major, 15, schemas)}, pubviaroot,
+    pubinsert, pubupdate, pubdelete, pubtruncate
+FROM pg_publication p ORDER BY oid"""
+
+
+def publication_entries(major: int) -> str:
+    columns = """ARRAY(SELECT attname::text FROM pg_attribute
+        WHERE attrelid = r.prrelid AND attnum = ANY (r.prattrs))"""
+    return f"""
+SELECT r.oid, r.prrelid, p.pubname, {_since(major, 15, columns)}
+FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid ORDER BY r.oid"""
+
+
+def row_filter_texts(major: int) -> str:
+    text = "CASE WHEN prqual IS NULL THEN '' ELSE pg_get_expr(prqual, prrelid) END"
+    return f"""
+SELECT oid, {_since(major, 15, text, "''")} FROM pg_publication_rel WHERE oid = ANY (%s::oid[])"""
+
 
 POLICIES = """
 SELECT oid, polrelid, polname, polcmd, polpermissive,

@@ -35,6 +35,7 @@ class Relation(NamedTuple):
     forced_row_security: bool
     replica_identity: str
     options: list[str] | None
+    is_populated: bool
 
     @property
     def key(self) -> Name | ObjectKey:
@@ -53,8 +54,12 @@ class CatalogReader:
         self.session = session
         self.major = session.version[0]
         path = tuple(session.search_path)
-        self.schema = PostgresSchema(path[0], search_path=path)
-        self.schema.roles = {name for (name,) in self.fetch(queries.ROLES)}
+        self.schema = PostgresSchema(path[0], search_path=path, version=session.version)
+        ((built_in,),) = self.fetch(queries.BUILT_IN_FUNCTIONS)
+        self.schema.built_in_functions = frozenset(built_in.split())
+        self.schema.read_only_functions = set(
+            map(Name._make, self.fetch(queries.READ_ONLY_FUNCTIONS))
+        )
         self.names: dict[int, Name] = {}  # of all relations, extensions' too
         self.relations: dict[int, Relation] = {}  # the user's own
         for oid, schema, name, is_own, *facts in self.fetch(queries.RELATIONS):

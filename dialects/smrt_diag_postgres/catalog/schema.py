@@ -1,6 +1,7 @@
 """Reading a live database's schema from pg_catalog, with no grant and no lasting lock."""
 
 from smrt_diag.errors import ReadError
+from smrt_diag_postgres.catalog.access import read_access, read_comments
 from smrt_diag_postgres.catalog.assembly import assemble
 from smrt_diag_postgres.catalog.model import PostgresSchema
 from smrt_diag_postgres.catalog.objects import read_objects
@@ -9,6 +10,18 @@ from smrt_diag_postgres.catalog.server import Server
 from smrt_diag_postgres.catalog.tables import read_sequences, read_tables
 
 _ATTEMPTS = 5
+_NEVER_COMPARED = (
+    "roles' attributes and members",
+    "privileges on databases, languages and system objects",
+    "server settings",
+    "subscriptions",
+    "foreign servers",
+    "physical storage and planner hints",
+    "operator classes",
+    "base types",
+    "security labels",
+    "defaults of views' columns",
+)
 
 
 def read_schema(session: Server) -> PostgresSchema:
@@ -31,4 +44,7 @@ def _read(session: Server, changed: set[int]) -> PostgresSchema:
     views = read_tables(reader)
     objects = read_objects(reader)
     assemble(reader.schema, objects, views, read_sequences(reader))
+    reader.schema.never_compared += _NEVER_COMPARED
+    read_access(reader)
+    read_comments(reader)
     return reader.schema

@@ -39,6 +39,7 @@ def read_tables(reader: CatalogReader) -> list[Table]:
     tables.read_placement()
     tables.read_columns()
     key_constraints = tables.read_constraints()
+    tables.read_trigger_states()
     indexes = IndexReader(reader, tables.tables, tables.column_names)
     indexes.read(key_constraints)
     if changed := tables.changed | indexes.changed:
@@ -89,6 +90,8 @@ class _TableReader:
                 relation.kind != _FOREIGN, _REPLICA_IDENTITIES.get(relation.replica_identity, "")
             ),
         }
+        if relation.options and relation.kind not in VIEW_KINDS:
+            values |= clauses.storage_traits(clauses.parse_parameters(relation.options))
         parents = tuple(self.reader.names[parent] for parent in self.reader.parents.get(oid, ()))
         return Table(relation.name, traits=clauses.present(values), parents=parents)
 
@@ -164,6 +167,16 @@ class _TableReader:
                 operators = tuple((text or "").split())
                 keys[index] = KeyConstraint(_KEY_CONSTRAINTS[kind], deferral, operators, temporal)
         return keys
+
+    def read_trigger_states(self) -> None:
+        """Note the foreign keys, and the partitions' copies of triggers, that are switched off."""
+        for oid, name in self.reader.fetch(queries.DISABLED_FOREIGN_KEYS):
+            if oid in self.tables:
+                for key in self.tables[oid].foreign_keys:
+                    key.disabled = key.disabled or key.name == name
+        for oid, name, code in self.reader.fetch(queries.INHERITED_TRIGGERS):
+            if oid in self.tables:
+                self.tables[oid].traits[traits.inherited_state(name)] = clauses.firing_state(code)
 
     def _foreign_key(self, table: int, name: str, columns: str, *reference: Any) -> ForeignKey:
         target, target_columns, (on_delete, on_update, match), cleared = reference

@@ -22,8 +22,8 @@ AGGREGATE = ObjectKind("aggregate", is_routine=True)
 VIEW = model.VIEW
 MATERIALIZED_VIEW = ObjectKind("materialized view", shares_table_names=True, has_columns=True)
 TRIGGER = model.TRIGGER
-POLICY = ObjectKind("policy")
-RULE = ObjectKind("rule")
+POLICY = ObjectKind("policy", acts_on_rows=True)
+RULE = ObjectKind("rule", acts_on_rows=True)
 EVENT_TRIGGER = ObjectKind("event trigger")
 CAST = ObjectKind("cast")
 OPERATOR = ObjectKind("operator")
@@ -31,7 +31,7 @@ DICTIONARY = ObjectKind("text search dictionary")
 CONFIGURATION = ObjectKind("text search configuration")
 PUBLICATION = ObjectKind("publication")
 # That a table is listed in a publication. It is a part of the table, with the publication's name.
-PUBLICATION_ENTRY = ObjectKind("publication entry")
+PUBLICATION_ENTRY = ObjectKind("publication entry", listed_in=PUBLICATION)
 
 TYPE_KINDS = (ENUM, DOMAIN, COMPOSITE, RANGE)
 ROUTINE_KINDS = (FUNCTION, PROCEDURE, AGGREGATE)

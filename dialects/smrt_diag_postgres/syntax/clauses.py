@@ -1,7 +1,7 @@
 """The one spelling of each clause, so that the catalog and scripts give equal text."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from smrt_diag.model import (
@@ -40,6 +40,8 @@ FIRING_STATES = {"O": "", "D": "DISABLE", "R": "ENABLE REPLICA", "A": "ENABLE AL
 # The server quotes each item of these settings as an identifier.
 NAME_LIST_SETTINGS = ("search_path", "temp_tablespaces")
 NULL = "NULL"
+WITH_DATA = "WITH DATA"
+PUBLISHABLE = ("insert", "update", "delete", "truncate")
 DEFAULT_COLLATION = '"default"'
 WITHOUT_OVERLAPS = "WITHOUT OVERLAPS"
 TRIGGER_ROW, TRIGGER_BEFORE, TRIGGER_INSTEAD = 1, 2, 64
@@ -47,6 +49,7 @@ TRIGGER_ROW, TRIGGER_BEFORE, TRIGGER_INSTEAD = 1, 2, 64
 _CAST_CONTEXTS = {"i": "AS IMPLICIT", "a": "AS ASSIGNMENT"}
 _TRIGGER_EVENTS = {4: "INSERT", 8: "DELETE", 16: "UPDATE", 32: "TRUNCATE"}
 _BOOLEANS = {"on": "true", "yes": "true", "off": "false", "no": "false"}
+_DECIMAL = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?")
 _MODIFIERS = re.compile(r'\([^"]*\)')
 _IMPLIED_SRID = re.compile(r"(\.geometry\(\w+),(?:0|-1)\)|(\.geography\(\w+),(?:0|-1|4326)\)")
 
@@ -85,6 +88,26 @@ def parameters(values: Mapping[str, str]) -> str:
 def parse_parameters(settings: Iterable[str] | None) -> dict[str, str]:
     """Return the values by name, from entries such as "fillfactor=70"."""
     return dict(setting.split("=", 1) for setting in settings or ())
+
+
+def storage_traits(values: Mapping[str, str]) -> dict[Trait, str]:
+    """Return a table's storage parameters as traits, with one spelling for each number."""
+    spelled = {}
+    for name, text in sorted_parameters(values):
+        is_number = _DECIMAL.fullmatch(text)
+        spelled[traits.storage_parameter(name)] = f"{float(text):.15g}" if is_number else text
+    return spelled
+
+
+def firing_state(code: str) -> str:
+    """Spell a code of tgenabled as ALTER TABLE does."""
+    return FIRING_STATES[code] or "ENABLE"
+
+
+def published_actions(actions: Collection[str]) -> str:
+    """Spell what a publication publishes; nothing stands for all that it can."""
+    listed = [action for action in PUBLISHABLE if action in actions]
+    return when(len(listed) < len(PUBLISHABLE), ", ".join(listed) or "none")
 
 
 def view_options(values: Mapping[str, str]) -> str:

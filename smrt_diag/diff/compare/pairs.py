@@ -5,6 +5,7 @@ from dataclasses import replace
 from smrt_diag.change import Change
 from smrt_diag.diff.compare.judge import Judge
 from smrt_diag.model import (
+    ALIKE,
     DIFFERENT,
     SAME,
     Aspect,
@@ -27,7 +28,7 @@ class PairComparison:
         self.key = key
         self.judge = judge
         self.changes: list[Change] = []
-        self.unchecked: list[Unchecked] = []
+        self.undecided: list[tuple[Change, Unchecked]] = []  # each with what it is about
 
     def same(
         self, aspect: Aspect | Trait, declared: str | None, live: str | None, part: str = ""
@@ -44,13 +45,19 @@ class PairComparison:
     ) -> None:
         """Keep a difference, or the doubt about one, in an aspect of the subject of `base`."""
         if isinstance(verdict, Undecided):
-            self.unchecked.append(Unchecked(base.subject, f"{aspect}: {verdict.reason}"))
-        elif verdict is DIFFERENT:
-            self.changes.append(replace(base, aspect=aspect, expected=expected, actual=actual))
+            self.undecided.append((base, Unchecked(base.subject, f"{aspect}: {verdict.reason}")))
+        elif verdict is not SAME:
+            change = replace(base, aspect=aspect, expected=expected, actual=actual)
+            change.drift = base.drift and verdict is not ALIKE
+            self.changes.append(change)
 
     def compare_traits(
         self, declared: dict[Trait, str], live: dict[Trait, str], base: Change
     ) -> None:
         for trait in declared | live:
             ours, theirs = declared.get(trait, ""), live.get(trait, "")
-            self.record(self.same(trait, ours, theirs), base, trait, ours or NONE, theirs or NONE)
+            if trait in declared or trait.if_undeclared == "drift":
+                verdict = self.same(trait, ours, theirs)
+            else:
+                verdict = ALIKE if trait.if_undeclared == "note" else SAME
+            self.record(verdict, base, trait, ours or NONE, theirs or NONE)

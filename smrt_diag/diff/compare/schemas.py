@@ -6,6 +6,7 @@ from typing import NamedTuple
 from smrt_diag.change import Change, PartKind, kind_of
 from smrt_diag.diff.compare.judge import Judge
 from smrt_diag.diff.compare.pairs import PairComparison
+from smrt_diag.diff.compare.undeclared import Undeclared
 from smrt_diag.diff.scope import Scope, Side
 from smrt_diag.model import Name, ObjectKey, SchemaObject, Table, Unchecked
 from smrt_diag.speller import Speller
@@ -18,8 +19,11 @@ class Comparison(NamedTuple):
     compared: Counter[str]
 
 
-def compare(scope: Scope, speller: Speller, judge: Judge) -> Comparison:
-    """Return the differences between the sides of `scope`, and what stayed undecided."""
+def compare(scope: Scope, speller: Speller, judge: Judge, is_partial: bool = False) -> Comparison:
+    """Return the differences between the sides of `scope`, and what stayed undecided.
+
+    A source `is_partial` if it leaves triggers, policies and privileges to others, as models do.
+    """
     declared, live = scope.declared, scope.live
 
     def compare_pair(key: Name | ObjectKey) -> PairComparison:
@@ -34,15 +38,25 @@ def compare(scope: Scope, speller: Speller, judge: Judge) -> Comparison:
         return pair
 
     pairs = judge.map(compare_pair, _unequal_pairs(declared, live))
-    changes = [change for pair in pairs for change in pair.changes]
+    changes = [change for pair in pairs for change in pair.changes if scope.wants(change)]
     for key, table in declared.tables.items():
         if key not in live.tables:
             changes.append(_table_change(speller, table, missing=True))
     for key, table in live.tables.items():
         if key not in declared.tables:
             changes.append(_table_change(speller, table, missing=False))
-    changes += _unpaired_objects(speller, declared, live)
-    unchecked = [gap for pair in pairs for gap in pair.unchecked]
+    undeclared = Undeclared(speller.dialect, speller.declared, speller.live, is_partial)
+    changes += _unpaired_objects(speller, declared, live, undeclared)
+    for change in changes:
+        if change.declared is None and not change.drift:
+            undeclared.judge(change)
+    if speller.live.access:
+        from smrt_diag.diff.compare.privileges import AccessComparison
+        from smrt_diag.diff.compare.remarks import compare_remarks
+
+        changes += AccessComparison(scope, speller.declared, speller.live, is_partial).changes
+        changes += compare_remarks(scope, speller.declared, speller.live)
+    unchecked = [gap for pair in pairs for subject, gap in pair.undecided if scope.wants(subject)]
     return Comparison(changes, unchecked, _count_parts(declared))
 
 
@@ -82,26 +96,31 @@ def _object_change(
     return Change(subject.kind, display(subject.table or subject.name), name, declared, live)
 
 
-def _unpaired_objects(speller: Speller, declared: Side, live: Side) -> list[Change]:
+def _unpaired_objects(
+    speller: Speller, declared: Side, live: Side, undeclared: Undeclared
+) -> list[Change]:
     changes = []
     for key, ours in declared.objects.items():
         if key not in live.objects:
             change = _object_change(speller, ours, None)
             change.expected = _summary(ours)
             changes.append(change)
-    # A trigger or policy of an undeclared table is part of that table's note.
     undeclared_tables = live.tables.keys() - declared.tables.keys()
     for key, theirs in live.objects.items():
+        if key in declared.objects:
+            continue
+        change = _object_change(speller, None, theirs)
+        change.actual, change.drift = _summary(theirs), False
+        # A trigger or policy of an undeclared table is part of that table's note.
         owner = speller.dialect.key(theirs.table) if theirs.table else None
-        if key not in declared.objects and owner not in undeclared_tables:
-            change = _object_change(speller, None, theirs)
-            change.actual, change.drift = _summary(theirs), False
+        is_told = owner in undeclared_tables and not theirs.kind.listed_in
+        if not is_told or undeclared.was_dropped(change):
             changes.append(change)
     return changes
 
 
 def _summary(subject: SchemaObject) -> str:
-    traits = "; ".join(f"{trait}: {text}" for trait, text in subject.traits.items())
+    traits = "; ".join(f"{trait}: {text}" for trait, text in subject.traits.items() if text)
     return traits or str(subject.kind)
 
 

@@ -96,7 +96,24 @@ class TableComparison(PairComparison):
         pairing = Pairing(declared, live, same, self.likeness)
         for ours, theirs in pairing.pairs:
             self._compare_rule(ours, theirs, same(ours, theirs), live)
+        first_unpaired = len(self.changes)
         self._record_unpaired(pairing.missing, pairing.extra)
+        for change in self.changes[first_unpaired:]:
+            if self._repeats_paired_key(change, pairing):
+                change.drift, change.note = False, "An equal foreign key is on both sides."
+
+    def _repeats_paired_key(self, change: Change, pairing: Pairing[R]) -> bool:
+        """Say whether an unpaired foreign key says no more than one that both sides have."""
+        key = change.declared or change.live
+        if not isinstance(key, ForeignKey):
+            return False
+        return any(
+            all(
+                isinstance(other, ForeignKey) and self.likeness.same_foreign_key(key, other) is SAME
+                for other in pair
+            )
+            for pair in pairing.pairs
+        )
 
     def _compare_rule(
         self, ours: Rule, theirs: Rule, meaning: Verdict, live: Sequence[Rule]
@@ -105,6 +122,9 @@ class TableComparison(PairComparison):
         if meaning is not SAME:
             texts = self._describe(ours), self._describe(theirs)
             self.record(meaning, self._change(ours, theirs), Aspect.DEFINITION, *texts)
+        elif _state(ours) != _state(theirs):
+            texts = _state(ours), _state(theirs)
+            self.record(DIFFERENT, self._change(ours, theirs), Aspect.STATE, *texts)
         elif ours.valid != theirs.valid:
             texts = self._describe(ours), self._describe(theirs)
             self.record(DIFFERENT, self._change(ours, theirs), Aspect.VALIDITY, *texts)
@@ -144,6 +164,11 @@ class TableComparison(PairComparison):
         if isinstance(part, Column):
             return self.speller.column_definition(part) or "(no type)"
         return self.speller.definition(part) + ("" if part.valid else " NOT VALID")
+
+
+def _state(rule: Rule) -> str:
+    is_disabled = isinstance(rule, ForeignKey) and rule.disabled
+    return "its triggers are disabled" if is_disabled else "its triggers are enabled"
 
 
 def _can_reject_writes(part: Column | Rule) -> bool:

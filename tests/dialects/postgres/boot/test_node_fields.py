@@ -35,7 +35,8 @@ IGNORED = {
         IndexStmt.isconstraint IndexStmt.iswithoutoverlaps IndexStmt.oldCreateSubid
         IndexStmt.oldFirstRelfilelocatorSubid IndexStmt.oldNumber IndexStmt.primary
         IndexStmt.reset_default_tblspc IndexStmt.transformed IntoClause.viewQuery
-        TableLikeClause.relationOid TypeName.typeOid
+        TableLikeClause.relationOid TypeName.typeOid AlterOwnerStmt.relation
+        AlterPublicationStmt.for_all_tables
     """,
     "it repeats what other fields say": """
         AlterFunctionStmt.objtype AlterTableStmt.objtype AlterTSConfigurationStmt.kind
@@ -44,19 +45,21 @@ IGNORED = {
     """,
     "it decides only whether the server refuses the statement": """
         AlterDomainStmt.behavior AlterTSConfigurationStmt.missing_ok RangeVar.catalogname
-        AlterTableCmd.behavior RenameStmt.behavior TriggerTransition.isTable
+        AlterTableCmd.behavior RenameStmt.behavior TriggerTransition.isTable DropRoleStmt.missing_ok
     """,
     "the server demands it exactly where the key referred to is WITHOUT OVERLAPS": """
         Constraint.fk_with_period Constraint.pk_with_period
     """,
     "it says how the statement runs, not what it builds": """
         DropStmt.concurrent IndexStmt.concurrent IntoClause.skipData TransactionStmt.options
+        RefreshMatViewStmt.concurrent
     """,
-    "storage, owners and foreign servers are not compared": """
-        AlterTableCmd.newowner AlterTableCmd.num ColumnDef.compression ColumnDef.fdwoptions
+    "who granted a privilege is not compared": "GrantStmt.grantor GrantStmt.behavior",
+    "physical storage and foreign servers are not compared": """
+        AlterTableCmd.num ColumnDef.compression ColumnDef.fdwoptions
         ColumnDef.storage_name Constraint.indexspace CreateForeignTableStmt.options
         CreateForeignTableStmt.servername CreateStmt.accessMethod CreateStmt.tablespacename
-        DefElem.defaction DefElem.defnamespace IndexStmt.tableSpace IntoClause.accessMethod
+        DefElem.defaction IndexStmt.tableSpace IntoClause.accessMethod
         IntoClause.options IntoClause.tableSpaceName
     """,
     "it is the USING of ALTER COLUMN TYPE, which changes only rows": "ColumnDef.raw_default",
@@ -83,6 +86,10 @@ MORE_STATEMENTS = """
     ALTER TABLE IF EXISTS absent RENAME TO u; ALTER TABLE IF EXISTS absent SET SCHEMA s;
     CREATE COLLATION c (locale = 'C'); CREATE COLLATION IF NOT EXISTS c (locale = 'C');
     CREATE SCHEMA s; CREATE SCHEMA IF NOT EXISTS AUTHORIZATION s;
+    ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO r; ALTER SCHEMA s OWNER TO r;
+    ALTER TABLE t OWNER TO r; REASSIGN OWNED BY r TO q; ALTER ROLE r SET a.b = 1; DROP ROLE r;
+    CREATE PUBLICATION p FOR TABLE t; ALTER PUBLICATION p SET (publish = 'insert');
+    CREATE MATERIALIZED VIEW m AS SELECT; REFRESH MATERIALIZED VIEW m; COMMENT ON TABLE t IS '';
 """
 
 

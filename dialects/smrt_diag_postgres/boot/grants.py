@@ -1,0 +1,230 @@
+"""GRANT, REVOKE, ALTER DEFAULT PRIVILEGES and changes of owner."""
+
+from collections.abc import Iterator
+
+from smrt_diag.model import PUBLIC, Access, Defaults, Name, ObjectKey, Privilege, Securable
+from smrt_diag_postgres.boot import references
+from smrt_diag_postgres.boot.state import TEMPORARY, State
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.model import COLUMN_PRIVILEGES, PRIVILEGES, securable_of
+from smrt_diag_postgres.syntax.names import CATALOG, words_in
+from smrt_diag_postgres.syntax.parser import Node, name_parts, options, strings
+
+# The kind of securable that each of the parser's object types is. Others are not compared.
+_KINDS = {
+    "OBJECT_TABLE": "TABLE",
+    "OBJECT_SEQUENCE": "SEQUENCE",
+    "OBJECT_SCHEMA": "SCHEMA",
+    "OBJECT_TYPE": "TYPE",
+    "OBJECT_DOMAIN": "TYPE",
+    **dict.fromkeys(references.ROUTINE_TYPES, "ROUTINE"),
+}
+# What ALL FUNCTIONS and ALL PROCEDURES leave out.
+_OTHER_ROUTINES = {
+    "OBJECT_FUNCTION": (traits.PROCEDURE,),
+    "OBJECT_PROCEDURE": (traits.FUNCTION, traits.AGGREGATE),
+}
+_UNCOMPARED_SCHEMAS = (CATALOG, "information_schema", TEMPORARY)
+
+
+def grant(state: State, statement: Node) -> None:
+    """Apply GRANT or REVOKE."""
+    targets = [target for target in _targets(state, statement) if _is_compared(target)]
+    if not targets:
+        state.ignored["grant"] += 1
+    for target in targets:
+        _change(
+            state.ledger.access_to(target), _privileges(state, statement, target.kind), statement
+        )
+
+
+def alter_default_privileges(state: State, statement: Node) -> None:
+    """Apply ALTER DEFAULT PRIVILEGES."""
+    action, ledger = statement["action"], state.ledger
+    kind = _KINDS.get(action["objtype"])
+    if kind is None:
+        state.ignored["grant"] += 1
+        return
+    given = {
+        name: arg["List"]["items"] for name, arg in options(statement.get("options")).items() if arg
+    }
+    creators = [role_name(state, node["RoleSpec"]) for node in given.get("roles", ())]
+    privileges = _privileges(state, action, kind)
+    for schema in strings(given.get("schemas")) or [""]:
+        for creator in creators or [ledger.role]:
+            defaults = Defaults(kind, schema, creator)
+            _forget_if_same_creator(state, defaults, privileges, "is_grant" in action)
+            _change(ledger.default_access.setdefault(defaults, Access()), privileges, action)
+        if "is_grant" not in action:
+            # The server may have had these defaults, and given them to what was made so far.
+            for target in _declared(state):
+                made_in = ledger.access.get(target, Access()).made_in or target.name.schema
+                if target.kind == kind and schema in ("", made_in):
+                    ledger.access_to(target).possible |= privileges
+
+
+def _forget_if_same_creator(
+    state: State, defaults: Defaults, privileges: set[Privilege], is_grant: bool
+) -> None:
+    """Forget what a statement undoes if the role that runs the scripts is one that they name."""
+    for other, access in state.ledger.default_access.items():
+        may_be_same = bool(other.creator) != bool(defaults.creator)
+        if may_be_same and (other.kind, other.schema) == (defaults.kind, defaults.schema):
+            (access.revoked if is_grant else access.held).difference_update(privileges)
+
+
+def _change(access: Access, privileges: set[Privilege], statement: Node) -> None:
+    if "is_grant" in statement:
+        access.held |= privileges
+        access.revoked -= privileges
+        access.held_before_transfer -= privileges
+        return
+    # What is revoked on a table is revoked on each of its columns too.
+    access.held = {
+        held for held in access.held - privileges if held._replace(column="") not in privileges
+    }
+    access.revoked |= privileges
+
+
+def _privileges(state: State, statement: Node, kind: str) -> set[Privilege]:
+    """Return all that a GRANT gives, or that a REVOKE takes, on one kind of object."""
+    if "is_grant" in statement:
+        option_flags = [False, True] if "grant_option" in statement else [False]
+    else:
+        option_flags = [True] if "grant_option" in statement else [False, True]
+    roles = [role_name(state, node["RoleSpec"]) for node in statement["grantees"]]
+    privileges: set[Privilege] = set()
+    for node in statement.get("privileges") or [{"AccessPriv": {}}]:
+        listed = node["AccessPriv"]
+        columns = strings(listed.get("cols"))
+        every = COLUMN_PRIVILEGES if columns else PRIVILEGES[kind]
+        privileges.update(
+            Privilege(role, name, column, is_option)
+            for name in every
+            if listed.get("priv_name", name).upper() == name
+            for role in roles
+            if role
+            for column in columns or [""]
+            for is_option in option_flags
+        )
+    return privileges
+
+
+def role_name(state: State, role: Node) -> str:
+    """Return the role that a RoleSpec names, or "" for the unknown one that runs the scripts."""
+    if role["roletype"] == "ROLESPEC_PUBLIC":
+        return PUBLIC
+    if role["roletype"] == "ROLESPEC_SESSION_USER":
+        return ""
+    return str(role.get("rolename", state.ledger.role))
+
+
+def _targets(state: State, statement: Node) -> list[Securable]:
+    object_type = statement["objtype"]
+    if object_type not in _KINDS:
+        return []
+    if statement["targtype"] == "ACL_TARGET_OBJECT":
+        return [_named(state, object_type, node) for node in statement["objects"]]
+    schemas = strings(statement["objects"])
+    left_out = _OTHER_ROUTINES.get(object_type, ())
+    return [
+        target
+        for target in dict.fromkeys((*_declared(state), *state.ledger.access))
+        if target.kind == _KINDS[object_type]
+        and target.name.schema in schemas
+        and not any(
+            ObjectKey(kind, target.name, target.detail) in state.objects for kind in left_out
+        )
+    ]
+
+
+def _named(state: State, object_type: str, reference: Node) -> Securable:
+    """Return what a statement names, which the scripts need not have made."""
+    kind = _KINDS[object_type]
+    if "RangeVar" in reference:
+        name = state.resolve("relation", name_parts(reference["RangeVar"]))
+        return Securable("SEQUENCE" if name in state.sequences else kind, name)
+    if item := references.find_object(state, object_type, reference):
+        return Securable(kind, item.name, item.detail)
+    parts = references.object_name(reference)
+    if kind == "ROUTINE":
+        detail = references.input_types(state, reference)
+        return Securable(kind, state.resolve("function", parts), detail)
+    return Securable(kind, Name("", parts[0]) if kind == "SCHEMA" else state.resolve("type", parts))
+
+
+def _declared(state: State) -> Iterator[Securable]:
+    yield from (Securable("TABLE", name) for name in state.relations)
+    yield from (Securable("SEQUENCE", name) for name in state.sequences)
+    for key in state.objects:
+        if key.kind not in traits.VIEW_KINDS and (target := securable_of(key)):
+            yield target
+
+
+def _is_compared(target: Securable) -> bool:
+    return (target.name.schema or target.name.name) not in _UNCOMPARED_SCHEMAS
+
+
+def alter_owner(state: State, statement: Node) -> None:
+    """Apply ALTER ... OWNER TO, for anything but a relation."""
+    if statement["objectType"] not in _KINDS:
+        state.ignored["ownership"] += 1
+        return
+    target = _named(state, statement["objectType"], statement["object"])
+    set_owner(state, target, statement["newowner"])
+
+
+def set_relation_owner(state: State, relation: Node, role: Node) -> None:
+    """Give a table, view or sequence to a role. A table takes its columns' sequences along."""
+    target = _named(state, "OBJECT_TABLE", {"RangeVar": relation})
+    if target.name in state.indexes:  # it always has its table's owner
+        return
+    set_owner(state, target, role)
+    if target.name in state.relations:
+        for sequence in state.relations[target.name].sequences:
+            set_owner(state, Securable("SEQUENCE", sequence), role)
+
+
+def set_owner(state: State, target: Securable, role: Node) -> None:
+    """Give something to the role of a RoleSpec."""
+    if _is_compared(target):
+        _transfer(state.ledger.access_to(target), role_name(state, role) or None)
+
+
+def reassign_owned(state: State, statement: Node) -> None:
+    """Apply REASSIGN OWNED, to what is known to be owned by the roles."""
+    roles = {role_name(state, node["RoleSpec"]) for node in statement["roles"]}
+    for access in state.ledger.access.values():
+        if access.owner in roles:
+            _transfer(access, role_name(state, statement["newrole"]) or None)
+
+
+def _transfer(access: Access, owner: str | None) -> None:
+    """Change an owner. The server passes the old one's privileges to the new one."""
+    if owner == access.owner:
+        return
+    if access.owner is None:
+        access.held_before_transfer |= access.held
+    access.held = {held for held in access.held if held.role != access.owner}
+    access.revoked = {revoked for revoked in access.revoked if revoked.role != owner}
+    for given in access.if_made_by.values():  # the live owner no longer tells who made it
+        access.possible |= given.held
+    access.if_made_by = {}
+    access.owner = owner
+
+
+def doubt(state: State, cause: str, text: str) -> None:
+    """Record that a statement may change privileges or owners, in a way that is unknown.
+
+    The doubt covers the objects that its text names or, if it names none or says ALL, every one.
+    """
+    ledger, words = state.ledger, set(words_in(text))
+    targets = list(dict.fromkeys((*_declared(state), *ledger.access)))
+    named = [target for target in targets if target.name.name in words]
+    is_about_all = "in" in words or all(target.kind == "SCHEMA" for target in named)
+    for target in targets if is_about_all else named:
+        ledger.access_to(target).in_doubt = True
+    if "default" in words:
+        for access in ledger.default_access.values():
+            access.in_doubt = True
+    ledger.doubts.append((state.place, cause))

@@ -1,0 +1,35 @@
+"""Which live role a declared one means."""
+
+from collections import Counter
+
+from smrt_diag.model import Schema, Securable
+
+
+def stand_ins(declared: Schema, live: Schema) -> dict[str, str]:
+    """Return the live role for a declared one that stands for it, as a dump's owner does.
+
+    If the source names one owner for all of its tables, that role stands for their commonest live
+    owner. The result is empty if it is that role, or if the source names several or none.
+    """
+    if not declared.access:
+        return {}
+    accesses = (declared.access.get(Securable("TABLE", name)) for name in declared.tables)
+    named = {access.owner if access else None for access in accesses}
+    owner = named.pop() if len(named) == 1 else None
+    counts = _table_owners(declared, live)
+    if owner is None or counts[owner] == max(counts.values(), default=0):
+        return {}
+    return {owner: counts.most_common(1)[0][0]}
+
+
+def usual_owner(declared: Schema, live: Schema) -> str | None:
+    """Return the role that most likely ran the scripts, by what it owns."""
+    counts = _table_owners(declared, live)
+    if not counts:
+        counts = Counter(access.owner for access in live.access.values() if access.owner)
+    return counts.most_common(1)[0][0] if counts else None
+
+
+def _table_owners(declared: Schema, live: Schema) -> Counter[str]:
+    accesses = (live.access.get(Securable("TABLE", name)) for name in declared.tables)
+    return Counter(access.owner for access in accesses if access and access.owner)

@@ -1,0 +1,107 @@
+"""Which undeclared things are drift although they reject no write by their definition."""
+
+from functools import cached_property
+
+from smrt_diag.change import Change
+from smrt_diag.dialect import Dialect
+from smrt_diag.model import (
+    INDEX,
+    SCHEMA,
+    Column,
+    Index,
+    Name,
+    ObjectKey,
+    Schema,
+    SchemaObject,
+    Table,
+    column_key,
+    index_key,
+)
+
+_DROPPED = "The scripts drop it, so a drop did not run or it was made again."
+
+
+class Undeclared:
+    """Judges what only the live side has.
+
+    A source `is_partial` if it cannot be expected to name every trigger and policy, as models.
+    """
+
+    def __init__(self, dialect: Dialect, declared: Schema, live: Schema, is_partial: bool) -> None:
+        self._dialect, self._declared, self._live = dialect, declared, live
+        self._is_partial = is_partial
+
+    def judge(self, change: Change) -> None:
+        """Make an extra thing's change drift, with the reason as its note, if there is one."""
+        reason = _DROPPED if self.was_dropped(change) else self._effect(change)
+        if reason:
+            change.drift, change.note = True, reason
+
+    def was_dropped(self, change: Change) -> bool:
+        dropped = self._declared.dropped
+        return bool(dropped) and self._key(change) in dropped
+
+    def _key(self, change: Change) -> Name | ObjectKey | None:
+        key, fold = self._dialect.key, self._dialect.fold
+        match change.live, change.live_table:
+            case Table(name=name), _:
+                return key(name)
+            case Column(name=column), Table(name=table):
+                return column_key(key(table), fold(column))
+            case Index(name=index), Table(name=table):
+                return index_key(fold(table.schema), fold(index))
+            case SchemaObject(kind=kind, name=name, detail=detail), _:
+                return ObjectKey(kind, key(name), "" if kind == INDEX else detail)
+        return None
+
+    def _effect(self, change: Change) -> str | None:
+        """Say how an undeclared object changes what a declared one does, if it does."""
+        item = change.live
+        if not isinstance(item, SchemaObject):
+            return None
+        name = self._dialect.key(item.name)
+        if item.kind.is_routine and name in self._routines:
+            return "Calls of the declared routine of this name can reach it, or become ambiguous."
+        if item.table is None:
+            return None
+        table = self._dialect.key(item.table)
+        if whole := item.kind.listed_in:
+            is_declared = ObjectKey(whole, Name("", name.name)) in self._declared.objects
+            return f"The declared {whole} does not list it." if is_declared else None
+        if not (item.kind.acts_on_rows and table in self._relations):
+            return None
+        if self._is_partial and (item.kind, table) not in self._kinds_on_tables:
+            return None
+        if item.calls and not self._is_projects_own(item.calls):
+            return None
+        return f"It changes what statements on {change.table} do."
+
+    def _is_projects_own(self, function: Name) -> bool:
+        """Say whether a live function is no extension's, and lies in a schema of the source's."""
+        return function.schema in self._schemas and function in self._live_routines
+
+    @cached_property
+    def _routines(self) -> set[Name]:
+        return {key.name for key in self._declared.objects if key.kind.is_routine}
+
+    @cached_property
+    def _live_routines(self) -> set[Name]:
+        return {key.name for key in self._live.objects if key.kind.is_routine}
+
+    @cached_property
+    def _relations(self) -> set[Name]:
+        views = (key.name for key in self._declared.objects if key.kind.has_columns)
+        return {*self._declared.tables, *views}
+
+    @cached_property
+    def _kinds_on_tables(self) -> set[tuple[str, Name]]:
+        items = self._declared.objects.values()
+        return {(item.kind, self._dialect.key(item.table)) for item in items if item.table}
+
+    @cached_property
+    def _schemas(self) -> set[str]:
+        names = {name.schema for name in self._declared.tables}
+        for key, item in self._declared.objects.items():
+            if not item.table:
+                names.add(key.name.name if key.kind == SCHEMA else key.name.schema)
+        return names
