@@ -189,11 +189,17 @@ def add_shard(number):
 for user in orm.Session(engine).query(User):
     add_shard(user.id)
 Base.metadata.reflect(engine)
+def kind():
+    if sa.inspect(engine).has_table("users"):
+        return sa.Text
+    return sa.Integer
+sa.Table("guess", Base.metadata, sa.Column("a", kind()))
 """
     report = diff(tmp_path, make_database("sqlite", LIVE), work)
     assert [gap.object for gap in report.unchecked] == [
         "models.py:14: for user in orm.Session(engine).query(User):",
         "models.py:16: Base.metadata.reflect(engine)",
+        'models.py:21: sa.Table("guess", Base.metadata, sa.Column("a", kind()))',
     ]
 
 

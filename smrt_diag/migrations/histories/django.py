@@ -59,7 +59,7 @@ def read_progress(reader: RowReader, root: Path) -> DjangoProgress | None:
     rows = _recorded(reader.session) or []
     graph, is_whole = read_apps(root, {key.app for key in rows})
     # The other apps' rows may belong to files that were not found.
-    standing = _standing(graph, [key for key in rows if key.app in graph], TABLE)
+    standing = _standing(graph, [key for key in rows if key.app in graph])
     standing = standing._replace(applied=len(rows))
     if not (is_whole or standing.pending):
         standing = standing._replace(pending=None)
@@ -69,7 +69,7 @@ def read_progress(reader: RowReader, root: Path) -> DjangoProgress | None:
 def read_standing(session: Session, graph: Graph) -> Standing | None:
     """Tell the history from the graph of all installed apps. None if there is no history table."""
     rows = _recorded(session)
-    return None if rows is None else _standing(graph, rows, TABLE)
+    return None if rows is None else _standing(graph, rows)
 
 
 def _recorded(session: Session) -> list[Key] | None:
@@ -83,12 +83,15 @@ def _recorded(session: Session) -> list[Key] | None:
     except ReadError as error:
         if error.reason == "connection-lost":
             raise
-        grant = f"GRANT SELECT ON {table} TO <role>" if error.reason == "no-grant" else None
+        grant = None
+        if error.reason == "no-grant":
+            [(login,)] = session.fetch("SELECT current_user")
+            grant = f"GRANT SELECT ON {table} TO {session.dialect.quote(login)};"
         raise UnreadableHistoryError(TOOL, TABLE, error, grant) from None
     return list(dict.fromkeys(Key(str(app), str(name)) for app, name in rows))
 
 
-def _standing(graph: Graph, rows: list[Key], table: str) -> Standing:
+def _standing(graph: Graph, rows: list[Key]) -> Standing:
     nodes = {Key(app, node.name): node for app, of_app in graph.items() for node in of_app}
     known = {*nodes, *(Key(*old) for node in nodes.values() for old in node.replaces)}
     applied = set(rows)
@@ -102,7 +105,7 @@ def _standing(graph: Graph, rows: list[Key], table: str) -> Standing:
     newest_known = {key.app: position for position, key in enumerate(rows) if key in known}
     return Standing(
         TOOL,
-        table,
+        TABLE,
         applied=len(rows),
         pending=[str(key) for key in order if key not in applied and key not in passed_over],
         skipped=[str(key) for key in order if key in passed_over],

@@ -12,7 +12,13 @@ from types import ModuleType
 
 _STANDARD = str(Path(os.__file__).parent) + os.sep
 _OURS = str(Path(__file__).parents[2]) + os.sep
-_PACKAGE = re.compile(r"[/\\](?:site|dist)-packages[/\\](\w*)")
+# Packages can also be installed in any other folder on the path, as by `pip install --target`.
+_LIBRARIES = [
+    re.escape(entry)
+    for entry in sys.path
+    if Path(entry).resolve() != Path.cwd() and any(Path(entry).glob("*.dist-info"))
+]
+_PACKAGE = re.compile(rf"(?:{'|'.join(['(?:site|dist)-packages', *_LIBRARIES])})[/\\](\w*)")
 # What runs when a module is imported, or when Django starts an app.
 _START_UP = ("<module>", "ready")
 

@@ -2,8 +2,8 @@
 
 Each statement is compiled inside a `try`. If it is stopped, the names that it would have set get
 a `Withheld` value, whose use stops the next statement in turn. So `create_all`, a query and all
-that depends on its result are left out, and no made-up result ever shapes the models. A statement
-that was left out and may have declared something is reported as a doubt.
+that depends on its result are left out, and no result is made up. A statement that was left out
+and may have declared something is reported as a doubt.
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ _OPERATORS = (
     "mod or ror and rand enter exit aenter aexit aiter await mro_entries"
 )
 
-_statements: list[tuple[str, ast.stmt]] = []
+_statements: list[tuple[str, list[ast.stmt]]] = []  # each with those that are skipped with it
 skipped: dict[int, bool] = {}  # by the statement's number, whether it may have declared something
 
 
@@ -84,13 +84,14 @@ def refusals() -> Any:
 def skip(number: int) -> None:
     """Record that a statement was stopped. The rewritten code calls this."""
     if number not in skipped:
-        skipped[number] = _may_declare(_statements[number][1], sys._getframe(1).f_globals)
+        variables = sys._getframe(1).f_globals
+        skipped[number] = any(_may_declare(each, variables) for each in _statements[number][1])
 
 
 def doubts() -> list[tuple[str, int, str]]:
     """Return the file, line and text of each skipped statement that may have declared something."""
     doubtful = [_statements[number] for number, may_declare in skipped.items() if may_declare]
-    return [(f, s.lineno, linecache.getline(f, s.lineno).strip()) for f, s in doubtful]
+    return [(f, s.lineno, linecache.getline(f, s.lineno).strip()) for f, (s, *_) in doubtful]
 
 
 def _rewrite(node: ast.AST, file: str, in_loop: bool) -> None:
@@ -100,7 +101,7 @@ def _rewrite(node: ast.AST, file: str, in_loop: bool) -> None:
         block = getattr(node, field, [])
         for position, child in enumerate(block):
             if isinstance(child, ast.stmt) and not in_loop and _can_be_stopped(child):
-                block[position] = _guarded(child, file)
+                block[position] = _guarded(child, block[position + 1 :], file)
             _rewrite(child, file, in_loop)
     if isinstance(node, ast.Try) and node.handlers:  # not even a bare `except` may catch it
         passing_on = _parse(f"try: pass\nexcept {_SELF}.Stopped: raise", node)
@@ -115,11 +116,13 @@ def _can_be_stopped(statement: ast.stmt) -> bool:
     return not is_constant and not isinstance(statement, (ast.Pass, ast.Global, ast.Nonlocal))
 
 
-def _guarded(statement: ast.stmt, file: str) -> ast.Try:
-    _statements.append((file, statement))
+def _guarded(statement: ast.stmt, following: list[ast.stmt], file: str) -> ast.Try:
+    """If the statement could have given its function's result, that result is withheld."""
+    returns = any(isinstance(node, ast.Return) and node.value for node in _own_nodes(statement))
+    _statements.append((file, [statement, *following] if returns else [statement]))
     steps = [f"{_SELF}.skip({len(_statements) - 1})"]
     steps += [f"{target} = {_SELF}.withheld" for target in dict.fromkeys(_targets(statement))]
-    if isinstance(statement, ast.Return) and statement.value:
+    if returns:
         steps.append(f"return {_SELF}.withheld")
     guarded = _parse(f"try: pass\nexcept {_SELF}.refusals(): {'; '.join(steps)}", statement)
     guarded.body = [statement]
@@ -134,18 +137,24 @@ def _parse(text: str, beside: ast.stmt) -> ast.Try:
     return statement
 
 
-def _targets(node: ast.AST) -> Iterator[str]:
-    """Yield the names, and the attributes of names, that a statement sets in its own scope."""
-    if isinstance(node, _SCOPES):
-        yield node.name
-    elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-        yield node.id
-    elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-        if isinstance(node.value, ast.Name) and node.value.id in ("self", "cls"):
-            yield f"{node.value.id}.{node.attr}"
-    elif not isinstance(node, (*_COMPREHENSIONS, ast.AugAssign)):
+def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """Walk a statement, but not into other scopes, nor into `+=`, which leaves the old value."""
+    yield node
+    if not isinstance(node, (*_SCOPES, *_COMPREHENSIONS, ast.AugAssign)):
         for child in ast.iter_child_nodes(node):
-            yield from _targets(child)
+            yield from _own_nodes(child)
+
+
+def _targets(statement: ast.stmt) -> Iterator[str]:
+    """Yield the names, and the attributes of `self`, that a statement sets."""
+    for node in _own_nodes(statement):
+        is_set = isinstance(getattr(node, "ctx", None), ast.Store)
+        if isinstance(node, _SCOPES):
+            yield node.name
+        elif is_set and isinstance(node, ast.Name):
+            yield node.id
+        elif is_set and isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "self":
+            yield f"self.{node.attr}"
 
 
 def _may_declare(statement: ast.stmt, variables: dict[str, Any]) -> bool:
