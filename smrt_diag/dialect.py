@@ -126,6 +126,7 @@ class Dialect(ABC):
     # A module that gives SQLAlchemy's dialect for the engine: see `sources.sqlalchemy.renderer`.
     sqlalchemy_module: str | None = None
     works_with_alembic = False
+    effects_module: str | None = None  # for `migration-check`: see `smrt_diag.effects`
     # A module that stands in for Django's connection: see `sources.django.renderer`.
     django_module: str | None = None
 

@@ -22,6 +22,7 @@ class PostgresDialect(Dialect):
     checks_module = "smrt_diag_postgres.checks"
     sqlalchemy_module = "smrt_diag_postgres.boot.sqlalchemy_dialect"
     works_with_alembic = True
+    effects_module = "smrt_diag_postgres.rehearsal"
     django_module = "smrt_diag_postgres.boot.django_backend"
 
     def open(self, target: Target, limits: Limits) -> AbstractContextManager[Session]:
