@@ -94,6 +94,14 @@ class Session(ABC):
                 found[name] = StoredTable(table.name, types)
         return found
 
+    def outline(self, name_pattern: str) -> Schema:
+        """Return at least the tables, of any schema, whose lower-case name has a match in it.
+
+        Only the names of tables and columns need be filled in. By default this reads the whole
+        catalog.
+        """
+        return self.read_schema()
+
     def safe_expression(self, expression: str, table: Table) -> str | None:
         """Return a declared expression as SQL for the live table, if it runs no user code."""
         return None
