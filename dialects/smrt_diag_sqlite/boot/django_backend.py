@@ -12,8 +12,13 @@ BACKEND = "django.db.backends.sqlite3"
 
 
 def stand_in(connection: Any) -> None:
-    """Answer the probe for JSON, and the editor's switching and checking of foreign keys."""
+    """Answer the probe for JSON."""
     connection.features.supports_json_field = True
+
+
+def prepare_editor(editor: Any, operations: list[Any]) -> None:
+    """Spare the editor its switching and checking of foreign keys."""
+    connection = editor.connection
     connection.disable_constraint_checking = lambda: True
     connection.enable_constraint_checking = lambda: None
     connection.check_constraints = lambda table_names=None: None

@@ -67,9 +67,11 @@ def read_progress(reader: RowReader, root: Path) -> DjangoProgress | None:
 
 
 def read_standing(session: Session, graph: Graph) -> Standing | None:
-    """Tell the history from the graph of all installed apps. None if there is no history table."""
+    """Tell the history from the graph of all installed apps. None if Django keeps none here."""
     rows = _recorded(session)
-    return None if rows is None else _standing(graph, rows)
+    if rows is not None:
+        return _standing(graph, rows)
+    return _standing(graph, [])._replace(table=None) if any(graph.values()) else None
 
 
 def _recorded(session: Session) -> list[Key] | None:

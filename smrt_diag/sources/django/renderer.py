@@ -4,7 +4,9 @@ This is a job of the guarded child, so it follows the rules of `system.guarded`.
 `engine` module that a dialect names in `django_module`, which has:
 
 - `VENDOR`, and `BACKEND`, which is used if the project's own backend is of another vendor;
-- `stand_in(connection)`, which answers what the schema editor would ask a database.
+- `stand_in(connection)`, which answers what Django would ask a database about itself;
+- `prepare_editor(editor, operations)`, which does so for a schema editor, given the operations of
+  all migrations.
 """
 
 from __future__ import annotations
@@ -36,7 +38,8 @@ def run(settings_module: str, home: str, engine_file: str) -> dict[str, Any]:
 
     class_prepared.connect(remember)
     add_to_path(Path(home))
-    connection = set_up(settings_module, load_file(engine_file))
+    engine = load_file(engine_file)
+    connection = set_up(settings_module, engine)
     loader = MigrationLoader(None, load=False, ignore_no_migrations=True)
     loader.load_disk()
     own_sql = [
@@ -44,7 +47,10 @@ def run(settings_module: str, home: str, engine_file: str) -> dict[str, Any]:
         for (app, name), migration in sorted(loader.disk_migrations.items())
         for statement in _own_ddl(migration.operations)
     ]
-    return {**_render(connection, origins), "migrations": _graph(loader), "own_sql": own_sql}
+    editor = connection.schema_editor(collect_sql=True, atomic=False)
+    operations = [step for each in loader.disk_migrations.values() for step in each.operations]
+    engine.prepare_editor(editor, operations)
+    return {**_render(editor, origins), "migrations": _graph(loader), "own_sql": own_sql}
 
 
 def set_up(settings_module: str, engine: ModuleType) -> Any:
@@ -74,7 +80,7 @@ def set_up(settings_module: str, engine: ModuleType) -> Any:
     return connection
 
 
-def _render(connection: Any, origins: dict[Any, Any]) -> dict[str, Any]:
+def _render(editor: Any, origins: dict[Any, Any]) -> dict[str, Any]:
     from django.apps import apps
     from django.db import router
 
@@ -82,7 +88,7 @@ def _render(connection: Any, origins: dict[Any, Any]) -> dict[str, Any]:
     deferred: list[tuple[str, str, Any]] = []
     generated_names: list[str] = []
     unmanaged = 0
-    editor = connection.schema_editor(collect_sql=True, atomic=False)
+    connection = editor.connection
     make_name = editor._create_index_name
 
     def make_and_keep_name(*arguments: Any, **options: Any) -> str:

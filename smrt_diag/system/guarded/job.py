@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import json
 import os
+import shutil
 import signal
 import sys
 import threading
@@ -76,8 +77,9 @@ def _set_path(project_first: bool) -> set[str]:
     return {path.stem for pattern in ("*", "src/*") for path in root.glob(pattern)}
 
 
-def _leave_with_parent(parent: int) -> None:
+def _leave_with_parent(parent: int, scratch: str) -> None:
     os.read(parent, 1)
+    shutil.rmtree(scratch, ignore_errors=True)
     if sys.platform != "win32":
         os.killpg(0, signal.SIGKILL)  # the group is this child's own
     os._exit(1)
@@ -90,7 +92,9 @@ def main() -> None:
     for stream in (0, 1, 2):  # what the project prints or asks for is not ours to pass on
         os.dup2(nowhere, stream)
     kernel.confine(request["scratch"], request["database_file"])  # before there is a second thread
-    threading.Thread(target=_leave_with_parent, args=(parent,), daemon=True).start()
+    threading.Thread(
+        target=_leave_with_parent, args=(parent, request["scratch"]), daemon=True
+    ).start()
     overlay.install(request["scratch"])
     barriers.install(run.before_stopping)
     gc.set_threshold(1_000_000)  # models are many objects that all stay alive
