@@ -1,11 +1,12 @@
 """Views, materialized views, and tables that are made from a query."""
 
 from smrt_diag.model import ObjectKey, SchemaObject, Table
-from smrt_diag_postgres.boot import indexes
+from smrt_diag_postgres.boot import indexes, storage
 from smrt_diag_postgres.boot.binding import Binder, no_scope
 from smrt_diag_postgres.boot.scopes import renamed_columns
 from smrt_diag_postgres.boot.state import TEMPORARY, Relation, State, unknown
 from smrt_diag_postgres.boot.tables import new_table
+from smrt_diag_postgres.boot.user_types import add_new
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.syntax import clauses, parser
 from smrt_diag_postgres.syntax.labels import target_label
@@ -37,12 +38,14 @@ def create_from_query(state: State, statement: Node) -> None:
         if state.is_new_relation(name, statement):
             view = SchemaObject(traits.MATERIALIZED_VIEW, name)
             _add_view(state, view, statement["query"], aliases)
+            storage.complete_view(view, statement["into"])
         return
     query = statement["query"].get("SelectStmt")
     columns = renamed_columns(Binder(state).select(query, no_scope()), aliases) if query else None
     relation = new_table(state, target, statement)
     if relation is None:
         return
+    storage.set_parameters(relation.table, statement["into"].get("options"))
     relation.table.columns = columns or {}
     relation.complete = columns is not None
     # The types of a UNION or the like depend on all its branches, and only the first is read.
@@ -65,7 +68,7 @@ def _add_view(state: State, view: SchemaObject, query: Node, aliases: list[Node]
     columns = renamed_columns(columns, aliases)
     table = Table(view.name, columns or {})
     state.relations[view.name] = Relation(table, view.kind, complete=columns is not None)
-    state.add_object(view)
+    add_new(state, view, {"replace": True})
 
 
 def _name_columns(query: Node, names: list[str]) -> None:

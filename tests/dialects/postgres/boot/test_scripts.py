@@ -58,7 +58,7 @@ def test_a_long_flat_list_is_not_too_deep():
 def test_statements_that_are_not_schema_are_counted():
     schema = boot(
         TABLE
-        + """GRANT ALL ON t TO someone; ALTER TABLE t OWNER TO someone; COMMENT ON TABLE t IS '';
+        + """GRANT ALL ON DATABASE d TO someone;
         INSERT INTO t VALUES (1); SELECT count(*) FROM t; SET lock_timeout = 0;
         \\restrict key
         COPY t FROM stdin;\n1\n\\. \nDROP TABLE absent;"""
@@ -66,8 +66,6 @@ def test_statements_that_are_not_schema_are_counted():
     assert schema.unchecked == []
     assert schema.ignored == {
         "grant": 1,
-        "ownership": 1,
-        "comment": 1,
         "data": 3,
         "session setting": 1,
         "psql command": 1,
@@ -154,14 +152,15 @@ def test_printing_keeps_the_parentheses_that_matter(expression):
     assert parser.fingerprint(printed) == parser.fingerprint(tree)
 
 
-def test_psql_variables_leave_ignored_statements_ignored():
+def test_psql_variables_leave_only_privileges_unchecked():
     schema = boot(
         TABLE
         + """ALTER TABLE t OWNER TO :owner; GRANT ALL ON :"s".t TO :"app"; SET ROLE :owner;
         CREATE ROLE :app PASSWORD :'secret'; COMMENT ON TABLE t IS :note;
         INSERT INTO t VALUES (:a::int, :'b'); CREATE SCHEMA s AUTHORIZATION :owner;"""
     )
-    assert (schema.unchecked, schema.ignored.total(), len(schema.objects)) == ([], 6, 1)
+    assert [gap.object for gap in schema.unchecked] == ["privileges and owners"]
+    assert len(schema.objects) == 1
 
 
 @pytest.mark.parametrize(
