@@ -84,7 +84,6 @@ _ENTRIES = (
         "Applied, failed and pending migrations.",
         "migrations.tools",
         reads=("database",),
-        tables=("_smrt_schema_migrations", "alembic_version"),
         over_http=True,
         question="Which migrations are pending or have failed?",
     ),
