@@ -31,7 +31,6 @@ class Release(NamedTuple):
     has_old_trees: bool  # see `syntax.old_trees`
     syntax_errors_count_bytes: bool  # for their position; else characters
     optimizer_is_setting: bool  # so `seal` would lock it, where a pragma stays free
-    in_use_errors: tuple[type[Exception], ...]  # an older release says it only in words
 
 
 if duckdb.__version__.startswith("1."):
@@ -41,7 +40,6 @@ if duckdb.__version__.startswith("1."):
         has_old_trees=True,
         syntax_errors_count_bytes=False,
         optimizer_is_setting=False,
-        in_use_errors=(),
     )
 else:
     RELEASE = Release(
@@ -50,7 +48,6 @@ else:
         has_old_trees=False,
         syntax_errors_count_bytes=True,
         optimizer_is_setting=True,
-        in_use_errors=(duckdb.ResourceInUseException,),
     )
 
 

@@ -12,6 +12,7 @@ import click
 from smrt_diag.cli.commands import root_command
 from smrt_diag.cli.output import CANNOT_ANSWER, complain
 from smrt_diag.errors import as_diag_error
+from smrt_diag.system.copy_folders import remove_abandoned_copies
 from smrt_diag.system.own_process import own_process
 
 _INTERRUPTED = 130
@@ -22,6 +23,9 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     signal.signal(signal.SIGTERM, _interrupt)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # no nohup
+        signal.signal(signal.SIGHUP, _hang_up)
+    remove_abandoned_copies()
     # A command builds many small objects and few cycles, then ends: collecting would only cost
     # a third of its time. A server turns the collector back on.
     gc.disable()
@@ -58,6 +62,11 @@ def run(arguments: list[str]) -> int:
     else:
         return status or 0
     return CANNOT_ANSWER
+
+
+def _hang_up(number: int, frame: FrameType | None) -> None:
+    signal.signal(number, signal.SIG_IGN)  # the shell sends a second one, during the clean-up
+    signal.raise_signal(signal.SIGTERM)  # for which a server has a handler of its own
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:

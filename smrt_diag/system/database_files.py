@@ -16,13 +16,15 @@ from typing import NamedTuple
 from smrt_diag.errors import ConnectError
 from smrt_diag.system import file_process
 from smrt_diag.system.child_process import BARE_PYTHON, MARK, Child, ChildError
+from smrt_diag.system.copy_folders import copy_folder
 from smrt_diag.system.own_process import is_own_process
 
 GIB = 2**30
 COPY_LIMIT = 4 * GIB
-_HEADER_SECONDS = 5
-_RETRY_SECONDS = 0.02
+START_SECONDS = 5  # for a child that has next to nothing to do
+_COPY_SECONDS = 60
 
+Steps = Callable[..., Iterator[list[int]]]  # a generator of `file_process`
 FileState = tuple[int, int, int]  # size, time of change, inode
 
 
@@ -38,6 +40,15 @@ def file_state(path: Path) -> FileState | None:
     except OSError:
         return None
     return status.st_size, status.st_mtime_ns, status.st_ino
+
+
+def settled_state(path: Path) -> FileState | None:
+    """As `file_state`, but return only once any further write is sure to change the state."""
+    state = file_state(path)
+    age = time.time() - state[1] / 1e9 if state else -1
+    if 0 <= age < file_process.CLOCK_STEP_SECONDS:
+        time.sleep(file_process.CLOCK_STEP_SECONDS - age)
+    return state
 
 
 def sidecar(path: Path, suffix: str) -> Path:
@@ -75,36 +86,45 @@ def file_error(path: Path, number: int | None) -> ConnectError:
 
 
 @contextmanager
-def in_child(
-    function: Callable[..., list[int]], path: Path, *arguments: str, seconds: float
-) -> Iterator[list[int]]:
-    """Call a function of `file_process` in a child, and yield its answer. Raises `ConnectError`.
+def in_child(steps: Steps, path: Path, *arguments: str) -> Iterator[Callable[[float], list[int]]]:
+    """Yield what gets the next answer of a generator in a child, within so many seconds.
 
-    The child, and so any lock that it took, lasts until the block ends.
+    The child, and so any lock that it took, lasts until the block ends. Raises `ConnectError`.
     """
-    command = [*BARE_PYTHON, file_process.__file__, MARK, function.__name__, str(path), *arguments]
-    with ExitStack() as stack:
+    command = [*BARE_PYTHON, file_process.__file__, MARK, steps.__name__, str(path), *arguments]
+    child: Child | None = None
+
+    def next_answer(seconds: float) -> list[int]:
+        nonlocal child
+        request = None if child is None else "next"
         try:
-            child = stack.enter_context(closing(Child(command)))
-            answer = child.ask(None, seconds)
+            child = child or stack.enter_context(closing(Child(command)))
+            answer: list[int] | int = child.ask(request, seconds)
         except ChildError as error:
             raise ConnectError(f"the process that reads {path.name} {error}") from None
         if isinstance(answer, int):  # an errno
             raise file_error(path, answer)
-        yield answer
+        return answer
+
+    with ExitStack() as stack:
+        yield next_answer
+
+
+def first_answer(steps: Steps, path: Path, *arguments: str, seconds: float = 0) -> list[int]:
+    """Return the first answer of a generator that takes up to `seconds`, and keeps no lock."""
+    if is_own_process():  # no app lives here, and we hold a lock only while a statement runs
+        try:
+            return next(steps(str(path), *arguments))
+        except OSError as error:
+            raise file_error(path, error.errno) from None
+    with in_child(steps, path, *arguments) as next_answer:
+        return next_answer(seconds + START_SECONDS)
 
 
 def read_header(path: Path) -> bytes:
     """Return a file's first 100 bytes, or fewer if it is shorter. Raises `ConnectError`."""
     require_file(path)
-    if is_own_process():  # a command names its databases before it opens any, so holds no lock yet
-        try:
-            with path.open("rb") as file:
-                return file.read(file_process.HEADER_SIZE)
-        except OSError as error:
-            raise file_error(path, error.errno) from None
-    with in_child(file_process.header, path, seconds=_HEADER_SECONDS) as header:
-        return bytes(header)
+    return bytes(first_answer(file_process.header, path))
 
 
 @contextmanager
@@ -113,46 +133,39 @@ def private_copy(
     suffixes: Sequence[str],
     seconds: float,
     *,
-    sidecars_may_grow: bool = False,
+    writing_byte: int | None = None,
     limit: int = COPY_LIMIT,
 ) -> Iterator[Copy]:
     """Yield a copy that was taken while the file stood still, and remove it afterwards.
 
-    The sidecars that exist, named by their `suffixes`, are copied after the main file and lie
-    beside the copy. Raises `ConnectError` if no copy holds within `seconds`.
+    The logs that exist, named by their `suffixes`, are copied after the main file and lie beside
+    the copy. A lock on `writing_byte` means that the file is half written. Raises `ConnectError`
+    if no attempt that starts within `seconds` holds.
     """
-    from tempfile import TemporaryDirectory
-
     require_file(path)
     path = path.resolve()
-    files = [path, *(sidecar(path, suffix) for suffix in suffixes)]
-    watched = files[:1] if sidecars_may_grow else files
-    if _total_size(files) > limit:
+    if total_size(path, suffixes) > limit:
         raise ConnectError(
             f"{path.name} can only be read from a private copy just now, and is larger than "
             f"the limit of {limit / GIB:g} GiB for one; read a backup of it instead"
         )
-    deadline = time.monotonic() + seconds
-    while True:
+    with ExitStack() as stack:
         try:
-            temporary = TemporaryDirectory(prefix="smrt-diag-")
+            folder = stack.enter_context(copy_folder())
         except OSError:
             raise file_error(path, errno.ENOSPC) from None
-        with temporary as folder:
-            before = list(map(file_state, watched))
-            with in_child(file_process.copy, path, folder, *suffixes, seconds=seconds) as [held]:
-                stood_still = before == list(map(file_state, watched))
-            if stood_still:
-                yield Copy(Path(folder, path.name), bool(held))
-                return
-        if time.monotonic() > deadline:
+        arguments = (str(folder), str(seconds), str(writing_byte or ""), *suffixes)
+        next_answer = stack.enter_context(in_child(file_process.copy, path, *arguments))
+        stood_still, held = next_answer(seconds + _COPY_SECONDS)
+        if not stood_still:
             raise ConnectError(
-                f"{path.name} kept changing while it was being copied; try again when it is quieter"
+                f"{path.name} kept changing while it was being copied; "
+                "try again when it is quieter, or read a backup of it"
             )
-        time.sleep(_RETRY_SECONDS)
+        yield Copy(folder / path.name, bool(held))
 
 
-def _total_size(files: Sequence[Path]) -> int:
-    """Return the bytes in those of the files that exist."""
-    states = [file_state(file) for file in files]
+def total_size(path: Path, suffixes: Sequence[str]) -> int:
+    """Return the bytes in a file and in those of its sidecars that exist."""
+    states = [file_state(sidecar(path, suffix)) for suffix in ("", *suffixes)]
     return sum(size for size, _, _ in filter(None, states))

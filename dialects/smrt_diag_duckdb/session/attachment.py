@@ -1,32 +1,40 @@
 """Attaching a database file without getting in the way of the app that owns it.
 
 Any DuckDB handle locks its file, and the app cannot open it meanwhile. So a small file is read
-from a private copy, as is one that is in use. A large idle file is read in place: its lock is
-given up as soon as it is attached, and a read counts only if the file has not changed since.
+from a private copy, as is one that is in use. A large idle file is read in place, without a lock
+(see `stand_in`), and a read counts only if the file has not changed since it was attached.
 """
 
-import os
 import sys
 import threading
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import duckdb
 
 from smrt_diag.dialect import Limits
 from smrt_diag.errors import ConnectError
-from smrt_diag.system.database_files import file_state, private_copy, read_header, sidecar
+from smrt_diag.system import file_process
+from smrt_diag.system.database_files import (
+    COPY_LIMIT,
+    file_state,
+    first_answer,
+    private_copy,
+    read_header,
+    settled_state,
+    sidecar,
+    total_size,
+)
 from smrt_diag.system.textfiles import MIB
 from smrt_diag.text.sql_tokens import quote_string
-from smrt_diag_duckdb.engine import RELEASE, Connection, complaint, new_instance, run, seal
+from smrt_diag_duckdb.engine import Connection, complaint, new_instance, run, seal
+from smrt_diag_duckdb.session.stand_in import LOGS, attach_unlocked, descriptors
 
 # No schema is likely to have this name, which would make two-part names ambiguous.
 CATALOG = "smrt_diag_database"
 SMALL_FILE = 16 * MIB
-_LOGS = (".wal", ".wal.checkpoint", ".wal.recovery")
-_IN_USE = ("set lock", "file handle conflict")  # by another process, or by this one
 _CORRUPTION = ("Corrupt", "checksum", "Could not read enough bytes", "not a valid DuckDB")
 
 # Tells the descriptors of our concurrent calls from those of the app that we may be running in.
@@ -54,16 +62,11 @@ class Attachment:
             raise self._connect_error(error) from None
 
     def _open(self) -> None:
-        size = self.state[0] if self.state else 0
-        if size > SMALL_FILE:
-            if not self._attach_in_place():
-                self._attach_copy()
-            return
-        try:
+        size, size_with_logs = total_size(self.path, ()), total_size(self.path, LOGS)
+        # Each try at a stand-in replays the log, so with one a whole copy is quicker.
+        prefers_copy = size <= SMALL_FILE or size < size_with_logs <= COPY_LIMIT
+        if prefers_copy or not self._attach_in_place():
             self._attach_copy()
-        except ConnectError:  # as where no folder is writable
-            if not self._attach_in_place():
-                raise
 
     def close(self) -> None:
         self.cleanup.close()
@@ -89,19 +92,16 @@ class Attachment:
     def _attach_in_place(self) -> bool:
         """Return False if the file is in use; closing it would cost this process its lock."""
         with _attaching:
-            if not self.path.is_file() or _descriptors(self.path) > _attached_in_place[self.path]:
+            if len(descriptors(self.path)) > _attached_in_place[self.path]:
                 return False
-            try:
-                self.connection = self._attach(self.path)
-            except duckdb.Error as error:
-                if _is_in_use(error):
-                    return False
-                raise
-            self.in_place, self.state = True, file_state(self.path)
+            self.state = settled_state(self.path)
+            has_writer, *_ = first_answer(file_process.look, self.path, "0", "0", "0")
+            connection = None if has_writer else attach_unlocked(self.path, self._attach)
+            if connection is None:
+                return False
+            self.connection, self.in_place = connection, True
             _attached_in_place[self.path] += 1
-            self.cleanup.callback(self._detach_in_place, self.connection)
-            with suppress(OSError):
-                self.path.open("rb").close()  # POSIX: this releases the lock just taken
+            self.cleanup.callback(self._detach_in_place, connection)
         return True
 
     def _detach_in_place(self, connection: Connection) -> None:
@@ -113,7 +113,7 @@ class Attachment:
 
     def _attach_copy(self) -> None:
         """Attach a private copy, trying again for as long as the files keep changing."""
-        files = [self.path, *(sidecar(self.path, suffix) for suffix in _LOGS)]
+        files = [self.path, *(sidecar(self.path, suffix) for suffix in LOGS)]
         deadline = time.monotonic() + self.limits.connect
         while True:
             before = list(map(file_state, files))
@@ -127,7 +127,7 @@ class Attachment:
     def _attach_one_copy(self) -> None:
         seconds = self.limits.connect + self.limits.statement
         with ExitStack() as stack:
-            copying = private_copy(self.path, _LOGS, seconds, sidecars_may_grow=True)
+            copying = private_copy(self.path, LOGS, seconds)
             copy, self.is_snapshot = stack.enter_context(copying)
             self.connection = self._attach(copy)
             if sys.platform == "win32":  # elsewhere the copy goes now, and no crash can leave it
@@ -167,21 +167,5 @@ class Attachment:
         return ConnectError(f"cannot open {name}: {said.first_line}")
 
 
-def _is_in_use(error: duckdb.Error) -> bool:
-    return isinstance(error, RELEASE.in_use_errors) or any(sign in str(error) for sign in _IN_USE)
-
-
 def is_corruption(error: duckdb.Error) -> bool:
     return any(sign in complaint(error).first_line for sign in _CORRUPTION)
-
-
-def _descriptors(path: Path) -> int:
-    """Count this process's open descriptors of a file."""
-    count = 0
-    with suppress(OSError):
-        status = path.stat()
-        for entry in Path("/dev/fd").iterdir():
-            with suppress(OSError):
-                if os.path.samestat(status, os.fstat(int(entry.name))):
-                    count += 1
-    return count

@@ -20,7 +20,7 @@ INTERRUPTED_TRANSACTION = Code(
 
 
 def run(checkup: "Checkup[SqliteSession]") -> Results:
-    if checkup.session.handle.recovered:
+    if checkup.session.view.recovered:
         journal = sidecar(checkup.session.path, "-journal").name
         message = (
             f"{journal} holds an interrupted transaction; it was rolled back in a private copy"

@@ -49,15 +49,13 @@ class Scan:
                 yield Unchecked(f"{subject} of {name}", _with_remedy(error))
 
     def fetch(self, select: str, *parameters: str) -> "Rows":
-        """Run a statement in the time that is left, and then let waiting writers commit."""
+        """Run a statement in the time that is left."""
         try:
             if (seconds := self._deadline - time.monotonic()) > 0:
-                return self._session.fetch_within(seconds, select, parameters)
+                return self._session.fetch_within(seconds, select, parameters, is_scan=True)
         except ReadError as error:
             if error.reason != "timeout":
                 raise
-        finally:
-            self._session.let_writers_in()
         limit = self._session.limits.statement
         raise ReadError(f"the checks reached the time limit of {limit:g} s", "timeout")
 

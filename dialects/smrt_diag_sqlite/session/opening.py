@@ -1,153 +1,199 @@
-"""Choosing a way to read a database file that creates and changes nothing beside it.
+"""The ways to read a database file, none of which creates or changes anything beside it.
 
-| The file                          | How it is read                                      |
-|-----------------------------------|-----------------------------------------------------|
-| rollback journal                  | `mode=ro`                                           |
-| WAL with `-wal` and `-shm`        | `mode=ro`                                           |
-| WAL without sidecars, or empty    | `immutable=1`, and only while the file stands still |
-| a hot journal, or `-wal` alone    | a private copy, in which SQLite recovers            |
+| View          | How                                  | For                                       |
+|---------------|--------------------------------------|-------------------------------------------|
+| `InPlace`     | `immutable=1`, while it stands still | an idle file                              |
+| `Shared`      | `mode=ro`, briefly locked            | in use: the catalog, or short reads       |
+| `PrivateCopy` | a copy, in which SQLite may recover  | in use: scans, and a small file's rows    |
+
+Any lock is felt. Without WAL it refuses a commit, and with WAL it keeps an app that closes the file
+from checkpointing.
 """
 
 import sqlite3
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from smrt_diag.dialect import Limits
-from smrt_diag.errors import ConnectError, ReadError
+from smrt_diag.errors import ConnectError
 from smrt_diag.system import file_process
-from smrt_diag.system.database_files import FileState, file_state, in_child, private_copy, sidecar
-from smrt_diag_sqlite.session.engine import (
-    connect,
-    error_name,
-    locked_error,
-    read_error,
-    run_limited,
+from smrt_diag.system.database_files import (
+    START_SECONDS,
+    file_state,
+    in_child,
+    private_copy,
+    sidecar,
 )
+from smrt_diag_sqlite.session.condition import LOGS, SHARED_BYTES, SHARED_LENGTH, Condition
+from smrt_diag_sqlite.session.engine import Rows, connect, run_limited
 from smrt_diag_sqlite.session.large_schemas import (
     COUNT_OBJECTS,
     count_without_parsing,
     load_in_pieces,
+    skip_definitions,
 )
 
-_MAGIC = b"SQLite format 3\0"
-# This byte of the header is the format that readers must know, which is 2 in WAL mode.
-_READ_VERSION_BYTE = 19
-_WAL_VERSION = 2
-# The bytes that SQLite locks. A writer that waits for readers to leave holds the first one.
-_PENDING_BYTE = 0x40000000
-_SHARED_BYTES = 0x40000002
-_SHARED_LENGTH = 510
-_SIDECAR_SECONDS = 0.05  # an app that is opening the file makes -wal first and -shm next
-_START_SECONDS = 5
 # SQLite loads a schema in quadratic time. Past this many objects it loads the catalog in pieces,
 # and the whole only when a table is read.
 PARSE_LIMIT = 20_000
+LOCK_SECONDS = 0.04  # stopping the statement takes a little more, and 50 ms is the promise
+_PAUSE_FACTOR = 4  # writers get this many times as long as we have held the lock
 
 
-class Handle:
-    """An open file, or `ConnectError`. The path is resolved, and `close` releases everything."""
+class ChangedError(Exception):
+    """The app has changed the file or its sidecars, so that this view of it no longer holds."""
 
-    def __init__(self, path: Path, limits: Limits, *, catalog_suffices: bool) -> None:
-        self._path, self._limits = path, limits
+
+class View:
+    """An open file. The path is resolved, and `close` releases everything."""
+
+    is_snapshot = False  # a copy of which the user is told
+    recovered = False  # an interrupted transaction was rolled back in the copy
+    connection: sqlite3.Connection
+
+    def __init__(
+        self, path: Path, limits: Limits, condition: Condition, *, catalog_suffices: bool
+    ) -> None:
+        self._path, self._limits, self._condition = path, limits, condition
         self.catalog_only = catalog_suffices  # if so, only `sqlite_master` can be read
-        self.blocks_writers = False  # while a read transaction is open
-        self.frozen: FileState | None = None  # answers count only while the file is in this state
-        self.is_copy = False
-        self.recovered = False  # an interrupted transaction was rolled back in the copy
         with ExitStack() as self._resources:
-            self.connection = self._open_or_explain()
+            self._open()
             self.close = self._resources.pop_all().close
 
-    def has_waiting_writer(self) -> bool:
-        """Say whether the app is waiting for our read to end, so that it can commit."""
-        test = file_process.is_byte_locked
-        with in_child(test, self._path, str(_PENDING_BYTE), seconds=_START_SECONDS) as [waits]:
-            return bool(waits)
+    def run(self, select: str, parameters: Sequence[object], seconds: float) -> Rows:
+        return run_limited(self.connection, select, parameters, seconds)
 
-    def _open_or_explain(self) -> sqlite3.Connection:
-        name = self._path.name
-        try:
-            return self._open()
-        except (sqlite3.Error, UnicodeError) as error:
-            failure = read_error(error, name)
-        except ReadError as error:
-            failure = error
-        cause = str(failure) if str(failure).startswith(name) else f"cannot open {name}: {failure}"
-        known = failure.reason in ("locked", "corrupt")
-        raise ConnectError(cause, reason=failure.reason if known else None)
+    def _open(self) -> None:
+        raise NotImplementedError
 
-    def _open(self) -> sqlite3.Connection:
-        """Connect in the way that the table at the top gives for this file."""
-        path = self._path
-        header = self._hold()
-        state = file_state(path)
-        wal, shm, journal = (sidecar(path, suffix) for suffix in ("-wal", "-shm", "-journal"))
-        has_wal = wal.exists()
-        is_wal = has_wal or header.startswith(bytes([_WAL_VERSION]), _READ_VERSION_BYTE)
-        is_idle_wal = is_wal and not has_wal and not journal.exists()
-        # Beside an empty file, even `mode=ro` deletes a leftover WAL.
-        if not header or is_idle_wal:
-            try:
-                connection = self._connect(path, "mode=ro&immutable=1")
-            except sqlite3.DatabaseError:
-                if file_state(path) == state:
-                    raise
-                return self._open()  # the app wrote meanwhile, so the file is not damaged
-            self.frozen = state
-            return connection
-        if is_wal and not shm.exists():
-            time.sleep(_SIDECAR_SECONDS)
-        if not is_wal or (has_wal and shm.exists()):
-            try:
-                connection = self._connect(path, "mode=ro")
-            except sqlite3.OperationalError as error:
-                if not error_name(error).startswith(("READONLY", "CANTOPEN")):
-                    raise
-                self.recovered = error_name(error) == "READONLY_ROLLBACK"
-            else:
-                self.blocks_writers = not is_wal
-                return connection
-        return self._open_copy()
-
-    def _open_copy(self) -> sqlite3.Connection:
-        self.is_copy = True
-        copying = private_copy(self._path, ("-wal", "-journal"), self._limits.statement)
-        return self._connect(self._resources.enter_context(copying).path, "mode=rw")
-
-    def _hold(self) -> bytes:
-        """Return the header, which is empty for a new database, and lock a WAL file as a reader.
-
-        An app that closes meanwhile then neither rewrites the file under an immutable read, nor
-        removes the sidecars just before `mode=ro` would create them again as ours.
-        """
-        path, wait = self._path, self._limits.lock
-        arguments = map(
-            str, (_SHARED_BYTES, _SHARED_LENGTH, wait, _READ_VERSION_BYTE, _WAL_VERSION)
-        )
-        holding = in_child(
-            file_process.hold_shared, path, *arguments, seconds=wait + _START_SECONDS
-        )
-        is_locked, *start = self._resources.enter_context(holding)
-        header = bytes(start)
-        if header and not header.startswith(_MAGIC):
-            raise ConnectError(f"{path.name} is not a SQLite database, or is encrypted")
-        if is_locked:
-            raise locked_error(path.name)
-        return header
-
-    def _connect(self, path: Path, options: str) -> sqlite3.Connection:
+    def _load(self, path: Path, options: str) -> None:
         """Connect with these URI options, and load the schema, so that damage shows now."""
-        connection = connect(f"{path.as_uri()}?{options}", self._limits.lock)
-        self._resources.callback(connection.close)
-        connection.execute("PRAGMA query_only = ON")
+        self.connection = _connect(path, options, self._limits.lock)
+        self._resources.callback(self.connection.close)
+        seconds = max(self._limits)
         if not self.catalog_only:
             # Nothing is read, and so nothing fails, before a statement needs the schema.
-            run_limited(connection, COUNT_OBJECTS, (), max(self._limits))
-        elif count_without_parsing(connection, max(self._limits)) <= PARSE_LIMIT:
+            run_limited(self.connection, COUNT_OBJECTS, (), seconds)
+        elif count_without_parsing(self.connection, seconds) <= PARSE_LIMIT:
             self.catalog_only = False
-            connection.close()
-            return self._connect(path, options)
+            self.connection.close()
+            self._load(path, options)
         else:
-            load_in_pieces(connection, max(self._limits))
+            load_in_pieces(self.connection, seconds)
+
+
+class InPlace(View):
+    """SQLite is told that the file cannot change, so a read counts only if it has not."""
+
+    def run(self, select: str, parameters: Sequence[object], seconds: float) -> Rows:
+        with self._unchanged():
+            return run_limited(self.connection, select, parameters, seconds, self._verify)
+
+    def _open(self) -> None:
+        with self._unchanged():
+            self._load(self._path, "mode=ro&immutable=1")
+
+    @contextmanager
+    def _unchanged(self) -> Iterator[None]:
+        self._verify()
+        try:
+            yield
+        except (sqlite3.Error, UnicodeError):
+            self._verify()  # a page that the app was writing looks like damage
+            raise
+        self._verify()
+
+    def _verify(self) -> None:
+        if file_state(self._path) != self._condition.state:
+            raise ChangedError
+
+
+class PrivateCopy(View):
+    def _open(self) -> None:
+        condition = self._condition
+        self.recovered = condition.has_hot_journal
+        self.is_snapshot = condition.needs_recovery or not condition.is_small
+        copying = private_copy(self._path, LOGS, self._limits.lock, writing_byte=SHARED_BYTES)
+        self._load(self._resources.enter_context(copying).path, "mode=rw")
+
+
+class Shared(View):
+    """Each statement has a connection and a lock of its own, and is stopped at `LOCK_SECONDS`."""
+
+    _pause_end = 0.0  # on the monotonic clock
+
+    def run(self, select: str, parameters: Sequence[object], seconds: float) -> Rows:
+        time.sleep(max(0, self._pause_end - time.monotonic()))
+        with self._sidecars_kept(), closing(self._lock()) as connection:
+            locked_at = time.monotonic()
+            try:
+                if self.catalog_only:
+                    skip_definitions(connection)
+                return run_limited(connection, select, parameters, min(seconds, LOCK_SECONDS))
+            finally:
+                now = time.monotonic()
+                self._pause_end = now + _PAUSE_FACTOR * (now - locked_at)
+
+    def _open(self) -> None:
+        bytes_ = map(str, (SHARED_BYTES, SHARED_LENGTH))
+        self._toggle_lock = self._resources.enter_context(
+            in_child(file_process.share, self._path, *bytes_)
+        )
+
+    def _lock(self) -> sqlite3.Connection:
+        """Return a connection that has waited for its turn, and is now a reader."""
+        with ExitStack() as stack:
+            connection = _connect(self._path, "mode=ro", self._limits.lock)
+            stack.callback(connection.close)
+            connection.executescript("BEGIN; PRAGMA schema_version")
+            stack.pop_all()
         return connection
+
+    @contextmanager
+    def _sidecars_kept(self) -> Iterator[None]:
+        """Keep an app that closes from removing the sidecars, which we would then make anew."""
+        if not self._condition.is_wal:
+            yield
+            return
+        [is_held] = self._toggle_lock(START_SECONDS)
+        try:
+            if not (is_held and sidecar(self._path, "-shm").exists()):
+                raise ChangedError
+            yield
+        finally:
+            self._toggle_lock(START_SECONDS)
+
+
+def open_view(
+    path: Path, limits: Limits, *, catalog_suffices: bool, is_busy: bool, may_lock: bool
+) -> View:
+    """Open the gentlest view that the file allows. `is_busy`: it has changed under an earlier one.
+
+    Raises `ChangedError` if it changes meanwhile.
+    """
+    condition = Condition(path, limits.lock)
+    can_share = may_lock and condition.can_be_shared
+    is_copy_cheap = condition.is_small and not (catalog_suffices and can_share)
+
+    def opened(kind: type[View]) -> View:
+        return kind(path, limits, condition, catalog_suffices=catalog_suffices)
+
+    is_in_place_best = not is_busy or (may_lock and not can_share and not is_copy_cheap)
+    if condition.is_whole and is_in_place_best:
+        return opened(InPlace)
+    if is_copy_cheap or not can_share:
+        try:
+            return opened(PrivateCopy)
+        except ConnectError:
+            if not can_share:
+                raise
+    return opened(Shared)
+
+
+def _connect(path: Path, options: str, lock_seconds: float) -> sqlite3.Connection:
+    connection = connect(f"{path.as_uri()}?{options}", lock_seconds)
+    # SQLite heeds CHECK constraints only where it could write. So make a copy read like the file.
+    connection.executescript("PRAGMA query_only = ON; PRAGMA ignore_check_constraints = ON")
+    return connection

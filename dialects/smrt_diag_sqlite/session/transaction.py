@@ -1,20 +1,21 @@
 """A read-only session on one SQLite file."""
 
 import sqlite3
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from smrt_diag.dialect import Dialect, Limits, Session, StoredTable
 from smrt_diag.errors import ConnectError, ReadError
 from smrt_diag.model import Name, Question, Schema, Table, Verdict
-from smrt_diag.system.database_files import file_state, require_file
+from smrt_diag.system.database_files import require_file
 from smrt_diag.text.sql_tokens import fold_ascii, unquote
-from smrt_diag_sqlite.session.engine import Rows, read_error, run_limited
-from smrt_diag_sqlite.session.opening import Handle
+from smrt_diag_sqlite.session import opening
+from smrt_diag_sqlite.session.engine import Rows, read_error
+from smrt_diag_sqlite.session.opening import ChangedError, Shared, View
 from smrt_diag_sqlite.syntax.lexer import ENTRIES, MAIN, Cursor, Entry, quote_name
 
-_ATTEMPTS = 3
+_ATTEMPTS = 5
+_CATALOG_ATTEMPTS = 3  # under a lock; a cold cache or a busy machine can slow the first
 _NOT_IN_EXPRESSIONS = frozenset({"select", ";", "load_extension"})
 _COLUMNS = """
     SELECT m.name, c.name, c.type
@@ -24,10 +25,9 @@ _COLUMNS = """
 
 
 class SqliteSession(Session):
-    """Reads share one transaction, except where keeping it would hold up the app.
+    """Reads through one view of the file, and moves to another when that one no longer serves.
 
-    Without WAL a reader blocks every commit. There the transaction ends after the catalog has
-    been read or once it is older than the lock limit, and a long read gives way to a writer.
+    So a read may see a later state than the one before it, if the app has written in between.
     """
 
     version = sqlite3.sqlite_version_info
@@ -37,12 +37,13 @@ class SqliteSession(Session):
         self.limits = limits
         require_file(path)
         self.path = path.resolve()  # sidecars lie beside a link's target
-        self.handle = Handle(self.path, limits, catalog_suffices=True)
-        self.is_snapshot = self.handle.is_copy
-        self._began = 0.0
+        self._is_busy = False  # the file has changed under a view
+        self._why_no_copy = ""  # once one has failed, no second is tried
+        self.view = self._open(catalog_suffices=True, may_lock=True)
+        self.is_snapshot = self.view.is_snapshot
 
     def close(self) -> None:
-        self.handle.close()
+        self.view.close()
 
     def read_schema(self) -> Schema:
         from smrt_diag_sqlite.catalog.schema import build_schema
@@ -51,10 +52,7 @@ class SqliteSession(Session):
 
     def read_entries(self) -> list[Entry]:
         """Return the catalog's rows, without those of SQLite's own objects."""
-        try:
-            return [Entry(*row) for row in self.fetch_within(max(self.limits), ENTRIES)]
-        finally:
-            self.let_writers_in()
+        return [Entry(*row) for row in self.fetch_within(max(self.limits), ENTRIES)]
 
     def settle(
         self, questions: Sequence[Question], declared: Schema, live: Schema
@@ -74,22 +72,40 @@ class SqliteSession(Session):
     def fetch(self, select: str, parameters: Sequence[object] = ()) -> Rows:
         return self.fetch_within(self.limits.statement, select, parameters)
 
-    def fetch_within(self, seconds: float, select: str, parameters: Sequence[object] = ()) -> Rows:
-        """As `fetch`, with a time limit of its own. It starts over if the file changes under it."""
-        if self.handle.catalog_only and select != ENTRIES:
-            self._reopen(catalog_suffices=False)
-        for _ in range(_ATTEMPTS):
-            outcome: Rows | ReadError
+    def fetch_within(
+        self,
+        seconds: float,
+        select: str,
+        parameters: Sequence[object] = (),
+        *,
+        is_scan: bool = False,
+    ) -> Rows:
+        """As `fetch`, with a time limit of its own. It starts over if the file changes under it.
+
+        A statement that turns out too long for a lock is a scan, and runs again without one.
+        `is_scan` saves that first try.
+        """
+        catalog_suffices = select == ENTRIES and self.view.catalog_only
+        has_changed = False
+        for attempt in range(1, _ATTEMPTS + 1):
+            lacks_schema = self.view.catalog_only and not catalog_suffices
+            if has_changed or lacks_schema or (is_scan and isinstance(self.view, Shared)):
+                self._reopen(catalog_suffices=catalog_suffices, may_lock=not is_scan)
+            has_changed = False
             try:
-                outcome = self._run(select, parameters, seconds)
+                return self.view.run(select, parameters, seconds)
+            except ChangedError:
+                has_changed = self._is_busy = True
+                continue
             except (sqlite3.Error, UnicodeError) as error:
-                outcome = read_error(error, self.path.name)
-            if self._can_trust_read():
-                if isinstance(outcome, ReadError):
-                    raise outcome
-                return outcome
-            self._reopen(catalog_suffices=self.handle.catalog_only)
-        raise ReadError(f"{self.path.name} kept changing while it was being read; try again")
+                failure = read_error(error, self.path.name)
+            except ReadError:  # the time limit
+                if not isinstance(self.view, Shared) or seconds <= opening.LOCK_SECONDS:
+                    raise
+                is_scan = select != ENTRIES or attempt >= _CATALOG_ATTEMPTS
+                continue
+            raise failure  # out here, so that the driver's error is not kept
+        raise ReadError(self._kept_changing(), "locked")
 
     def safe_expression(self, expression: str, table: Table) -> str | None:
         # This connection has none of the app's functions, so what compiles runs no user code.
@@ -102,47 +118,47 @@ class SqliteSession(Session):
             return None
         return sql
 
-    def let_writers_in(self) -> None:
-        """End the transaction if it keeps the app from committing. The next read starts another."""
-        if self.handle.blocks_writers:
-            self.handle.connection.rollback()
+    def _open(self, *, catalog_suffices: bool, may_lock: bool) -> View:
+        """Return a new view, or raise `ConnectError`."""
+        name = self.path.name
+        failure = ReadError(self._kept_changing(), "locked")
+        for _ in range(_ATTEMPTS):
+            try:
+                return opening.open_view(
+                    self.path,
+                    self.limits,
+                    catalog_suffices=catalog_suffices,
+                    is_busy=self._is_busy,
+                    may_lock=may_lock,
+                )
+            except ChangedError:
+                self._is_busy = True
+                continue
+            except (sqlite3.Error, UnicodeError) as error:
+                failure = read_error(error, name)
+            except ReadError as error:
+                failure = error
+            break
+        cause = str(failure) if str(failure).startswith(name) else f"cannot open {name}: {failure}"
+        known = failure.reason in ("locked", "corrupt")
+        raise ConnectError(cause, reason=failure.reason if known else None)
 
-    def _can_trust_read(self) -> bool:
-        """A file that is read as immutable takes no locks, so it must not have changed."""
-        return self.handle.frozen is None or self.handle.frozen == file_state(self.path)
-
-    def _reopen(self, *, catalog_suffices: bool) -> None:
-        stale = self.handle
+    def _reopen(self, *, catalog_suffices: bool, may_lock: bool) -> None:
+        if self._why_no_copy and not may_lock:
+            raise ReadError(self._why_no_copy, "locked")
         try:
-            self.handle = Handle(self.path, self.limits, catalog_suffices=catalog_suffices)
+            view = self._open(catalog_suffices=catalog_suffices, may_lock=may_lock)
         except ConnectError as error:
-            raise ReadError(str(error), "connection-lost") from None
-        if self.handle.is_copy:
-            self.is_snapshot = True
-        stale.close()
+            if may_lock or error.reason == "corrupt":
+                raise ReadError(str(error), error.reason or "connection-lost") from None
+            self._why_no_copy = f"a scan would hold up the app, and {error}"
+            raise ReadError(self._why_no_copy, "locked") from None
+        self.view.close()
+        self.view = view
+        self.is_snapshot = self.is_snapshot or view.is_snapshot
 
-    def _run(self, select: str, parameters: Sequence[object], seconds: float) -> Rows:
-        connection = self.handle.connection
-        if not connection.in_transaction:
-            connection.execute("BEGIN")
-            self._began = time.monotonic()
-        try:
-            return run_limited(connection, select, parameters, seconds, self._give_way)
-        finally:
-            if self._has_held_too_long():
-                self.let_writers_in()
-
-    def _has_held_too_long(self) -> bool:
-        return self.handle.blocks_writers and time.monotonic() - self._began > self.limits.lock
-
-    def _give_way(self) -> None:
-        """Stop the running statement if it has kept a writer waiting past the lock limit."""
-        if self._has_held_too_long() and self.handle.has_waiting_writer():
-            raise ReadError(
-                "stopped a long read so that a waiting writer could commit; "
-                "read a backup, or switch the database to WAL mode",
-                "locked",
-            )
+    def _kept_changing(self) -> str:
+        return f"{self.path.name} kept changing while it was being read; try again"
 
 
 def _unqualified(expression: str) -> str | None:

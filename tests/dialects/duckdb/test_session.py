@@ -10,10 +10,12 @@ from contextlib import closing, nullcontext
 import duckdb
 import pytest
 
+import smrt_diag
 from smrt_diag.dialect import Limits, Target, load_dialect
 from smrt_diag.errors import CancelledError, ConnectError, ReadError
 from smrt_diag.model import Name
 from smrt_diag.system.cancel import Cancellation
+from smrt_diag.system.database_files import private_copy
 from smrt_diag_duckdb.session import attachment
 from tests.support.databases import Database
 from tests.support.duckdb_diffs import is_locked, running_app
@@ -117,19 +119,44 @@ def test_a_file_read_in_place_never_mixes_two_states(database, large):
 
 
 def test_concurrent_calls_on_a_large_file_need_no_copy(database, large, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", "/nowhere")
+    monkeypatch.delattr(attachment, "private_copy")
     with database.session() as first:
         with database.session() as second:
             assert second.fetch(COUNT) == [(1,)]
         assert first.fetch(COUNT) == [(1,)]
 
 
-def test_an_idle_file_is_read_where_no_copy_can_be_made(database, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", "/nowhere")
+@any_size
+def test_the_file_is_not_locked_even_while_it_is_attached(make_database, monkeypatch):
+    database = make_database("duckdb", "CREATE TABLE t AS SELECT hash(range) a FROM range(500000)")
+    total = database.rows("SELECT sum(a) FROM t")
+    locks = []
+    monkeypatch.setattr(attachment, "seal", lambda _: locks.append(is_locked(database.path)))
     with database.session() as session:
-        assert session.fetch(COUNT) == [(1,)]
-    with running_app(database.path), pytest.raises(ConnectError, match="TMPDIR"):
-        database.session().__enter__()
+        assert session.fetch("SELECT sum(a) FROM t") == total
+    assert locks == [False]
+
+
+@any_size
+def test_a_held_file_is_copied_once(database, monkeypatch, tmp_path):
+    copies = []
+
+    def counted_copy(*arguments):
+        copies.append(arguments)
+        return private_copy(*arguments)
+
+    monkeypatch.setattr(attachment, "private_copy", counted_copy)
+    (tmp_path / "s.sql").write_text("CREATE TABLE notes (id INT)")
+    with running_app(database.path):
+        assert smrt_diag.schema_diff(db_url=database.url, schema="s.sql", project=tmp_path).ok
+    assert len(copies) == 1
+
+
+@any_size
+def test_without_a_temporary_folder_the_remedy_is_named(database, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", "/nowhere")
+    with pytest.raises(ConnectError, match="TMPDIR"), database.session():
+        pass
 
 
 @any_size

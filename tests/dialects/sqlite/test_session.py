@@ -5,7 +5,7 @@ import signal
 import sqlite3
 import tempfile
 import threading
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -13,6 +13,7 @@ from smrt_diag.dialect import Limits
 from smrt_diag.errors import CancelledError, ConnectError, ReadError
 from smrt_diag.model import Name
 from smrt_diag.system.cancel import Cancellation
+from smrt_diag_sqlite.session import condition, opening
 from tests.support.databases import Database
 from tests.support.health import engine_checks
 from tests.support.sqlite_diffs import (
@@ -26,6 +27,7 @@ ONE_ROW = "CREATE TABLE t (a INT); INSERT INTO t VALUES (1);"
 WAL = f"PRAGMA journal_mode = WAL; {ONE_ROW}"
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT a FROM t UNION ALL SELECT i FROM n) SELECT max(i) FROM n"
 VALUES = "SELECT a FROM t"
+LONG = ENDLESS.replace("FROM n)", "FROM n LIMIT 1000000)")
 QUICK = Limits(lock=0.05)
 
 
@@ -122,7 +124,7 @@ def test_the_engine_refuses_writes_and_other_files(make_database, script, statem
     database = make_database("sqlite", script)
     before = fingerprint(database.path.parent)
     with database.session() as session, pytest.raises(sqlite3.OperationalError):
-        session.handle.connection.execute(statement.format(database.path.parent))
+        session.view.connection.execute(statement.format(database.path.parent))
     assert fingerprint(database.path.parent) == before
 
 
@@ -221,7 +223,7 @@ def test_a_schema_over_the_parse_limit_reads_the_same(make_database, monkeypatch
         expected = session.read_schema()
     monkeypatch.setattr("smrt_diag_sqlite.session.opening.PARSE_LIMIT", 1)
     with database.session() as session:
-        assert (session.read_schema(), session.handle.catalog_only) == (expected, True)
+        assert (session.read_schema(), session.view.catalog_only) == (expected, True)
         assert session.fetch(VALUES) == [(1,)]
 
 
@@ -258,10 +260,9 @@ def test_safe_expression(make_database, expression, expected):
         assert session.safe_expression(expression, table) == expected
 
 
-@pytest.mark.parametrize("is_open", [False, True])
-def test_reads_of_a_wal_database_see_one_snapshot(make_database, is_open):
+def test_reads_of_a_small_file_in_use_see_one_snapshot(make_database):
     database = make_database("sqlite", WAL)
-    with running_app(database, VALUES if is_open else ""), database.session() as session:
+    with running_app(database, VALUES), database.session() as session:
         assert session.fetch(VALUES) == [(1,)]
         with running_app(database, "INSERT INTO t VALUES (2)"):
             pass
@@ -286,15 +287,72 @@ def test_without_wal_reading_the_catalog_leaves_writers_free(make_database):
             assert session.fetch(VALUES) == [(1,), (2,)]
 
 
-def test_without_wal_a_long_read_gives_way_to_a_writer(make_database):
+@pytest.fixture
+def _large(monkeypatch):
+    monkeypatch.setattr(condition, "SMALL_FILE", 0)
+
+
+@pytest.fixture
+def _no_copies(monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", "/nowhere")
+
+
+@pytest.mark.usefixtures("_large")
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_a_writer_with_no_busy_timeout_commits_during_a_scan(make_database, is_busy):
     database = make_database("sqlite", ONE_ROW)
-    with running_app(database) as app, database.session(limits=Limits(lock=0.4)) as session:
-        session.fetch(VALUES)
-        app.send("INSERT INTO t VALUES (2)")
-        with pytest.raises(ReadError, match="waiting writer"):
+    with running_app(database, "PRAGMA busy_timeout = 0") as app, database.session() as session:
+        if is_busy:
+            app.run("UPDATE t SET a = 2")
+        session.fetch(LONG)
+        reading = session.view.connection.execute("SELECT * FROM t, (VALUES (1), (2), (3))")
+        app.run("INSERT INTO t VALUES (3)")
+        reading.close()
+        assert session.is_snapshot == is_busy
+
+
+@pytest.mark.parametrize("small_file", [0, condition.SMALL_FILE])
+def test_an_app_that_closes_a_wal_file_checkpoints(make_database, monkeypatch, small_file):
+    monkeypatch.setattr(condition, "SMALL_FILE", small_file)
+    database = make_database("sqlite", WAL)
+    for read in (lambda s: s.read_schema(), lambda s: s.fetch(VALUES), lambda s: s.fetch(LONG)):
+        with ExitStack() as ours:
+            with running_app(database, "INSERT INTO t VALUES (2)"):
+                session = ours.enter_context(database.session())
+                read(session)
+            assert list(database.path.parent.iterdir()) == [database.path]
+            assert session.fetch("SELECT max(a) FROM t") == [(2,)]
+        assert list(database.path.parent.iterdir()) == [database.path]
+
+
+@pytest.mark.usefixtures("_no_copies")
+@pytest.mark.parametrize("script", [ONE_ROW, WAL])
+def test_without_a_still_view_only_short_reads_run(make_database, monkeypatch, script):
+    monkeypatch.setattr(opening, "LOCK_SECONDS", 0.3)
+    monkeypatch.setattr(opening, "_PAUSE_FACTOR", 0)
+    database = make_database("sqlite", script)
+    with running_app(database, VALUES) as app, database.session() as session:
+        app.run("UPDATE t SET a = 2")
+        with pytest.raises(ReadError, match=r"would hold up the app.*TMPDIR"):
             session.fetch(ENDLESS)
-        app.run("")
-    assert database.rows(VALUES) == [(1,), (2,)]
+        assert session.fetch(VALUES) == [(2,)]
+        findings, unchecked = engine_checks(session)
+    assert findings == []
+    assert "would hold up the app" in unchecked["integrity of sqlite_master, t"]
+
+
+@pytest.mark.parametrize("mode", ["DELETE", "MEMORY"])
+def test_a_half_written_file_is_not_read(make_database, mode):
+    database = make_database("sqlite")
+    with running_app(database, f"PRAGMA journal_mode = {mode}; {HOT_JOURNAL}"):
+        assert failure_to_open(database.path).startswith("app.db is locked")
+
+
+def test_the_journal_of_a_live_writer_is_no_crash(make_database):
+    database = make_database("sqlite", ONE_ROW)
+    writing = "PRAGMA synchronous = OFF; BEGIN; UPDATE t SET a = 2"
+    with running_app(database, writing), database.session() as session:
+        assert (session.fetch(VALUES), session.view.recovered) == ([(1,)], False)
 
 
 def test_an_app_that_opens_writes_and_closes_is_undisturbed(make_database):
@@ -317,7 +375,7 @@ def test_an_app_that_opens_writes_and_closes_is_undisturbed(make_database):
             committed = commits[0]
             with database.session(limits=Limits(lock=10)) as session:
                 [(first,)], [(second,)] = session.fetch(VALUES), session.fetch("SELECT a FROM u")
-            assert first == second >= committed
+            assert second >= first >= committed
     finally:
         stop.set()
         writer.join()
