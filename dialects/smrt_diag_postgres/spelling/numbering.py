@@ -1,6 +1,6 @@
 """Making a column that has values take its next ones from a sequence."""
 
-from smrt_diag.model import Column, Name, ObjectKey
+from smrt_diag.model import Column, Name, NumberingKind, ObjectKey
 from smrt_diag.speller import Manual
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.catalog import traits
@@ -11,6 +11,10 @@ from smrt_diag_postgres.syntax.names import mentions_in, qualified, quote, words
 MAY_REPEAT = Manual(
     "Its sequence may repeat values that rows have. Set the sequence past them, then the default."
 )
+
+
+def is_serial(column: Column) -> bool:
+    return column.numbering is not None and column.numbering.kind is NumberingKind.SERIAL
 
 
 def uses_sequence(default: str | None) -> bool:

@@ -13,10 +13,8 @@ from smrt_diag.model import (
     ForeignKey,
     Index,
     IndexKey,
-    KeyKind,
     Mention,
     Name,
-    NumberingKind,
     ObjectKey,
     Rule,
     Schema,
@@ -29,7 +27,7 @@ from smrt_diag.speller import Fix, Lock, Manual, Purpose, Repair, Speller, Trans
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.model import PostgresSchema, postgres_schema, securable_of
 from smrt_diag_postgres.catalog.sequences import LARGEST, SERIAL, next_value
-from smrt_diag_postgres.effects import publishing, widening
+from smrt_diag_postgres.effects import widening
 from smrt_diag_postgres.spelling import numbering, object_repairs, presence
 from smrt_diag_postgres.spelling.locks import (
     ACCESS_EXCLUSIVE,
@@ -40,6 +38,7 @@ from smrt_diag_postgres.spelling.locks import (
 )
 from smrt_diag_postgres.spelling.objects import set_parameters
 from smrt_diag_postgres.spelling.privileges import Privileges
+from smrt_diag_postgres.spelling.refusals import Refusals
 from smrt_diag_postgres.syntax import clauses
 from smrt_diag_postgres.syntax.clauses import when, words
 from smrt_diag_postgres.syntax.names import (
@@ -75,6 +74,7 @@ class PostgresSpeller(Speller):
         # OWNED BY statements that must wait until their column is added, by that column's path.
         self._adoptions: dict[str, list[str]] = {}
         self._privileges = Privileges(self.declared, self.live)
+        self._refusals = Refusals(self.declared, self.live, self._privileges)
 
     def lock(self, table: Name) -> Lock:
         return ACCESS_EXCLUSIVE._replace(table=table)
@@ -183,7 +183,7 @@ class PostgresSpeller(Speller):
         adoptions = self._adoptions.get(path, [])
         # The word `serial` gives a sequence of the usual name, with no options.
         is_word_enough = _is_plain_serial(column) and sequence == usual
-        if sequence is None or not _is_serial(column) or is_word_enough:
+        if sequence is None or not numbering.is_serial(column) or is_word_enough:
             return [], f"{name} {self.column_definition(column)}", adoptions
         size = when(column.type in LARGEST, f"AS {column.type}")
         options = column.numbering.options if column.numbering else ""
@@ -239,7 +239,7 @@ class PostgresSpeller(Speller):
         if traits.SERVER in table.traits:
             return Manual("Create the foreign table by hand, with its options.")
         for index in table.indexes:
-            if clash := self._primary_key_clash(table, index):
+            if clash := self._refusals.primary_key(table, index):
                 return clash
         indexes = [self.index_statement(table, i) for i in table.indexes if not i.constraint]
         switches = [
@@ -264,47 +264,13 @@ class PostgresSpeller(Speller):
             return Repair(())
         return self._privileges.for_new(Securable("SEQUENCE", sequence), is_guarded=True)
 
-    def _sequence_obstacle(self, table: Table, column: Column) -> Manual | None:
-        """Return why a role's inserts would fail once a column draws on a sequence."""
-        own = self.sequence_of(table, column) if _is_serial(column) else None
-        for sequence in [own] if own else numbering.sequences_in(column.default):
-            if role := self._privileges.writer_without(table.name, Securable("SEQUENCE", sequence)):
-                return Manual(f"{role} could no longer insert. Declare its USAGE of the sequence.")
-        return None
-
-    def _identity_obstacle(self, table: Table, *, has_generated: bool) -> Manual | None:
-        """Return why a published table cannot have REPLICA IDENTITY FULL."""
-        name = publishing.full_identity_obstacle(self.live, table.name, has_generated=has_generated)
-        if name is None:
-            return None
-        return Manual(
-            f"The publication {name} would not send all columns of the table's replica identity, "
-            "which can make every UPDATE fail. Change the publication first."
-        )
-
     def _switch_statement(self, table: Table, trait: Trait) -> str:
         return self.alter(table, _SWITCHES[trait].format(table.traits[trait]))
 
     def add_column(self, table: Table, column: Column) -> Fix:
-        if column.name in (self.live.columns_of(table.name) or ()):
-            return Manual("The live table inherits this column.")
-        if traits.PARTITION_BOUND in self.live.tables[table.name].traits:
-            return Manual("The live table is a partition, which can have no column of its own.")
-        if table.name in self.live.typed_tables:
-            return Manual("The live table takes its columns from a type; add it to that type.")
-        domain_traits = self._domain_traits(column)
-        has_value = column.default or column.generated or column.numbering
-        gets_value = has_value or traits.DOMAIN_DEFAULT in domain_traits
-        if traits.NULLABILITY in domain_traits and not gets_value:
-            return Manual("Existing rows need a value, as the column's domain is NOT NULL.")
-        if has_value and (user := widening.row_type_user(self.live, table.name)):
-            return Manual(f"PostgreSQL cannot fill it while {user} has this table's row type.")
-        if obstacle := self._sequence_obstacle(table, column):
-            return obstacle
-        for member in self.live.family(table.name) if column.generated else ():
-            is_full = member.traits.get(traits.REPLICA_IDENTITY) == "FULL"
-            if is_full and (obstacle := self._identity_obstacle(member, has_generated=True)):
-                return obstacle
+        if refusal := self._refusals.new_column(table, column):
+            return refusal
+        domain_traits = self._refusals.domain_traits(column)
         before, definition, after = self._column(table, column)
         # The server rewrites the table to compute a value for each row, or to check a domain.
         has_domain_rules = traits.CHECKS in domain_traits or traits.NULLABILITY in domain_traits
@@ -312,14 +278,6 @@ class PostgresSpeller(Speller):
         statements = (*before, self.alter(table, f"ADD COLUMN {definition}"), *after)
         addition = Repair(statements, ACCESS_EXCLUSIVE.on(table.name), rewrites)
         return together(addition, self._sequence_access(table, column))
-
-    def _domain_traits(self, column: Column) -> dict[Trait, str]:
-        """Return the traits of a column's type if that is a declared domain, and else none."""
-        named = mentions_in(column.type)
-        if not named or column.type.endswith("[]"):
-            return {}
-        domain = self.declared.objects.get(ObjectKey(traits.DOMAIN, named[0].name))
-        return domain.traits if domain else {}
 
     def set_default(self, table: Table, column: Column) -> Fix:
         """Set a column's default. That reaches all descendants, so each gets its own back."""
@@ -332,7 +290,9 @@ class PostgresSpeller(Speller):
         catch_up = numbering.catch_up(self.declared, table.name, column)
         if isinstance(catch_up, Manual):
             return catch_up
-        return self._sequence_obstacle(table, column) or self.repair(table, *statements, *catch_up)
+        return self._refusals.sequence_use(table, column) or self.repair(
+            table, *statements, *catch_up
+        )
 
     def change_type(self, table: Table, column: Column, live_column: Column) -> Fix:
         change = widening.widening(live_column.type, column.type)
@@ -344,7 +304,7 @@ class PostgresSpeller(Speller):
         action = words("ALTER COLUMN", self.quote(column.name), "TYPE", column.type, collation)
         statements = [self.alter(table, action)]
         sequence = self.live.numbering_sequences.get((table.name, column.name))
-        if sequence and _is_serial(live_column):
+        if sequence and numbering.is_serial(live_column):
             statements.append(f"ALTER SEQUENCE {qualified(sequence)} AS {column.type}")
         return Repair(tuple(statements), ACCESS_EXCLUSIVE.on(table.name), change.rewrites)
 
@@ -354,27 +314,6 @@ class PostgresSpeller(Speller):
         if index.constraint:
             return self.add_constraint(table, index)
         return Repair((self.index_statement(table, index),), SHARE.on(table.name))
-
-    def _primary_key_clash(self, table: Table, key: Index) -> Manual | None:
-        """Return why a primary key cannot be added, if a partition or ancestor has another.
-
-        A partition has a copy of its parent's primary key, and can have no second one.
-        """
-        if key.constraint is not KeyKind.PRIMARY:
-            return None
-        live = self.live.tables.get(table.name, table)
-        rivals = []
-        if table.name in self.live.tables and traits.PARTITION_KEY in live.traits:
-            for partition in self.live.family(table.name)[1:]:
-                # A partition's key on the same columns is adopted by its parent's new one.
-                rivals += [(partition, i) for i in partition.indexes if i.keys != key.keys]
-        while traits.PARTITION_BOUND in live.traits and live.parents[0] in self.live.tables:
-            live = self.live.tables[live.parents[0]]
-            rivals += [(live, index) for index in live.indexes]
-        for other, index in rivals:
-            if index.constraint == key.constraint:
-                return Manual(f"{self.live.display(other.name)} has a primary key already.")
-        return None
 
     def _add_statement(self, table: Table, part: Rule) -> str:
         unvalidated = not part.valid and not isinstance(part, Index)
@@ -388,7 +327,7 @@ class PostgresSpeller(Speller):
         others: list[Rule] = [*keys, *live.checks, *live.foreign_keys]
         if part.named and any(other.name == part.name for other in others):
             return Manual("Another constraint of the table has its name.")
-        if isinstance(part, Index) and (clash := self._primary_key_clash(table, part)):
+        if isinstance(part, Index) and (clash := self._refusals.primary_key(table, part)):
             return clash
         if isinstance(part, ForeignKey):
             return Repair(
@@ -410,11 +349,9 @@ class PostgresSpeller(Speller):
         if traits.parameter_name(trait) and value is not None:
             statements = set_parameters(f"TABLE {self.qualified(table.name)}", {trait: value})
             return Repair(statements, SHARE_UPDATE_EXCLUSIVE.on(table.name))
-        if trait == traits.REPLICA_IDENTITY and value == "FULL":
-            sides = (side.columns_of(table.name) or {} for side in (self.declared, self.live))
-            generated = any(column.generated for side in sides for column in side.values())
-            if obstacle := self._identity_obstacle(table, has_generated=generated):
-                return obstacle
+        is_full = trait == traits.REPLICA_IDENTITY and value == "FULL"
+        if is_full and (refusal := self._refusals.full_identity(table)):
+            return refusal
         if value in (None, "NULL", "UNLOGGED", "NOTHING") and trait != traits.PARTITION_KEY:
             return Manual(
                 "That would relax the database. Declare it as it is, or change it by hand."
@@ -464,10 +401,6 @@ class PostgresSpeller(Speller):
 def _is_computed_per_row(column: Column) -> bool:
     may_be_volatile = _CALL.search(_STEADY_CALL.sub("", column.default or ""))
     return bool(column.numbering or column.stored or may_be_volatile)
-
-
-def _is_serial(column: Column) -> bool:
-    return column.numbering is not None and column.numbering.kind is NumberingKind.SERIAL
 
 
 def _is_plain_serial(column: Column) -> bool:
