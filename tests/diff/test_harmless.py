@@ -46,7 +46,6 @@ def advice(report):
     return {c.name: c.fix.reason for c in report.drift if isinstance(c.fix, Manual)}
 
 
-@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
 def test_the_app_works_wherever_the_script_stops(engine, make, tmp_path):
     declared, actions = ";\n".join(declared_statements(engine)), APPS[engine].actions
     roles = (APP, STRANGER) if engine == "postgres" else (None,)
@@ -86,6 +85,12 @@ WITHHELD = {
     "check against default": ("ALTER TABLE docs ALTER a SET DEFAULT 7;", "ALTER TABLE docs ADD CONSTRAINT it CHECK (a < 5);", "it"),
     "computed number": ("", "CREATE SEQUENCE s; ALTER TABLE docs ALTER id SET DEFAULT nextval('s') * 2;", "id"),
     "ambiguous call": ("CREATE FUNCTION g(a int) RETURNS int LANGUAGE sql AS 'SELECT 1';", "CREATE FUNCTION g(a int, b int = 1) RETURNS int LANGUAGE sql AS 'SELECT 2';", "g(integer, integer)"),
+    "writer lacks sequence": ("", "ALTER TABLE docs ADD n serial;", "n"),
+    "writer lacks table": ("", "CREATE TABLE log (a int);" + TRIGGER.format("INSERT INTO log (a) VALUES (1)"), "it"),
+    "generous defaults": (f"ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO {STRANGER};", "CREATE TABLE keys (a int);", "keys"),
+    "grant without row security": ("", f"ALTER TABLE docs ADD t int; {SECURE} CREATE POLICY p ON docs USING (t = 1); GRANT SELECT ON docs TO {STRANGER};", STRANGER),
+    "grant on owner's view": ("CREATE VIEW v AS TABLE docs;", f"CREATE VIEW v WITH (security_barrier) AS TABLE docs; GRANT SELECT ON v TO {STRANGER};", STRANGER),
+    "grant on schema": ("CREATE SCHEMA s; CREATE TABLE s.t (); GRANT SELECT ON s.t TO PUBLIC;", f"CREATE SCHEMA s; CREATE TABLE s.t (); GRANT USAGE ON SCHEMA s TO {STRANGER};", STRANGER),
     "seeds": ("", "CREATE TABLE k (id int PRIMARY KEY); INSERT INTO k VALUES (1), (2); ALTER TABLE docs ADD CONSTRAINT it FOREIGN KEY (a) REFERENCES k NOT VALID;", "it"),
 }  # fmt: skip
 
@@ -106,6 +111,86 @@ def test_postgres_a_key_s_sequence_starts_past_its_rows(options, rows, expected,
     )
     live.run(render_sql(diff(tmp_path, live, declared)))
     assert live.rows("INSERT INTO t DEFAULT VALUES RETURNING id") == [(expected,)]
+
+
+def test_postgres_a_hidden_or_unchecked_policy_holds_row_security_back(make, tmp_path):
+    declared = f"{DOCS} {SECURE} CREATE POLICY p ON docs USING (true);"
+    assert diff(tmp_path, make("postgres", DOCS), declared, exclude=["p"]).steps == []
+    doubtful = f"{DOCS} {SECURE} DO $$ BEGIN IF random() > 0 THEN CREATE POLICY p ON docs USING (true); END IF; END $$;"
+    assert diff(tmp_path, make("postgres", DOCS), doubtful).steps == []
+
+
+ACCESS = f"""{DOCS} CREATE SCHEMA "my app"; GRANT USAGE ON SCHEMA "my app" TO {APP};
+    CREATE TABLE "my app".t (id serial, a int) WITH (fillfactor = 70, toast.autovacuum_enabled = off);
+    GRANT SELECT ("a"), INSERT ON "my app".t TO {APP} WITH GRANT OPTION;
+    GRANT USAGE ON ALL SEQUENCES IN SCHEMA "my app" TO {APP};
+    ALTER TABLE docs SET (fillfactor = 80); GRANT SELECT (a) ON docs TO {STRANGER};
+    CREATE FUNCTION end_all(x int[]) RETURNS void LANGUAGE sql SECURITY DEFINER AS 'DELETE FROM public.docs';
+    REVOKE EXECUTE ON FUNCTION end_all FROM PUBLIC; ALTER FUNCTION end_all OWNER TO {APP};
+    CREATE DOMAIN d AS int; REVOKE USAGE ON DOMAIN d FROM PUBLIC; ALTER DOMAIN d OWNER TO {APP};
+    CREATE MATERIALIZED VIEW m WITH (fillfactor = 50) AS TABLE docs; GRANT SELECT ON m TO {APP};
+    ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT SELECT ON TABLES TO {APP};
+    ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON ROUTINES FROM PUBLIC;
+    CREATE PROCEDURE later() LANGUAGE sql AS 'SELECT 1';
+    CREATE TABLE open (a int); CREATE TABLE shut (a int); REVOKE ALL ON shut FROM {APP};"""
+
+
+@pytest.mark.parametrize("from_database", [False, True])
+def test_postgres_new_objects_get_their_privileges(from_database, make, tmp_path):
+    live = make(
+        "postgres",
+        f"{DOCS} ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT SELECT ON TABLES TO {APP};",
+    )
+    intended = make("postgres", ACCESS)
+    report = diff(tmp_path, live, intended if from_database else ACCESS)
+    live.run(render_sql(report))
+    assert diff(tmp_path, live, intended).drift == []
+    actions = "SELECT end_all(NULL)\nSELECT count(*) FROM shut\nSELECT count(*) FROM open"
+    assert outcomes(live, actions, STRANGER) == set()
+    assert {action for action, _ in outcomes(live, actions, APP)} == {
+        "SELECT end_all(NULL)",
+        "SELECT count(*) FROM open",
+    }
+
+
+def test_postgres_a_revoke_keeps_the_declared_columns(make, tmp_path):
+    grant = f"GRANT SELECT (a) ON docs TO {STRANGER};"
+    live = make("postgres", f"{DOCS} {grant} GRANT SELECT ON docs TO {STRANGER};")
+    live.run(
+        render_sql(diff(tmp_path, live, f"{DOCS} REVOKE ALL ON docs FROM {STRANGER}; {grant}"))
+    )
+    reads = outcomes(live, "SELECT a FROM docs\nSELECT id FROM docs", STRANGER)
+    assert {action for action, _ in reads} == {"SELECT a FROM docs"}
+
+
+FULL = "ALTER TABLE docs REPLICA IDENTITY FULL;"
+GENERATED = "ALTER TABLE docs ADD b int GENERATED ALWAYS AS (a) STORED;"
+
+
+@pytest.mark.parametrize(
+    ("published", "live", "declared", "has_sql"),
+    [
+        ("TABLE docs (id)", "", FULL, False),
+        ("TABLE docs (id) WITH (publish = 'insert')", "", FULL, True),
+        ("TABLE docs", "", FULL, True),
+        ("TABLE docs", FULL, FULL + GENERATED, False),
+        ("ALL TABLES", GENERATED, FULL + GENERATED, False),
+        ("TABLE docs (id, a)", "", "ALTER TABLE docs ALTER a TYPE bigint", False),
+        ("TABLE docs WHERE (a > 0) WITH (publish = 'insert')", "", "ALTER TABLE docs ALTER a TYPE bigint", False),
+        ("TABLE docs (id)", "", "ALTER TABLE docs ALTER a TYPE bigint", True),
+    ],
+)  # fmt: skip
+def test_postgres_a_published_table_stays_writable(
+    published, live, declared, has_sql, make, tmp_path
+):
+    database = make("postgres", DOCS + live)
+    if int(database.rows("SHOW server_version_num")[0][0]) < 150_000:
+        pytest.skip("lists of columns and row filters need PostgreSQL 15")
+    report = diff(
+        tmp_path, database.run(f"CREATE PUBLICATION cdc FOR {published}"), DOCS + declared
+    )
+    assert bool(report.steps) == has_sql
+    database.run(render_sql(report) + "UPDATE docs SET a = 3")
 
 
 def test_postgres_a_failed_policy_leaves_row_security_off(make, tmp_path):

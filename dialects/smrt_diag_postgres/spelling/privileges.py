@@ -1,10 +1,11 @@
 """GRANT and REVOKE: for what a repair creates, and for privileges that have drifted."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
 from smrt_diag.change import Grant
+from smrt_diag.diff.compare.owners import stand_ins, usual_owner
 from smrt_diag.model import PUBLIC, Access, Defaults, Name, Privilege, Securable
 from smrt_diag.speller import Fix, Manual, Repair
 from smrt_diag_postgres.catalog.model import PostgresSchema
@@ -41,9 +42,11 @@ class Privileges:
         `is_guarded` says that row security decides who reads it, whoever has privileges.
         """
         access = self._declared.access.get(target, Access())
-        wanted, owner = self._wanted(target), self._owner(access)
+        wanted = self._wanted(target)
+        owner = self._stand_ins.get(access.owner or "", access.owner)
         given = self._given_by_defaults(target) | _BUILT_IN.get(target.kind, set())
-        unwanted = (given - wanted if access.is_complete else access.revoked) - wanted
+        revoked = access.revoked | self._by_maker(access).revoked
+        unwanted = (given if access.is_complete else revoked) - wanted
         if access.in_doubt:
             return Manual(
                 "A statement of unknown effect may set its privileges. Create it by hand."
@@ -59,7 +62,7 @@ class Privileges:
         if owner in self._live.roles and object_word:
             statements.append(f"ALTER {object_word} {_name(target)} OWNER TO {quote(owner or '')}")
         if access.is_complete:  # a database also lists what its owner has as a matter of course
-            wanted = {p for p in wanted if p.role != access.owner}
+            wanted = {p for p in wanted if p.role != owner}
             unwanted = {p for p in unwanted if p.role != owner}
         statements += _statements("REVOKE", target, self._possible(unwanted))
         statements += _statements("GRANT", target, wanted)
@@ -81,12 +84,17 @@ class Privileges:
     def _wanted(self, target: Securable) -> set[Privilege]:
         """Return the declared privileges on something that this server can grant."""
         access = self._declared.access.get(target, Access())
-        by_default = access.if_made_by.get(self._usual_owner(self._live) or "", Access())
-        return self._possible(access.held | (by_default.held - access.revoked))
+        return self._possible(access.held | (self._by_maker(access).held - access.revoked))
+
+    def _by_maker(self, access: Access) -> Access:
+        """Return what the default privileges that the source declares for its maker would set."""
+        maker = access.owner or self._usual_owner
+        return access.if_made_by.get(maker or "", Access())
 
     def _possible(self, privileges: Iterable[Privilege]) -> set[Privilege]:
         live = self._live
-        known = (p for p in privileges if p.name not in live.unknown_privileges)
+        meant = (p._replace(role=self._stand_ins.get(p.role, p.role)) for p in privileges)
+        known = (p for p in meant if p.name not in live.unknown_privileges)
         return {p for p in known if p.role == PUBLIC or p.role in live.roles}
 
     def _given_by_defaults(self, target: Securable, *, declared: bool = False) -> set[Privilege]:
@@ -118,32 +126,13 @@ class Privileges:
         declared = self._declared.access.items()
         return any(on.kind == "TABLE" and (one.held or one.revoked) for on, one in declared)
 
-    def _owner(self, access: Access) -> str | None:
-        """Return the live role for a declared owner. One who owns all stands for the usual one."""
-        owners = self._table_owners(self._declared)
-        if list(owners) == [access.owner] and access.owner:
-            return self._usual_owner(self._live) or access.owner
-        return access.owner
-
-    def _usual_owner(self, schema: PostgresSchema) -> str | None:
-        owners = self._table_owners(schema)
-        return max(owners, key=owners.__getitem__, default=None)
-
-    def _table_owners(self, schema: PostgresSchema) -> Counter[str | None]:
-        return self._live_owners if schema is self._live else self._declared_owners
+    @cached_property
+    def _stand_ins(self) -> dict[str, str]:
+        return stand_ins(self._declared, self._live)
 
     @cached_property
-    def _live_owners(self) -> Counter[str | None]:
-        return _count_table_owners(self._live)
-
-    @cached_property
-    def _declared_owners(self) -> Counter[str | None]:
-        return _count_table_owners(self._declared)
-
-
-def _count_table_owners(schema: PostgresSchema) -> Counter[str | None]:
-    entries = (schema.access.get(Securable("TABLE", name)) for name in schema.tables)
-    return Counter(access.owner if access else None for access in entries)
+    def _usual_owner(self) -> str | None:
+        return usual_owner(self._declared, self._live)
 
 
 def _lends_rights(object_word: str) -> bool:
