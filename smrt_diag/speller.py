@@ -38,6 +38,7 @@ Purpose = Literal[
     "grant",  # gives a role a privilege that it lacks
     "revoke",  # takes away one that it should not have
     "owner",
+    "library",  # brings routines and types whose names are not known beforehand
 ]
 
 

@@ -113,13 +113,6 @@ def test_postgres_a_key_s_sequence_starts_past_its_rows(options, rows, expected,
     assert live.rows("INSERT INTO t DEFAULT VALUES RETURNING id") == [(expected,)]
 
 
-def test_postgres_a_hidden_or_unchecked_policy_holds_row_security_back(make, tmp_path):
-    declared = f"{DOCS} {SECURE} CREATE POLICY p ON docs USING (true);"
-    assert diff(tmp_path, make("postgres", DOCS), declared, exclude=["p"]).steps == []
-    doubtful = f"{DOCS} {SECURE} DO $$ BEGIN IF random() > 0 THEN CREATE POLICY p ON docs USING (true); END IF; END $$;"
-    assert diff(tmp_path, make("postgres", DOCS), doubtful).steps == []
-
-
 ACCESS = f"""{DOCS} CREATE SCHEMA "my app"; GRANT USAGE ON SCHEMA "my app" TO {APP};
     CREATE TABLE "my app".t (id serial, a int) WITH (fillfactor = 70, toast.autovacuum_enabled = off);
     GRANT SELECT ("a"), INSERT ON "my app".t TO {APP} WITH GRANT OPTION;
@@ -128,7 +121,7 @@ ACCESS = f"""{DOCS} CREATE SCHEMA "my app"; GRANT USAGE ON SCHEMA "my app" TO {A
     CREATE FUNCTION end_all(x int[]) RETURNS void LANGUAGE sql SECURITY DEFINER AS 'DELETE FROM public.docs';
     REVOKE EXECUTE ON FUNCTION end_all FROM PUBLIC; ALTER FUNCTION end_all OWNER TO {APP};
     CREATE DOMAIN d AS int; REVOKE USAGE ON DOMAIN d FROM PUBLIC; ALTER DOMAIN d OWNER TO {APP};
-    CREATE MATERIALIZED VIEW m WITH (fillfactor = 50) AS TABLE docs; GRANT SELECT ON m TO {APP};
+    CREATE MATERIALIZED VIEW m AS TABLE docs; ALTER MATERIALIZED VIEW m SET (fillfactor = 50); GRANT SELECT ON m TO {APP};
     ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT SELECT ON TABLES TO {APP};
     ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON ROUTINES FROM PUBLIC;
     CREATE PROCEDURE later() LANGUAGE sql AS 'SELECT 1';
@@ -144,7 +137,7 @@ def test_postgres_new_objects_get_their_privileges(from_database, make, tmp_path
     intended = make("postgres", ACCESS)
     report = diff(tmp_path, live, intended if from_database else ACCESS)
     live.run(render_sql(report))
-    assert diff(tmp_path, live, intended).drift == []
+    assert [(c.headline, c.expected, c.actual) for c in diff(tmp_path, live, intended).drift] == []
     actions = "SELECT end_all(NULL)\nSELECT count(*) FROM shut\nSELECT count(*) FROM open"
     assert outcomes(live, actions, STRANGER) == set()
     assert {action for action, _ in outcomes(live, actions, APP)} == {

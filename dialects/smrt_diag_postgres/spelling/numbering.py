@@ -43,7 +43,7 @@ def catch_up(declared: PostgresSchema, table: Name, column: Column) -> list[str]
     name, reached = qualified(sequence), f"{last}({quote(column.name)})"
     return [
         "SET LOCAL row_security = off",  # an error is better than overlooking rows
-        f"SELECT setval({quote_string(name)}, {reached}) FROM {qualified(table)} "
+        f"SELECT setval({quote_string(name)}::regclass, {reached}) FROM {qualified(table)} "
         f"HAVING {reached} {is_reached} (SELECT last_value FROM {name})",
     ]
 

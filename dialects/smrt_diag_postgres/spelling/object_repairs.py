@@ -27,7 +27,9 @@ _PUBLISHING = Manual(
     "Change the publication by hand."
 )
 _BODY_CHECK = "check_function_bodies"
-_EXTEND_PATH = "SELECT set_config('search_path', current_setting('search_path') || {}, false)"
+_EXTEND_PATH = (
+    "SELECT set_config('search_path', concat_ws(',', current_setting('search_path'), {}), false)"
+)
 
 
 def creation_obstacle(declared: SchemaObject, live: PostgresSchema) -> Manual | None:
@@ -57,7 +59,7 @@ def create(declared: SchemaObject, live: PostgresSchema, then: list[str]) -> Rep
     home = declared.traits.get(traits.IN_SCHEMA)
     if home and unquote(home) not in (CATALOG, *live.search_path):
         # Until an extension is installed, the bare names that mean its members cannot be qualified.
-        statements.append(_EXTEND_PATH.format(quote_string(f", {home}")))
+        statements.append(_EXTEND_PATH.format(quote_string(home)))
     return Repair(tuple(statements), _locks(declared))
 
 

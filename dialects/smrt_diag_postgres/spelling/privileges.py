@@ -6,7 +6,7 @@ from functools import cached_property
 
 from smrt_diag.change import Grant
 from smrt_diag.diff.compare.owners import stand_ins, usual_owner
-from smrt_diag.model import PUBLIC, Access, Defaults, Name, Privilege, Securable
+from smrt_diag.model import ANY_ACCESS, PUBLIC, Access, Defaults, Name, Privilege, Securable
 from smrt_diag.speller import Fix, Manual, Repair
 from smrt_diag_postgres.catalog.model import PostgresSchema
 from smrt_diag_postgres.syntax.clauses import when, words
@@ -35,11 +35,19 @@ class Privileges:
             statements += _statements("GRANT", grant.on, kept)
         return Repair(tuple(statements))
 
-    def for_new(self, target: Securable, *, object_word: str = "", is_guarded: bool = False) -> Fix:
+    def for_new(
+        self,
+        target: Securable,
+        *,
+        object_word: str = "",
+        is_guarded: bool = False,
+        lends_rights: bool = False,
+    ) -> Fix:
         """Return what gives a thing that was just created its declared owner and privileges.
 
         `object_word` follows ALTER, and is "" for a sequence that takes its table's owner.
         `is_guarded` says that row security decides who reads it, whoever has privileges.
+        `lends_rights` says that its users act with its owner's rights.
         """
         access = self._declared.access.get(target, Access())
         wanted = self._wanted(target)
@@ -47,17 +55,16 @@ class Privileges:
         given = self._given_by_defaults(target) | _BUILT_IN.get(target.kind, set())
         revoked = access.revoked | self._by_maker(access).revoked
         unwanted = (given if access.is_complete else revoked) - wanted
-        if access.in_doubt:
-            return Manual(
-                "A statement of unknown effect may set its privileges. Create it by hand."
-            )
+        holds_data = lends_rights or (target.kind == "TABLE" and not is_guarded)
+        if holds_data and (given or wanted) and (access.in_doubt or self._has_unknown_statements):
+            return Manual("An unchecked statement may limit who can use it. Create it by hand.")
         if not is_guarded and (surplus := self._surplus(target, access, wanted | unwanted)):
             return Manual(
                 f"This database's default privileges would give {surplus.role} {surplus.name} "
                 "on it. Declare that, or a REVOKE, in the source."
             )
         statements = []
-        if owner and owner not in self._live.roles and _lends_rights(object_word):
+        if owner and owner not in self._live.roles and lends_rights:
             return Manual(f"It needs the role {owner} first.")
         if owner in self._live.roles and object_word:
             statements.append(f"ALTER {object_word} {_name(target)} OWNER TO {quote(owner or '')}")
@@ -127,17 +134,16 @@ class Privileges:
         return any(on.kind == "TABLE" and (one.held or one.revoked) for on, one in declared)
 
     @cached_property
+    def _has_unknown_statements(self) -> bool:
+        return any(gap.skip in (None, ANY_ACCESS) for gap in self._declared.unchecked)
+
+    @cached_property
     def _stand_ins(self) -> dict[str, str]:
         return stand_ins(self._declared, self._live)
 
     @cached_property
     def _usual_owner(self) -> str | None:
         return usual_owner(self._declared, self._live)
-
-
-def _lends_rights(object_word: str) -> bool:
-    """Tell whether a kind of object can let others act with its owner's rights."""
-    return object_word in ("VIEW", "MATERIALIZED VIEW", "FUNCTION", "PROCEDURE")
 
 
 def _name(target: Securable) -> str:

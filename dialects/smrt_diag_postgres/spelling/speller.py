@@ -101,8 +101,11 @@ class PostgresSpeller(Speller):
         if not isinstance(part, SchemaObject):
             return None
         if part.kind == traits.POLICY:
-            is_limit = traits.MODE in part.traits or aspect == traits.MODE
+            # One of which nothing is known may be restrictive.
+            is_limit = traits.MODE in part.traits or aspect == traits.MODE or not part.traits
             return "limit" if is_limit else "permit"
+        if part.kind == traits.EXTENSION:
+            return "library"
         fires = part.kind in (traits.TRIGGER, traits.RULE, traits.EVENT_TRIGGER)
         return "trigger" if fires else None
 
@@ -385,11 +388,14 @@ class PostgresSpeller(Speller):
         target = securable_of(ObjectKey(declared.kind, declared.name, declared.detail))
         if target is None:
             return creation
-        word = "TYPE" if target.kind == "TYPE" else declared.kind.upper()
+        is_view = target.kind == "TABLE"
+        word = declared.kind.upper() if is_view else target.kind
+        is_invoker = "security_invoker" in declared.traits.get(traits.OPTIONS, "")
         access = self._privileges.for_new(
             target,
             object_word="" if owner else word,
-            is_guarded="security_invoker" in declared.traits.get(traits.OPTIONS, ""),
+            is_guarded=is_invoker,
+            lends_rights=self.runs_as_owner(declared) or (is_view and not is_invoker),
         )
         return together(creation, access)
 

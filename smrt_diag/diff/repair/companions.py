@@ -45,6 +45,9 @@ class Companions(Differences):
         self._needs = needs
         self._tracer = Tracer(speller, needs)
         self._copiers = self._triggers_that_copy_rows()
+        libraries = self.with_purpose(self.everywhere(), "library")
+        self._missing_libraries = [change for change in libraries if change.live is None]
+        self._has_unknown_statements = any(not gap.skip for gap in speller.declared.unchecked)
 
     def of(self, change: Change) -> list[Change]:
         """Return the differences that must get SQL, if this one is to get any."""
@@ -54,6 +57,8 @@ class Companions(Differences):
     def refusal(self, change: Change) -> Manual | None:
         """Return why a change has to wait for rows, values or rights that no SQL of ours gives."""
         holder, purpose = self.holder(change), self.purpose(change)
+        if purpose in ("switch", "permit", "grant") and self._has_unknown_statements:
+            return Manual("An unchecked statement may set policies that this depends on.")
         if holder not in self._speller.live.tables:
             return None
         empty: Iterable[Change] = ()
@@ -158,6 +163,7 @@ class Companions(Differences):
             return
         reach = self._tracer.of_object(trigger)
         yield from self._read_by(reach, table)
+        yield from self._missing_libraries
         others = [name for name in reach.names if name != table and self._is_table(name)]
         yield from (other for other in self.about(others) if self._can_refuse_a_write(other))
         if ".*" in reach.sql:

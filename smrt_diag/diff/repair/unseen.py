@@ -6,7 +6,7 @@ from smrt_diag.change import Change, PartKind
 from smrt_diag.diff.compare.judge import Judge
 from smrt_diag.diff.compare.schemas import compare
 from smrt_diag.diff.scope import Scope
-from smrt_diag.model import Name, ObjectKey, Unchecked
+from smrt_diag.model import Name, ObjectKey, SchemaObject, Unchecked, column_key
 from smrt_diag.sources.declared import DeclaredSource
 from smrt_diag.speller import Speller
 
@@ -40,13 +40,23 @@ def _unchecked(
     if not (skipped or undecided):
         return
     declared, live = speller.declared, speller.live
-    for name, table in declared.tables.items():
-        if name in skipped:  # as nothing is known of it, it counts as missing
-            shown = live.display(table.name)
+    for name, table in declared.tables.items():  # what nothing is known of counts as missing
+        shown = live.display(table.name)
+        if name in skipped:
             yield Change(PartKind.TABLE, shown, shown, table, declared_table=table)
-    for key, found in (live.objects | declared.objects).items():
+        for folded, column in table.columns.items():
+            if column_key(name, folded) in skipped:
+                yield Change(PartKind.COLUMN, shown, column.name, column, declared_table=table)
+    unknown = {key: _stand_in(key) for key in skipped if isinstance(key, ObjectKey)}
+    for key, found in (unknown | live.objects | declared.objects).items():
         holder = live.display(found.table or found.name)
         shown = found.name.name if found.table else holder
         change = Change(found.kind, holder, shown, found, live.objects.get(key, found))
         if key in skipped or {change.subject, f"{change.subject}({found.detail})"} & undecided:
             yield change
+
+
+def _stand_in(key: ObjectKey) -> SchemaObject:
+    """Return an object without traits, for one that the source may or may not declare."""
+    is_part = key.detail and not key.kind.is_routine
+    return SchemaObject(*key, table=Name(key.name.schema, key.detail) if is_part else None)
