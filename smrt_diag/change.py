@@ -137,7 +137,7 @@ class Change:
         if isinstance(self.declared or self.live, Grant):
             return f"{self.kind} of {self.name} on {self.table}"
         if self.kind is PartKind.PRIVILEGE:  # one note for many objects
-            return f"{self.kind} {'of' if self.live else 'on'} {self.name}"
+            return f"{self.kind} of {self.name}"
         if self.kind in (PartKind.OWNER, PartKind.COMMENT) and self.name == self.table:
             return f"{self.kind} of {self.table}"
         place = "" if self.stands_alone else f" of {self.table}"

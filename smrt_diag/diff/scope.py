@@ -11,6 +11,7 @@ from smrt_diag.errors import NothingDeclaredError
 from smrt_diag.migrations.table import HISTORIES, OwnTables
 from smrt_diag.model import (
     ANY_ACCESS,
+    ANY_NAME,
     COLUMN,
     SCHEMA,
     Column,
@@ -83,6 +84,10 @@ class Scope:
         self.ignored = (declared.ignored | live.ignored) + left_out
 
     @property
+    def has_filters(self) -> bool:
+        return bool(self._include or self._exclude)
+
+    @property
     def has_includes(self) -> bool:
         return bool(self._include)
 
@@ -94,7 +99,7 @@ class Scope:
 
     def is_part_wanted(self, holder: Name, *names: str, needs_table: bool = False) -> bool:
         """Say whether the globs let through a part, whose two sides may have different names."""
-        if not (self._include or self._exclude):
+        if not self.has_filters:
             return True
 
         def is_named(globs: Globs) -> bool:
@@ -161,7 +166,9 @@ class Scope:
             return True
         subject = self._subject(gap.skip)
         if isinstance(subject, Name):
-            return self._has_wanted_parts(subject)
+            return subject.name == ANY_NAME or self._has_wanted_parts(subject)
+        if subject.name == ANY_NAME:
+            return subject.holder.name == ANY_NAME or self._has_wanted_parts(subject.holder)
         return self.is_part_wanted(subject.holder, subject.name, needs_table=subject.needs_table)
 
     def _has_wanted_parts(self, name: Name) -> bool:

@@ -13,6 +13,7 @@ import duckdb
 from smrt_diag.model import Name, Script
 from smrt_diag.system.child_process import answer_parent, read_request
 from smrt_diag.text.sql_tokens import fold_ascii, unquote
+from smrt_diag_duckdb.boot.drops import Drops, renames_whole
 from smrt_diag_duckdb.boot.plain_indexes import PlainIndexes
 from smrt_diag_duckdb.boot.statements import (
     Step,
@@ -31,6 +32,8 @@ from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, quote, table_key
 _CATALOG = "smrt_diag_declared"
 _OPTIMIZE = "PRAGMA enable_optimizer"
 _HOLDS_AS = re.compile(r"\bas\b", re.IGNORECASE)
+_MAY_DROP = re.compile(r"\b(?:drop|replace\s+table)\b", re.IGNORECASE)
+_TEMPORARY = re.compile(r"create\s+(?:or\s+replace\s+)?temp", re.IGNORECASE)
 _HOLDS_DDL = re.compile(r"^\s*(create|alter|drop)\s", re.IGNORECASE | re.MULTILINE)
 _ENUM_OF_ROWS = re.compile(r"\benum\s*\(\s*(select|from)\b", re.IGNORECASE)
 _NEEDS_MORE = re.compile(r"\bextension\b|^Unknown index type|Function with name .* does not exist")
@@ -57,6 +60,7 @@ class Sandbox:
         # What could not be built, by kind and folded name: its name, and the reason.
         self.unknown: dict[tuple[str, Name], tuple[Name, str]] = {}
         self.exported_sequences: list[Name] = []
+        self.drops: Drops | None = None  # kept only for scripts that drop something
         self.needs_rows = False  # for the labels of an enum
         self.left_out_rows = False
         self.left_out_objects = False  # so a missing object need not be the script's fault
@@ -77,6 +81,8 @@ class Sandbox:
     def build(self, scripts: Sequence[Script]) -> dict[str, Any]:
         """Run the scripts. Return the catalog's rows and what was left out, or a `failure`."""
         self.needs_rows = any(_ENUM_OF_ROWS.search(script.sql) for script in scripts)
+        if any(_MAY_DROP.search(script.sql) for script in scripts):
+            self.drops = Drops()
         indexes = PlainIndexes()
         try:
             for step in steps(scripts):
@@ -94,6 +100,7 @@ class Sandbox:
             "rows": rows,
             "ignored": self.ignored,
             "unknown": [(kind, *entry) for (kind, _), entry in self.unknown.items()],
+            "dropped": list(self.drops.records) if self.drops else [],
             "exported_sequences": self.exported_sequences,
             "may_name_catalog": self.may_name_catalog,
         }
@@ -164,6 +171,8 @@ class Sandbox:
         # Most statements need no closer look, which would cost a tenth of the time.
         needs_subject = self.unknown or _HOLDS_AS.search(step.text) or step.is_exported_sequence
         subject = subject_of(step) if needs_subject else None
+        if self.drops:
+            self._record(self.drops, step)
         sql = step.text
         if subject and step.verb == "create" and is_made_from_query(subject):
             if self._depends_on_rows(step, subject):
@@ -190,6 +199,19 @@ class Sandbox:
             self.exported_sequences.append(self._name(subject))
         if subject and step.removes_its_subject:
             self.unknown.pop((subject.kind, table_key(self._name(subject))), None)
+
+    def _record(self, drops: Drops, step: Step) -> None:
+        """Tell `drops` of a statement that is about to run."""
+        subject = subject_of(step)
+        if subject is None or _TEMPORARY.match(step.text):
+            return
+        columns = []
+        if subject.kind == "table" and (step.removes_its_subject or renames_whole(subject)):
+            with suppress(duckdb.Error):  # there is no such table yet
+                table = ".".join(map(quote, subject.parts))
+                described = self.connection.sql(f"FROM {table}")
+                columns = [fold_ascii(column) for column in described.columns]
+        drops.add(step.verb, subject, table_key(self._name(subject)), columns)
 
     def _depends_on_rows(self, step: Step, subject: Subject) -> bool:
         if subject.kind == "type":
@@ -222,7 +244,7 @@ class Sandbox:
         if step.verb == "drop":
             if self.unknown.pop(key, None) is None:
                 self.unknown[key] = entry
-        elif step.verb == "alter" and subject.rest[:2] == ["rename", "to"]:
+        elif step.verb == "alter" and renames_whole(subject):
             renamed = Name(name.schema, unquote(subject.rest[-1]))
             _, first_reason = self.unknown.pop(key, entry)
             self.unknown[subject.kind, table_key(renamed)] = renamed, first_reason

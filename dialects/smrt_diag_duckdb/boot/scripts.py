@@ -9,7 +9,7 @@ from typing import Any
 
 from smrt_diag.dialect import Limits
 from smrt_diag.errors import ScriptError, SourceError
-from smrt_diag.model import Name, ObjectKind, Schema, Script, Unchecked
+from smrt_diag.model import Name, ObjectKey, ObjectKind, Schema, Script, Unchecked, column_key
 from smrt_diag.system.child_process import ChildError, ask_child
 from smrt_diag.system.textfiles import MIB
 from smrt_diag.text.sql_tokens import fold_ascii
@@ -91,11 +91,19 @@ def _to_schema(outcome: Outcome) -> DuckDBSchema:
     schema = build_schema(outcome["rows"])
     schema.ignored.update(outcome["ignored"])
     schema.unchecked += [_unchecked(schema, *unknown) for unknown in outcome["unknown"]]
+    schema.dropped = {_dropped_key(*record) for record in outcome["dropped"]}
     for name in outcome["exported_sequences"]:  # their START is only where they had got to
         if sequence := schema.objects.get(object_key(traits.SEQUENCE, Name(*name))):
             position = sequence.traits[traits.START].removesuffix(OR_EARLIER)
             sequence.traits[traits.START] = position + OR_EARLIER
     return schema
+
+
+def _dropped_key(kind: str, parts: list[str], column: str) -> Name | ObjectKey:
+    name = Name(*parts)
+    if kind == "column":
+        return column_key(name, column)
+    return name if kind == "table" else ObjectKey(ObjectKind(kind), name)
 
 
 def _unchecked(schema: Schema, kind: str, parts: list[str], reason: str) -> Unchecked:

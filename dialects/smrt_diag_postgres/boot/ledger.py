@@ -3,7 +3,7 @@
 It is all kept by name, so each handler that creates, moves or drops something tells the ledger.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from smrt_diag.model import (
@@ -106,8 +106,11 @@ class Ledger:
         if source.kind == "SCHEMA":
             self._change_schema(source.name.name, target.name.name)
 
-    def note_table_move(self, old: Name, new: Name) -> None:
-        """Carry along what is recorded of a table's or view's columns and other parts."""
+    def note_table_move(self, old: Name, new: Name, columns: Iterable[str] = ()) -> None:
+        """Carry along what is recorded of a table's or view's columns and other parts.
+
+        The old name loses its `columns`, since a table is often set aside to be built anew.
+        """
 
         def moved(key: Key) -> Key:
             if isinstance(key, ObjectKey) and Name(key.name.schema, key.detail) == old:
@@ -116,6 +119,7 @@ class Ledger:
 
         self.comments = {moved(key): text for key, text in self.comments.items()}
         self.dropped = set(map(moved, self.dropped))
+        self.dropped.update(column_key(old, column) for column in columns)
 
     def note_column_rename(self, table: Name, old: str, new: str) -> None:
         self.note_move(column_key(table, old), column_key(table, new))

@@ -14,6 +14,7 @@ from smrt_diag_sqlite.boot.declared_objects import (
     from_sandbox,
     names_in,
 )
+from smrt_diag_sqlite.boot.drops import Drops
 from smrt_diag_sqlite.boot.sandbox import Sandbox
 from smrt_diag_sqlite.boot.validation import Located, Validator
 from smrt_diag_sqlite.catalog.schema import OBJECT_KINDS, StoredSchema, build_schema
@@ -27,7 +28,7 @@ _ALL_ENTRIES = f"""
 _CATALOG_NAMES = ("sqlite_master", "sqlite_schema")
 _AS = compile_pattern(r"(?i)as\b")
 _ALTER_OR_DROP = compile_pattern(
-    rf"(?i)(?P<verb>alter|drop)\b{GAP}\w+\b{GAP}(?:if\b{GAP}exists\b{GAP})?{QUALIFIED}"
+    rf"(?i)(?P<verb>alter|drop)\b{GAP}(?P<kind>\w+)\b{GAP}(?:if\b{GAP}exists\b{GAP})?{QUALIFIED}"
 )
 _WRITE = compile_pattern(
     rf"(?i)(?:insert|replace|update|delete)\b{GAP}(?:or\b{GAP}\w+{GAP})?"
@@ -57,6 +58,7 @@ def boot(scripts: Sequence[Script], live: Schema, limits: Limits) -> Schema:
         replay.validator.flush()
     schema = build_schema(replay.objects.lasting_entries(), live)
     schema.ignored = replay.ignored
+    schema.dropped = replay.drops.keys
     schema.unchecked = [*replay.unchecked, *replay.unchecked_entries.values()]
     return schema
 
@@ -66,6 +68,7 @@ class _Replay:
 
     def __init__(self, sandbox: Sandbox, known: frozenset[Entry]) -> None:
         self.objects = DeclaredObjects()
+        self.drops = Drops()
         self.validator = Validator(sandbox)
         self.ignored: Counter[str] = Counter()
         self.unchecked: list[Unchecked] = []
@@ -155,6 +158,7 @@ class _Replay:
         name = _folded(head["name"])
         if head["verb"].lower() == "drop":
             self._drop(subject, name)
+            self.drops.add(head["kind"].lower(), name)
         else:
             self._alter(subject, name, Cursor(head.string[head.end() :]))
 
@@ -162,7 +166,10 @@ class _Replay:
         if self._is_internal(name) and not self.objects.named(name):
             self.ignored["internal table"] += 1
             return
-        self._execute(subject, self.objects.parts(name))
+        parts = self.objects.parts(name)
+        before = [entry for part in parts for entry in self.objects.named(part)]
+        self._execute(subject, parts)
+        self.drops.add_entries(e for e in before if e not in self.objects.named(fold_ascii(e.name)))
         if not self.objects.named(name):
             self._modules.pop(name, None)
 
@@ -173,7 +180,12 @@ class _Replay:
         # To rename or drop, SQLite checks and rewrites all that uses the table.
         new_name = _folded(action.last_token())
         names = {new_name, *self.objects.parts(name), *self.objects.users(name)}
+        before = self.objects.named(name)
         self._execute(subject, names, resolvable=True)
+        if not self.objects.named(name):
+            self.drops.rename_table(before, new_name)
+        elif action.peek() == "drop":
+            self.drops.add_column(name, new_name)
         if name in self._modules and not self.objects.named(name):
             self._modules[new_name] = self._modules.pop(name)
 

@@ -7,6 +7,7 @@ from functools import cache
 
 from smrt_diag.dialect import Limits
 from smrt_diag.model import (
+    ALIKE,
     DIFFERENT,
     SAME,
     Aspect,
@@ -73,10 +74,19 @@ class _TextJudge:
         self._same_when_stored = cache(_same_when_stored)
 
     def verdict(self, question: Question) -> Verdict:
+        if question.aspect is Aspect.TYPE and isinstance(question.owner, Name):
+            return self._on_types(question.owner, question.declared, question.live)
         try:
             return decided(self._same(question))
         except RecursionError:
             return _TOO_DEEP
+
+    def _on_types(self, table: Name, ours: str, theirs: str) -> Verdict:
+        """A type's name only picks an affinity, except that ANY lifts the checks of STRICT."""
+        is_strict = any(STRICT in schema.tables[table].traits for schema in self._schemas)
+        if is_strict and "ANY" in (ours, theirs):
+            return DIFFERENT
+        return ALIKE if affinity(ours) == affinity(theirs) else DIFFERENT
 
     def _same(self, question: Question) -> bool:
         aspect, ours, theirs, owner, part = question
@@ -93,7 +103,7 @@ class _TextJudge:
             return meaning(ours) == meaning(theirs)
         if aspect == MODULE and ours and theirs:
             return Module(ours).meaning() == Module(theirs).meaning()
-        return False  # types, collations, key options and events are read into one spelling
+        return False  # collations, key options and events are read into one spelling
 
     def _comparing(self, key: Name) -> dict[str, Comparing]:
         """Return the columns that a table has on either side. The live ones prevail."""

@@ -26,6 +26,7 @@ class AccessComparison:
         self._unknown_names = declared.unknown_privileges | live.unknown_privileges
         self._absent_roles: set[str] = set()
         self._undeclared: defaultdict[str, list[str]] = defaultdict(list)  # where, by role
+        self._narrowed: list[str] = []  # where PUBLIC lacks what it has on any new object
         securables = Securables(scope, declared, live)
         for pair in securables.pairs():
             if not pair.declared.in_doubt:
@@ -81,6 +82,9 @@ class AccessComparison:
         self._record(pair.target, pair.holder, pair.label, missing, undone)
         if not pair.is_declared:
             return
+        is_narrowed = live.revoked - taken - given - self._revoked_by_default
+        if is_narrowed and self._scope.is_wanted(pair.holder):
+            self._narrowed.append(pair.label)
         owner = self._role(live.owner or "")
         roles_set = {PUBLIC, *(privilege.role for privilege in given | taken)}
         extra = {
@@ -134,6 +138,10 @@ class AccessComparison:
     @cached_property
     def _usual_owner(self) -> str | None:
         return usual_owner(self._declared, self._live)
+
+    @cached_property
+    def _revoked_by_default(self) -> set[Privilege]:
+        return {p for access in self._live.default_access.values() for p in access.revoked}
 
     def _compare_defaults(self) -> None:
         declared_privileges: set[tuple[str, str, Privilege]] = set()
@@ -213,16 +221,15 @@ class AccessComparison:
             yield _role_note(role, Remark(role), None, note)
         for role, labels in sorted(self._undeclared.items()):
             text = f"on {_some(labels)}"
-            name = _role_text(role)
-            change = Change(PartKind.PRIVILEGE, name, name, live=Remark(text), actual=text)
-            change.drift, change.note = False, f"The source does not give it those {text}."
-            yield change
+            yield _privilege_note(role, text, f"It has some {text}.", is_missing=False)
+        if self._narrowed:
+            text = f"on {_some(self._narrowed)}"
+            note = f"No script revokes the built-in one {text}."
+            yield _privilege_note(PUBLIC, text, note, is_missing=True)
         if absent:
             text = f"on {_some(absent)}"
-            change = Change(PartKind.PRIVILEGE, absent[0], absent[0], Remark(text), expected=text)
-            change.drift = False
-            change.note = f"The scripts grant or revoke {text}, which neither side has."
-            yield change
+            note = f"The scripts grant or revoke {text}, which neither side has."
+            yield _privilege_note("the scripts' roles", text, note, is_missing=True)
 
 
 def _by_default(schema: Schema, kind: str, home: str) -> set[Privilege]:
@@ -279,6 +286,16 @@ def _role_text(role: str) -> str:
 
 def _role_note(role: str, declared: Remark, live: Remark | None, note: str) -> Change:
     return Change(PartKind.ROLE, role, role, declared, live, expected=role, drift=False, note=note)
+
+
+def _privilege_note(role: str, text: str, note: str, *, is_missing: bool) -> Change:
+    name = _role_text(role)
+    change = Change(PartKind.PRIVILEGE, name, name, drift=False, note=note)
+    if is_missing:
+        change.declared, change.expected = Remark(text), text
+    else:
+        change.live, change.actual = Remark(text), text
+    return change
 
 
 def _some(labels: list[str]) -> str:
