@@ -1,6 +1,6 @@
 """Making a column that has values take its next ones from a sequence."""
 
-from smrt_diag.model import Column, Name, NumberingKind, ObjectKey
+from smrt_diag.model import Column, Name, NumberingKind, ObjectKey, Table
 from smrt_diag.speller import Manual
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.catalog import traits
@@ -27,10 +27,12 @@ def sequences_in(default: str | None) -> list[Name]:
     return [mention.name for mention in mentions if not mention.is_call]
 
 
-def catch_up(declared: PostgresSchema, table: Name, column: Column) -> list[str] | Manual:
+def catch_up(declared: PostgresSchema, live: Table, column: Column) -> list[str] | Manual:
     """Return the statements that move a default's sequence past the values in its column."""
     if not uses_sequence(column.default):
         return []
+    if traits.OWNER_ROW_SECURITY in live.traits:  # not even the owner sees all values
+        return MAY_REPEAT
     sequences = sequences_in(column.default)
     if len(sequences) != 1 or column.type not in LARGEST:
         return MAY_REPEAT
@@ -42,8 +44,7 @@ def catch_up(declared: PostgresSchema, table: Name, column: Column) -> list[str]
     last, is_reached = ("min", "<=") if "INCREMENT BY -" in options else ("max", ">=")
     name, reached = qualified(sequence), f"{last}({quote(column.name)})"
     return [
-        "SET LOCAL row_security = off",  # an error is better than overlooking rows
-        f"SELECT setval({quote_string(name)}::regclass, {reached}) FROM {qualified(table)} "
+        f"SELECT setval({quote_string(name)}::regclass, {reached}) FROM {qualified(live.name)} "
         f"HAVING {reached} {is_reached} (SELECT last_value FROM {name})",
     ]
 

@@ -58,7 +58,7 @@ class Privileges:
         holds_data = lends_rights or (target.kind == "TABLE" and not is_guarded)
         if holds_data and (given or wanted) and (access.in_doubt or self._has_unknown_statements):
             return Manual("An unchecked statement may limit who can use it. Create it by hand.")
-        if not is_guarded and (surplus := self._surplus(target, access, wanted | unwanted)):
+        if holds_data and (surplus := self._surplus(target, access, wanted, unwanted)):
             return Manual(
                 f"This database's default privileges would give {surplus.role} {surplus.name} "
                 "on it. Declare that, or a REVOKE, in the source."
@@ -115,7 +115,9 @@ class Privileges:
             if privilege.role != defaults.creator
         }
 
-    def _surplus(self, target: Securable, access: Access, told: set[Privilege]) -> Privilege | None:
+    def _surplus(
+        self, target: Securable, access: Access, wanted: set[Privilege], unwanted: set[Privilege]
+    ) -> Privilege | None:
         """Return a live default privilege about which a source that sets privileges is silent.
 
         A source that sets none leaves them to the database's defaults.
@@ -123,10 +125,15 @@ class Privileges:
         sets_them = access.held or access.revoked or (target.kind == "TABLE" and self._sets_tables)
         if not sets_them:
             return None
-        expected = told | self._given_by_defaults(target, declared=True)
-        expected |= _BUILT_IN.get(target.kind, set())
-        surplus = self._given_by_defaults(target) - expected
-        return min((p for p in surplus if p.role not in self._live.superusers), default=None)
+        allowed = wanted | (_BUILT_IN.get(target.kind, set()) - unwanted)
+        told = allowed | unwanted | self._given_by_defaults(target, declared=True)
+        surplus = (
+            privilege
+            for privilege in self._given_by_defaults(target) - told
+            if privilege._replace(role=PUBLIC) not in allowed
+            and privilege.role not in self._live.superusers
+        )
+        return min(surplus, default=None)
 
     @cached_property
     def _sets_tables(self) -> bool:

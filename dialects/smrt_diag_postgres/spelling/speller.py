@@ -265,7 +265,7 @@ class PostgresSpeller(Speller):
         sequence = self.sequence_of(table, column)
         if sequence is None:
             return Repair(())
-        return self._privileges.for_new(Securable("SEQUENCE", sequence), is_guarded=True)
+        return self._privileges.for_new(Securable("SEQUENCE", sequence))
 
     def _switch_statement(self, table: Table, trait: Trait) -> str:
         return self.alter(table, _SWITCHES[trait].format(table.traits[trait]))
@@ -290,7 +290,7 @@ class PostgresSpeller(Speller):
         for child in self.declared.family(table.name):
             if trait in child.traits and child.name in self.live.tables:
                 statements += self._column_overrides(child, trait)
-        catch_up = numbering.catch_up(self.declared, table.name, column)
+        catch_up = numbering.catch_up(self.declared, self.live.tables[table.name], column)
         if isinstance(catch_up, Manual):
             return catch_up
         return self._refusals.sequence_use(table, column) or self.repair(

@@ -40,10 +40,10 @@ def _unchecked(
     if not (skipped or undecided):
         return
     declared, live = speller.declared, speller.live
-    for name, table in declared.tables.items():  # what nothing is known of counts as missing
+    for name, table in declared.tables.items():
         shown = live.display(table.name)
         if name in skipped:
-            yield Change(PartKind.TABLE, shown, shown, table, declared_table=table)
+            yield Change(PartKind.TABLE, shown, shown, table, live.tables.get(name), table)
         for folded, column in table.columns.items():
             if column_key(name, folded) in skipped:
                 yield Change(PartKind.COLUMN, shown, column.name, column, declared_table=table)
