@@ -99,7 +99,7 @@ def test_names_stay_text_in_a_revision(hostile, tmp_path):
 
 def alembic(folder, *arguments):
     command = [sys.executable, "-m", "alembic", *arguments]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True).stdout
 
 
 def test_markdown_does_not_say_to_run_what_would_fail(make_database, tmp_path):
@@ -134,6 +134,7 @@ def test_postgres_revision_runs_on_top_of_the_head(make_database, tmp_path):
     revision = render_alembic(diff(tmp_path, live, declared), tmp_path)
     assert "Revises: first" in revision
     write_files(tmp_path, {"migrations/versions/second.py": revision})
+    assert b"ADD COLUMN" in alembic(tmp_path, "upgrade", "first:head", "--sql")
     alembic(tmp_path, "upgrade", "head")
     assert_clean(diff(tmp_path, live, declared))
 

@@ -1,12 +1,13 @@
 """What may differ though the report does not say so. A repair's safety can depend on it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from smrt_diag.change import Change, PartKind
 from smrt_diag.diff.compare.judge import Judge
 from smrt_diag.diff.compare.schemas import compare
 from smrt_diag.diff.scope import Scope
-from smrt_diag.model import Name, ObjectKey, SchemaObject, Unchecked, column_key
+from smrt_diag.model import Name, ObjectKey, SchemaObject, Unchecked, column_key, part_key
 from smrt_diag.sources.declared import DeclaredSource
 from smrt_diag.speller import Speller
 
@@ -36,7 +37,7 @@ def unseen_changes(
 def _unchecked(
     speller: Speller, skipped: set[Name | ObjectKey], undecided: set[str]
 ) -> Iterator[Change]:
-    """Yield a change for each table or object that was skipped, or whose subject is undecided."""
+    """Yield a change for each table, column, CHECK or object that is skipped or undecided."""
     if not (skipped or undecided):
         return
     declared, live = speller.declared, speller.live
@@ -47,6 +48,11 @@ def _unchecked(
         for folded, column in table.columns.items():
             if column_key(name, folded) in skipped:
                 yield Change(PartKind.COLUMN, shown, column.name, column, declared_table=table)
+    for name, table in live.tables.items():
+        for check in table.checks:
+            change = Change(PartKind.CHECK, live.display(table.name), check.name, check, check)
+            if change.subject in undecided or part_key(name, check.name) in skipped:
+                yield replace(change, live_table=table)
     unknown = {key: _stand_in(key) for key in skipped if isinstance(key, ObjectKey)}
     for key, found in (unknown | live.objects | declared.objects).items():
         holder = live.display(found.table or found.name)
