@@ -86,6 +86,8 @@ def _move_named(state: State, kind: str, statement: Node, **change: str) -> None
         old = state.locate("relation", name_parts(statement["relation"]))
         new = old._replace(**change)
         if state.has_relation(old):
+            if new == old and "schema" in change:  # the server accepts this, and does nothing
+                return
             state.is_new_relation(new, {})  # or it is refused
             _move_relation(state, old, new)
         elif not statement.get("missing_ok"):
@@ -96,7 +98,8 @@ def _move_named(state: State, kind: str, statement: Node, **change: str) -> None
         if item is None:
             name = ".".join(references.object_name(statement["object"]))
             raise RefusedError("undefined_object", f"no script creates {name}")
-        _move_object(state, item, item.name._replace(**change))
+        if (new := item.name._replace(**change)) != item.name:
+            _move_object(state, item, new)
 
 
 def _rename_schema(state: State, old: str, new: str) -> None:
@@ -251,7 +254,7 @@ def _move_table(state: State, relation: Relation, new: Name) -> None:
         _rekey(state, state.objects[ObjectKey(relation.kind, old)], new, "")
     else:
         state.ledger.note_move(old, new)
-    state.ledger.note_table_move(old, new)
+    state.ledger.note_table_move(old, new, relation.table.columns)
     for index in relation.table.indexes:
         state.ledger.note_move(index_key(old.schema, index.name), index_key(new.schema, index.name))
     _move_doubts(state, old_key, relation.key)
