@@ -12,7 +12,9 @@ from smrt_diag_postgres.catalog.tables import read_sequences, read_tables
 _ATTEMPTS = 5
 _NEVER_COMPARED = (
     "roles' attributes and members",
+    "grantors",
     "privileges on databases, languages and system objects",
+    "owners of objects that take no privileges",
     "server settings",
     "subscriptions",
     "foreign servers",
