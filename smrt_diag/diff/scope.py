@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from smrt_diag.change import Change
@@ -131,9 +132,9 @@ class Scope:
     def _try_globs(self, declared: Schema, live: Schema, gaps: list[Unchecked]) -> None:
         """Try the globs on every name, to find those that match none and the parts included."""
         names = [self._subject(gap.skip) for gap in gaps if gap.skip and gap.skip != ANY_ACCESS]
-        for schema in (declared, live):
-            names += _names(schema)
-        for name in dict.fromkeys(names):
+        for name in chain(names, _names(declared), _names(live)):
+            if not (self._include or self._exclude.unmatched):
+                break
             if isinstance(name, Name):
                 self._include.names(name)
                 self._exclude.names(name)
