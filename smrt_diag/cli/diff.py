@@ -11,7 +11,6 @@ from smrt_diag.connection.context import Context
 from smrt_diag.connection.provenance import STATIC
 from smrt_diag.diff.tools import DiffAnswer, schema_diff, whole_diff
 from smrt_diag.errors import ArgumentError, DiagError, as_diag_error
-from smrt_diag.sources.kinds import choose_source
 from smrt_diag.text.escaping import printable_lines
 from smrt_diag.tools.arguments import DatabaseArguments
 
@@ -26,7 +25,7 @@ def _refuse(context: click.Context, option: click.Parameter, given: bool) -> Non
 
 
 @click.command("db:diff")
-@options("schema")
+@options("schema", "vars")
 @database_options
 @click.option("--format", "-f", "form", type=click.Choice(FORMATS), help="Default: text.")
 @output_options
@@ -34,6 +33,10 @@ def _refuse(context: click.Context, option: click.Parameter, given: bool) -> Non
 @click.option("--exclude", metavar="GLOB", multiple=True, help="Leave these out. Repeatable.")
 @click.option("--strict/--no-strict", default=None, help="Count all undeclared objects as drift.")
 @click.option("--preflight", is_flag=True, help="Count the rows that would make each change fail.")
+@click.option(
+    "--at", metavar="NAME", help="Compare with this migration, or head. Default: those applied."
+)
+@click.option("--allow-pending", is_flag=True, help="Exit 0 even if migrations are pending.")
 @click.option("--allow-unchecked", is_flag=True, help="Exit 0 even if objects went unchecked.")
 @options("python")
 @click.option("--verbose", "-v", is_flag=True, hidden=True, expose_value=False)  # s-m-r-t's
@@ -48,11 +51,11 @@ def command(
     smrt-diag db:diff --db-url postgres://reader@localhost/app --schema migrations/
     smrt-diag db:diff --schema app.models:Base --format alembic
 
-    Exit status: 0 no drift, 1 drift, 2 could not answer or could not check everything.
+    Exit status: 0 no drift, 1 drift or pending migrations, 2 could not answer or could not check
+    everything.
     """
     form = chosen_format(form, as_json)
     try:
-        _protect_source(arguments, output)
         with out.progress("Comparing"):
             answer = whole_diff(**arguments)
     except Exception as error:
@@ -60,20 +63,13 @@ def command(
             out.emit_json(_failure_json(as_diag_error(error)))
         raise
     _present(answer, form, arguments, output)
-    if answer.report.has_drift:
+    if answer.report.position.is_ahead:
+        return out.CANNOT_ANSWER
+    if answer.report.has_changes:
         return out.FOUND_PROBLEMS
     if answer.report.unchecked and not allow_unchecked:
         return out.CANNOT_ANSWER
     return out.NOTHING_WRONG
-
-
-def _protect_source(arguments: dict[str, Any], output: Path | None) -> None:
-    if not (output and output.exists()):
-        return
-    named = choose_source(Context(project=arguments["project"], schema=arguments["schema"])).named
-    is_inside = named.exists and output.resolve().is_relative_to(named.path.resolve())
-    if is_inside and (named.path.is_file() or output.name.lower().endswith("sql")):
-        raise ArgumentError(f"--output: {output.name} is part of the declared schema")
 
 
 def _present(answer: DiffAnswer, form: str, arguments: dict[str, Any], output: Path | None) -> None:

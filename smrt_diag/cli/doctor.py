@@ -16,7 +16,7 @@ FORMATS = ("text", "json", "markdown", "html")
 
 @click.command("doctor")
 @database_options
-@options("schema")
+@options("schema", "vars")
 @click.option("--format", "-f", "form", type=click.Choice(FORMATS), help="Default: text.")
 @output_options
 @click.option(

@@ -11,6 +11,24 @@ ALEMBIC_UNREADABLE = Code(
 ALEMBIC_FILES_NOT_FOUND = Code(
     "alembic_files_not_found",
     "info",
-    "The database has Alembic stamps, but the project has no Alembic configuration.",
-    "Pass --project with the folder that holds alembic.ini.",
+    "The database has Alembic stamps, but no Alembic revisions were found in the project.",
+    "Pass --project with the folder that holds them, or set ALEMBIC_CONFIG.",
+)
+DATABASE_AHEAD = Code(
+    "database_ahead",
+    "warning",
+    "The database has migrations that no file has, so a difference may be their work.",
+    "Check out the code that migrated it, or pass --at head.",
+)
+HISTORY_SQUASHED = Code(
+    "history_squashed",
+    "info",
+    "Applied migrations are older than the folder's oldest file or baseline, which replaced them.",
+    "Nothing: the baseline counts as applied.",
+)
+PENDING_NOT_TOLD = Code(
+    "pending_not_told_from_drift",
+    "warning",
+    "The migration history cannot be read, so a difference may be a pending migration's work.",
+    "Run the GRANT in the message, or pass --at head.",
 )

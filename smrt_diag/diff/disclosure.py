@@ -36,13 +36,14 @@ class Disclosure:
 
     def __init__(self, source: DeclaredSource, speller: Speller) -> None:
         self._speller = speller
+        self._withheld = source.withheld
         self._own_sql = [s.sql for s in source.ddl if not s.sql.lstrip().startswith(DUMP_MARK)]
         has_dump = len(self._own_sql) < len(source.ddl)
         self._source_is_database = has_dump or source.provenance == LIVE_DATABASE
 
     def refusal(self, change: Change, statements: Sequence[str]) -> Manual | None:
         """Return why a change's statements are withheld, or None if they may be proposed."""
-        if any(map(holds_credential, statements)):
+        if any(holds_credential(sql) or self._masked(sql) != sql for sql in statements):
             return _CREDENTIAL
         if not self._source_is_database:
             return None
@@ -58,6 +59,9 @@ class Disclosure:
 
     def conceal(self, changes: list[Change]) -> None:
         """Take out of each change, in place, what may not be shown."""
+        if self._withheld:
+            for change in changes:
+                self._mask_withheld(change)
         if not self._source_is_database:
             # Models and manifests have no SQL files, and a file's strings may have been respelled.
             self._own_sql += (change.expected for change in changes if change.expected)
@@ -73,7 +77,27 @@ class Disclosure:
 
     def shown_gap(self, gap: Unchecked) -> Unchecked:
         """Return an unchecked entry without the strings that its reason may not quote."""
-        return gap._replace(reason=scrub(self._filter.shown_prose(gap.reason)))
+        return gap._replace(reason=scrub(self._filter.shown_prose(self._masked(gap.reason))))
+
+    def _masked(self, text: str) -> str:
+        """Return a text without the secret values of placeholders, as given or as in a string."""
+        for value in sorted(self._withheld, key=len, reverse=True):
+            text = text.replace(value.replace("'", "''"), MASK).replace(value, MASK)
+        return text
+
+    def _mask_withheld(self, change: Change) -> None:
+        change.expected = change.expected and self._masked(change.expected)
+        change.actual = change.actual and self._masked(change.actual)
+        part = change.declared
+        if isinstance(part, Column) and part.default:
+            change.declared = replace(part, default=self._masked(part.default))
+        elif isinstance(part, Index):
+            keys = [
+                k._replace(expression=k.expression and self._masked(k.expression))
+                for k in part.keys
+            ]
+            where = part.where and self._masked(part.where)
+            change.declared = replace(part, keys=tuple(keys), where=where)
 
     @cached_property
     def _filter(self) -> LiteralFilter:

@@ -11,6 +11,8 @@ class DiffOptions(NamedTuple):
     exclude: Sequence[str] = ()
     strict: bool | None = None
     preflight: bool = False
+    at: str | None = None  # a migration, or "head"; by default the last that is applied
+    allow_pending: bool = False
 
     def over(self, settings: Settings) -> "DiffOptions":
         """Return the options with the project's settings for whatever the caller left open."""

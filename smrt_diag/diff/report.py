@@ -6,10 +6,14 @@ from typing import Any, NamedTuple
 
 from smrt_diag.change import Change
 from smrt_diag.codes import Diagnostic
+from smrt_diag.codes.migrations import DATABASE_AHEAD
 from smrt_diag.codes.schema import DIFF_INCOMPLETE
 from smrt_diag.connection.provenance import DatabaseHeader
+from smrt_diag.diff.history import Position
 from smrt_diag.model import Unchecked
 from smrt_diag.speller import Repair
+
+_NO_HISTORY = Position()
 
 
 class Step(NamedTuple):
@@ -34,6 +38,8 @@ class Report:
     unchecked: list[Unchecked]
     diagnostics: list[Diagnostic]
     boot: dict[str, Any] | None = None
+    position: Position = _NO_HISTORY
+    never_compared: tuple[str, ...] = ()  # the kinds of thing that no diff examines
 
     @property
     def drift(self) -> list[Change]:
@@ -48,9 +54,19 @@ class Report:
         return any(change.drift for change in self.changes)
 
     @property
+    def has_changes(self) -> bool:
+        """Whether there is drift, or the migrations are not as they should be."""
+        return self.has_drift or self.position.has_changes
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.unchecked or self.position.is_ahead)
+
+    @property
     def cautions(self) -> list[str]:
         """Return the diagnostics' messages, less what the unchecked entries say already."""
-        messages = [d["message"] for d in self.diagnostics if d["code"] != DIFF_INCOMPLETE.name]
+        told = (DIFF_INCOMPLETE.name, DATABASE_AHEAD.name)
+        messages = [d["message"] for d in self.diagnostics if d["code"] not in told]
         reasons = [gap.reason for gap in self.unchecked]
         return [text for text in messages if not any(text in reason for reason in reasons)]
 

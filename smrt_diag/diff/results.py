@@ -9,6 +9,7 @@ from smrt_diag.change import Change, PartKind, Status
 from smrt_diag.connection.provenance import DatabaseHeader
 from smrt_diag.diff.formats.phrases import describe_locks
 from smrt_diag.diff.report import Report
+from smrt_diag.migrations.results import HistoryStatus
 from smrt_diag.model import Aspect, Column, ForeignKey, Index, KeyKind
 from smrt_diag.redact import scrub_sql
 from smrt_diag.speller import Manual, Repair
@@ -62,6 +63,7 @@ class ChangeRecord(TypedDict):
     sqlOrder: NotRequired[list[int]]
     advisory: NotRequired[Advisory]
     note: NotRequired[str]
+    declaredAt: NotRequired[str]
     renamedFrom: NotRequired[str]
     preflight: NotRequired[Preflight]
 
@@ -72,6 +74,7 @@ class SchemaDiff(DatabaseHeader, total=False):
     boot: dict[str, Any]
     hasChanges: bool
     complete: bool
+    migrations: HistoryStatus | None
     addedTables: list[str]
     droppedTables: list[str]
     orphanTables: list[str]
@@ -91,12 +94,14 @@ def diff_data(report: Report) -> SchemaDiff:
     changes = [record for record in records if record["type"] not in _WHOLE_TABLE_TYPES]
     added = [record["name"] for record in tables if record["type"] == "add_table"]
     by_type = Counter(record["type"] for record in changes) + Counter(add_table=len(added))
+    standing = report.position.standing
     data = cast(SchemaDiff, dict(report.header))
     data |= {
         "schemaSource": report.source,
         "schemaProvenance": report.source_provenance,
-        "hasChanges": report.has_drift,
-        "complete": not report.unchecked,
+        "hasChanges": report.has_changes,
+        "complete": report.is_complete,
+        "migrations": standing.as_json() if standing else None,
         "addedTables": added,
         "droppedTables": [],
         "orphanTables": sorted(r["name"] for r in tables if r["type"] == "orphan_table"),
@@ -116,6 +121,7 @@ def coverage(report: Report) -> dict[str, Any]:
         "compared": dict(report.compared),
         "ignored": dict(report.ignored),
         "unchecked": [{"object": gap.object, "reason": gap.reason} for gap in report.unchecked],
+        "neverCompared": list(report.never_compared),
     }
 
 
@@ -145,6 +151,8 @@ def _record(change: Change, statements: dict[int, str]) -> ChangeRecord:
         record["advisory"] = {"severity": "info", "message": change.note or change.headline}
     if change.note:
         record["note"] = change.note
+    if change.declared_at:
+        record["declaredAt"] = change.declared_at
     if change.renamed_from:
         record["renamedFrom"] = change.renamed_from
     if change.blocking_rows is not None:

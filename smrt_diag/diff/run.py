@@ -10,15 +10,16 @@ from smrt_diag.dialect import Session
 from smrt_diag.diff.compare.judge import Judge
 from smrt_diag.diff.compare.schemas import compare
 from smrt_diag.diff.disclosure import Disclosure
+from smrt_diag.diff.history import HEAD, Position, has_steps, place_at_head, place_in_folders
 from smrt_diag.diff.options import DiffOptions
 from smrt_diag.diff.report import Report, Step
 from smrt_diag.diff.scope import Scope
-from smrt_diag.errors import NothingDeclaredError
-from smrt_diag.model import Name, Schema
+from smrt_diag.errors import ArgumentError, NothingDeclaredError
+from smrt_diag.model import Name, Schema, Unchecked
 from smrt_diag.redact import scrub_data
 from smrt_diag.sources.declared import Declaration, DeclaredSource
 from smrt_diag.sources.kinds import choose_source
-from smrt_diag.speller import Speller
+from smrt_diag.speller import Manual, Speller
 from smrt_diag.system.background import in_background
 from smrt_diag.text.wording import count
 
@@ -36,18 +37,30 @@ def diff_session(
     context: Context, session: Session, source: DeclaredSource, options: DiffOptions
 ) -> Report:
     """Compare a database that is open with a source that is loaded, and may serve many such."""
+    position = None
     with in_background(session.read_schema) as wait_for_live:
-        declaration = source.declare(session, wait_for_live, context.limits)
+        chosen = source
+        if any(map(has_steps, source.folders)):
+            chosen, position = place_in_folders(source, session, wait_for_live(), options)
+        elif options.at and options.at != HEAD:
+            raise ArgumentError(f"at: {source.label} is no folder of migrations; it has only head")
+        declaration = chosen.declare(session, wait_for_live, context.limits)
         live = wait_for_live()
-    return _Diff(context, session, source, options).report(declaration, live)
+    position = position or place_at_head(source, session, live, context.root, options)
+    return _Diff(context, session, chosen, options, position).report(declaration, live)
 
 
 class _Diff:
     def __init__(
-        self, context: Context, session: Session, source: DeclaredSource, options: DiffOptions
+        self,
+        context: Context,
+        session: Session,
+        source: DeclaredSource,
+        options: DiffOptions,
+        position: Position,
     ) -> None:
         self.context, self.session, self.source = context, session, source
-        self.options = options.over(context.settings)
+        self.options, self.position = options.over(context.settings), position
         self.dialect = session.dialect
 
     def report(self, declaration: Declaration, live: Schema) -> Report:
@@ -55,9 +68,10 @@ class _Diff:
         scope = self._scope(declared, live)
         speller = self.dialect.speller(declared, live)
         judge = Judge(lambda questions: self.session.settle(questions, declared, live))
-        changes, undecided, compared = compare(scope, speller, judge)
+        changes, undecided, compared = compare(scope, speller, judge, source.is_partial)
         self._tell_drift_from_notes(changes)
-        steps = self._plan(changes, speller)
+        self._locate(changes, declared)
+        steps = self._plan(changes, undecided, scope, speller, judge)
         for note in declaration.notes:
             if scope.is_wanted(Name(live.default_schema, note.table)):
                 changes.append(note)
@@ -74,42 +88,73 @@ class _Diff:
             compared,
             scope.ignored,
             unchecked,
-            self._diagnostics(len(unchecked)),
+            self._diagnostics(scope, len(unchecked)),
             source.boot,
+            position=self.position,
+            never_compared=live.never_compared,
         )
 
     def _scope(self, declared: Schema, live: Schema) -> Scope:
         include, exclude = self.options.include, self.options.exclude
         scope = Scope(self.dialect, declared, live, include, exclude)
-        if not (scope.declared.tables or scope.declared.objects or scope.unchecked):
+        standing = self.position.standing
+        is_yet_to_come = self.position.follows_history and standing and not standing.is_up_to_date
+        if not (
+            scope.declared.tables or scope.declared.objects or scope.unchecked or is_yet_to_come
+        ):
             filters = " that passes the include and exclude filters" if include or exclude else ""
             raise NothingDeclaredError(f"{self.source.label} declares nothing{filters}")
         return scope
 
     def _tell_drift_from_notes(self, changes: list[Change]) -> None:
         for change in changes:
-            change.note = self.source.excuse(change, self.dialect.name)
-            change.drift = (change.drift or bool(self.options.strict)) and not change.note
+            excuse = self.source.excuse(change, self.dialect.name)
+            change.note = excuse or change.note
+            change.drift = (change.drift or bool(self.options.strict)) and not excuse
 
-    def _plan(self, changes: list[Change], speller: Speller) -> list[Step]:
+    def _locate(self, changes: list[Change], declared: Schema) -> None:
+        """Say where the source declares each thing that differs."""
+        if self.source.is_code and any(change.declared for change in changes):
+            from smrt_diag.sources.sql.places import locate
+
+            locate(changes, declared, self.source.ddl, self.dialect)
+
+    def _plan(
+        self,
+        changes: list[Change],
+        undecided: list[Unchecked],
+        scope: Scope,
+        speller: Speller,
+        judge: Judge,
+    ) -> list[Step]:
         """Give each drift its SQL or advisory. A clean diff does not even import the planner."""
-        if not any(change.drift for change in changes):
+        drift = [change for change in changes if change.drift]
+        if not drift:
+            return []
+        if objection := self.position.objection(drift):
+            for change in drift:
+                change.fix = Manual(objection)
             return []
         from smrt_diag.diff.compare.renames import hint_renames
         from smrt_diag.diff.repair.planner import Planner
         from smrt_diag.diff.repair.preflight import preflight
+        from smrt_diag.diff.repair.unseen import unseen_changes
 
         hint_renames(changes)
-        steps = Planner(speller, self.source).plan(changes)
+        unseen = unseen_changes(scope, speller, judge, self.source, changes, undecided)
+        steps = Planner(speller, self.source).plan(changes, unseen)
         if self.options.preflight:
             preflight(changes, self.session, speller)
         return steps
 
-    def _diagnostics(self, unchecked: int) -> list[Diagnostic]:
-        diagnostics = list(self.source.diagnostics)
+    def _diagnostics(self, scope: Scope, unchecked: int) -> list[Diagnostic]:
+        diagnostics = [*self.source.diagnostics, *self.position.diagnostics()]
         if self.session.is_snapshot:
             message = f"{self.context.database.target.display_url} was read from a private copy"
             diagnostics.append(calls.DATABASE_SNAPSHOT.diagnostic(message))
+        for glob in scope.unmatched_excludes:
+            message = f"nothing on either side matches the exclude filter {glob}"
+            diagnostics.append(codes.FILTER_UNMATCHED.diagnostic(message))
         if unchecked:
             message = f"{count(unchecked, 'object')} could not be checked; see coverage.unchecked"
             diagnostics.append(codes.DIFF_INCOMPLETE.diagnostic(message))

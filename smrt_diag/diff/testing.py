@@ -12,7 +12,7 @@ def assert_no_drift(
 ) -> None:
     """Raise `AssertionError`, holding the text report, unless the database is shown to match.
 
-    The further arguments are those of `schema_diff`, such as `project`, `exclude` and `strict`.
+    The further arguments are those of `schema_diff`, such as `project` and `allow_pending`.
     """
     __tracebackhide__ = True  # pytest would print this frame's arguments, and so the URL
     if failure := _failure({"db_url": db_url, "schema": schema, **arguments}, allow_unchecked):
@@ -24,6 +24,6 @@ def _failure(arguments: dict[str, Any], allow_unchecked: bool) -> str | None:
         report = whole_diff(**schema_diff.signature.check_types(arguments)).report
     except Exception as error:
         return f"the schema could not be compared: {as_diag_error(error)}"
-    if report.has_drift or (report.unchecked and not allow_unchecked):
+    if report.has_changes or report.position.is_ahead or (report.unchecked and not allow_unchecked):
         return f"the database is not as declared\n\n{render_text(report)}"
     return None

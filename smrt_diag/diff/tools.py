@@ -14,6 +14,7 @@ from smrt_diag.tools.paging import Pager
 from smrt_diag.tools.tool import tool
 
 _NAME_KEYS = ("table", "name", "addedTables", "orphanTables", "renamedFrom", "object", "nextCursor")
+_MIGRATION_KEYS = ("declaredAt", "pending", "failed", "edited", "skipped")
 # These texts have passed `scrub_sql`.
 _SQL_KEYS = ("mismatch", "column", "index", "foreignKey", "sql", "sqlStatements")
 
@@ -53,7 +54,7 @@ def _fingerprint(data: SchemaDiff) -> str:
     return f"{crc32(ascii(names).encode()):08x}"
 
 
-@tool(verbatim=_NAME_KEYS + _SQL_KEYS)
+@tool(verbatim=_NAME_KEYS + _MIGRATION_KEYS + _SQL_KEYS)
 def schema_diff(
     *,
     include: Annotated[Globs, Argument("Only these tables (globs).")] = (),
@@ -62,6 +63,10 @@ def schema_diff(
     preflight: Annotated[
         bool, Argument("Count the rows that would make each change fail. Reads data.")
     ] = False,
+    at: Annotated[
+        str | None, Argument("Compare with this migration, or `head`. Default: those applied.")
+    ] = None,
+    allow_pending: Annotated[bool, Argument("Pending migrations are no change.")] = False,
     limit: Annotated[LimitOrAll, Argument("Changes per page, 1 to 500.")] = 200,
     cursor: Cursor = None,
     **arguments: Unpack[SchemaArguments],
@@ -70,9 +75,11 @@ def schema_diff(
 
     Call it for "no such column" errors, and before or after a migration. Each change has expected
     and actual, and SQL if it only adds; nothing is ever run or dropped. Whole tables are in
-    `tableChanges`. `hasChanges` false is an all-clear only when `complete` is true.
+    `tableChanges`, and pending migrations in `migrations`.
+    `hasChanges` false is an all-clear only when `complete` is true.
     """
-    report = diff_schema(Context(**arguments), DiffOptions(include, exclude, strict, preflight))
+    options = DiffOptions(include, exclude, strict, preflight, at, allow_pending)
+    report = diff_schema(Context(**arguments), options)
     return DiffAnswer(report, cursor, limit)
 
 

@@ -1,13 +1,20 @@
 """What the diff needs from any source of a declared schema."""
 
 import threading
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from smrt_diag.change import Change
 from smrt_diag.codes import Diagnostic
 from smrt_diag.dialect import Limits, Session
 from smrt_diag.model import Schema, Script, Unchecked
+
+if TYPE_CHECKING:
+    from smrt_diag.migrations.folder import Folder, Migration
+    from smrt_diag.migrations.standing import Standing
+
+Selection = Sequence[tuple["Folder", Sequence["Migration"]]]
+"""Folders, each with those of its steps that count."""
 
 
 class Declaration(NamedTuple):
@@ -30,7 +37,9 @@ class DeclaredSource:
         self.diagnostics: list[Diagnostic] = []
         self.unchecked: list[Unchecked] = []  # in these, schema "" is the default one
         self.boot: dict[str, Any] | None = None  # a manifest boot's summary
+        self.folders: list[Folder] = []  # the files and folders of SQL that it was read from
         self.is_code = False  # see `SourceKind.is_code`
+        self.is_partial = False  # see `SourceKind.is_partial`
         self.withheld: set[str] = set()  # placeholders' values that may be secret
         # By the engine's version and the scripts.
         self._built: list[tuple[tuple[tuple[int, ...], list[Script]], Schema]] = []
@@ -53,7 +62,20 @@ class DeclaredSource:
 
     def build(self, session: Session, live: Callable[[], Schema], limits: Limits) -> Schema:
         """Work out what the DDL would build in the session's database, without running it there."""
-        return session.dialect.boot(self.scripts(session), live, limits)
+        schema = session.dialect.boot(self.scripts(session), live, limits)
+        self.finish(schema)
+        return schema
+
+    def finish(self, schema: Schema) -> None:
+        """Add to a schema that was built from the scripts what those cannot say."""
+
+    def at(self, selection: Selection, default_schema: str) -> "DeclaredSource":
+        """Return the source as it is with only some steps of its `folders`."""
+        return self
+
+    def standing(self, session: Session, live: Schema) -> "Standing | None":
+        """Return how the database stands against migrations that only this source knows."""
+        return None
 
     def scripts(self, session: Session) -> list[Script]:
         """Return the DDL as it would be sent to the session's database."""

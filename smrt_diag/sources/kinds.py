@@ -73,6 +73,8 @@ class SourceKind(NamedTuple):
     module: str
     # Whether it is the project's own code, which describes the end of the project's migrations.
     is_code: bool = False
+    # Whether it leaves triggers, policies and privileges to others, as models do.
+    is_partial: bool = True
 
 
 class SourceChoice(NamedTuple):
@@ -90,6 +92,7 @@ class SourceChoice(NamedTuple):
         """Read the source, for the engine of the context's database. The caller closes it."""
         source: DeclaredSource = resolve_name(self.kind.module).load(self, context)
         source.is_code = self.kind.is_code
+        source.is_partial = self.kind.is_partial
         return source
 
     def caveats(self, context: Context) -> list[Caveat]:
@@ -133,7 +136,7 @@ def _models(named: Named) -> str | None:
     return named.text if _MODELS_SPEC.fullmatch(named.text) else None
 
 
-_SQL = SourceKind("sql", _sql, "smrt_diag.sources.sql_files", is_code=True)
+_SQL = SourceKind("sql", _sql, "smrt_diag.sources.sql_files", is_code=True, is_partial=False)
 _MODELS = SourceKind("models", _models, "smrt_diag.sources.sqlalchemy.source", is_code=True)
 _MIXED = SourceKind("mixed", lambda named: None, "smrt_diag.sources.mixed", is_code=True)
 # The first that recognises what was named wins.
@@ -141,7 +144,7 @@ KINDS = (
     SourceKind("manifest", _manifest, "smrt_diag.smrt.manifests.source"),
     SourceKind("django", _django, "smrt_diag.sources.django.source", is_code=True),
     _SQL,
-    SourceKind("database", _database, "smrt_diag.sources.database"),
+    SourceKind("database", _database, "smrt_diag.sources.database", is_partial=False),
     _MODELS,
 )
 

@@ -1,14 +1,13 @@
 """What SQLAlchemy's and Django's models have in common as a source."""
 
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from smrt_diag.codes import schema as codes
 from smrt_diag.connection.context import Context
-from smrt_diag.dialect import Limits, Session
+from smrt_diag.dialect import Session
 from smrt_diag.errors import SourceError
 from smrt_diag.model import Schema, Script, Unchecked
 from smrt_diag.sources.declared import DeclaredSource
@@ -37,14 +36,14 @@ class ModelsSource(DeclaredSource):
             )
             self.unchecked.append(Unchecked(show_place(place, root), reason))
 
-    def build(self, session: Session, live: Callable[[], Schema], limits: Limits) -> Schema:
+    def scripts(self, session: Session) -> list[Script]:
         """Models are rendered before connecting, so what hangs on the version is settled here."""
-        scripts = self.ddl
         if for_version := getattr(self._engine, "for_version", None):
-            scripts = [s._replace(sql=for_version(s.sql, session.version)) for s in scripts]
-        schema = session.dialect.boot(scripts, live, limits)
+            return [s._replace(sql=for_version(s.sql, session.version)) for s in self.ddl]
+        return self.ddl
+
+    def finish(self, schema: Schema) -> None:
         schema.ignored += self._ignored
-        return schema
 
 
 def project_to_import(choice: SourceChoice, context: Context) -> Project:

@@ -1,39 +1,169 @@
-"""A SQL file, or a folder of migrations, as the declared schema."""
+"""SQL files and folders of migrations as the declared schema."""
 
+import re
+import threading
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from smrt_diag.connection.context import Context
-from smrt_diag.errors import SourceError
-from smrt_diag.migrations.folders import is_sql, migration_files, without_down_sections
-from smrt_diag.model import Script, Unchecked
-from smrt_diag.sources.declared import DeclaredSource
+from smrt_diag.dialect import Limits, Session
+from smrt_diag.errors import ScriptError, SourceError
+from smrt_diag.migrations.folder import DEFAULT_SCHEMA_PLACEHOLDERS, Folder, Migration
+from smrt_diag.migrations.folders import read_folder
+from smrt_diag.model import Schema, Script, Unchecked
+from smrt_diag.sources.declared import DeclaredSource, Selection
 from smrt_diag.sources.kinds import SourceChoice
-from smrt_diag.system.textfiles import MIB, SCHEMA_LIMIT, display_path, read_text
+from smrt_diag.sources.sql import dumps
+from smrt_diag.system.textfiles import display_path
+from smrt_diag.text.wording import count, listed
+
+if TYPE_CHECKING:
+    from smrt_diag.sources.sql.placeholders import Filling
 
 SQL_PROVENANCE = "declared (SQL)"
 
+# Most scripts have none of these, and so need none of the code for them.
+_SIGNS_OF_INCLUDE = ("\\i", ".read", "atlas:import")
+_SIGNS_OF_PLACEHOLDER = ("${", "{{", "TEMPLATE:")
+_SCHEMA_PLACEHOLDER = re.compile(r"[:@](?<=\s.)\w+\.")
+_CODE_NAMED = 3
 
-def load(choice: SourceChoice, context: Context) -> DeclaredSource:
-    return load_sql(choice.named.path, context.root)
+
+def load(choice: SourceChoice, context: Context) -> "SqlSource":
+    paths = [part.named.path for part in choice.parts or (choice,)]
+    return load_sql(paths, context.root, context.dialect.name, context.vars)
 
 
-def load_sql(path: Path, root: Path) -> DeclaredSource:
-    """Read a file, or a folder's migrations in order. Messages name files from `root`."""
-    source = DeclaredSource(display_path(path, root), SQL_PROVENANCE)
-    base = root if path.is_relative_to(root) else path.parent
-    room = SCHEMA_LIMIT
-    files = migration_files(path) if path.is_dir() else [path]
-    for file in files:
-        label = display_path(file, base)
-        if file != path and not is_sql(file.name):
-            reason = "this migration is code, which is never run; declare its result in SQL"
-            source.unchecked.append(Unchecked(label, reason))
-            continue
-        sql = read_text(file, label, SCHEMA_LIMIT)
-        room -= len(sql)
-        if room < 0:
-            raise SourceError(f"{source.label} holds more than {SCHEMA_LIMIT // MIB} MiB of SQL")
-        source.ddl.append(Script(label, without_down_sections(sql)))
-    if not source.ddl:
-        raise SourceError(f"the folder {source.label} holds no .sql file")
-    return source
+def load_sql(
+    paths: Sequence[Path], root: Path, engine: str, values: Mapping[str, str]
+) -> "SqlSource":
+    """Read files and folders in order, with `values` for their placeholders."""
+    selection = []
+    for path in paths:
+        dumps.refuse_archive(path, display_path(path, root))
+        folder = read_folder(path, root, engine)
+        if all(step.is_code for step in folder.steps):
+            raise SourceError(f"the folder {display_path(path, root)} holds no .sql file to run")
+        selection.append((folder, folder.migrations))
+    return SqlSource(", ".join(display_path(path, root) for path in paths), selection, values)
+
+
+class SqlSource(DeclaredSource):
+    """Some of the steps of some folders: as loaded, all that a new database would run."""
+
+    def __init__(self, label: str, selection: Selection, values: Mapping[str, str]) -> None:
+        super().__init__(label, SQL_PROVENANCE)
+        self.is_code = True
+        self.folders = [folder for folder, _ in selection]
+        self._steps, self._values = _steps_of(selection), values
+        self._ignored = sum((folder.ignored for folder in self.folders), Counter[str]())
+        self._code = [step.label for step in self._steps if step.is_code]
+        reason = "this migration is code, which is never run; declare its result in SQL"
+        self.unchecked += [Unchecked(label, reason) for label in self._code]
+        self._points: dict[object, SqlSource] = {}
+        self._choosing = threading.Lock()
+        self._filling: Filling | None = None
+        for folder, steps in selection:
+            self._add(folder, steps)
+        self._fill_placeholders()
+
+    def at(self, selection: Selection, default_schema: str) -> "SqlSource":
+        """Return the source for a point of its history. Databases at one point share it."""
+        values = self._values
+        if self._filling and (names := self._filling.unfilled & set(DEFAULT_SCHEMA_PLACEHOLDERS)):
+            values = {**values, **dict.fromkeys(names, default_schema)}
+        steps = _steps_of(selection)
+        if steps == self._steps and values is self._values:
+            return self
+        key = tuple(steps), default_schema
+        with self._choosing:
+            if key not in self._points:
+                self._points[key] = SqlSource(self.label, selection, values)
+            return self._points[key]
+
+    def scripts(self, session: Session) -> list[Script]:
+        if not any(map(dumps.holds_several_databases, self.ddl)):
+            return self.ddl
+        ((database,),) = session.fetch("SELECT current_database()")
+        return [
+            dumps.part_for(script, database) if dumps.holds_several_databases(script) else script
+            for script in self.ddl
+        ]
+
+    def build(self, session: Session, live: Callable[[], Schema], limits: Limits) -> Schema:
+        def boot(scripts: Sequence[Script]) -> Schema:
+            return session.dialect.boot(scripts, live, limits)
+
+        scripts = self.scripts(session)
+        try:
+            schema = self._filling.boot(boot, scripts) if self._filling else boot(scripts)
+        except ScriptError as error:
+            if not self._code:
+                raise
+            code = listed(self._code, _CODE_NAMED)
+            raise SourceError(
+                f"{error}. It may need {count(len(self._code), 'migration')} in code, "
+                f"which is never run: {code}"
+            ) from None
+        self.finish(schema)
+        return schema
+
+    def finish(self, schema: Schema) -> None:
+        schema.ignored += self._ignored
+        if self._filling:
+            schema.unchecked += self._filling.unchecked(schema)
+
+    def _add(self, folder: Folder, steps: Sequence[Migration]) -> None:
+        """Add the steps' scripts, each with what it includes."""
+        scripts = [
+            (s.file, Script(s.label, self._in_our_syntax(s, folder)))
+            for s in steps
+            if not s.is_code
+        ]
+        if not any(sign in script.sql for _, script in scripts for sign in _SIGNS_OF_INCLUDE):
+            self.ddl += [script for _, script in scripts]
+            return
+        from smrt_diag.sources.sql.includes import Includer
+
+        includer = Includer(
+            folder.root, folder.path if folder.path.is_dir() else folder.path.parent
+        )
+        expanded = [(file, *includer.expand(script, file)) for file, script in scripts]
+        for file, pieces, unchecked in expanded:
+            # Without a tool that runs each file, one that another includes runs only there.
+            if folder.history or not includer.is_part_of_another(file):
+                self.ddl += pieces
+                self.unchecked += unchecked
+
+    def _in_our_syntax(self, step: Migration, folder: Folder) -> str:
+        """Return a step's SQL with its tool's placeholders as `${name}`, or as their defaults."""
+
+        def respelled(found: re.Match[str]) -> str:
+            name, default = found["name"], found.groupdict().get("default")
+            has_value = name in self._values or name in folder.settings
+            return f"${{{name}}}" if default is None or has_value else default
+
+        sql = step.sql or ""
+        return step.placeholder.sub(respelled, sql) if step.placeholder else sql
+
+    def _fill_placeholders(self) -> None:
+        if not (self._values or any(_may_hold_placeholder(script.sql) for script in self.ddl)):
+            return
+        from smrt_diag.sources.sql.placeholders import Filling
+
+        settings = {name: v for folder in self.folders for name, v in folder.settings.items()}
+        filled_by_tool = {step.label for step in self._steps if step.placeholder}
+        self._filling = Filling(self.ddl, {**settings, **self._values}, filled_by_tool)
+        self.ddl, self.withheld = self._filling.scripts, self._filling.secrets
+
+
+def _steps_of(selection: Selection) -> list[Migration]:
+    return [step for _, steps in selection for step in steps]
+
+
+def _may_hold_placeholder(sql: str) -> bool:
+    return any(sign in sql for sign in _SIGNS_OF_PLACEHOLDER) or bool(
+        _SCHEMA_PLACEHOLDER.search(sql)
+    )

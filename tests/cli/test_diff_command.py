@@ -73,7 +73,7 @@ def test_nothing_to_compare_cannot_pass(make_database, tmp_path):
         ([f"postgres://u:{SECRET}@127.0.0.1/db"], "unexpected extra argument"),
         (["--json", "--format", "sql"], "contradict"),
         (["--drop-indexes"], "never proposed"),
-        (["--schema", "other.sql"], "one source"),
+        (["--var", SECRET], "name=value"),
     ],
 )
 def test_failures_are_one_line(arguments, cause, tmp_path):
@@ -111,7 +111,7 @@ def test_output_never_overwrites_an_input(make_database, tmp_path):
     write_files(tmp_path, {"s.sql": TABLE})
     arguments = ["--db-url", live.url, "--schema", "s.sql", "--format", "sql", "--output"]
     assert_one_line_failure(db_diff(tmp_path, *arguments, live.url), "not overwritten")
-    assert_one_line_failure(db_diff(tmp_path, *arguments, "s.sql"), "declared schema")
+    assert_one_line_failure(db_diff(tmp_path, *arguments, "s.sql"), "is an input")
     assert db_diff(tmp_path, *arguments, "fix.sql").stdout == ""
     assert "No drift" in (tmp_path / "fix.sql").read_text()
 

@@ -1,74 +1,34 @@
+"""SQL files as a source: several of them, includes, placeholders, dumps, and places."""
+
+import json
+
 import pytest
 
+import smrt_diag
 from smrt_diag.errors import DiagError
 from smrt_diag.sources.sql_files import load_sql
+from tests.support.diffs import assert_clean, compare, headlines
 from tests.support.files import write_files
+
+PETS = "CREATE TABLE pets (id int);"
+VETS = "CREATE TABLE vets (id int);"
+
+
+def load_path(path, root):
+    return load_sql([path], root, "sqlite", {})
 
 
 def load(tmp_path, files):
-    return load_sql(write_files(tmp_path / "m", files), tmp_path)
+    return load_path(write_files(tmp_path / "m", files), tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("applied", "skipped"),
-    [
-        (["1.sql", "2_b.sql", "10_a.SQL"], [".hidden.sql", "README.md"]),
-        (["1_a.up.sql", "2_scale_down.sql"], ["1_a.down.sql", "1_a.rollback.sql"]),
-        (["1_a_up.sql", "2.do.b.sql"], ["1_a_down.sql", "2.undo.b.sql"]),
-        (["2_a/up.sql", "10_b/migration.sql"], ["2_a/down.sql", "revert/a.sql"]),
-        (["V1__a.sql", "V1.1__b.sql", "V1_2__c.sql", "V10__d.sql", "R__v.sql"], ["U1__a.sql"]),
-        (["20240101120000_a/migration.sql", "20240102_b/migration.sql"], ["migration_lock.toml"]),
-        (["1_init.sql", "2_server.down_time.sql", "3_undo_rename.sql"], []),
-        (["1_a.sql", "1.1_b.psql", "2_c.ddl"], ["1_a_down.sql", "1_a_rollback.sql"]),
-        (["20160815133237_a/up.sql", "2017-08-31-230457_b/up.sql"], []),
-        (["z/V1__a.sql", "a/V2__b.sql", "z/V3__c.sql", "a/R__v.sql"], []),
-        (["B5__start.sql", "V6__b.sql"], ["B2__old.sql", "V1__a.sql", "V5__a.sql"]),
-    ],
-)
-def test_order_and_down_files(tmp_path, applied, skipped):
-    source = load(tmp_path, dict.fromkeys(sorted(applied + skipped), ""))
-    assert [script.label for script in source.ddl] == [f"m/{name}" for name in applied]
+@pytest.fixture
+def against(tmp_path):
+    def run(database, files, schema="m", **arguments):
+        root = write_files(tmp_path / "project", files)
+        return compare(project=root, db_url=database.url, schema=schema, **arguments)
 
-
-@pytest.mark.parametrize(
-    ("up", "down"),
-    [
-        ("-- migrate:up", "-- migrate:down"),
-        ("-- migrate:up transaction:false", "--migrate:down transaction:false"),
-        ("-- +goose Up", "-- +goose Down"),
-        ("-- +migrate Up", "-- +migrate Down"),
-        ("-- Up Migration", "-- Down Migration"),
-        ("", "---- create above / drop below ----"),
-        ("-- // Add a table", "-- //@UNDO"),
-    ],
-)
-def test_down_sections_are_left_out(tmp_path, up, down):
-    (script,) = load(tmp_path, {"1.sql": f"{up}\nKEPT;\n{down}\nGONE;\n"}).ddl
-    assert script.sql == f"{up}\nKEPT;\n"
-
-
-@pytest.mark.parametrize("source", ["m", "m/deploy"])
-def test_sqitch_changes_apply_in_the_order_of_the_plan(tmp_path, source):
-    entries = ("users", "flips [users]", "@v1", "acl", "flips [flips@v1]")
-    plan = "%project=p\n\n" + "".join(
-        f"{e} 2024-01-01T00:00:00Z A <a@b.c> # Why\n" for e in entries
-    )
-    scripts = [f"deploy/{name}.sql" for name in ("users", "flips@v1", "acl", "flips")]
-    write_files(tmp_path / "m", {"sqitch.plan": plan, **dict.fromkeys(scripts, "")})
-    labels = [script.label for script in load_sql(tmp_path / source, tmp_path).ddl]
-    assert labels == [f"m/{name}" for name in scripts]
-
-
-def test_a_linked_folder_is_read_once(tmp_path):
-    write_files(tmp_path, {"m/1.sql": "", "shared/2.sql": ""})
-    (tmp_path / "m/more").symlink_to("../shared")
-    (tmp_path / "shared/back").symlink_to("../m")
-    assert [script.label for script in load(tmp_path, {}).ddl] == ["m/1.sql", "m/more/2.sql"]
-
-
-def test_lines_keep_their_numbers_after_a_down_section(tmp_path):
-    (script,) = load(tmp_path, {"1.sql": "-- migrate:down\nGONE;\n-- migrate:up\nKEPT;"}).ddl
-    assert script.sql.split("\n") == ["", "", "-- migrate:up", "KEPT;"]
+    return run
 
 
 def test_a_migration_in_code_is_unchecked(tmp_path):
@@ -78,19 +38,201 @@ def test_a_migration_in_code_is_unchecked(tmp_path):
 
 def test_windows_files(tmp_path):
     (tmp_path / "s.sql").write_bytes("\ufeffa;\r\nb;".encode())
-    assert load_sql(tmp_path / "s.sql", tmp_path).ddl[0].sql == "a;\nb;"
+    assert load_path(tmp_path / "s.sql", tmp_path).ddl[0].sql == "a;\nb;"
     (tmp_path / "s.sql").write_bytes("é;".encode("cp1252"))
     with pytest.raises(DiagError, match=r"s\.sql:1 is not UTF-8"):
-        load_sql(tmp_path / "s.sql", tmp_path)
+        load_path(tmp_path / "s.sql", tmp_path)
 
 
 def test_a_file_over_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "s.sql").open("wb") as file:
         file.truncate(2**30)
     with pytest.raises(DiagError, match="limit of 256 MiB"):
-        load_sql(tmp_path / "s.sql", tmp_path)
+        load_path(tmp_path / "s.sql", tmp_path)
 
 
 def test_an_empty_folder_is_an_error(tmp_path):
     with pytest.raises(DiagError, match=r"no \.sql file"):
         load(tmp_path, {"notes.txt": ""})
+
+
+def test_an_error_names_the_migrations_in_code_that_may_explain_it(against, make_database):
+    files = {"m/1.sql": PETS, "m/2_vets.go": "", "m/3.sql": "ALTER TABLE vets ADD age int;"}
+    with pytest.raises(DiagError, match=r"m/3\.sql:1.*m/2_vets\.go"):
+        against(make_database("sqlite"), files)
+
+
+def test_several_sources_apply_in_order(against, make_database, engine):
+    database = make_database(engine, "CREATE TABLE pets (id int, age int);")
+    files = {"z.sql": PETS, "m/1.sql": "ALTER TABLE pets ADD COLUMN age int;"}
+    assert_clean(against(database, files, ["z.sql", "m"]))
+    files["pyproject.toml"] = '[tool.smrt-diag]\nschema = ["z.sql", "m"]'
+    assert against(database, files, None).source == "z.sql, m"
+    with pytest.raises(DiagError, match="must be the only schema source"):
+        against(database, files, ["z.sql", database.url])
+
+
+def test_model_modules_and_a_file_together(against, make_database):
+    files = {
+        "base.py": "import sqlalchemy as sa\nmeta = sa.MetaData()",
+        "pets.py": "from base import *\nsa.Table('pets', meta, sa.Column('id', sa.Integer))",
+        "more.sql": "CREATE INDEX by_id ON pets (id);",
+    }
+    report = against(make_database("sqlite"), files, ["base:meta", "pets", "more.sql"])
+    assert [(c.headline, c.declared_at) for c in report.drift] == [
+        ("table pets is missing", "pets.py:2")
+    ]
+    database = make_database("sqlite", "CREATE TABLE pets (id INTEGER)")
+    (change,) = against(database, files, ["base:meta", "pets", "more.sql"]).drift
+    assert (change.name, change.declared_at) == ("by_id", "more.sql:1")
+
+
+@pytest.mark.parametrize(
+    "line", [r"\i m/t/vets.sql", r"\i t/vets.sql", r"\ir 't/vets.sql'", "-- atlas:import t/"]
+)
+@pytest.mark.parametrize("schema", ["m", "m/main.sql"])
+def test_an_included_file_is_compared_once(against, make_database, line, schema):
+    files = {"m/main.sql": f"{line}\n{PETS}", "m/t/vets.sql": f"\n{VETS}"}
+    report = against(make_database("sqlite"), files, schema)
+    places = {change.name: change.declared_at for change in report.changes}
+    assert (places, report.unchecked) == ({"vets": "m/t/vets.sql:2", "pets": "m/main.sql:2"}, [])
+
+
+def test_an_included_file_runs_in_the_session_of_its_includer(against, make_database):
+    start = "CREATE SCHEMA app; SET search_path = app;\n"
+    files = {"m/main.sql": f"{start}\\ir vets.sql\n{PETS}", "m/vets.sql": VETS}
+    assert_clean(against(make_database("postgres", start + VETS + PETS), files))
+
+
+def test_no_file_outside_the_project_is_included(against, make_database, tmp_path):
+    (tmp_path / "outside.sql").write_text(VETS)
+    quoted = "CREATE VIEW v AS SELECT '\n\\i a.sql\n' AS t;"
+    files = {"a.sql": f"-- atlas:import ../outside.sql\n\\ir link.sql\n{quoted}"}
+    write_files(tmp_path / "project", files).joinpath("link.sql").symlink_to("../outside.sql")
+    report = against(make_database("sqlite", quoted), files, "a.sql")
+    assert (report.changes, [gap.object for gap in report.unchecked]) == (
+        [],
+        ["a.sql:1", "a.sql:2"],
+    )
+
+
+def test_files_that_include_one_another_are_refused(against, make_database):
+    with pytest.raises(DiagError, match="without end"):
+        against(make_database("sqlite"), {"m/a.sql": r"\ir b.sql", "m/b.sql": r"\ir a.sql"})
+
+
+@pytest.mark.parametrize(
+    "placeholder",
+    [
+        "${app}.",
+        "{{ .app }}.",
+        '{{ index .Options "app" }}.',
+        ":app.",
+        "@app.",
+        "/* TEMPLATE: app */",
+    ],
+)
+def test_each_style_of_placeholder_takes_its_value(against, make_database, placeholder):
+    files = {
+        "m/1.sql": f"CREATE TABLE {placeholder}pets (id int, mail text DEFAULT 'a@app {{{{x}}}}');"
+    }
+    database = make_database(
+        "sqlite", "CREATE TABLE pets (id int, mail text DEFAULT 'a@app {{x}}')"
+    )
+    assert_clean(against(database, files, vars={"app": "main"}))
+    files["pyproject.toml"] = "[tool.smrt-diag.vars]\napp = 'main'"
+    assert_clean(against(database, files))
+
+
+@pytest.mark.parametrize("column", ["boolean DEFAULT ${fan-on}", "${fan-on}", "int ${fan-on} 1"])
+def test_a_placeholder_without_a_value_leaves_only_its_statement_unchecked(
+    against, make_database, engine, column
+):
+    files = {
+        "m/V1__a.sql": f"{PETS} CREATE TABLE vets (id int, age int);",
+        "m/V2__b.sql": f"ALTER TABLE pets ADD COLUMN fan {column};\nUPDATE vets SET id = ${{n}};",
+    }
+    database = make_database(
+        engine, f"CREATE TABLE pets (id int, fan boolean DEFAULT true); {VETS}"
+    )
+    report = against(database, files)
+    assert headlines(report.changes) == ["column age of vets is missing"]
+    assert (
+        "table pets",
+        "m/V2__b.sql:1: the placeholder fan-on has no value; pass --var fan-on=VALUE",
+    ) in [gap[:2] for gap in report.unchecked]
+    assert {gap.object for gap in report.unchecked} == {"table pets"}
+
+
+def test_flyways_settings_and_default_schema_fill_placeholders(against, make_database):
+    files = {
+        "flyway.conf": "flyway.placeholders.size=3",
+        "m/V1__a.sql": "CREATE TABLE ${flyway:defaultSchema}.pets (id int DEFAULT ${size});",
+    }
+    database = make_database("postgres", "CREATE TABLE pets (id int DEFAULT 3)")
+    assert_clean(against(database, files))
+    assert against(database, files, vars={"size": "4"}).drift[0].expected == "DEFAULT 4"
+
+
+def test_a_value_stays_text(against, make_database):
+    files = {"m/1.sql": "CREATE TABLE pets (name text DEFAULT '${a}', id int DEFAULT ${b});"}
+    live = r"CREATE TABLE pets (name text DEFAULT 'it''s \1 ${b}', id int DEFAULT 1)"
+    database = make_database("sqlite", live)
+    assert_clean(against(database, files, vars={"a": r"it's \1 ${b}", "b": "1"}))
+    with pytest.raises(DiagError, match="the value of b would end its statement"):
+        against(database, files, vars={"a": "", "b": "1); CREATE TABLE more (id int"})
+
+
+@pytest.mark.parametrize("live", [VETS, PETS, "CREATE TABLE pets (id int, note text DEFAULT 'x')"])
+def test_a_value_that_may_be_secret_is_never_shown(make_database, tmp_path, live):
+    write_files(tmp_path, {"s.sql": "CREATE TABLE pets (id int, note text DEFAULT '${api_key}');"})
+    arguments = {"project": tmp_path, "schema": "s.sql", "vars": {"api_key": "marmalade"}}
+    answer = smrt_diag.schema_diff(db_url=make_database("sqlite", live).url, **arguments)
+    assert answer.data["hasChanges"]
+    assert "marmalade" not in json.dumps(answer.model_dump())
+
+
+def test_a_dump_of_all_databases_gives_this_ones_part(against, make_database):
+    database = make_database("postgres", PETS)
+    ((name,),) = database.rows("SELECT current_database()")
+    other = f"\\connect -reuse-previous=on \"dbname='an other'\"\n{VETS}\n"
+    assert_clean(against(database, {"a.sql": f"{other}\\connect {name}\n{PETS}\n{other}"}, "a.sql"))
+    assert_clean(against(database, {"a.sql": f"\\c template1\n\\c prod\n{PETS}"}, "a.sql"))
+    with pytest.raises(DiagError, match="holds the databases an other, prod, but not"):
+        against(database, {"a.sql": f"{other}\\connect prod\n{PETS}"}, "a.sql")
+
+
+@pytest.mark.parametrize("file", ["app.dump", "app.dump/toc.dat"])
+def test_an_archive_gets_the_command_that_unpacks_it(tmp_path, file):
+    write_files(tmp_path, {file: "PGDMP\1\16\0"})
+    with pytest.raises(DiagError, match=r"pg_restore --schema-only --file schema\.sql app\.dump"):
+        load_path(tmp_path / "app.dump", tmp_path)
+
+
+def test_tables_are_found_behind_a_schema_of_the_logins_own(against, make_database):
+    own = "CREATE SCHEMA AUTHORIZATION CURRENT_USER; CREATE TABLE scratch (id int);"
+    report = against(make_database("postgres", PETS + own), {"m/1.sql": PETS})
+    assert report.drift == []
+
+
+def test_each_change_names_the_statement_that_last_set_it(against, make_database, engine):
+    first = """CREATE TABLE old (id int, kind int, a int);
+        CREATE VIEW v AS SELECT 1 AS n;
+        CREATE TABLE vets (id int);"""
+    second = """ALTER TABLE old RENAME TO pets;
+        ALTER TABLE pets ADD COLUMN age int;
+        ALTER TABLE pets RENAME COLUMN a TO b;
+        DROP VIEW v;
+        CREATE VIEW v AS SELECT 2 AS n;
+        CREATE TABLE IF NOT EXISTS vets (id int);
+        CREATE INDEX by_id ON pets (id);"""
+    database = make_database(engine, "CREATE TABLE pets (id int); CREATE VIEW v AS SELECT 3 AS n")
+    report = against(database, {"m/1.sql": first, "m/2.sql": second})
+    assert {change.name: change.declared_at for change in report.drift} == {
+        "kind": "m/1.sql:1",
+        "vets": "m/1.sql:3",
+        "age": "m/2.sql:2",
+        "b": "m/2.sql:3",
+        "v": "m/2.sql:5",
+        "by_id": "m/2.sql:7",
+    }

@@ -32,6 +32,7 @@ class _TextReport:
     def lines(self) -> Iterator[str]:
         report = self.report
         yield from self._wrapped("", phrases.title(report), "  ")
+        yield from self._list("Migrations", report.position.sentences())
         by_table: defaultdict[str, list[str]] = defaultdict(list)
         for change, statements in report.changes_with_sql():
             if change.drift:
@@ -42,6 +43,11 @@ class _TextReport:
         yield from self._list("Notes (not drift)", _notes(report.notes))
         yield from self._list("Not checked", [f"{g.object}: {g.reason}" for g in report.unchecked])
         yield from self._list("Be aware", report.cautions)
+        if report.never_compared and not report.has_drift:
+            yield ""
+            yield from self._wrapped(
+                "Never compared: ", f"{', '.join(report.never_compared)}.", "  "
+            )
         colour = _verdict_colour(report)
         yield ""
         yield from (self.paint(line, colour) for line in self._wrapped("", phrases.verdict(report)))
@@ -64,6 +70,7 @@ class _TextReport:
         expected, actual = _focus(change.expected, change.actual)
         yield from self._field("expected", expected or "(not declared)")
         yield from self._field("actual", actual or "(missing)")
+        yield from self._field("declared", change.declared_at or "")
         if statements:
             yield from self._field("fix", ";\n".join(statements) + ";")
         elif isinstance(change.fix, Manual):
@@ -86,9 +93,9 @@ class _TextReport:
 
 
 def _verdict_colour(report: Report) -> str:
-    if report.has_drift:
+    if report.has_changes:
         return "red"
-    return "yellow" if report.unchecked else "green"
+    return "green" if report.is_complete else "yellow"
 
 
 def _focus(expected: str | None, actual: str | None) -> tuple[str | None, str | None]:
@@ -136,6 +143,8 @@ def _next_step(report: Report) -> str:
         counted = any(change.blocking_rows is not None for change in report.changes)
         advice = "" if counted else ", --preflight tests it on the rows"
         return f"--format sql prints the SQL in order{advice}."
+    if report.position.has_changes or report.position.is_ahead:
+        return "deal with the migrations above, then compare again."
     if report.has_drift:
         return "write a migration for these, or update the declared schema."
     return "fix the causes above, or pass --allow-unchecked." if report.unchecked else ""

@@ -22,7 +22,7 @@ _RENDERER = "smrt_diag.sources.sqlalchemy.renderer"
 def load(choice: SourceChoice, context: Context) -> ModelsSource:
     if not choice.named.text:
         return render_models(choice.named.value, context.dialect)
-    return import_models([choice.label], project_to_import(choice, context), context.dialect)
+    return import_models(choice.specs, project_to_import(choice, context), context.dialect)
 
 
 def import_models(specs: Sequence[str], project: Project, dialect: Dialect) -> ModelsSource:

@@ -1,0 +1,47 @@
+"""Whether a migration that is still to run would do the work of SQL that we propose."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from smrt_diag.change import Change, PartKind, Status
+from smrt_diag.migrations.standing import Standing
+from smrt_diag.sources.sql.outline import Subject, statements, subject_of
+
+_NOISE = ("column", "constraint", "if", "not", "exists")
+
+
+def first_clash(drift: Sequence[Change], standing: Standing) -> str | None:
+    """Name a migration that makes something that is missing, as one written to mend drift does.
+
+    A failed one may also have dropped it already.
+    """
+    missing = {
+        (_bare(change.table) if change.kind is PartKind.COLUMN else "", _bare(change.name)): change
+        for change in drift
+        if change.status is Status.MISSING
+    }
+    for step in standing.to_run if missing else ():
+        dropped: set[tuple[str, str]] = set()  # so that making it again is no clash
+        for statement in statements(step.sql or ""):
+            subject = subject_of(statement.text)
+            for verb, key in _effects(subject) if subject else ():
+                if verb == "drop" and step.name not in standing.failed:
+                    dropped.add(key)
+                elif key in missing and key not in dropped:
+                    return f"Migration {step.name} also sets {missing[key].subject}"
+    return None
+
+
+def _effects(subject: Subject) -> Iterator[tuple[str, tuple[str, str]]]:
+    """Yield what a statement makes or drops: a column with its table, all else by its name."""
+    if subject.verb != "alter":
+        yield subject.verb, ("", subject.name)
+        return
+    for verb, name in pairwise(word for word in subject.rest if word not in _NOISE):
+        if verb in ("add", "drop", "to"):
+            yield verb, (subject.name, name)
+            yield verb, ("", name)
+
+
+def _bare(name: str) -> str:
+    return name.partition("(")[0].rpartition(".")[2].lower()

@@ -1,0 +1,1 @@
+"""What is done to the text of SQL files before an engine reads it, and where it declares what."""
