@@ -11,23 +11,6 @@ from tests.support.files import FIXTURES
 
 CASES = tomllib.loads((FIXTURES / "behaviour-cases.toml").read_text(encoding="utf-8"))["case"]
 NOT_YET_RIGHT = {
-    "pg-matview-unpopulated",
-    "pg-helper-call",
-    "pg-helper-formats-trigger",
-    "pg-helper-hides-lost-column",
-    "pg-loop-over-listed-names",
-    "pg-loop-source-table-still-compared",
-    "pg-loop-drops-invalid-indexes",
-    "pg-table-from-union",
-    "pg-table-from-aggregate",
-    "pg-guard-on-server-version",
-    "pg-guard-through-variable",
-    "pg-guard-returns-before-temp-work",
-    "pg-extension-dropped-and-made-again",
-    "pg-scheduled-text-is-not-run",
-    "pg-collation-old-icu-keywords",
-    "pg-retype-folds-index-call",
-    "pg-guard-on-constraint-usage-view",
     "duckdb-view-union-of-three",
     "duckdb-view-if-as-case",
     "duckdb-view-ordered-list",
@@ -35,8 +18,6 @@ NOT_YET_RIGHT = {
     "duckdb-view-arrow-lambda",
     "sqlite-libsql-alter-column",
     "sqlite-new-alter-table",
-    "pg-ddl-behind-an-assignment",
-    "pg-drop-several-that-depend",
     "sqlite-declared-table-named-like-bookkeeping",
 }
 

@@ -20,6 +20,7 @@ from smrt_diag_postgres.boot import (
     composites,
     constraints,
     domains,
+    extensions,
     indexes,
     publications,
     sequences,
@@ -63,8 +64,11 @@ def drop(state: State, statement: Node) -> None:
         if cascade:
             raise unknown("what depends on the dropped object is unknown")
         return
-    for reference in statement["objects"]:
-        existed = _drop_named(state, kind, reference, cascade)
+    # The server looks all names up first, so one may go as a dependent of another.
+    references = statement["objects"]
+    found = [len(references) > 1 and _exists(state, kind, each) for each in references]
+    for reference, was_found in zip(references, found, strict=True):
+        existed = _drop_named(state, kind, reference, cascade) or was_found
         if not existed:
             state.ledger.dropped.update(possible_keys(state, kind, reference))
         if not existed and not statement.get("missing_ok"):
@@ -72,6 +76,12 @@ def drop(state: State, statement: Node) -> None:
             # With several objects, the failure would also have kept the others.
             error = AlreadyGoneError if len(statement["objects"]) == 1 else RefusedError
             raise error(_missing_condition(kind), message)
+
+
+def _exists(state: State, kind: str, reference: Node) -> bool:
+    if kind in RELATION_TYPES:
+        return state.has_relation(state.locate("relation", object_name(reference)))
+    return find_object(state, kind, reference) is not None
 
 
 def _missing_condition(kind: str) -> str:
@@ -107,7 +117,7 @@ def _drop_named(state: State, kind: str, reference: Node, cascade: bool) -> bool
         return True
     drop_object(state, item)
     if item.kind == traits.EXTENSION:
-        state.doubt("what depends on the dropped extension is unknown")
+        extensions.doubt_dependents(state, item)
     return True
 
 

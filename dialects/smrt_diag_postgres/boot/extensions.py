@@ -1,13 +1,17 @@
-"""CREATE and ALTER EXTENSION."""
+"""CREATE and ALTER EXTENSION, and what may go when one is dropped."""
 
 from smrt_diag.model import Name, ObjectKey, SchemaObject
 from smrt_diag_postgres.boot.state import (
     State,
     set_trait,
 )
+from smrt_diag_postgres.boot.texts import all_texts
+from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
 from smrt_diag_postgres.boot.user_types import add_new
 from smrt_diag_postgres.catalog import traits
-from smrt_diag_postgres.syntax.names import quote
+from smrt_diag_postgres.catalog.assembly import key_of
+from smrt_diag_postgres.catalog.model import NameKind
+from smrt_diag_postgres.syntax.names import CATALOG, quote, unquote, words_in
 from smrt_diag_postgres.syntax.parser import Node, options, scalar
 
 
@@ -31,3 +35,26 @@ def alter_extension(state: State, statement: Node) -> None:
     version = options(statement.get("options")).get("new_version")
     if extension := state.objects.get(ObjectKey(traits.EXTENSION, Name("", statement["extname"]))):
         set_trait(extension, traits.VERSION, scalar(version) if version else None)
+
+
+def doubt_dependents(state: State, extension: SchemaObject) -> None:
+    """Doubt whatever uses a type, routine or operator class that may be a dropped extension's."""
+    now = state.live.traits_of(key_of(extension)).get(traits.IN_SCHEMA, "")
+    homes = (state.home_of(extension), unquote(now))
+    foreign = {name.name for name in state.mentioned if _may_be_member(state, name, homes)}
+    for text in all_texts(state):
+        if foreign.intersection(words_in(text.sql)):
+            cause = f"whether it goes with the dropped extension {extension.name.name} is unknown"
+            state.doubt(cause, text.owner)
+
+
+def _may_be_member(state: State, name: Name, homes: tuple[str, str]) -> bool:
+    kinds: tuple[NameKind, ...] = ("type", "function", "relation", "collation")
+    if any(state.declares(kind, name) for kind in kinds):
+        return False
+    if name.schema == CATALOG:  # where a name is put that the live database no longer has
+        is_built_in = name.name in BUILT_IN_TYPES or state.live.is_built_in_function(name.name)
+        return not (is_built_in or CATALOG in state.live.homes("operator class", name.name))
+    # An extension may make a schema of its own, which is gone if the extension is.
+    is_lost = not state.live.has_object(ObjectKey(traits.SCHEMA, Name("", name.schema)))
+    return name.schema in homes or (is_lost and name.schema != "public")

@@ -191,11 +191,13 @@ def rebuild_indexes(state: State, relation: Relation, column: str) -> None:
     A key that casts the column to its new type becomes the plain column, and the partitions'
     indexes are built again, under new names.
     """
-    idle_cast = f"({quote(column)})::{relation.column(column).type}"
+    new_type = relation.column(column).type
+    # A call such as date(seen) is a cast too.
+    idle_casts = (f"({quote(column)})::{new_type}", f"{new_type}({quote(column)})")
     for member in relation.family():
         for index in member.table.indexes:
             index.keys = tuple(
-                IndexKey(column, None, key.options) if key.expression == idle_cast else key
+                IndexKey(column, None, key.options) if key.expression in idle_casts else key
                 for key in index.keys
             )
     for partition in relation.children:

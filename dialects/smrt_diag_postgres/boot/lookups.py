@@ -4,11 +4,24 @@ The schema that scripts build depends on the scripts, the server's version and t
 on nothing else. So it holds for any other database that gives the same answers.
 """
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from copy import copy
 from typing import Any, TypeVar
 
-from smrt_diag.model import Column, KeyKind, Name, ObjectKey, Schema, SchemaObject, Trait
+from smrt_diag.model import (
+    Column,
+    KeyKind,
+    Name,
+    ObjectKey,
+    ObjectKind,
+    Rule,
+    Schema,
+    SchemaObject,
+    Table,
+    Trait,
+    column_key,
+    part_key,
+)
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.model import NameKind, PostgresSchema, postgres_schema
 from smrt_diag_postgres.syntax.names import qualified
@@ -71,6 +84,31 @@ class LiveLookups:
         """Return a text search configuration's mapping, or None if there is no such thing."""
         return self._ask(_mapping, configuration)
 
+    def version(self) -> tuple[int, ...]:
+        """Return the server's major and minor version, or nothing if there is no server."""
+        return self._ask(_version)
+
+    def roles(self) -> frozenset[str]:
+        return self._ask(_roles)
+
+    def keys_of(self, kind: ObjectKind) -> tuple[ObjectKey, ...]:
+        return self._ask(_keys_of, kind)
+
+    def table_parts(self) -> tuple[ObjectKey, ...]:
+        """Return the keys of all tables' columns, indexes, constraints, triggers and policies."""
+        return self._ask(_table_parts)
+
+    def routines(self, name: Name) -> list[SchemaObject]:
+        """Return the overloads of a routine, unless it is built in or an extension's."""
+        return self._ask(_routines, name)
+
+    def is_built_in_function(self, name: str) -> bool:
+        return self._ask(_is_built_in_function, name)
+
+    def is_read_only_function(self, name: Name) -> bool:
+        """Say whether a routine that is not built in has no volatile overload."""
+        return self._ask(_is_read_only_function, name)
+
     def requirements(self, extension: str) -> tuple[str, ...]:
         """Return the extensions that an installed one requires."""
         return self._ask(_requirements, extension)
@@ -82,6 +120,47 @@ def gives_same_answers(live: Schema, answers: Answers) -> bool:
     return all(
         question(schema, *arguments) == answer for (question, arguments), answer in answers.items()
     )
+
+
+def part_keys(table: Table) -> Iterator[ObjectKey]:
+    """Yield the keys of a table's columns, indexes and constraints."""
+    yield from (column_key(table.name, column) for column in table.columns)
+    parts: list[Rule] = [*table.indexes, *table.checks, *table.foreign_keys]
+    yield from (part_key(table.name, part.name) for part in parts)
+
+
+def _version(live: PostgresSchema) -> tuple[int, ...]:
+    return live.version
+
+
+def _roles(live: PostgresSchema) -> frozenset[str]:
+    return frozenset(live.roles)
+
+
+def _keys_of(live: PostgresSchema, kind: ObjectKind) -> tuple[ObjectKey, ...]:
+    return tuple(key for key in live.objects if key.kind == kind)
+
+
+def _table_parts(live: PostgresSchema) -> tuple[ObjectKey, ...]:
+    own = [key for table in live.tables.values() for key in part_keys(table)]
+    return (*own, *(key for key, item in live.objects.items() if item.table))
+
+
+def _routines(live: PostgresSchema, name: Name) -> list[SchemaObject]:
+    return [
+        SchemaObject(item.kind, name, item.detail, dict(item.traits))
+        for item in live.objects.values()
+        if item.name == name and item.kind.is_routine
+    ]
+
+
+def _is_built_in_function(live: PostgresSchema, name: str) -> bool:
+    # Without a server there is no list, and any name may be on it.
+    return not live.built_in_functions or name in live.built_in_functions
+
+
+def _is_read_only_function(live: PostgresSchema, name: Name) -> bool:
+    return name in live.read_only_functions
 
 
 def _search_path(live: PostgresSchema) -> tuple[str, ...]:

@@ -19,8 +19,11 @@ class Places:
 
     def __init__(self, state: State) -> None:
         self._state = state
+
+    @property
+    def _places(self) -> dict[int, tuple[object, str]]:
         # By identity, which a rename keeps. Holding the thing keeps its identity from being reused.
-        self._places: dict[int, tuple[object, str]] = {}
+        return self._state.places
 
     def apply(self, handler: Callable[[State, Node], object], statement: Node, text: str) -> None:
         """Run a statement's handler, and note the current place for all that it makes or alters."""

@@ -9,8 +9,8 @@ from smrt_diag_postgres.boot import (
     alterations,
     composites,
     domains,
+    doubts,
     drops,
-    effects,
     enums,
     extensions,
     grants,
@@ -21,6 +21,7 @@ from smrt_diag_postgres.boot import (
     renames,
     routines,
     sequences,
+    settings,
     storage,
     table_parts,
     tables,
@@ -28,20 +29,24 @@ from smrt_diag_postgres.boot import (
     user_types,
     views,
 )
-from smrt_diag_postgres.boot.blocks import Block
+from smrt_diag_postgres.boot.calls import (
+    body_matters,
+    calls_own_routine_that_matters,
+    calls_that_matter,
+)
+from smrt_diag_postgres.boot.ignored import ignored_as
+from smrt_diag_postgres.boot.places import Places
 from smrt_diag_postgres.boot.state import TEMPORARY, AlreadyGoneError, RefusedError, State, unknown
 from smrt_diag_postgres.boot.statements import TOO_DEEP, Statement, read_statements
 from smrt_diag_postgres.catalog import traits
-from smrt_diag_postgres.syntax.names import split_path, truncate
 from smrt_diag_postgres.syntax.parser import (
     Node,
     ParseError,
     first_select,
+    options,
     scalar,
-    string_constant,
     strings,
     unwrap,
-    walk,
 )
 
 # By the kind of parse node, or for a DefineStmt by the kind of object that it defines.
@@ -101,22 +106,11 @@ _UNKNOWN_COMMANDS = {
     "gexec": "it runs the result of a query as SQL",
     "if": "what follows depends on a psql condition",
 }
-# The words of DateStyle that set the order of day, month and year. An earlier one wins.
-_DATE_ORDERS = {
-    "YMD": "YMD",
-    "MDY": "MDY",
-    "US": "MDY",
-    "NONEURO": "MDY",
-    "NONEUROPEAN": "MDY",
-    "DMY": "DMY",
-    "EURO": "DMY",
-    "EUROPEAN": "DMY",
-    "GERMAN": "DMY",
-}
 # What a handler raises for a tree of a shape that it does not expect. The grammar allows much
 # that the server then refuses, so the statement is unchecked. The same errors can be faults of
 # ours, so the tests empty this tuple.
 UNEXPECTED_SHAPE: tuple[type[Exception], ...] = (LookupError, ValueError)
+_CALLING_KINDS = ("SelectStmt", "CallStmt", "InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt")
 _SERVER_OBJECT = re.compile(r"'\s*CREATE\s+(?:DATABASE|ROLE|USER)\b", re.IGNORECASE)
 
 
@@ -133,66 +127,84 @@ class Runner:
         self.number = 0  # of the current statement
         # Each one's name and statement number. The transaction's start is one without a name.
         self.savepoints: list[tuple[str, int]] = []
-        self.session_path = state.base_path  # what a SET LOCAL gives way to
-        self.is_path_known = True
+        self.places = Places(state)
 
     def run(self, script: Script) -> None:
         """Apply one script, or raise `ScriptError` if it has a syntax error.
 
-        Each script is a session of its own: its search path and temporary tables end with it.
+        Unless it continues the one before, a script is a session of its own, which starts without
+        that one's search path and temporary tables.
         """
+        if not script.continues:
+            self.start_session()
+        for statement in read_statements(script):
+            self.run_statement(script.label, statement)
+
+    def start_session(self) -> None:
         state = self.state
         self.savepoints.clear()
-        self._set_path(state.base_path)
-        state.time_zone = state.date_order = ""
+        settings.reset_all(state)
         state.ledger.set_role("")
-        for statement in read_statements(script):
-            self.number += 1
-            if self.number in self.undone:
-                continue
-            state.place = f"{script.label}:{statement.line}"
-            try:
-                self._run_statement(statement)
-            except AlreadyGoneError:
-                state.ignored["drop of nothing"] += 1
-            except RefusedError as error:
-                state.doubt(str(error), error.subject)
-            except ParseError as error:
-                raise ScriptError(script.label, statement.line, None, str(error)) from None
-            except UNEXPECTED_SHAPE:
-                effects.doubt_text(state, "the statement is not understood", statement.text)
-            except RecursionError:
-                raise ScriptError(script.label, statement.line, None, TOO_DEEP) from None
+        state.dropped_at_commit.clear()
         if state.has_temporaries:
             drops.empty_schema(state, TEMPORARY)
             state.has_temporaries = False
 
-    def _run_statement(self, statement: Statement) -> None:
+    def run_statement(self, label: str, statement: Statement) -> None:
+        """Apply one statement of the script with this label. What is unknown becomes a doubt."""
+        state = self.state
+        self.number += 1
+        if self.number in self.undone:
+            return
+        state.place = f"{label}:{statement.line}"
+        try:
+            self._dispatch(statement)
+        except AlreadyGoneError:
+            state.ignored["drop of nothing"] += 1
+        except RefusedError as error:
+            state.doubt(str(error), error.subject)
+        except ParseError as error:
+            raise ScriptError(label, statement.line, None, str(error)) from None
+        except UNEXPECTED_SHAPE:
+            doubts.doubt_text(state, "the statement is not understood", statement.text)
+        except RecursionError:
+            raise ScriptError(label, statement.line, None, TOO_DEEP) from None
+
+    def _dispatch(self, statement: Statement) -> None:
         kind = next(iter(statement.tree or ()), "")
         sets_path = kind in ("VariableSetStmt", "SelectStmt") and "search_path" in statement.text
         is_setting = sets_path or kind in ("VariableSetStmt", "TransactionStmt")
         if statement.is_command:
             self._run_command(statement)
         elif statement.has_variables and sets_path:
-            self.is_path_known = False
+            self.state.is_path_known = False
             raise unknown("a psql variable sets the search path")
         elif statement.has_variables and not is_setting:
             self._skip(statement, "it uses a psql variable")
-        elif self.is_path_known or is_setting:
-            self.apply(statement.tree, statement.text)
+        elif not (self.state.is_path_known or is_setting):
+            self._skip(statement, "the search path that it runs on is unknown")
+        elif self._is_procedural(kind, statement):
+            from smrt_diag_postgres.boot.procedural.interpreter import Interpreter
+
+            Interpreter(self.state, self.apply).run(statement.text)
         else:
-            self._skip(statement, "a psql variable has set the search path")
+            self.apply(statement.tree, statement.text)
 
     def _skip(self, statement: Statement, cause: str) -> None:
-        """Leave a statement unapplied, and doubt what it may change."""
-        if statement.tree == {}:
-            effects.doubt_text(self.state, cause, statement.text)
-        elif label := effects.ignored_as(self.state, statement.tree):
-            if label in ("grant", "ownership"):
-                grants.doubt(self.state, cause, statement.text)
-            self.state.ignored[label] += 1
-        elif statement.tree:
-            effects.doubt_statement(self.state, cause, statement.tree, statement.text)
+        doubts.doubt_statement(self.state, cause, statement.tree, statement.text)
+
+    def _is_procedural(self, kind: str, statement: Statement) -> bool:
+        """Tell whether a statement runs code that may change the schema."""
+        if statement.tree is None:
+            return calls_own_routine_that_matters(self.state, statement.text)
+        fields = statement.tree[kind]
+        if kind == "DoStmt":
+            given = {name: scalar(v) for name, v in options(fields["args"]).items() if v}
+            is_plpgsql = given.get("language", "plpgsql") == "plpgsql"
+            return not is_plpgsql or body_matters(self.state, given["as"])
+        if kind not in _CALLING_KINDS:
+            return False
+        return not all(map(_constant_setting, calls_that_matter(self.state, statement.tree)))
 
     def _run_command(self, statement: Statement) -> None:
         """Apply a backslash command of psql."""
@@ -200,36 +212,53 @@ class Runner:
         if command in _UNKNOWN_COMMANDS and not _SERVER_OBJECT.search(statement.text):
             raise unknown(_UNKNOWN_COMMANDS[command])
         if command in ("c", "connect"):
-            self._set_path(self.state.base_path)
+            settings.set_path(self.state, self.state.base_path)
         self.state.ignored["psql command"] += 1
 
     def apply(self, tree: Node | None, text: str) -> None:
-        """Apply one parsed statement, or raise `RefusedError`. DO blocks call this too."""
+        """Apply one plain statement of a script or routine, or raise `RefusedError`."""
         state = self.state
         kind, fields = unwrap(tree) if tree else ("", {})
+        if state.doubts:
+            doubts.before_statement(state, kind, fields)
         if kind == "DefineStmt":
             kind = fields["kind"]
         if kind in _HANDLERS:
-            _HANDLERS[kind](state, fields)
-        elif kind == "DoStmt":
-            Block(state, text, self.apply).run(fields)
+            self._handle(kind, fields, text)
+        elif kind == "DoStmt":  # one that only touches rows
+            state.ignored["data"] += 1
         elif kind == "TransactionStmt":
             self._transaction(fields)
         elif kind == "VariableSetStmt":
-            self._set(fields)
+            settings.set_variable(state, fields)
         elif kind == "CreateSchemaStmt":
             self._create_schema(fields, text)
         elif kind == "SelectStmt" and "intoClause" in first_select(fields):
             target = first_select(fields).pop("intoClause")
-            views.create_from_query(state, {"into": target, "query": tree})
-        elif kind == "SelectStmt" and "set_config" in text.lower():
-            self._set_config(fields)
-        elif label := effects.ignored_as(state, tree):
+            self._handle("CreateTableAsStmt", {"into": target, "query": tree}, text)
+        elif kind == "SelectStmt" and (calls := calls_that_matter(state, fields)):
+            for name, value, local in filter(None, map(_constant_setting, calls)):
+                settings.set_config(state, name, value, local=local == "true")
+        elif label := ignored_as(state, tree):
             state.ignored[label] += 1
-        elif kind in ("SelectStmt", "CallStmt"):
-            effects.doubt_text(state, "it calls a routine that may change the schema", text)
         else:
             raise unknown(f"{' '.join(text.split()[:3])}... is not compared")
+
+    def _handle(self, kind: str, fields: Node, text: str) -> None:
+        state = self.state
+        into = fields.get("into", {})
+        if "ONCOMMIT_DROP" in (fields.get("oncommit"), into.get("onCommit")):
+            name = Name(TEMPORARY, (into.get("rel") or fields["relation"])["relname"])
+            # An earlier one shows that a transaction has ended, though the script does not say so.
+            self._drop_temporaries(state.dropped_at_commit & {name})
+            state.dropped_at_commit.add(name)
+        self.places.apply(_HANDLERS[kind], fields, text)
+        if state.doubts:
+            doubts.after_statement(state, fields)
+
+    def _drop_temporaries(self, names: set[Name]) -> None:
+        for name in names & self.state.relations.keys():
+            drops.drop_relation(self.state, self.state.relations[name])
 
     def _create_schema(self, statement: Node, text: str) -> None:
         state = self.state
@@ -273,7 +302,9 @@ class Runner:
             kept = position + 1 if kind == "ROLLBACK_TO" else position
             del self.savepoints[kept:]
         if not name:
-            self.state.path = self.session_path
+            self.state.path = self.state.session_path
+            self._drop_temporaries(self.state.dropped_at_commit)
+            self.state.dropped_at_commit.clear()
             self.state.ledger.set_role(self.state.ledger.session_role)
         if statement.get("chain"):
             self.savepoints.append(("", self.number))
@@ -283,55 +314,10 @@ class Runner:
         positions = [at for at, (other, _) in enumerate(self.savepoints) if other == name]
         return positions[-1] if positions else None
 
-    def _set_path(self, path: tuple[str, ...], *, local: bool = False) -> None:
-        self.state.path = path
-        self.is_path_known = True
-        if not local:
-            self.session_path = path
 
-    def _set(self, statement: Node) -> None:
-        """Apply SET or RESET. RESET ALL has no name, and resets the search path too."""
-        name = statement.get("name", "search_path").lower()
-        if statement["kind"] == "VAR_RESET_ALL":
-            self.state.time_zone = self.state.date_order = ""
-        if name in ("role", "session_authorization"):
-            role = "".join(map(scalar, statement.get("args", ())))
-            self.state.ledger.set_role(role, local="is_local" in statement)
-        elif name != "search_path":
-            values = (string_constant(value) or "" for value in statement.get("args", ()))
-            self._set_other(name, ",".join(values))
-        elif statement["kind"] != "VAR_SET_CURRENT":
-            path = tuple(truncate(scalar(value)) for value in statement.get("args", ()))
-            self._set_path(path or self.state.base_path, local="is_local" in statement)
-
-    def _set_other(self, name: str, value: str) -> None:
-        """Keep the two settings that decide how a written time is read."""
-        state = self.state
-        state.ignored["session setting"] += 1
-        if name == "timezone":
-            state.time_zone = value if value[:1].isalpha() else ""
-        elif name == "datestyle":
-            given = re.findall(r"\w+", value.upper())
-            orders = [order for word, order in _DATE_ORDERS.items() if word in given]
-            if orders:
-                state.date_order = orders[0]
-            elif not given:  # RESET; an output style alone leaves the order as it was
-                state.date_order = ""
-
-    def _set_config(self, query: Node) -> None:
-        """Apply each call of set_config() in a query."""
-        for kind, call in walk(query):
-            if kind != "FuncCall" or strings(call["funcname"])[-1] != "set_config":
-                continue
-            values = [scalar(a) if "A_Const" in a else None for a in call.get("args", ())]
-            match values:
-                case ["search_path", str(path), local]:
-                    self._set_path(split_path(path), local=local == "true")
-                case ["search_path" | None, *_]:
-                    raise unknown("the search path that it sets is unknown")
-                case ["role", str(role), local]:
-                    self.state.ledger.set_role(role, local=local == "true")
-                case [str(name), str(value), _]:
-                    self._set_other(name.lower(), value)
-                case _:
-                    self.state.ignored["session setting"] += 1
+def _constant_setting(call: Node) -> list[str]:
+    """Return the arguments of a call of set_config() if all are constants, as in a dump."""
+    arguments = call.get("args", [])
+    is_constant = len(arguments) == 3 and all("A_Const" in argument for argument in arguments)
+    is_setting = strings(call["funcname"])[-1] == "set_config"
+    return [scalar(argument) for argument in arguments] if is_setting and is_constant else []

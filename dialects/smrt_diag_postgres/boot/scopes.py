@@ -235,7 +235,7 @@ class Walker:
         star = _join_columns(join, left, right)
         if merged := strings(join.get("usingClause")):
             self.on_merge(merged, joined)
-            scope.sources.insert(first, Source("", {name: Column(name, "") for name in merged}))
+            scope.sources.insert(first, Source("", {n: _merged_column(n, joined) for n in merged}))
         if "alias" not in join:
             return [[_STAR]] if star is None else star
         names = strings([parts[-1] for parts in star or ()])
@@ -245,6 +245,13 @@ class Walker:
             Source(alias["aliasname"], renamed_columns(columns, alias.get("colnames")))
         ]
         return _references(scope.sources[-1])
+
+
+def _merged_column(name: str, joined: list[Source]) -> Column:
+    """Return a column of USING. Its type is known if all the joined columns agree."""
+    types = {s.columns[name].type for s in joined if s.columns and name in s.columns}
+    is_known = len(types) == 1 and all(source.columns is not None for source in joined)
+    return Column(name, types.pop() if is_known else "")
 
 
 def _join_columns(join: Node, left: References, right: References) -> References | None:

@@ -4,17 +4,28 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from smrt_diag.dialect import Limits
-from smrt_diag.model import ANY_ACCESS, Name, ObjectKey, Schema, SchemaObject, Script, Unchecked
+from smrt_diag.errors import ScriptError
+from smrt_diag.model import (
+    ANY_ACCESS,
+    COLUMN,
+    PART,
+    Name,
+    ObjectKey,
+    Schema,
+    SchemaObject,
+    Script,
+    Unchecked,
+)
 from smrt_diag_postgres.boot.firing import forget_lost_triggers
 from smrt_diag_postgres.boot.lookups import Answers, LiveLookups, gives_same_answers
 from smrt_diag_postgres.boot.runner import Runner
-from smrt_diag_postgres.boot.state import TABLE, TEMPORARY, Doubt, State
+from smrt_diag_postgres.boot.start_path import USUAL_PATH, path_of_scripts
+from smrt_diag_postgres.boot.state import TABLE, TEMPORARY, Doubt, ScriptTexts, State
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import assemble, key_of
 from smrt_diag_postgres.catalog.model import PostgresSchema
 from smrt_diag_postgres.syntax.clauses import NULL
-
-_USUAL_PATH: tuple[str, ...] = ("public",)
+from smrt_diag_postgres.syntax.parser import NEWEST_SYNTAX
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -31,29 +42,36 @@ def boot(scripts: Sequence[Script], live: Callable[[], Schema], limits: Limits) 
     # if that was wrong, or if a ROLLBACK undid statements that were already applied.
     path: tuple[str, ...] = ()
     undone: set[int] = set()
+    texts = ScriptTexts(script.sql for script in scripts)
     while True:
         undone_before = len(undone)
-        state = State(path or _USUAL_PATH, lookups)
+        state = State(path or USUAL_PATH, lookups)
+        state.scripts = texts
         runner = Runner(state, undone)
+        _run_all(runner, scripts)
+        path = path or path_of_scripts(state)
+        if path == state.base_path and len(undone) == undone_before:
+            places = runner.places.by_key()
+            schema = _finish(state)
+            schema.places = places
+            return schema
+
+
+def _run_all(runner: Runner, scripts: Sequence[Script]) -> None:
+    """Run the scripts. A syntax error says so if the server is newer than the parser."""
+    try:
         for script in scripts:
             runner.run(script)
-        path = path or _path_of_scripts(state)
-        if path == state.base_path and len(undone) == undone_before:
-            return _finish(state)
-
-
-def _path_of_scripts(state: State) -> tuple[str, ...]:
-    """Return the login's search path, led by the first schema that has any of the scripts' tables.
-
-    The login that ran them may have had another path: ours may begin with a schema of its own.
-    """
-    path = state.live.search_path() or _USUAL_PATH
-    if len(path) == 1:
-        return path
-    tables = [name.name for name in state.relations if name.schema == state.base_path[0]]
-    homes = {home for table in tables for home in state.live.homes("relation", table)}
-    first = next((schema for schema in path if schema in homes), path[0])
-    return tuple(dict.fromkeys((first, *path)))
+        runner.start_session()  # which ends the last one
+    except ScriptError as error:
+        major = runner.state.live.version()[:1]
+        if "syntax error" in str(error) and major > (NEWEST_SYNTAX,):
+            remark = (
+                f"the server is PostgreSQL {major[0]}, and this release of smrt-diag knows the "
+                f"syntax of {NEWEST_SYNTAX}: if the server accepts the statement, upgrade smrt-diag"
+            )
+            raise ScriptError(error.label, error.line, None, f"{error.reason} ({remark})") from None
+        raise
 
 
 def would_boot_alike(declared: Schema, live: Schema) -> bool:
@@ -95,6 +113,9 @@ def _finish(state: State) -> BuiltSchema:
     objects = [item for item in state.objects.values() if item.name.schema != TEMPORARY]
     objects += _complete_extensions(state)
     assemble(schema, objects, views, state.sequences, list(_overridden_domains(state, schema)))
+    home = ObjectKey(traits.SCHEMA, Name("", schema.default_schema))
+    if state.live.has_object(home):  # it is not our login's default, so the live side lists it
+        schema.objects[home] = SchemaObject(*home)
     schema.unchecked = [_unchecked(schema, doubt) for doubt in dict.fromkeys(state.doubts)]
     for place, cause in dict.fromkeys(ledger.doubts):
         reason = f"{place}: {cause}; check them by hand, or declare them in plain statements"
@@ -131,4 +152,8 @@ def _unchecked(schema: PostgresSchema, doubt: Doubt) -> Unchecked:
     remedy = "check it by hand, or declare its outcome in plain DDL"
     if subject is None:
         return Unchecked(place, f"{cause}; {remedy}")
-    return Unchecked(schema.describe(subject), f"{place}: {cause}; {remedy}", subject)
+    label = schema.describe(subject)
+    if isinstance(subject, ObjectKey) and subject.kind in (COLUMN, PART):
+        table = schema.display(Name(subject.name.schema, subject.detail))
+        label = f"{subject.kind} {table}.{subject.name.name}"
+    return Unchecked(label, f"{place}: {cause}; {remedy}", subject)

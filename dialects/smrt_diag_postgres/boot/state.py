@@ -1,7 +1,7 @@
 """The database that the scripts have built so far, and how a name is looked up in it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from smrt_diag.model import (
     Trait,
 )
 from smrt_diag_postgres.boot.ledger import Ledger
-from smrt_diag_postgres.boot.lookups import LiveLookups
+from smrt_diag_postgres.boot.lookups import LiveLookups, part_keys
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import key_of
@@ -64,6 +64,19 @@ class Doubt(NamedTuple):
     place: str
     cause: str
     subject: Key | None
+
+    def is_about(self, name: object) -> bool:
+        """Say whether the subject has this bare name."""
+        subject = self.subject.name if isinstance(self.subject, ObjectKey) else self.subject
+        return subject is not None and subject.name == name
+
+
+class ScriptTexts:
+    """All the scripts, which tell what they create from what was there before them."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self.texts = list(texts)
+        self.created: set[str] | None = None  # filled in when it is first needed
 
 
 @dataclass(slots=True, eq=False)
@@ -152,6 +165,10 @@ class State:
         self.live = live
         self.base_path = base_path  # the search path with which each script starts
         self.path = base_path
+        self.session_path = base_path  # what a SET LOCAL gives way to
+        self.is_path_known = True
+        self.settings: dict[str, str] = {}  # an application's own, such as app.mode
+        self.scripts = ScriptTexts()
         self.time_zone = ""  # if a script has set one
         self.date_order = ""  # likewise, such as "DMY"
         self.relations: dict[Name, Relation] = {}
@@ -165,6 +182,8 @@ class State:
         self.extension_homes: dict[Name, str] = {}  # where those without SCHEMA were created
         self.ledger = Ledger()
         self.has_temporaries = False
+        self.dropped_at_commit: set[Name] = set()
+        self.places: dict[int, tuple[object, str]] = {}  # kept by `Places`
         self.place = ""  # file and line of the current statement
         self.doubts: list[Doubt] = []
         self.ignored: Counter[str] = Counter()  # how many statements, by kind
@@ -173,6 +192,15 @@ class State:
         """Record that the current statement's effect is unknown, and on what."""
         for subject in dict.fromkeys(subjects or (None,)):
             self.doubts.append(Doubt(self.place, cause, subject))
+
+    def all_keys(self) -> Iterator[Key]:
+        """Yield the key of all that is declared, with each table's columns and other parts."""
+        yield from self.objects
+        yield from (ObjectKey(traits.SEQUENCE, name) for name in self.sequences)
+        for name, relation in self.relations.items():
+            if relation.kind == TABLE:
+                yield name
+                yield from part_keys(relation.table)
 
     def note_mentions(self, sql: str | None) -> None:
         """Add the qualified names in a text to `mentioned`."""

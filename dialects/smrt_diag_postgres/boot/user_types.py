@@ -53,7 +53,7 @@ def create_collation(state: State, statement: Node) -> None:
     name = state.new_name(strings(statement["defnames"]))
     given = {key: scalar(value) for key, value in options(statement["definition"]).items() if value}
     locale = given.get("locale") or given.get("lc_collate")
-    if locale is None or "@" in locale or "rules" in given:
+    if locale is None or "rules" in given:
         raise unknown("this form of collation is not compared", ObjectKey(traits.COLLATION, name))
     text = clauses.collation_options(
         given.get("provider", "libc").lower(),

@@ -1,8 +1,9 @@
 """Views, materialized views, and tables that are made from a query."""
 
-from smrt_diag.model import ObjectKey, SchemaObject, Table
+from smrt_diag.model import ObjectKey, SchemaObject, Table, column_key
 from smrt_diag_postgres.boot import indexes, storage
 from smrt_diag_postgres.boot.binding import Binder, no_scope
+from smrt_diag_postgres.boot.query_types import typed_columns
 from smrt_diag_postgres.boot.scopes import renamed_columns
 from smrt_diag_postgres.boot.state import TEMPORARY, Relation, State, unknown
 from smrt_diag_postgres.boot.tables import new_table
@@ -41,18 +42,21 @@ def create_from_query(state: State, statement: Node) -> None:
             storage.complete_view(view, statement["into"])
         return
     query = statement["query"].get("SelectStmt")
-    columns = renamed_columns(Binder(state).select(query, no_scope()), aliases) if query else None
+    columns = renamed_columns(typed_columns(state, query), aliases) if query else None
     relation = new_table(state, target, statement)
     if relation is None:
         return
     storage.set_parameters(relation.table, statement["into"].get("options"))
     relation.table.columns = columns or {}
     relation.complete = columns is not None
-    # The types of a UNION or the like depend on all its branches, and only the first is read.
-    is_single_select = query is not None and "larg" not in query
-    has_types = columns and all(column.type for column in columns.values())
-    if not (is_single_select and has_types) and relation.name.schema != TEMPORARY:
-        raise unknown("the types of the query's columns are unknown; cast each", relation.key)
+    if relation.name.schema == TEMPORARY:
+        return
+    if columns is None:
+        raise unknown("the query's columns are unknown", relation.key)
+    for column in columns.values():
+        if not column.type:
+            cause = "the type that the query gives it is unknown"
+            state.doubt(cause, column_key(relation.name, column.name))
 
 
 def _add_view(state: State, view: SchemaObject, query: Node, aliases: list[Node] | None) -> None:

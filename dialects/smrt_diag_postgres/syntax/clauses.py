@@ -19,6 +19,7 @@ from smrt_diag.model import (
 )
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax.locales import language_tag
 from smrt_diag_postgres.syntax.names import (
     qualified,
     quote,
@@ -270,7 +271,7 @@ def column_path(table: Name, column: str) -> str:
 
 def collation_options(provider: str, locale: str, ctype: str, deterministic: bool) -> str:
     if provider == "icu":  # newer servers store the locale as a language tag
-        locale = locale.replace("_", "-")
+        locale = language_tag(locale)
     has_two_locales = provider == "libc" and locale != ctype
     return assignments(
         {

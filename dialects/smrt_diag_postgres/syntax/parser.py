@@ -17,6 +17,7 @@ from smrt_diag.codes import calls
 from smrt_diag.errors import DiagError
 
 Node = dict[str, Any]
+NEWEST_SYNTAX = 18  # the release of PostgreSQL whose parser this is
 
 _POSITIONS = re.compile(r'"(?:\w*location|\w*list_start|\w*list_end|stmt_len)": -?\d+')
 _OPERAND_FIELDS = {
@@ -99,18 +100,6 @@ def check_syntax(sql: str) -> None:
         _raise_for(result)
     finally:
         library.pg_query_free_split_result(result)
-
-
-def parse_block(do_statement: str) -> Node:
-    """Return the PL/pgSQL tree of a DO statement: its `action` and its variables, `datums`."""
-    library = _library()
-    result = library.pg_query_parse_plpgsql(do_statement.encode())
-    try:
-        _raise_for(result)
-        block: Node = _decode(result.plpgsql_funcs.decode())[0]["PLpgSQL_function"]
-        return block
-    finally:
-        library.pg_query_free_plpgsql_parse_result(result)
 
 
 def parse_expression(sql: str) -> Node:

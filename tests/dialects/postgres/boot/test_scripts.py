@@ -6,13 +6,11 @@ import pytest
 
 from smrt_diag.dialect import Limits
 from smrt_diag.errors import ScriptError
-from smrt_diag.model import Name, Schema, Script
+from smrt_diag.model import Name, Schema, Script, column_key
 from smrt_diag_postgres import dialect
 from smrt_diag_postgres.boot import runner
 from smrt_diag_postgres.syntax import parser
 
-LOOP = """DO $$ DECLARE n text; BEGIN FOREACH n IN ARRAY ARRAY['b', 'c'] LOOP
-    {} EXECUTE format('ALTER TABLE t ADD %I int', n); END LOOP; END $$"""
 TABLE = "CREATE TABLE t (a int);\n"
 T = Name("public", "t")
 
@@ -79,19 +77,14 @@ def test_statements_that_are_not_schema_are_counted():
         ("\\i other.sql", None),
         ("ROLLBACK PREPARED 'x'", None),
         ("CREATE OPERATOR FAMILY f USING btree", None),
-        ("SELECT public.create_hypertable('t', 'a')", T),
-        ("DO $$ BEGIN EXECUTE 'ALTER TABLE t ADD ' || current_user || ' int'; END $$", T),
-        ("DO $$ BEGIN IF EXISTS (SELECT FROM t) THEN ALTER TABLE t ADD b int; END IF; END $$", T),
+        ("SELECT partman.create_parent('t', 'a')", T),
+        ("DO $$ BEGIN EXECUTE 'ALTER TABLE t ' || current_user || ' b'; END $$", T),
         ("DO $$ BEGIN IF random() > 0.5 THEN RETURN; END IF; DROP TABLE t; END $$", T),
-        ("DO $$ BEGIN FOR i IN 1..2 LOOP CREATE INDEX ON t (a); END LOOP; END $$", T),
-        (LOOP.format("n := n || 'x';"), T),
-        (LOOP.format("IF random() > 0.5 THEN SELECT 'x' INTO n; END IF;"), T),
-        (LOOP.format("CONTINUE WHEN n = 'b';"), T),
         ("DO LANGUAGE plperl $$ spi_exec_query('DROP TABLE t') $$", T),
         ("ALTER TABLE t ADD b int, ADD a int", T),
         ("ALTER TABLE t DROP CONSTRAINT unheard_of", T),
         ("ALTER TABLE elsewhere ADD b int", Name("public", "elsewhere")),
-        ("CREATE TABLE u AS SELECT a + 1 AS b FROM t", Name("public", "u")),
+        ("CREATE TABLE u AS SELECT a # 1 AS b FROM t", column_key(Name("public", "u"), "b")),
     ],
 )
 def test_an_unknown_effect_is_unchecked_and_spares_what_it_may_touch(statement, skipped):
@@ -166,7 +159,7 @@ def test_psql_variables_leave_only_privileges_unchecked():
 @pytest.mark.parametrize(
     ("statement", "skipped"),
     [
-        ("ALTER TABLE t ALTER a SET DEFAULT :'start'", Name("public", "t")),
+        ("ALTER TABLE t ALTER a SET DEFAULT :'start'", column_key(T, "a")),
         ("ALTER TABLE t ADD b int :rules :more", Name("public", "t")),
         ("CREATE TABLE u (a numeric(:size))", Name("public", "u")),
         ('CREATE TABLE :"schema".u ()', Name(":schema", "u")),

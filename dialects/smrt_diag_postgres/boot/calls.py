@@ -1,0 +1,110 @@
+"""Which calls may change the schema. Those are run, and the others only touch rows."""
+
+import re
+from collections.abc import Iterator
+
+from smrt_diag.model import Name, SchemaObject
+from smrt_diag_postgres.boot.state import State
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax.names import CATALOG, split_name
+from smrt_diag_postgres.syntax.parser import Node, strings, walk
+
+# The volatile routines of well-known extensions that change nothing that is compared. A pattern
+# is matched with the name, qualified where the extension fixes its schema. SQL that a scheduler is
+# handed runs later, as the application's own does, and is no part of the declared schema.
+_HARMLESS_CALLS = {
+    "pg_cron": r"cron\.(schedule|schedule_in_database|unschedule|alter_job)",
+    "pg_net": r"net\.http_\w+",
+    "http": r"http(_\w+)?",
+    "pgcrypto": r"crypt|digest|hmac|gen_salt|gen_random_\w+|pgp_\w+",
+    "uuid-ossp, pg_uuidv7": r"uuid_generate_\w+",
+    "unaccent, pg_trgm": r"unaccent|set_limit",
+    "pg_stat_statements, pg_prewarm": r"pg_stat_statements_reset|pg_prewarm",
+    "Vault, pgsodium": r"vault\.(create|update)_secret|pgsodium\.create_key",
+    "pg_tle": r"pgtle\.(install|uninstall|set_default)_\w+",
+    "pgmq": r"pgmq\.(send|send_batch|purge_queue)",
+    "TimescaleDB": r"""create_hypertable|by_range|by_hash|add_dimension|set_chunk_time_interval
+        |(add|remove)_\w+_policy|(add|alter|delete)_job|set_integer_now_func|(de)?compress_chunk
+        |(drop|show)_chunks|refresh_continuous_aggregate|enable_chunk_skipping""",
+    "Citus": r"create_(distributed|reference)_table",
+}
+_HARMLESS = re.compile("|".join(_HARMLESS_CALLS.values()), re.VERBOSE)
+READABLE_LANGUAGES = ("sql", "plpgsql")
+# Words without which a body cannot change the schema, other than through its calls.
+_DEFINING_WORD = re.compile(
+    r"""\b(?:CREATE|ALTER|DROP|EXECUTE|GRANT|REVOKE|REASSIGN|REFRESH|IMPORT|DO\s+(?!UPDATE|NOTHING)
+    |COMMENT\s+ON|set_config|(?:RE)?SET\s+(?:LOCAL|SESSION|ROLE|search_path|SCHEMA))\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_SELECT_INTO = re.compile(r"(?<!INSERT\s)\bINTO\b", re.IGNORECASE)
+_CALLED_NAME = re.compile(r'(?<![\w$"])((?:(?:"[^"]++"|[\w$]++)\.)?(?:"[^"]++"|[\w$]++))\s*+\(')
+
+
+def routines_named(state: State, name: Name) -> list[SchemaObject]:
+    """Return the overloads of a name: the scripts' own, or else those of the live database."""
+    return state.routines.get(name) or state.live.routines(name)
+
+
+def calls_that_matter(state: State, tree: Node) -> list[Node]:
+    """Return the FuncCall nodes in a tree that may change the schema."""
+    calls = (node for kind, node in walk(tree) if kind in ("FuncCall", "funccall"))
+    return [call for call in calls if call_matters(state, strings(call["funcname"]))]
+
+
+def call_matters(state: State, parts: list[str], seen: set[Name] | None = None) -> bool:
+    """Tell whether calling a name may change the schema, as it may if nothing is known of it."""
+    if parts[-1] == "set_config":
+        return True
+    if _HARMLESS.fullmatch(".".join(parts)) and not state.routines.get(state.new_name(parts)):
+        return False
+    name = state.resolve("function", parts)
+    if name.schema == CATALOG:
+        # `resolve` takes a name that no one has for a built-in one.
+        return len(parts) == 1 and not state.live.is_built_in_function(name.name)
+    if routines := routines_named(state, name):
+        seen = set() if seen is None else seen
+        is_new = name not in seen
+        seen.add(name)
+        return is_new and any(_routine_matters(state, routine, seen) for routine in routines)
+    is_listed = _HARMLESS.fullmatch(name.name) or _HARMLESS.fullmatch(".".join(name))
+    return not (is_listed or state.live.is_read_only_function(name))
+
+
+def _routine_matters(state: State, routine: SchemaObject, seen: set[Name]) -> bool:
+    if routine.kind == traits.AGGREGATE or traits.VOLATILITY in routine.traits:
+        return False  # the server lets only volatile routines write
+    language, body = routine.traits.get(traits.LANGUAGE), body_of(routine)
+    if language not in READABLE_LANGUAGES:
+        return not _HARMLESS.fullmatch(routine.name.name)
+    if language == "sql" and _SELECT_INTO.search(" ".join(body.split())):
+        return True
+    return body_matters(state, body, seen)
+
+
+def body_of(routine: SchemaObject) -> str:
+    return routine.traits.get(traits.BODY) or routine.traits.get(traits.SQL_BODY, "")
+
+
+def body_matters(state: State, body: str, seen: set[Name] | None = None) -> bool:
+    """Tell from its words whether a routine's or block's body may change the schema."""
+    if _DEFINING_WORD.search(body):
+        return True
+    seen = set() if seen is None else seen
+    return any(call_matters(state, parts, seen) for parts in _routines_called(state, body))
+
+
+def calls_own_routine_that_matters(state: State, text: str) -> bool:
+    """Tell, without parsing it, whether an INSERT or the like calls such a declared routine."""
+    if not state.routines:
+        return False
+    called = [split_name(name) for name in set(_CALLED_NAME.findall(text))]
+    own = [parts for parts in called if state.declares("function", state.locate("function", parts))]
+    return any(call_matters(state, parts) for parts in own)
+
+
+def _routines_called(state: State, body: str) -> Iterator[list[str]]:
+    """Yield the names before a bracket that are routines, and not keywords, types or tables."""
+    for parts in map(split_name, set(_CALLED_NAME.findall(body))):
+        is_declared = state.declares("function", state.locate("function", parts))
+        if is_declared or state.live.homes("function", parts[-1]):
+            yield parts

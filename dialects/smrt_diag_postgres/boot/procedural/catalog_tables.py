@@ -1,0 +1,220 @@
+"""The facts that the catalogs give of relations, their columns, indexes and constraints."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from smrt_diag.model import (
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Index,
+    KeyKind,
+    Name,
+    NumberingKind,
+    Table,
+)
+from smrt_diag_postgres.boot.doubts import ANY_TEXT
+from smrt_diag_postgres.boot.procedural.outside import supplied
+from smrt_diag_postgres.boot.state import TABLE, Part, Relation, State, is_constraint
+from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax.clauses import without_modifier
+from smrt_diag_postgres.syntax.names import CATALOG, mentions_in
+from smrt_diag_postgres.syntax.parser import parse_expression, strings, walk
+
+Row = dict[str, Any]
+Wanted = Mapping[str, Any]  # the facts that a query demands, by which a long scan is narrowed
+
+SOME_TEXT = f"({ANY_TEXT})"  # is not NULL, but how the server would print it is unknown
+_RELATION_CODES = {TABLE: "r", traits.VIEW: "v", traits.MATERIALIZED_VIEW: "m"}
+_CONSTRAINT_CODES = {
+    "PRIMARY KEY": "p",
+    "UNIQUE": "u",
+    "EXCLUDE": "x",
+    "CHECK": "c",
+    "FOREIGN KEY": "f",
+}
+_ACTION_CODES = {"NO ACTION": "a", "RESTRICT": "r", "CASCADE": "c", "SET NULL": "n"}
+_IDENTITY_CODES = {NumberingKind.ALWAYS: "a", NumberingKind.BY_DEFAULT: "d"}
+_INTERNAL_NAMES = {text: name for name, text in BUILT_IN_TYPES.items()} | {"character": "bpchar"}
+
+
+def _wanted_table(wanted: Wanted) -> object:
+    relation = wanted.get("relation")
+    return relation.name if isinstance(relation, Name) else wanted.get("table")
+
+
+def _relations(state: State, name: object) -> Iterator[Relation]:
+    """Yield the relations of a name, a platform's included, or all declared ones for None."""
+    yield from (r for own, r in state.relations.items() if name in (None, own.name))
+    for outside in supplied(state, "relation", name):
+        yield Relation(Table(outside, state.live.columns_of(outside) or {}))
+
+
+def _place(relation: Relation) -> Row:
+    name = relation.name
+    return {"relation": name, "schema": name.schema, "table": name.name}
+
+
+def relations(state: State, wanted: Wanted) -> Iterator[Row]:
+    for relation in _relations(state, wanted.get("name") or _wanted_table(wanted)):
+        own = relation.table.traits
+        yield _place(relation) | {
+            "name": relation.name.name,
+            "kind": relation.kind,
+            "code": "p" if relation.is_partitioned else _RELATION_CODES[relation.kind],
+            "type": "BASE TABLE" if relation.kind == TABLE else "VIEW",
+            "is_partition": relation.is_partition,
+            "has_row_security": traits.ROW_SECURITY in own,
+            "forces_row_security": traits.OWNER_ROW_SECURITY in own,
+            "persistence": "u" if traits.PERSISTENCE in own else "p",
+        }
+
+
+def classes(state: State, wanted: Wanted) -> Iterator[Row]:
+    yield from relations(state, wanted)
+    only = wanted.get("name") or _wanted_table(wanted)
+    for code, names in (("i", state.indexes), ("S", state.sequences)):
+        for name in names:
+            if only in (None, name.name):
+                yield {"relation": name, "schema": name.schema, "name": name.name, "code": code}
+
+
+def inheritance(state: State, wanted: Wanted) -> Iterator[Row]:
+    for relation in _relations(state, _wanted_table(wanted)):
+        yield from (_place(relation) | {"parent": parent.name} for parent in relation.parents)
+
+
+def columns(state: State, wanted: Wanted) -> Iterator[Row]:
+    for relation in _relations(state, _wanted_table(wanted)):
+        if not relation.complete:
+            yield _place(relation)
+        for number, column in enumerate(relation.table.columns.values(), 1):
+            if wanted.get("name") in (None, column.name):
+                facts = {"name": column.name, "number": number, "kind": relation.kind}
+                yield _place(relation) | facts | _column_facts(column) | _type_facts(state, column)
+
+
+def standard_columns(state: State, wanted: Wanted) -> Iterator[Row]:
+    """Yield the columns that information_schema lists, which leaves out materialized views."""
+    return (row for row in columns(state, wanted) if row.get("kind") != traits.MATERIALIZED_VIEW)
+
+
+def _column_facts(column: Column) -> Row:
+    numbering = column.numbering.kind if column.numbering else None
+    identity = _IDENTITY_CODES.get(numbering, "") if numbering else ""
+    has_default = bool(column.default) or numbering == NumberingKind.SERIAL
+    facts = {
+        "false": False,
+        "not_null": column.not_null,
+        "is_nullable": "NO" if column.not_null else "YES",
+        "has_default": has_default or bool(column.generated),
+        "identity": identity,
+        "is_identity": "YES" if identity else "NO",
+        "is_generated": "ALWAYS" if column.generated else "NEVER",
+    }
+    return facts | {"default": SOME_TEXT if has_default else None}
+
+
+def _type_facts(state: State, column: Column) -> Row:
+    bare = without_modifier(column.type)
+    element = bare.removesuffix("[]")
+    if element in _INTERNAL_NAMES:
+        name, data_type = Name(CATALOG, _INTERNAL_NAMES[element]), element
+    elif mentions := mentions_in(element):
+        name, data_type = mentions[0].name, "USER-DEFINED"
+    else:
+        return {}
+    if element != bare:
+        return {"data_type": "ARRAY", "type_name": f"_{name.name}", "length": None}
+    facts = {"type": name, "spelled_type": column.type}
+    if (declared := state.user_type(name)) and declared.kind == traits.DOMAIN:
+        return facts  # the standard views describe its base type
+    length = re.fullmatch(r"(?:character|bit)[a-z ]*\((\d+)\)", column.type)
+    size = int(length[1]) if length else None
+    return facts | {"data_type": data_type, "type_name": name.name, "length": size}
+
+
+def indexes(state: State, wanted: Wanted) -> Iterator[Row]:
+    for name, relation in state.indexes.items():
+        is_wanted = wanted.get("name") in (None, name.name)
+        if is_wanted and _wanted_table(wanted) in (None, relation.name.name):
+            index = relation.index(name.name)
+            yield _place(relation) | {
+                "oid": name,
+                "name": name.name,
+                "true": True,
+                "is_valid": index.valid,
+                "is_unique": index.unique,
+                "is_primary": index.constraint == KeyKind.PRIMARY,
+            }
+
+
+def _constraints(state: State, wanted: Wanted) -> Iterator[tuple[Relation, Part]]:
+    if "name" in wanted:
+        holders = list(dict.fromkeys(state.constraints.get(str(wanted["name"]), ())))
+    else:
+        holders = list(_relations(state, _wanted_table(wanted)))
+    return ((r, part) for r in holders for part in r.parts() if is_constraint(part))
+
+
+def _columns_in(relation: Relation, part: Part) -> list[str]:
+    if isinstance(part, Index):
+        return [key.column for key in part.keys if key.column]
+    if isinstance(part, ForeignKey):
+        return list(part.columns)
+    references = [
+        f["fields"] for k, f in walk(parse_expression(part.expression)) if k == "ColumnRef"
+    ]
+    names = [strings(parts)[-1] for parts in references if "String" in parts[-1]]
+    return [name for name in dict.fromkeys(names) if name in relation.table.columns]
+
+
+def constraints(state: State, wanted: Wanted) -> Iterator[Row]:
+    for relation, part in _constraints(state, wanted):
+        facts: Row = _place(relation) | {"name": part.name, "is_valid": part.valid, "target": 0}
+        if isinstance(part, CheckConstraint):
+            facts |= {"kind": "CHECK", "is_deferrable": False}
+        elif isinstance(part, Index):
+            facts |= {"kind": str(part.constraint), "index": Name(relation.name.schema, part.name)}
+        else:
+            facts |= {"kind": "FOREIGN KEY", "target": part.target}
+            facts |= {"on_delete": str(part.on_delete), "on_update": str(part.on_update)}
+            facts["delete_code"] = _ACTION_CODES.get(part.on_delete, "d")
+        if not isinstance(part, CheckConstraint):
+            facts["is_deferrable"] = part.deferral is not None
+        numbers = {name: number for number, name in enumerate(relation.table.columns, 1)}
+        facts["numbers"] = [numbers.get(name, ANY_TEXT) for name in _columns_in(relation, part)]
+        yield facts | {"code": _CONSTRAINT_CODES[facts["kind"]]}
+
+
+def foreign_keys(state: State, wanted: Wanted) -> Iterator[Row]:
+    return (row for row in constraints(state, wanted) if row["code"] == "f")
+
+
+def key_columns(state: State, wanted: Wanted) -> Iterator[Row]:
+    for relation, part in _constraints(state, wanted):
+        if not isinstance(part, CheckConstraint):
+            yield from _usage(relation, part, relation.name, _columns_in(relation, part))
+
+
+def used_columns(state: State, wanted: Wanted) -> Iterator[Row]:
+    """Yield each constraint's columns. For a foreign key those are the ones that it refers to."""
+    by_name = {"name": wanted["name"]} if "name" in wanted else {}
+    for relation, part in _constraints(state, by_name):
+        if isinstance(part, ForeignKey):
+            yield from _usage(relation, part, part.target, list(part.target_columns))
+        else:
+            yield from _usage(relation, part, relation.name, _columns_in(relation, part))
+
+
+def _usage(relation: Relation, part: Part, table: Name, names: list[str]) -> Iterator[Row]:
+    for name in names:
+        yield {
+            "schema": relation.name.schema,
+            "name": part.name,
+            "table_schema": table.schema,
+            "table": table.name,
+            "column": name,
+        }

@@ -1,0 +1,231 @@
+"""Running the steps of a body: variables, conditions, loops and exception handlers."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple, NoReturn
+
+from smrt_diag_postgres.boot.procedural import conditions
+from smrt_diag_postgres.boot.procedural.expressions import any_found
+from smrt_diag_postgres.boot.procedural.paths import JumpedError, Paths, Slot
+from smrt_diag_postgres.boot.procedural.routines import RESULT
+from smrt_diag_postgres.boot.procedural.scope import Found, Scope
+from smrt_diag_postgres.boot.procedural.steps import (
+    Block,
+    For,
+    Handler,
+    If,
+    Leave,
+    Raise,
+    Return,
+    Sql,
+    Step,
+    Target,
+    While,
+    assigned_in,
+)
+from smrt_diag_postgres.boot.procedural.values import UNKNOWN, Value, as_boolean, parse_type
+from smrt_diag_postgres.syntax.names import split_list
+from smrt_diag_postgres.syntax.parser import Node
+
+
+class _Frame(NamedTuple):
+    """Where a step stands within its routine."""
+
+    scope: Scope
+    # Where EXIT, CONTINUE and RETURN go. A label of "" means the innermost loop.
+    targets: dict[Leave | type[Return], object]
+    caught: str = ""  # the condition, within an exception handler
+
+
+def _is_one_change(body: list[Step]) -> bool:
+    match body:
+        case [Sql(text, is_dynamic=False)]:
+            return (
+                text.upper().startswith(("CREATE", "ALTER", "DROP")) and len(split_list(text)) == 1
+            )
+    return False
+
+
+class Control:
+    """`rows` runs a statement, `value` works out an expression, and `convert` casts a value."""
+
+    def __init__(
+        self,
+        paths: Paths,
+        rows: Callable[[Sql, Scope], list[Found]],
+        value: Callable[[str, Scope], Value],
+        convert: Callable[[Value, Node | None], Value],
+    ) -> None:
+        self._paths = paths
+        self._rows = rows
+        self._value = value
+        self._convert = convert
+        # The handlers in force, the innermost first, each with the conditions that reached it.
+        self._handlers: list[tuple[Handler, list[str]]] = []
+
+    def run_body(self, body: Block, scope: Scope) -> None:
+        end = object()
+        self._paths.run_until(end, partial(self._block, body, _Frame(scope, {Return: end})))
+
+    def is_caught(self, condition: str) -> bool:
+        """Tell whether a handler catches a condition. "" is an unknown effect, and no error."""
+        return bool(condition) and any(conditions.catches(h, condition) for h, _ in self._handlers)
+
+    def raise_error(self, condition: str) -> NoReturn:
+        """Go to the handler. Without one the script fails, so this is not the way that it took."""
+        for handler, reached_by in self._handlers:
+            if conditions.catches(handler, condition):
+                reached_by.append(condition)
+                self._paths.jump(id(reached_by))
+        raise JumpedError
+
+    def allow_for_failure(self, *, is_definition: bool) -> None:
+        """Follow also the ways on which the current statement fails because of rows."""
+        for handler, reached_by in self._handlers:
+            if conditions.may_catch_unforeseen(handler, is_definition=is_definition):
+                self._paths.maybe(partial(self._paths.jump, id(reached_by)))
+
+    def forget(self, targets: Iterable[Target], scope: Scope) -> None:
+        """Make some variables unknown."""
+        for target in targets:
+            if slot := scope.variables.get(target) or scope.variables.get(target[:-1]):
+                self._paths.values[slot] = UNKNOWN
+
+    def _steps(self, steps: list[Step], frame: _Frame) -> None:
+        for step in steps:
+            self._paths.count_work()
+            match step:
+                case Block():
+                    self._block(step, frame)
+                case Sql():
+                    self._statement(step, frame.scope)
+                case If():
+                    self._branch(step, frame)
+                case While() | For():
+                    self._loop(step, frame)
+                case Leave():
+                    self._paths.jump(frame.targets.get(step))
+                case Return():
+                    if step.expression:
+                        self._assign(
+                            (RESULT,), self._value(step.expression, frame.scope), frame.scope
+                        )
+                    self._paths.jump(frame.targets[Return])
+                case Raise():
+                    self.raise_error(step.condition or frame.caught)
+
+    def _statement(self, step: Sql, scope: Scope) -> None:
+        rows = self._rows(step, scope)
+        if step.sets_found:
+            self._assign(("found",), any_found(rows), scope)
+        if rows and not rows[0].is_certain:
+            self.forget(step.into, scope)
+        else:
+            self._store(step.into, rows[0] if rows else None, scope)
+
+    def _store(self, targets: tuple[Target, ...], row: Found | None, scope: Scope) -> None:
+        """Assign a row to a record, or its columns to variables in turn."""
+        for position, target in enumerate(targets):
+            slot = scope.variables.get(target)
+            if row is None:
+                value = None
+            elif slot and slot.is_record and not isinstance(row.first, dict):
+                value = dict(row.columns) or UNKNOWN
+            else:
+                value = row.columns[position][1] if position < len(row.columns) else UNKNOWN
+            self._assign(target, value, scope)
+
+    def _assign(self, target: Target, value: Value, scope: Scope) -> None:
+        if slot := scope.variables.get(target):
+            converted = self._convert(value, slot.type_name)
+            self._paths.values[slot] = converted
+        elif slot := scope.variables.get(target[:-1]):
+            record = self._paths.values[slot]
+            fields = record if isinstance(record, dict) else {}
+            self._paths.values[slot] = fields | {target[-1]: value}
+
+    def _branch(self, step: If, frame: _Frame) -> None:
+        truth = as_boolean(self._value(step.condition, frame.scope))
+        arms = [partial(self._steps, steps, frame) for steps in (step.then, step.otherwise)]
+        if truth == UNKNOWN:
+            self._paths.either(*arms)
+        else:
+            arms[0 if truth else 1]()
+
+    def _block(self, block: Block, frame: _Frame) -> None:
+        variables = dict(frame.scope.variables)
+        scope = frame.scope._replace(variables=variables)
+        for name, type_text, default in block.variables:
+            value = self._value(default, scope) if default else None
+            is_record = type_text.lower().endswith(("record", "rowtype"))
+            slot = Slot(None if is_record else parse_type(type_text), is_record=is_record)
+            variables[name,] = variables[block.label, name] = slot
+            self._assign((name,), value, scope)
+        end = object()
+        targets = dict(frame.targets)
+        if block.label:
+            targets[Leave(block.label, continues=False)] = end
+        inner = _Frame(scope, targets, frame.caught)
+        self._paths.run_until(end, partial(self._handled, block, inner))
+
+    def _handled(self, block: Block, frame: _Frame) -> None:
+        """Run a block's body, and each handler that it reaches on the schema as it was before."""
+        if not block.handlers:
+            self._steps(block.body, frame)
+            return
+        paths, outer = self._paths, self._handlers
+        # One plain statement that fails has changed nothing, which spares a copy of the schema.
+        start = None if _is_one_change(block.body) else paths.here().schema
+        own: list[tuple[Handler, list[str]]] = [(handler, []) for handler in block.handlers]
+        self._handlers = own + outer
+        try:
+            ends = paths.attempt(partial(self._steps, block.body, frame))
+        finally:
+            self._handlers = outer
+        for handler, reached_by in own:
+            if arrivals := paths.arrivals(id(reached_by)):
+                paths.join([point._replace(schema=start or point.schema) for point in arrivals])
+                caught = frame._replace(caught=reached_by[0] if reached_by else "")
+                ends += paths.attempt(partial(self._steps, handler.body, caught))
+        paths.join(ends)
+
+    def _loop(self, loop: While | For, frame: _Frame) -> None:
+        end, next_turn = object(), object()
+        targets = dict(frame.targets)
+        for label in ("", loop.label):
+            targets[Leave(label, continues=False)] = end
+            targets[Leave(label, continues=True)] = next_turn
+        body = partial(self._steps, loop.body, frame._replace(targets=targets))
+        turn = partial(self._paths.run_until, next_turn, body)
+        if isinstance(loop, For):
+            self._paths.run_until(end, partial(self._each_row, loop, frame.scope, turn))
+        else:
+            self._paths.run_until(end, partial(self._repeat, loop, frame.scope, turn, end))
+
+    def _each_row(self, loop: For, scope: Scope, turn: Callable[[], None]) -> None:
+        rows = self._rows(loop.rows, scope)
+
+        def turn_with(row: Found) -> None:
+            self._store(loop.rows.into, row, scope)
+            turn()
+
+        for row in rows:
+            if row.is_certain:
+                turn_with(row)
+            else:
+                self._any_number_of(partial(turn_with, row), loop, scope)
+        self._assign(("found",), any_found(rows), scope)
+
+    def _repeat(self, loop: While, scope: Scope, turn: Callable[[], None], end: object) -> None:
+        while truth := as_boolean(self._value(loop.condition, scope)):
+            # After an EXIT under an unknown condition, how often the loop turns is unknown too.
+            if truth == UNKNOWN or self._paths.is_awaited(end):
+                self._any_number_of(turn, loop, scope)
+                return
+            self._paths.count_work(10)
+            turn()
+
+    def _any_number_of(self, turn: Callable[[], None], loop: While | For, scope: Scope) -> None:
+        """Allow for any number of turns: none, or one in which all that they assign is unknown."""
+        self.forget(assigned_in(loop.body), scope)
+        self._paths.maybe(turn)

@@ -1,0 +1,280 @@
+"""The built-in functions and operators that scripts use to build SQL and to test the catalog."""
+
+import operator
+import re
+from collections.abc import Callable
+
+from smrt_diag.model import Name, ObjectKey
+from smrt_diag.text.sql_tokens import quote_string
+from smrt_diag_postgres.boot.procedural.values import (
+    LOOKUP_TYPES,
+    UNKNOWN,
+    Value,
+    as_array,
+    as_boolean,
+    as_integer,
+    as_text,
+    is_known,
+    look_up,
+)
+from smrt_diag_postgres.boot.state import RefusedError, State
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax.names import quote
+
+_LONGEST_SERIES = 10_000
+_LONGEST_TEXT = 1_000_000
+_COMPARISONS: dict[str, Callable[[Value, Value], Value]] = {
+    "=": operator.eq,
+    "<>": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+# The server's integer division rounds towards zero.
+_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": lambda left, right: int(left / right),
+    "%": lambda left, right: left - right * int(left / right),
+}
+# Regular expressions that mean the same to Python, and have no repeated group to make it slow.
+_PLAIN_PATTERN = re.compile(r"(?!.*(?:\[:|\(\?|\)[*+{]|\\[^dws\W]))", re.DOTALL)
+
+
+def _substring(text: str, start: int, length: int | None = None) -> str:
+    return text[max(start - 1, 0) : None if length is None else max(start - 1 + length, 0)]
+
+
+def _padding(text: str, length: int, fill: str) -> str:
+    missing = min(max(length - len(text), 0), _LONGEST_TEXT)
+    return (fill * missing)[:missing]
+
+
+def _series(first: int, last: int, stride: int = 1) -> Value:
+    numbers = range(first, last + (1 if stride > 0 else -1), stride)
+    return list(numbers) if len(numbers) <= _LONGEST_SERIES else UNKNOWN
+
+
+def _flattened(array: list[Value]) -> list[Value]:
+    return [v for item in array for v in (_flattened(item) if isinstance(item, list) else [item])]
+
+
+def _array_length(array: list[Value], dimension: int) -> int | None:
+    if not isinstance(array, list):
+        raise TypeError
+    return _array_length(array[0], dimension - 1) if dimension > 1 else len(array) or None
+
+
+def _regexp_replace(text: str, pattern: str, new: str, flags: str = "") -> str:
+    if not _PLAIN_PATTERN.match(pattern) or flags not in ("", "g") or "\\&" in new:
+        return UNKNOWN
+    return re.sub(pattern, new, text, count=0 if flags else 1, flags=re.DOTALL)
+
+
+# These give NULL for a NULL argument. Arguments of other types than they take make them raise.
+_STRICT: dict[str, Callable[..., Value]] = {
+    "lower": str.lower,
+    "upper": str.upper,
+    "length": str.__len__,
+    "char_length": str.__len__,
+    "btrim": lambda text, characters=" ": text.strip(characters),
+    "ltrim": lambda text, characters=" ": text.lstrip(characters),
+    "rtrim": lambda text, characters=" ": text.rstrip(characters),
+    "replace": lambda text, old, new: text.replace(old, new) if old else text,
+    "regexp_replace": _regexp_replace,
+    "left": lambda text, length: text[:length],
+    "right": lambda text, length: text[-length:] if length else "",
+    "substr": _substring,
+    "substring": _substring,
+    "lpad": lambda text, length, fill=" ": _padding(text, length, fill) + text[:length],
+    "rpad": lambda text, length, fill=" ": text[:length] + _padding(text, length, fill),
+    "strpos": lambda text, part: text.find(part) + 1,
+    "position": lambda text, part: text.find(part) + 1,
+    "starts_with": str.startswith,
+    "split_part": lambda text, separator, n: "".join(text.split(separator)[n - (n > 0) :][:1]),
+    "string_to_array": lambda text, separator: text.split(separator) if text else [],
+    "chr": chr,
+    "array_length": _array_length,
+    "array_upper": _array_length,
+    "array_lower": lambda array, dimension: _array_length(array, dimension) and 1,
+    "cardinality": lambda array: len(_flattened(as_array(array))),
+}
+# Each gives the list of its rows. `slices` is how the parser writes FOREACH ... SLICE.
+SET_RETURNING: dict[str, Callable[..., Value]] = {
+    "unnest": lambda array: _flattened(as_array(array)),
+    "slices": lambda array: array if isinstance(array[0], list) else [array],
+    "generate_series": _series,
+}
+
+
+def call(state: State, name: str, arguments: list[Value]) -> Value:
+    """Return the result of a function of pg_catalog, which is unknown if it is not modelled."""
+    match name, arguments:
+        case "format", [str(template), *values]:
+            return _format(state, template, values)
+        case "concat", _:
+            return _joined(state, "", arguments)
+        case ("concat_ws", [str(separator), *values]) | (
+            "array_to_string",
+            [list(values), str(separator)],
+        ):
+            return _joined(state, separator, values)
+        case "quote_nullable", [value]:
+            return _format(state, "%L", [value])
+        case "quote_ident" | "quote_literal", [value] if value is not None:
+            return _format(state, "%I" if name == "quote_ident" else "%L", [value])
+        case "array_append", [list() | None as array, value]:
+            return [*(array or ()), value]
+        case "unnest", [list(array)]:
+            return _flattened(array)
+    if not is_known(arguments):
+        return UNKNOWN
+    function = _STRICT.get(name) or SET_RETURNING.get(name)
+    if function is None:
+        return _about_database(state, name, arguments)
+    if None in arguments:
+        return None
+    try:
+        return function(*arguments)
+    except (TypeError, ValueError, AttributeError, IndexError, OverflowError, re.error):
+        return UNKNOWN  # another overload is meant
+
+
+def _about_database(state: State, name: str, arguments: list[Value]) -> Value:
+    match name, arguments:
+        case "current_schema", []:
+            return state.creation_schema()
+        case "current_schemas", [False]:
+            return [schema for schema in state.path if schema != "$user"]
+        case "current_setting", [str(setting), *missing_ok]:
+            return _setting(state, setting.lower(), missing_ok=missing_ok == [True])
+        case "version", [] if version := state.live.version():
+            return f"PostgreSQL {version[0]}.{version[1]} {UNKNOWN}"
+        case _, [str(text)] if name.removeprefix("to_") in LOOKUP_TYPES:
+            return look_up(state, name.removeprefix("to_"), text)
+        case _, [Name() | ObjectKey() as oid] if name.endswith("_is_visible"):
+            return (oid if isinstance(oid, Name) else oid.name).schema in state.path
+        case "pg_get_function_identity_arguments", [ObjectKey() as key]:
+            return state.objects[key].traits.get(traits.ARGUMENTS, "")
+        case "oidvectortypes", [str(types)]:
+            return types
+        case "format_type", [Name() as type_name, None | -1]:
+            return as_text(state, type_name)
+        case "format_type", [Name(), str(spelled)]:  # as `catalog_tables` gives atttypmod
+            return spelled
+        case "pg_get_serial_sequence", [str(table), str(column)]:
+            owner = look_up(state, "regclass", table), column
+            owned = [name for name, s in state.sequences.items() if s.owner == owner]
+            if owner[0] in state.relations:
+                return ".".join(map(quote, owned[0])) if owned else None
+    return UNKNOWN
+
+
+def _setting(state: State, name: str, *, missing_ok: bool) -> Value:
+    """Return a setting. An application's own, as `app.mode`, is unset until a script sets it."""
+    if name in state.settings:
+        return state.settings[name]
+    if name.startswith("server_version") and (version := state.live.version()):
+        major, minor = version[:2]
+        return f"{major}{minor:04}" if name.endswith("_num") else f"{major}.{minor}"
+    lasting = re.compile(rf"(?i)\bALTER\s+(?:DATABASE|ROLE|USER|SYSTEM)\b[^;]*{re.escape(name)}")
+    is_unset = "." in name and not any(map(lasting.search, state.scripts.texts))
+    return None if is_unset and missing_ok else UNKNOWN
+
+
+def _joined(state: State, separator: str, values: list[Value]) -> str:
+    return separator.join(_output(state, value) for value in values if value is not None)
+
+
+def _output(state: State, value: Value) -> str:
+    """As `as_text`, but a boolean is only its first letter."""
+    return as_text(state, value)[: 1 if isinstance(value, bool) else None]
+
+
+def _format(state: State, template: str, values: list[Value]) -> str:
+    following = 0
+
+    def fill(slot: re.Match[str]) -> str:
+        nonlocal following
+        if slot[0] == "%%":
+            return "%"
+        following = int(slot[1] or following + 1)
+        if slot[2] not in ("s", "I", "L") or not 0 < following <= len(values):
+            return UNKNOWN
+        value = values[following - 1]
+        if value is None and slot[2] == "I":
+            raise RefusedError("null_value_not_allowed", "format() is given NULL for a name")
+        if value is None:
+            return "NULL" if slot[2] == "L" else ""
+        text = _output(state, value)
+        return {"s": text, "I": quote(text), "L": quote_string(text)}[slot[2]]
+
+    text = re.sub(r"%(?:(\d+)\$)?([-*\d]*.?)", fill, template)
+    return text if len(text) <= _LONGEST_TEXT else UNKNOWN
+
+
+def operate(state: State, symbol: str, left: Value, right: Value) -> Value:
+    """Return the result of a binary operator."""
+    if symbol == "||":
+        return _concatenated(state, left, right)
+    if left is None or right is None:
+        return None
+    left, right = _like(state, left, right), _like(state, right, left)
+    if symbol in ("=", "<>") and 0 in (left, right) and Name in (type(left), type(right)):
+        return symbol == "<>"  # no object has the OID 0
+    if not is_known([left, right]) or type(left) is not type(right):
+        return UNKNOWN
+    if symbol in ("=", "<>") or (symbol in _COMPARISONS and isinstance(left, int | str)):
+        return _COMPARISONS[symbol](left, right)
+    if isinstance(left, int) and symbol in _ARITHMETIC and (right or symbol in "+-*"):
+        return as_integer(str(_ARITHMETIC[symbol](left, right)))
+    if isinstance(left, list) and symbol in ("@>", "<@"):
+        whole, part = (left, right) if symbol == "@>" else (right, left)
+        return all(item in whole for item in part)
+    if isinstance(left, str) and re.fullmatch(r"!?~~?\*?", symbol):
+        return _matches(symbol, left, right)
+    return UNKNOWN
+
+
+def _like(state: State, value: Value, other: Value) -> Value:
+    """Read a string as the type of the value beside it, as the server reads a literal."""
+    if not isinstance(value, str) or not is_known(value):
+        return value
+    if isinstance(other, bool):
+        return as_boolean(value)
+    if isinstance(other, int):
+        return as_integer(value)
+    if isinstance(other, list):
+        return as_array(value)
+    if isinstance(other, Name):
+        return look_up(state, "regclass", value) or UNKNOWN
+    return value
+
+
+def _concatenated(state: State, left: Value, right: Value) -> Value:
+    if isinstance(left, list) or isinstance(right, list):
+        if UNKNOWN in (left, right):  # an element, or a whole array
+            return UNKNOWN
+        sides = [side for side in (left, right) if side is not None]
+        return [item for side in sides for item in (side if isinstance(side, list) else [side])]
+    if left is None or right is None:
+        return None
+    text = as_text(state, left) + as_text(state, right)
+    return text if len(text) <= _LONGEST_TEXT else UNKNOWN
+
+
+def _matches(symbol: str, text: str, pattern: str) -> Value:
+    """Work out LIKE (`~~`) or a regular expression (`~`), with `!` for NOT and `*` for any case."""
+    if "~~" in symbol:
+        wildcards = {"%": ".*", "_": "."}
+        pieces = re.findall(r"\\.|.", re.sub("%+", "%", pattern), re.DOTALL)
+        pattern = "^" + "".join(wildcards.get(p) or re.escape(p[-1]) for p in pieces) + r"\Z"
+    elif not _PLAIN_PATTERN.match(pattern):
+        return UNKNOWN
+    flags = re.DOTALL | re.IGNORECASE if symbol.endswith("*") else re.DOTALL
+    try:
+        return bool(re.search(pattern, text, flags)) != symbol.startswith("!")
+    except re.error:
+        return UNKNOWN

@@ -1,0 +1,59 @@
+"""What was in the database before the scripts ran, as a platform's schemas and extensions are.
+
+That is whatever the live database has and no script creates. A script can build a name as it
+runs, so a table or routine counts only if it lies in a schema where the scripts declare nothing.
+"""
+
+import re
+
+from smrt_diag.model import Name, ObjectKey, ObjectKind
+from smrt_diag_postgres.boot.state import State
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.model import NameKind
+from smrt_diag_postgres.syntax.names import CATALOG
+
+_CREATION = re.compile(
+    r"""(?:\bCREATE\s[\w\s]{0,30}?\b(?:SCHEMA|EXTENSION|PUBLICATION|TRIGGER|TABLE|VIEW|SEQUENCE|TYPE
+    |DOMAIN|FUNCTION|PROCEDURE)(?:\s+IF\s+NOT\s+EXISTS)?|\bRENAME\s+TO)\s+
+    (?:"?\w+"?\.)?(?:"?([\w-]+)|(%|'))""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def schemas(state: State) -> list[str]:
+    """Return the schemas that exist so far."""
+    declared = [key for key in state.objects if key.kind == traits.SCHEMA]
+    names = [key.name.name for key in declared + supplied_objects(state, traits.SCHEMA)]
+    return list(dict.fromkeys(["public", CATALOG, *state.base_path, *names]))
+
+
+def supplied_objects(state: State, kind: ObjectKind) -> list[ObjectKey]:
+    """Return the schemas, extensions or the like that were there before the scripts."""
+    keys = [key for key in state.live.keys_of(kind) if key not in state.objects]
+    return [key for key in keys if not _may_be_created(state, key.name.name, kind)]
+
+
+def supplied(state: State, kind: NameKind, name: object) -> list[Name]:
+    """Return the relations, types or routines of a name that were there before the scripts."""
+    if not isinstance(name, str):
+        return []
+    found = [Name(schema, name) for schema in sorted(state.live.homes(kind, name))]
+    found = [each for each in found if not state.declares(kind, each)]
+    if not found or _may_be_created(state, name):
+        return []
+    own = {each.schema for each in state.relations} | {state.base_path[0]}
+    return [each for each in found if each.schema not in own or _is_of_extension(state, kind, each)]
+
+
+def _is_of_extension(state: State, kind: NameKind, name: Name) -> bool:
+    """Tell whether a routine is an extension's. The live schema has all others as objects."""
+    return kind == "function" and not state.live.routines(name)
+
+
+def _may_be_created(state: State, name: str, kind: str = "") -> bool:
+    """Tell whether a script creates this name, or something of this kind under a name it builds."""
+    scripts = state.scripts
+    if scripts.created is None:
+        found = [match for text in scripts.texts for match in _CREATION.finditer(text)]
+        scripts.created = {(match[1] or match[0].split()[1] + "%").lower() for match in found}
+    return name.lower() in scripts.created or f"{kind}%" in scripts.created

@@ -1,0 +1,109 @@
+"""Following every way that a body can take where a condition is unknown.
+
+Each way is run from the same schema and variables. Where ways meet again, a variable that differs
+between them becomes unknown, and whatever differs in the schema is put in doubt. So a condition on
+rows costs nothing if every outcome gives the same schema.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, NoReturn
+
+from smrt_diag_postgres.boot.procedural.snapshots import Snapshot, Snapshots
+from smrt_diag_postgres.boot.procedural.values import UNKNOWN, Value
+from smrt_diag_postgres.boot.state import State
+from smrt_diag_postgres.syntax.parser import Node
+
+Action = Callable[[], object]
+_MOST_WORK = 200_000  # steps and rows, for one statement of a script
+
+
+class Slot:
+    """A variable. Its value is in `Paths.values`, since it depends on the way taken."""
+
+    def __init__(self, type_name: Node | None = None, *, is_record: bool = False) -> None:
+        self.type_name = type_name
+        self.is_record = is_record
+
+
+class Point(NamedTuple):
+    """All that one way has brought about so far."""
+
+    schema: Snapshot
+    values: dict[Slot, Value]
+
+
+class JumpedError(Exception):
+    """The current way does not go on from here. `Paths.arrivals` has where it went."""
+
+
+class TooLongError(Exception):
+    """A statement takes too much work to follow."""
+
+
+class Paths:
+    def __init__(self, state: State) -> None:
+        self.snapshots = Snapshots(state)
+        self.values: dict[Slot, Value] = {}
+        self._jumps: dict[object, list[Point]] = {}  # by target, which may be any object
+        self._work = 0
+
+    def count_work(self, amount: int = 1) -> None:
+        self._work += amount
+        if self._work > _MOST_WORK:
+            raise TooLongError
+
+    def here(self) -> Point:
+        return Point(self.snapshots.take(), dict(self.values))
+
+    def resume(self, point: Point) -> None:
+        self.snapshots.restore(point.schema)
+        self.values = dict(point.values)
+
+    def jump(self, target: object) -> NoReturn:
+        """Leave for the place that takes up the arrivals at this target."""
+        self._jumps.setdefault(target, []).append(self.here())
+        raise JumpedError
+
+    def arrivals(self, target: object) -> list[Point]:
+        return self._jumps.pop(target, [])
+
+    def is_awaited(self, target: object) -> bool:
+        """Tell whether some way has jumped to a target, and waits there."""
+        return target in self._jumps
+
+    def attempt(self, action: Action) -> list[Point]:
+        """Run an action, and return the point at its end, or nothing if it jumps away."""
+        try:
+            action()
+        except JumpedError:
+            return []
+        return [self.here()]
+
+    def run_until(self, target: object, action: Action) -> None:
+        """Run an action, and go on after it together with the ways that jumped to the target."""
+        self.join(self.attempt(action) + self.arrivals(target))
+
+    def either(self, *actions: Action) -> None:
+        """Run one of some actions, not knowing which."""
+        start, ends = self.here(), []
+        for action in actions:
+            self.resume(start)
+            ends += self.attempt(action)
+        self.join(ends)
+
+    def maybe(self, action: Callable[[], Value]) -> Value:
+        """Run an action that may not run, and return its result in case it does."""
+        results = []
+        self.either(lambda: None, lambda: results.append(action()))
+        return results[0] if results else UNKNOWN
+
+    def join(self, points: list[Point]) -> None:
+        """Go on from what the points have in common. Without any, nothing goes on."""
+        if not points:
+            raise JumpedError
+        self.count_work(self.snapshots.merge([point.schema for point in points]))
+        self.values = dict(points[0].values)
+        for point in points[1:]:
+            for slot, value in point.values.items():
+                if self.values.setdefault(slot, value) != value:
+                    self.values[slot] = UNKNOWN

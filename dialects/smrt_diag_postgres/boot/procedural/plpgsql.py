@@ -1,0 +1,342 @@
+"""Parsing PL/pgSQL's control structure. The SQL within it is left to PostgreSQL's parser.
+
+libpg_query parses PL/pgSQL too, but without a catalog it refuses types of other schemas, arrays of
+user types and fields of row variables. Its trees also leave out which block declares a variable,
+and which variable a RETURN gives.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from smrt_diag.text.sql_tokens import quote_string
+from smrt_diag_postgres.boot.doubts import ANY_TEXT
+from smrt_diag_postgres.boot.procedural.steps import (
+    Block,
+    For,
+    Handler,
+    If,
+    Leave,
+    Raise,
+    Return,
+    Sql,
+    Step,
+    Target,
+    Variable,
+    While,
+)
+from smrt_diag_postgres.syntax.names import split_list, truncate, unquote
+
+_TOKEN = re.compile(
+    r"""(?P<comment>--[^\n]*+ | /\*.*?\*/)
+    | [eE]'(?:[^'\\]|\\.|'')*+' | '(?:[^']|'')*+' | "(?:[^"]|"")*+"
+    | (?P<quote>\$(?:[^\W\d]\w*+)?\$).*?(?P=quote)
+    | [\w$]++ | := | :: | \.\. | << | >> | \S""",
+    re.VERBOSE | re.DOTALL,
+)
+_DEPTH_CHANGES = {"(": 1, "[": 1, "case": 1, ")": -1, "]": -1, "end": -1}
+_BODY_ENDS = ("end", "else", "elsif", "elseif", "when", "exception")
+_REMARKS = ("debug", "log", "info", "notice", "warning")
+_UNKNOWN = quote_string(ANY_TEXT)
+
+
+class UnreadableError(Exception):
+    """The body is not PL/pgSQL as it is understood here."""
+
+
+class _Token(NamedTuple):
+    word: str  # in lower case
+    start: int
+    end: int
+
+
+def parse_body(source: str) -> Block:
+    """Return the outermost block of a body, or raise `UnreadableError`."""
+    return _Parser(source).body()
+
+
+def _tokens(source: str) -> Iterator[_Token]:
+    for match in _TOKEN.finditer(source):
+        if not match["comment"]:
+            yield _Token(match[0].lower(), *match.span())
+
+
+def _assignment(targets: tuple[Target, ...], expression: str) -> Sql:
+    return Sql(f"SELECT {expression}", targets, sets_found=False)
+
+
+class _Parser:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.tokens = list(_tokens(source))
+        self.position = 0
+        self.cursors: dict[str, str] = {}  # the query of each
+
+    def peek(self, ahead: int = 0) -> str:
+        position = self.position + ahead
+        return self.tokens[position].word if position < len(self.tokens) else ""
+
+    def take(self) -> str:
+        """Return the next token as it is written."""
+        if not self.peek():
+            raise UnreadableError
+        token = self.tokens[self.position]
+        self.position += 1
+        return self.source[token.start : token.end]
+
+    def accept(self, *words: str) -> bool:
+        """Pass over the next token if it is one of these."""
+        if self.peek() not in words:
+            return False
+        self.position += 1
+        return True
+
+    def expect(self, *words: str) -> None:
+        """Pass over these tokens, which must come next."""
+        if not all(self.accept(word) for word in words):
+            raise UnreadableError
+
+    def name(self) -> str:
+        return truncate(unquote(self.take()))
+
+    def until(self, *stops: str) -> str:
+        """Return the text before the next of these tokens that is outside brackets and CASE."""
+        first, depth = self.position, 0
+        while depth or self.peek() not in stops:
+            word = self.peek()
+            is_label = self.tokens[self.position - 1].word in ("as", ".")  # as in `AS end`
+            if not (is_label and word in ("case", "end")):
+                depth = max(depth + _DEPTH_CHANGES.get(word, 0), 0)
+            self.take()
+        if first == self.position:
+            return ""
+        return self.source[self.tokens[first].start : self.tokens[self.position - 1].end]
+
+    def through(self, stop: str) -> str:
+        """As `until`, and pass over the token as well."""
+        text = self.until(stop)
+        self.take()
+        return text
+
+    def body(self) -> Block:
+        while self.accept("#"):  # an option and its value, such as #variable_conflict use_column
+            self.position += 2
+        block = self.block(self.label())
+        self.accept(";")
+        if self.peek():
+            raise UnreadableError
+        return block
+
+    def label(self) -> str:
+        if not self.accept("<<"):
+            return ""
+        label = self.name()
+        self.expect(">>")
+        return label
+
+    def block(self, label: str) -> Block:
+        variables = []
+        while not self.accept("begin"):
+            if not self.accept("declare"):
+                variables.append(self.variable())
+        body, handlers = self.steps(), []
+        if self.accept("exception"):
+            while self.accept("when"):
+                words = re.findall(r"\w+", self.through("then").lower())
+                handlers.append(Handler(frozenset(words) - {"or", "sqlstate"}, self.steps()))
+        self.expect("end")
+        if self.peek() not in (";", ""):
+            self.take()  # the label again
+        return Block(label, variables, body, handlers)
+
+    def variable(self) -> Variable:
+        name = self.name()
+        if self.accept("alias"):
+            self.expect("for")
+            return Variable(name, default=self.through(";"))
+        if self.peek() in ("cursor", "scroll", "no"):
+            self.until("for", "is")
+            self.take()
+            self.cursors[name] = self.through(";")
+            return Variable(name, default=_UNKNOWN)
+        self.accept("constant")
+        type_text = self.until(";", ":=", "=", "default", "not", "collate")
+        self.until(";", ":=", "=", "default")
+        if self.accept(";"):
+            return Variable(name, type_text)
+        self.take()
+        return Variable(name, type_text, self.through(";"))
+
+    def steps(self) -> list[Step]:
+        steps = []
+        while self.peek() not in _BODY_ENDS:
+            steps += self.statement()
+            self.expect(";")
+        return steps
+
+    def statement(self) -> list[Step]:
+        """Return the steps that one statement amounts to, and stop before its semicolon."""
+        label, word = self.label(), self.peek()
+        if self.peek(1) in (":=", "=", "[", "."):
+            return [self.assignment()]
+        if word in ("declare", "begin"):
+            return [self.block(label)]
+        if word in ("loop", "while", "for", "foreach"):
+            return [self.loop(label)]
+        if self.accept("if"):
+            return self.branches()
+        if self.accept("case"):
+            return self.cases(self.until("when"))
+        if self.accept("exit", "continue"):
+            leave = Leave("" if self.peek() in (";", "when") else self.name(), word == "continue")
+            return [If(self.until(";"), [leave], [])] if self.accept("when") else [leave]
+        if self.accept("return"):
+            return [self.returning()]
+        if self.accept("raise"):
+            return self.raising()
+        return self.simple_statement()
+
+    def simple_statement(self) -> list[Step]:
+        word = self.peek()
+        if self.accept("perform", "assert"):
+            return [Sql(f"SELECT {self.until(';')}", sets_found=word == "perform")]
+        if self.accept("null", "commit", "close", "move"):
+            self.until(";")
+            return []
+        if self.accept("open"):
+            self.until("for", ";")
+            return [self.sql(";")] if self.accept("for") else []
+        if self.accept("fetch"):
+            self.through("into")
+            return self.unknown_values([*self.targets(), ("found",)])
+        if self.accept("get"):
+            self.through("diagnostics")
+            items = split_list(self.until(";"))
+            return self.unknown_values([(unquote(re.split(r"[\s:=]", i)[0]),) for i in items])
+        if word == "rollback":
+            raise UnreadableError
+        return [self.sql(";")]
+
+    def unknown_values(self, targets: list[Target]) -> list[Step]:
+        return [_assignment((target,), _UNKNOWN) for target in targets]
+
+    def assignment(self) -> Sql:
+        targets = self.targets()
+        has_subscript = bool(self.until(":=", "="))
+        self.take()
+        expression = self.until(";")
+        return _assignment(targets, f"{_UNKNOWN}, {expression}" if has_subscript else expression)
+
+    def targets(self) -> tuple[Target, ...]:
+        parts = [self.name()]
+        while self.accept("."):
+            parts.append(self.name())
+        return (tuple(parts), *self.targets()) if self.accept(",") else (tuple(parts),)
+
+    def into(self) -> tuple[Target, ...]:
+        self.accept("strict")
+        return self.targets()
+
+    def sql(self, stop: str) -> Sql:
+        """Read a plain statement or an EXECUTE, with its INTO wherever that stands."""
+        if self.accept("execute"):
+            step = Sql(self.until(stop, "into", "using"), is_dynamic=True, sets_found=False)
+            while self.peek() != stop:
+                if self.take().lower() == "into":
+                    step = step._replace(into=self.into())
+                else:
+                    step = step._replace(using=tuple(split_list(self.until(stop, "into"))))
+            return step
+        pieces = [self.until(stop, "into")]
+        targets: tuple[Target, ...] = ()
+        while self.accept("into"):
+            names_table = self.tokens[self.position - 2].word in ("insert", "merge")
+            if names_table or pieces[0].lower().startswith("import"):
+                pieces.append("INTO")
+            else:
+                targets = self.into()
+            pieces.append(self.until(stop, "into"))
+        return Sql(" ".join(pieces), targets)
+
+    def branches(self) -> list[Step]:
+        """Read the rest of an IF or ELSIF."""
+        condition, then = self.through("then"), self.steps()
+        if self.accept("elsif", "elseif"):
+            return [If(condition, then, self.branches())]
+        otherwise = self.steps() if self.accept("else") else []
+        self.expect("end", "if")
+        return [If(condition, then, otherwise)]
+
+    def cases(self, operand: str) -> list[Step]:
+        """Read the remaining arms of a CASE."""
+        if self.accept("when"):
+            test = self.through("then")
+            condition = f"({operand}) IN ({test})" if operand else test
+            return [If(condition, self.steps(), self.cases(operand))]
+        otherwise: list[Step] = self.steps() if self.accept("else") else [Raise("case_not_found")]
+        self.expect("end", "case")
+        return otherwise
+
+    def loop(self, label: str) -> Step:
+        kind = self.take().lower()
+        if kind in ("loop", "while"):
+            condition = self.through("loop") if kind == "while" else "true"
+            return While(label, condition, self.loop_body())
+        targets = self.targets()
+        is_sliced = bool(self.through("in"))
+        variables = []
+        if kind == "foreach":
+            self.expect("array")
+            array = self.until("loop")
+            rows = Sql(f"SELECT pg_catalog.{'slices' if is_sliced else 'unnest'}({array})")
+        elif numbers := self.numbers():
+            rows, variables = numbers, [Variable(targets[0][0])]
+        elif self.peek() in self.cursors:
+            rows, variables = Sql(self.cursors[self.peek()]), [Variable(targets[0][0], "record")]
+            self.until("loop")  # its arguments stay unknown
+        else:
+            rows = self.sql("loop")
+        self.expect("loop")
+        return Block("", variables, [For(label, rows._replace(into=targets), self.loop_body())], [])
+
+    def numbers(self) -> Sql | None:
+        """Read the range of a loop over integers as a query, if one comes next."""
+        start = self.position
+        sign = "-" if self.accept("reverse") else ""
+        first = self.until("..", "loop")
+        if not self.accept(".."):
+            self.position = start
+            return None
+        last = self.until("by", "loop")
+        stride = self.until("loop") if self.accept("by") else "1"
+        return Sql(f"SELECT generate_series({first}, {last}, {sign}({stride}))")
+
+    def loop_body(self) -> list[Step]:
+        body = self.steps()
+        self.expect("end", "loop")
+        self.until(";")
+        return body
+
+    def returning(self) -> Step:
+        """Read a RETURN. The rows of RETURN NEXT and RETURN QUERY are not collected."""
+        if self.accept("query"):
+            return self.sql(";")
+        if self.accept("next"):
+            return _assignment((), self.until(";"))
+        return Return(self.until(";"))
+
+    def raising(self) -> list[Step]:
+        if self.peek() == ";":
+            return [Raise("")]
+        if self.accept(*_REMARKS):
+            # The message's arguments may call routines.
+            self.until(",", "using", ";")
+            arguments = self.until("using", ";") if self.accept(",") else ""
+            self.until(";")
+            return [_assignment((), arguments)] if "(" in arguments else []
+        self.accept("exception")
+        condition = "raise_exception"
+        if self.accept("sqlstate") or (self.peek().isidentifier() and self.peek() != "using"):
+            condition = self.take()
+        code = re.search(r"\berrcode\s*:?=\s*'(\w+)'", self.until(";"), re.IGNORECASE)
+        return [Raise((code[1] if code else condition).strip("'").lower())]

@@ -1,0 +1,339 @@
+"""Working out a SELECT over constants and the catalog. The rows of any other table are unknown."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import zip_longest
+from typing import NamedTuple
+
+from smrt_diag_postgres.boot.calls import calls_that_matter, routines_named
+from smrt_diag_postgres.boot.procedural import catalog
+from smrt_diag_postgres.boot.procedural.expressions import (
+    all_true,
+    evaluate,
+    is_aggregate,
+    not_modelled,
+    sort_order,
+)
+from smrt_diag_postgres.boot.procedural.functions import SET_RETURNING
+from smrt_diag_postgres.boot.procedural.scope import ANY_ROWS, Found, Scope
+from smrt_diag_postgres.boot.procedural.values import UNKNOWN, Row, Value, is_known
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax.labels import label, target_label
+from smrt_diag_postgres.syntax.names import CATALOG
+from smrt_diag_postgres.syntax.parser import (
+    Node,
+    first_select,
+    name_parts,
+    string_nodes,
+    strings,
+    unwrap,
+)
+
+# The built-in functions that give several rows, beside those that are modelled.
+_OTHER_SETS = re.compile(
+    r"\w+_to_table|regexp_matches|generate_\w+|jsonb?_\w*(each|elements|keys)\w*"
+)
+
+
+class _NotModelledError(Exception):
+    """The query has a clause that is not worked out here."""
+
+
+class _Match(NamedTuple):
+    """A combination of rows from the FROM entries that have been read so far."""
+
+    scope: Scope
+    aliases: tuple[str, ...] = ()
+    is_certain: bool = True
+
+
+def select(query: Node, scope: Scope) -> list[Found]:
+    """Return the rows of a SelectStmt, after running the routines that it calls."""
+    try:
+        return _select(query, scope)
+    except _NotModelledError:
+        not_modelled(query, scope)
+        return ANY_ROWS
+
+
+def _select(query: Node, scope: Scope) -> list[Found]:
+    # How often a condition is tested, and so what its calls do, is the planner's choice.
+    conditions: Node = {key: query[key] for key in ("whereClause", "havingClause") if key in query}
+    if calls_that_matter(scope.machine.state, conditions) or any(query.get("distinctClause", ())):
+        raise _NotModelledError
+    scope = _with_common_tables(query.get("withClause", {}), scope)
+    if "larg" in query:
+        results = [(row, scope) for row in _set_operation(query, scope)]
+    elif "valuesLists" in query:
+        lists = [evaluate(row, scope) for row in query["valuesLists"]]
+        results = [(Found([(f"column{n}", v) for n, v in enumerate(r, 1)]), scope) for r in lists]
+    else:
+        matches = _grouped(query, _matches(query, scope), scope)
+        results = [(row, match.scope) for match in matches for row in _outputs(query, match)]
+    order = query.get("sortClause", [])
+    keys = [[_sort_key(item["SortBy"]["node"], *result) for item in order] for result in results]
+    rows = [results[position][0] for position in sort_order(keys, order)]
+    if "distinctClause" in query:
+        rows = _distinct(rows)
+    return _limited(query, rows, scope, is_order_known=is_known(keys))
+
+
+def _with_common_tables(clause: Node, scope: Scope) -> Scope:
+    for _, table in map(unwrap, clause.get("ctes", ())):
+        if "recursive" in clause or "SelectStmt" not in table["ctequery"]:
+            raise _NotModelledError
+        rows = _renamed(select(table["ctequery"]["SelectStmt"], scope), table.get("aliascolnames"))
+        scope = scope._replace(common_tables={**scope.common_tables, table["ctename"]: rows})
+    return scope
+
+
+def _set_operation(query: Node, scope: Scope) -> list[Found]:
+    if query["op"] != "SETOP_UNION":
+        raise _NotModelledError
+    left, right = select(query["larg"], scope), select(query["rarg"], scope)
+    names = [target_label(t["ResTarget"]) for t in first_select(query).get("targetList", ())]
+    if left:
+        names = [name for name, _ in left[0].columns]
+    rows = left + _renamed(right, string_nodes(*names))
+    return rows if "all" in query else _distinct(rows)
+
+
+def _distinct(rows: list[Found]) -> list[Found]:
+    return list({repr(row): row for row in rows}.values())
+
+
+def _renamed(rows: list[Found], aliases: list[Node] | None) -> list[Found]:
+    names = strings(aliases)
+    renamed = []
+    for row in rows:
+        first = [(name, value) for name, (_, value) in zip(names, row.columns, strict=False)]
+        renamed.append(row._replace(columns=first + row.columns[len(first) :]))
+    return renamed
+
+
+def _sort_key(expression: Node, row: Found, scope: Scope) -> Value:
+    """Return a key of ORDER BY, which may name or number a result column."""
+    outputs = dict(row.columns)
+    if len(expression.get("ColumnRef", {}).get("fields", ())) == 1 and label(expression) in outputs:
+        return outputs[label(expression)]
+    key = evaluate(expression, scope)
+    if "A_Const" in expression and key in range(1, len(row.columns) + 1):
+        return row.columns[key - 1][1]
+    return key
+
+
+def _limited(query: Node, rows: list[Found], scope: Scope, *, is_order_known: bool) -> list[Found]:
+    bounds = [
+        evaluate(query[k], scope) if k in query else None for k in ("limitOffset", "limitCount")
+    ]
+    if bounds == [None, None]:
+        return rows
+    is_exact = is_order_known and all(row.is_certain for row in rows)
+    if is_exact and all(isinstance(bound, int | None) for bound in bounds):
+        return rows[bounds[0] :][: bounds[1]]
+    return [row._replace(is_certain=False) for row in rows]
+
+
+def _matches(query: Node, scope: Scope) -> list[_Match]:
+    """Return the combinations of rows that FROM gives and WHERE does not rule out."""
+    conditions = _conjuncts(query.get("whereClause"))
+    matches = [_Match(scope)]
+    for item in query.get("fromClause", ()):
+        matches = [new for old in matches for new in _extended(old, item, conditions)]
+    return _filtered(matches, query.get("whereClause"))
+
+
+def _conjuncts(condition: Node | None) -> list[Node]:
+    if condition and condition.get("BoolExpr", {}).get("boolop") == "AND_EXPR":
+        return [part for argument in condition["BoolExpr"]["args"] for part in _conjuncts(argument)]
+    return [condition] if condition else []
+
+
+def _filtered(matches: list[_Match], condition: Node | None) -> list[_Match]:
+    if condition is None:
+        return matches
+    kept = []
+    for match in matches:
+        if truth := all_true([evaluate(condition, match.scope)]):
+            kept.append(match if truth is True else match._replace(is_certain=False))
+    return kept
+
+
+def _extended(match: _Match, item: Node, conditions: list[Node]) -> list[_Match]:
+    """Return a match combined with each row of a FROM entry. The conditions narrow the search."""
+    kind, fields = unwrap(item)
+    if kind == "JoinExpr":
+        return _joined(match, fields, conditions)
+    alias = _alias_of(item)
+    read = partial(_rows_of, item, match, conditions)
+    rows = read() if match.is_certain else match.scope.machine.paths.maybe(read)
+    rows = _renamed(rows if isinstance(rows, list) else [], fields.get("alias", {}).get("colnames"))
+    match.scope.machine.paths.count_work(len(rows))
+    return [_with_row(match, alias, dict(row.columns), is_certain=row.is_certain) for row in rows]
+
+
+def _with_row(match: _Match, alias: str, row: Row, *, is_certain: bool) -> _Match:
+    scope = match.scope.with_row(alias, row)
+    return _Match(scope, (*match.aliases, alias), match.is_certain and is_certain)
+
+
+def _alias_of(item: Node) -> str:
+    kind, fields = unwrap(item)
+    if "alias" in fields:
+        return str(fields["alias"]["aliasname"])
+    if kind == "RangeFunction":
+        return label(fields["functions"][0]["List"]["items"][0])
+    return str(fields.get("relname", ""))
+
+
+def _joined(match: _Match, join: Node, conditions: list[Node]) -> list[_Match]:
+    is_outer = join["jointype"] == "JOIN_LEFT"
+    if not (is_outer or join["jointype"] == "JOIN_INNER") or join.keys() & {"isNatural", "alias"}:
+        raise _NotModelledError
+    own = _conjuncts(join.get("quals"))
+    results = []
+    for left in _extended(match, join["larg"], conditions if is_outer else conditions + own):
+        pairs = _extended(left, join["rarg"], own if is_outer else conditions + own)
+        pairs = _filtered(pairs, join.get("quals"))
+        for column in strings(join.get("usingClause")):
+            value = left.scope.value_of((column,))
+            pairs = [p for pair in pairs for p in _having_value(pair, column, value)]
+        results += pairs
+        if is_outer and not any(pair.is_certain for pair in pairs):
+            if "RangeVar" not in join["rarg"]:
+                raise _NotModelledError
+            nulls = dict.fromkeys(catalog.columns_of(name_parts(join["rarg"]["RangeVar"])))
+            results.append(_with_row(left, _alias_of(join["rarg"]), nulls, is_certain=not pairs))
+    return results
+
+
+def _having_value(pair: _Match, column: str, value: Value) -> Iterator[_Match]:
+    """Yield a pair of a join, unless its right side differs in a column of USING."""
+    other = pair.scope.value_of((pair.aliases[-1], column))
+    if not is_known([value, other]):
+        yield pair._replace(is_certain=False)
+    elif value == other and value is not None:
+        yield pair
+
+
+def _rows_of(item: Node, match: _Match, conditions: list[Node]) -> list[Found]:
+    kind, fields = unwrap(item)
+    scope = match.scope
+    if kind == "RangeSubselect":
+        return select(fields["subquery"]["SelectStmt"], scope)
+    if kind == "RangeFunction" and len(fields["functions"]) == 1:
+        return _function_rows(fields, _alias_of(item), scope)
+    if kind != "RangeVar":
+        raise _NotModelledError
+    if "schemaname" not in fields and fields["relname"] in scope.common_tables:
+        return scope.common_tables[fields["relname"]]
+    wanted = dict(_demands(conditions, _alias_of(item), match))
+    rows = catalog.rows_of(scope.machine.state, name_parts(fields), wanted)
+    return [Found(list(row.items()), is_certain) for row, is_certain in rows]
+
+
+def _function_rows(fields: Node, alias: str, scope: Scope) -> list[Found]:
+    call = fields["functions"][0]["List"]["items"][0]
+    value = evaluate(call, scope)
+    is_unary = len(call.get("FuncCall", {}).get("args", ())) == 1
+    if not _returns_set(call) or value == UNKNOWN or (label(call) == "unnest" and not is_unary):
+        return ANY_ROWS
+    width = 2 if "ordinality" in fields else 1
+    return [Found([(alias, v), ("ordinality", n)][:width]) for n, v in enumerate(value or (), 1)]
+
+
+def _returns_set(expression: Node) -> bool:
+    return "FuncCall" in expression and label(expression) in SET_RETURNING
+
+
+def _may_return_set(call: Node, scope: Scope) -> bool:
+    state = scope.machine.state
+    name = state.resolve("function", strings(call["FuncCall"]["funcname"]))
+    if name.schema == CATALOG:
+        return _returns_set(call) or bool(_OTHER_SETS.fullmatch(name.name))
+    results = [routine.traits.get(traits.RETURNS, "") for routine in routines_named(state, name)]
+    return any(result.startswith(("SETOF", "TABLE")) for result in results)
+
+
+def _demands(conditions: list[Node], alias: str, match: _Match) -> Iterator[tuple[str, Value]]:
+    """Yield each column that may be a FROM entry's and must equal a value that is known already."""
+    # An outer query's row could be taken for that of a later entry with the same alias.
+    scope = match.scope._replace(rows={name: match.scope.rows[name] for name in match.aliases})
+    for _, fields in map(unwrap, conditions):
+        if fields.get("kind") != "AEXPR_OP" or strings(fields["name"]) != ["="]:
+            continue
+        sides = fields["lexpr"], fields["rexpr"]
+        for column, other in (sides, sides[::-1]):
+            parts = column.get("ColumnRef", {}).get("fields", [{}])
+            if "String" not in parts[-1] or not other.keys() & {"A_Const", "ColumnRef", "TypeCast"}:
+                continue
+            *qualifier, name = strings(parts)
+            is_variable = not qualifier and (name,) in scope.variables
+            if qualifier[-1:] in ([], [alias]) and not is_variable:
+                value = evaluate(other, scope)
+                if value is not None and is_known(value):
+                    yield name, value
+
+
+def _grouped(query: Node, matches: list[_Match], scope: Scope) -> list[_Match]:
+    """Return one match for each group, if the query has GROUP BY or an aggregate."""
+    clause = query.get("groupClause", [])
+    calls = _own_calls([query.get("targetList"), query.get("havingClause")])
+    if not (clause or any(is_aggregate(call["FuncCall"]) for call in calls)):
+        return matches
+    if not all("ColumnRef" in item for item in clause):
+        raise _NotModelledError
+    keys = [[evaluate(item, match.scope) for item in clause] for match in matches]
+    if not (all(match.is_certain for match in matches) and is_known(keys)):
+        raise _NotModelledError
+    groups: dict[str, list[Scope]] = {} if clause else {"[]": []}
+    for key, match in zip(keys, matches, strict=True):
+        groups.setdefault(repr(key), []).append(match.scope)
+    results = [_Match((group or [scope])[0]._replace(group=group)) for group in groups.values()]
+    return _filtered(results, query.get("havingClause"))
+
+
+def _own_calls(tree: object) -> Iterator[Node]:
+    """Yield the calls that are outside subqueries."""
+    if isinstance(tree, dict) and "SubLink" not in tree:
+        if "FuncCall" in tree:
+            yield tree
+        tree = list(tree.values())
+    if isinstance(tree, list):
+        for part in tree:
+            yield from _own_calls(part)
+
+
+def _outputs(query: Node, match: _Match) -> list[Found]:
+    """Return the result rows of one match: several, if the select list calls unnest or the like."""
+    targets = [target["ResTarget"] for target in query.get("targetList", ())]
+    read = partial(_select_list, targets, match)
+    rows = read() if match.is_certain else match.scope.machine.paths.maybe(read)
+    return rows if isinstance(rows, list) else []
+
+
+def _select_list(targets: list[Node], match: _Match) -> list[Found]:
+    columns: list[tuple[str, Value]] = []
+    sets: dict[int, list[Value]] = {}  # by the column's position
+    is_certain = match.is_certain
+    for target in targets:
+        parts = target["val"].get("ColumnRef", {}).get("fields", [{}])
+        if "A_Star" in parts[-1]:
+            aliases = strings(parts[:-1])[-1:] or match.aliases
+            columns += [c for alias in aliases for c in match.scope.rows.get(alias, {}).items()]
+            continue
+        value = evaluate(target["val"], match.scope)
+        if _returns_set(target["val"]) and value != UNKNOWN:
+            sets[len(columns)] = value or []
+        elif any(_may_return_set(call, match.scope) for call in _own_calls(target["val"])):
+            value, is_certain = UNKNOWN, False
+        columns.append((target_label(target), value))
+    if not sets:
+        return [Found(columns, is_certain)]
+    rows = []
+    for values in zip_longest(*sets.values()):
+        own = dict(zip(sets, values, strict=True))
+        row = [(name, own.get(at, value)) for at, (name, value) in enumerate(columns)]
+        rows.append(Found(row, is_certain))
+    return rows

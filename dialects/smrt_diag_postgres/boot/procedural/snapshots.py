@@ -1,0 +1,132 @@
+"""Going back to an earlier declared schema, and finding what differs between two."""
+
+import pickle
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+from smrt_diag.model import Access, ObjectKey, column_key, part_key
+from smrt_diag_postgres.boot.ledger import Ledger
+from smrt_diag_postgres.boot.state import TEMPORARY, Key, Relation, State
+from smrt_diag_postgres.catalog import traits
+
+_CAUSE = "whether it is changed depends on rows, or on a condition that is unknown"
+_SHARED = ("live", "scripts")  # what no statement changes
+_COST = 500  # of comparing two schemas, in the units of `Paths.count_work`
+
+
+class Snapshot:
+    """The schema at one moment. It is copied only if it is still wanted when the schema changes."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.saved: bytes | None = None
+
+
+class Snapshots:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._current: weakref.ref[Snapshot] | None = None
+        self._changes = 0
+
+    def take(self) -> Snapshot:
+        snapshot = self._current() if self._current else None
+        if snapshot is None:
+            snapshot = Snapshot(self._changes)
+            self._current = weakref.ref(snapshot)
+        return snapshot
+
+    def before_change(self) -> None:
+        """Call this before anything changes the state."""
+        snapshot = self._current() if self._current else None
+        if snapshot and snapshot.saved is None:
+            own = {key: value for key, value in vars(self._state).items() if key not in _SHARED}
+            snapshot.saved = pickle.dumps(own)  # many times quicker than `deepcopy`
+        self._current = None
+        self._changes += 1
+
+    def restore(self, snapshot: Snapshot) -> None:
+        if snapshot is not self.take():
+            self.before_change()
+            vars(self._state).update(_load(snapshot))
+            self._current = weakref.ref(snapshot)
+
+    def merge(self, snapshots: list[Snapshot]) -> int:
+        """Go on from the latest of some schemas, and doubt all in which another differs from it.
+
+        Return how much work that was.
+        """
+        *others, latest = sorted(dict.fromkeys(snapshots), key=lambda snapshot: snapshot.number)
+        self.restore(latest)
+        state = self._state
+        for snapshot in others:
+            self.before_change()
+            other = State(state.base_path, state.live)
+            vars(other).update(_load(snapshot))
+            state.doubts = list(dict.fromkeys(state.doubts + other.doubts))
+            for key in _differences(state, other):
+                state.doubt(_CAUSE, key)
+            if state.path != other.path:
+                state.doubt("the search path that it leaves is unknown")
+            _merge_ledgers(state, other.ledger)
+        return _COST * len(others)
+
+
+def _load(snapshot: Snapshot) -> dict[str, Any]:
+    assert snapshot.saved is not None
+    fields: dict[str, Any] = pickle.loads(snapshot.saved)  # only ever what `before_change` wrote
+    fields["places"] = {id(thing): (thing, place) for thing, place in fields["places"].values()}
+    return fields
+
+
+def _differing(one: dict[Any, Any], other: dict[Any, Any]) -> list[Any]:
+    return [key for key in one | other if one.get(key) != other.get(key)]
+
+
+def _differences(one: State, other: State) -> Iterator[Key]:
+    for name, relation in (one.relations | other.relations).items():
+        if name.schema == TEMPORARY:
+            continue
+        if name in one.relations and name in other.relations and relation.key == name:
+            yield from _table_differences(one.relations[name], relation)
+        elif _shape(one.relations.get(name)) != _shape(other.relations.get(name)):
+            yield relation.key
+    for name in _differing(one.sequences, other.sequences):
+        if name.schema != TEMPORARY:
+            yield ObjectKey(traits.SEQUENCE, name)
+    yield from (k for k in _differing(one.objects, other.objects) if k.name.schema != TEMPORARY)
+
+
+def _shape(relation: Relation | None) -> object:
+    return relation and (relation.kind, relation.table)
+
+
+def _table_differences(one: Relation, other: Relation) -> Iterator[Key]:
+    table = one.name
+    parents = [[parent.name for parent in side.parents] for side in (one, other)]
+    if one.kind != other.kind or one.table.traits != other.table.traits or parents[0] != parents[1]:
+        yield table
+        return
+    for column in _differing(one.table.columns, other.table.columns):
+        yield column_key(table, column)
+    for name in _differing(*({part.name: part for part in side.parts()} for side in (one, other))):
+        yield part_key(table, name)
+
+
+def _merge_ledgers(state: State, other: Ledger) -> None:
+    ledger = state.ledger
+    ledger.dropped &= other.dropped
+    ledger.doubts = list(dict.fromkeys(ledger.doubts + other.doubts))
+    # Differences in these are only notes, so one that is in doubt is simply not compared.
+    for key in _differing(ledger.comments, other.comments):
+        ledger.comments.pop(key, None)
+    for key in _differing(ledger.role_settings, other.role_settings):
+        ledger.role_settings.pop(key, None)
+    pairs: list[tuple[dict[Any, Access], dict[Any, Access]]] = [
+        (ledger.access, other.access),
+        (ledger.default_access, other.default_access),
+    ]
+    for own, others in pairs:
+        for key in _differing(own, others):
+            own.setdefault(key, Access()).in_doubt = True
+            ledger.doubts.append((state.place, _CAUSE))

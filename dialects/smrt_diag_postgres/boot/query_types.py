@@ -1,0 +1,173 @@
+"""The types of a query's columns, as far as they follow from common expressions."""
+
+from functools import reduce
+
+from smrt_diag_postgres.boot.binding import Binder, declared_type, is_enum, no_scope
+from smrt_diag_postgres.boot.calls import routines_named
+from smrt_diag_postgres.boot.scopes import Columns, ColumnScope, Source
+from smrt_diag_postgres.boot.state import State
+from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES, format_type
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax.clauses import without_modifier
+from smrt_diag_postgres.syntax.names import CATALOG
+from smrt_diag_postgres.syntax.parser import Node, scalar, strings, unwrap
+
+LITERAL = "unknown"  # of a string or NULL, until its place gives it a type. "" is not known at all.
+_TIMESTAMPTZ, _TIMESTAMP = BUILT_IN_TYPES["timestamptz"], BUILT_IN_TYPES["timestamp"]
+_DOUBLE = BUILT_IN_TYPES["float8"]
+# Within each, a type converts to the later ones by itself.
+_NUMBERS = ("smallint", "integer", "bigint", "numeric", "real", _DOUBLE)
+_TIMES = ("date", _TIMESTAMP, _TIMESTAMPTZ)
+_STRINGS = ("character varying", "text")
+_RESULTS = {
+    "bigint": "count row_number rank dense_rank nextval",
+    "boolean": "bool_and bool_or every starts_with",
+    "integer": "length char_length strpos position array_length cardinality ntile",
+    "text": "concat concat_ws format initcap left right md5 replace split_part to_char",
+    "json": "json_agg json_build_object json_build_array json_object_agg to_json row_to_json",
+    "jsonb": "jsonb_agg jsonb_build_object jsonb_build_array jsonb_object_agg to_jsonb",
+    "uuid": "gen_random_uuid",
+    _DOUBLE: "random date_part",
+    _TIMESTAMPTZ: "now clock_timestamp statement_timestamp transaction_timestamp",
+}
+_RESULT_OF = {name: result for result, names in _RESULTS.items() for name in names.split()}
+_TEXT_FUNCTIONS = ("lower", "upper", "btrim", "ltrim", "rtrim", "substr", "substring", "string_agg")
+_SAME_AS_ARGUMENT = ("min", "max", "abs", "first_value", "last_value", "lag", "lead")
+_SUMS = {"smallint": "bigint", "integer": "bigint", "bigint": "numeric"}
+_KEYWORDS = {
+    "SVFOP_CURRENT_DATE": "date",
+    "SVFOP_CURRENT_TIMESTAMP": _TIMESTAMPTZ,
+    "SVFOP_LOCALTIMESTAMP": _TIMESTAMP,
+}
+_COMPARISONS = ("=", "<>", "<", "<=", ">", ">=", "~", "!~", "~*", "!~*", "@>", "<@")
+
+
+def common_type(types: list[str]) -> str:
+    """Return the type of a UNION's column, or of CASE or COALESCE, from those of its branches."""
+    if len(set(types)) == 1:  # only so is a modifier kept
+        return "text" if types[0] == LITERAL else types[0]
+    bare = [without_modifier(each) for each in types if each != LITERAL]
+    return reduce(_wider, bare)
+
+
+def _wider(first: str, second: str) -> str:
+    for family in (_NUMBERS, _TIMES):
+        if first in family and second in family:
+            return max(first, second, key=family.index)
+    # Text and varchar convert both ways, so the first stands.
+    return first if first == second or {first, second} == {*_STRINGS} else ""
+
+
+def typed_columns(state: State, query: Node) -> Columns | None:
+    """Return a query's columns, if all are known. A type that cannot be told is empty."""
+    return _TypingBinder(state).select(query, no_scope())
+
+
+class _TypingBinder(Binder):
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.known: dict[int, str] = {}  # the types of ColumnRefs and subqueries, by identity
+        self.results: dict[int, list[str]] = {}  # each query's types, its literals still untyped
+
+    def on_column(
+        self, reference: Node, source: Source, column: str | None, scope: ColumnScope
+    ) -> None:
+        if source.columns and column in source.columns:
+            self.known[id(reference)] = source.columns[column].type
+        super().on_column(reference, source, column, scope)
+
+    def select(self, query: Node, outer: ColumnScope) -> Columns | None:
+        columns = super().select(query, outer)
+        if "larg" in query:
+            rows = [self.results.get(id(query[side]), []) for side in ("larg", "rarg")]
+        elif "valuesLists" in query:
+            rows = [list(map(self.type_of, row["List"]["items"])) for row in query["valuesLists"]]
+        else:
+            rows = [[self.type_of(t["ResTarget"]["val"]) for t in query.get("targetList", ())]]
+        if len(set(map(len, rows))) > 1:  # a `*` could not be expanded
+            rows = [[""] * len(rows[0])]
+        types = [common_type(list(column)) for column in zip(*rows, strict=True)]
+        for column, type_text in zip((columns or {}).values(), types, strict=False):
+            column.type = type_text
+        self.results[id(query)] = rows[0] if "targetList" in query else types
+        self.known[id(query)] = types[0] if types else ""
+        return columns
+
+    def type_of(self, expression: Node) -> str:
+        kind, fields = unwrap(expression)
+        if kind == "A_Const":
+            return _constant_type(expression)
+        if kind == "TypeCast":
+            return format_type(fields["typeName"])
+        if kind == "ColumnRef":
+            return self.known.get(id(fields), "")
+        if kind == "SubLink" and fields["subLinkType"] == "EXPR_SUBLINK":
+            return self.known.get(id(fields["subselect"]["SelectStmt"]), "")
+        if kind in ("BoolExpr", "NullTest", "BooleanTest", "SubLink"):
+            return "" if fields.get("subLinkType") == "ARRAY_SUBLINK" else "boolean"
+        if kind in ("CoalesceExpr", "MinMaxExpr"):
+            return common_type([self.type_of(argument) for argument in fields["args"]])
+        if kind == "CaseExpr":  # the server looks at ELSE first
+            default = self.type_of(fields["defresult"]) if "defresult" in fields else LITERAL
+            arms = [self.type_of(arm["CaseWhen"]["result"]) for arm in fields["args"]]
+            return common_type([default, *arms])
+        if kind == "A_Expr" and "lexpr" in fields:
+            return self._operation(fields)
+        if kind == "FuncCall":
+            return self._call(fields)
+        return _KEYWORDS.get(fields["op"], "") if kind == "SQLValueFunction" else ""
+
+    def _operation(self, fields: Node) -> str:
+        symbol = strings(fields["name"])[-1]
+        if fields["kind"] == "AEXPR_NULLIF":
+            left = self.type_of(fields["lexpr"])
+            return left if left in ("text", self.type_of(fields["rexpr"])) else ""
+        if fields["kind"] != "AEXPR_OP" or symbol in _COMPARISONS:
+            return "boolean"
+        left, right = (without_modifier(self.type_of(fields[side])) for side in ("lexpr", "rexpr"))
+        if symbol in ("+", "-", "*", "/", "%") and left in _NUMBERS and right in _NUMBERS:
+            return _DOUBLE if left != right and "real" in (left, right) else _wider(left, right)
+        if symbol in ("+", "-") and left in _TIMES and right == "interval":
+            return _wider(left, _TIMESTAMP)
+        if symbol == "||" and {left, right} <= {*_STRINGS, LITERAL}:
+            return "text"
+        if left in ("json", "jsonb"):
+            return {"->": left, "#>": left, "->>": "text", "#>>": "text"}.get(symbol, "")
+        return ""
+
+    def _call(self, call: Node) -> str:
+        *schema, name = strings(call["funcname"])
+        if schema not in ([], [CATALOG]):
+            overloads = routines_named(self.state, self.state.resolve("function", [*schema, name]))
+            results = {routine.traits.get(traits.RETURNS, "") for routine in overloads}
+            result = results.pop() if len(results) == 1 else ""
+            return "" if result.startswith(("SETOF", "TABLE", "any", "record")) else result
+        if name in _RESULT_OF or "args" not in call:
+            return _RESULT_OF.get(name, "")
+        first = without_modifier(self.type_of(call["args"][0]))
+        if name in _TEXT_FUNCTIONS and first in (*_STRINGS, LITERAL):
+            return "text"
+        if name in ("min", "max") and first in _STRINGS:
+            return "text"
+        own_type = declared_type(self.state, first)  # a domain gives way to its base type
+        keeps_type = first in BUILT_IN_TYPES.values() or (
+            own_type and is_enum(self.state, own_type)
+        )
+        if name in _SAME_AS_ARGUMENT and keeps_type:
+            return first
+        if name == "sum" and first in _NUMBERS:
+            return _SUMS.get(first, first)
+        if name == "avg" and first in _NUMBERS:
+            return _DOUBLE if first in ("real", _DOUBLE) else "numeric"
+        if name == "array_agg" and first not in ("", LITERAL):
+            return first.removesuffix("[]") + "[]"
+        return ""
+
+
+def _constant_type(expression: Node) -> str:
+    fields = expression["A_Const"]
+    if "fval" in fields:
+        text = scalar(expression).lstrip("-")
+        return "bigint" if text.isdecimal() and int(text) < 2**63 else "numeric"
+    kinds = {"ival": "integer", "boolval": "boolean", "bsval": ""}
+    return next((kinds[key] for key in fields if key in kinds), LITERAL)

@@ -1,0 +1,35 @@
+"""The search path on which the scripts were run, which need not be that of our own login."""
+
+from smrt_diag.model import Name
+from smrt_diag_postgres.boot.state import State
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.model import NameKind
+
+USUAL_PATH: tuple[str, ...] = ("public",)
+
+
+def path_of_scripts(state: State) -> tuple[str, ...]:
+    """Return the login's search path, led by the schema where the scripts' unqualified names lie.
+
+    That is the first on the path that has any of them: the login may have a schema of its own.
+    Failing that, it is a schema of the scripts' own that has them all, as where a migration tool
+    puts its project's schema on the path.
+    """
+    path = state.live.search_path() or USUAL_PATH
+    names: list[tuple[NameKind, Name]] = [("relation", name) for name in state.relations]
+    names += [("function", name) for name, overloads in state.routines.items() if overloads]
+    names += [("type", key.name) for key in state.objects if key.kind in traits.TYPE_KINDS]
+    own_schemas = dict.fromkeys(name.schema for _, name in names)
+    unqualified = [(kind, name.name) for kind, name in names if name.schema == state.base_path[0]]
+    if not unqualified or len({*path, *own_schemas}) == 1:
+        return path
+
+    def holds(schema: str, kind: NameKind, name: str) -> bool:
+        is_another = schema != state.base_path[0] and state.declares(kind, Name(schema, name))
+        return schema in state.live.homes(kind, name) and not is_another
+
+    # A platform's routines and types often have common names, so tables decide if there are any.
+    telling = [(kind, name) for kind, name in unqualified if kind == "relation"] or unqualified
+    candidates = [schema for schema in path if any(holds(schema, *each) for each in telling)]
+    candidates += [s for s in own_schemas if all(holds(s, *each) for each in unqualified)]
+    return tuple(dict.fromkeys((*candidates[:1], *path)))

@@ -1,0 +1,157 @@
+"""What procedural SQL leaves unchecked. The history `procedural` has what it works out."""
+
+import subprocess
+import sys
+
+import pytest
+
+from smrt_diag.dialect import Limits
+from smrt_diag.errors import ScriptError
+from smrt_diag.model import Schema, Script
+from smrt_diag_postgres import dialect
+from smrt_diag_postgres.catalog.model import PostgresSchema
+from tests.support.postgres_model import diff, findings
+
+TABLES = """CREATE TABLE t (a int, z int); CREATE TABLE u (a int); INSERT INTO t VALUES (1);
+CREATE FUNCTION fire() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+"""
+IF_ROWS = "IF EXISTS (SELECT FROM t) THEN {}; END IF"
+EACH_ROW = "FOR r IN SELECT a FROM t LOOP {}; END LOOP"
+
+
+def block(body):
+    return f"DO $$ DECLARE r record; n text := 'b'; BEGIN {body}; END $$;"
+
+
+@pytest.mark.parametrize(
+    ("body", "unchecked"),
+    [
+        (IF_ROWS.format("ALTER TABLE t ADD b int"), ["column t.b"]),
+        (IF_ROWS.format("RETURN") + "; CREATE INDEX i ON t (a)", ["index or constraint t.i"]),
+        (IF_ROWS.format("DROP TABLE u"), ["table u"]),
+        (IF_ROWS.format("GRANT SELECT ON t TO PUBLIC"), ["privileges and owners"]),
+        (
+            IF_ROWS.format("n := 'c'") + "; EXECUTE 'ALTER TABLE u ADD x_' || n || ' int'",
+            ["column u.x_c"],
+        ),
+        (
+            EACH_ROW.format(
+                "EXECUTE format('CREATE TRIGGER %I BEFORE UPDATE ON t EXECUTE FUNCTION fire()',"
+                " 'on_' || r.a)"
+            ),
+            ["trigger on_1"],
+        ),
+        (EACH_ROW.format("EXECUTE format('CREATE TABLE part_%s ()', r.a)"), ["schema.sql:3"]),
+        (
+            "ALTER TABLE t ADD CONSTRAINT k CHECK (a > 1);"
+            " EXCEPTION WHEN check_violation THEN NULL",
+            ["index or constraint t.k"],
+        ),
+        (
+            "PERFORM 1 / (a - 1) FROM t; EXCEPTION WHEN OTHERS THEN ALTER TABLE t ADD b int",
+            ["column t.b"],
+        ),
+        (
+            IF_ROWS.format("CREATE TABLE v ()")
+            + "; IF to_regclass('v') IS NULL THEN ALTER TABLE t ADD b int; END IF",
+            ["table v", "column t.b"],
+        ),
+        (
+            "LOOP EXIT WHEN NOT EXISTS (SELECT FROM t); DELETE FROM t;"
+            " ALTER TABLE u ADD IF NOT EXISTS b int; END LOOP",
+            ["column u.b"],
+        ),
+    ],
+)
+def test_doubt_covers_what_depends_on_rows_and_no_more(body, unchecked, make_database, tmp_path):
+    script = TABLES + block(body)
+    database = make_database("postgres", script + "ALTER TABLE t DROP z")
+    report = diff(tmp_path, database, script, strict=False)
+    assert [gap.object.rpartition("/")[2] for gap in report.unchecked] == unchecked
+    assert [change.subject for change in report.drift] == ["column z of t"]
+
+
+PLATFORM = """CREATE SCHEMA platform; CREATE TABLE platform.users (id int);
+CREATE EXTENSION dblink SCHEMA platform; CREATE EXTENSION pg_trgm SCHEMA platform;
+CREATE FUNCTION platform.widen(rel regclass) RETURNS void LANGUAGE plpgsql
+    AS $$ BEGIN EXECUTE format('ALTER TABLE %s ADD wide int', rel); END $$;
+"""
+
+
+def test_what_a_platform_supplies_is_read_from_the_live_database(make_database, tmp_path):
+    script = TABLES + block(
+        """IF to_regclass('platform.users') IS NOT NULL
+        AND EXISTS (SELECT FROM pg_extension WHERE extname = 'dblink')
+        THEN PERFORM platform.widen('t'), platform.similarity('a', 'b'); END IF"""
+    )
+    database = make_database("postgres", PLATFORM + script + "ALTER TABLE t DROP wide")
+    report = diff(tmp_path, database, script, strict=False)
+    assert ([change.subject for change in report.drift], report.unchecked) == (
+        ["column wide of t"],
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "SELECT platform.dblink_exec('u')",
+        "SELECT AddGeometryColumn('u')",
+        block("n := platform.dblink_exec('u')"),
+        block("UPDATE t SET a = length(platform.dblink_exec('u'))"),
+    ],
+)
+def test_a_call_of_unknown_effect_is_unchecked(call, make_database, tmp_path):
+    report = diff(tmp_path, make_database("postgres", PLATFORM + TABLES), TABLES + call)
+    assert [gap.object for gap in report.unchecked] == ["table u"]
+
+
+def test_what_may_use_a_dropped_extension_is_unchecked(make_database, tmp_path):
+    script = f"""{TABLES} CREATE EXTENSION citext; ALTER TABLE u ADD b citext;
+        DROP EXTENSION citext CASCADE"""
+    report = diff(tmp_path, make_database("postgres", script), script)
+    assert [finding[0] for finding in findings(report)] == ["table u"]
+
+
+def test_a_tool_may_put_the_projects_schema_on_the_path(make_database, tmp_path):
+    script = "CREATE SCHEMA app; CREATE TABLE app.named (); CREATE TABLE bare (a int);"
+    database = make_database("postgres", "SET search_path = app;" + script)
+    assert findings(diff(tmp_path, database, script)) == []
+
+
+def test_a_copy_in_an_unrelated_schema_does_not_stand_in(make_database, tmp_path):
+    database = make_database("postgres", "CREATE SCHEMA old; CREATE TABLE old.bare (a int)")
+    report = diff(tmp_path, database, "CREATE TABLE bare (a int)", strict=False)
+    assert [change.subject for change in report.drift] == ["table bare"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        block("LOOP CREATE TABLE IF NOT EXISTS v (); END LOOP"),
+        "CREATE FUNCTION f() RETURNS int LANGUAGE plpgsql"
+        " AS 'BEGIN DROP TABLE IF EXISTS u; RETURN f() + f(); END'; SELECT f()",
+    ],
+)
+def test_code_that_never_ends_is_unchecked(script):
+    scripts = [Script("s", TABLES + script)]
+    assert dialect.boot(scripts, lambda: Schema("public"), Limits()).unchecked
+
+
+def test_a_syntax_error_says_when_the_server_is_newer_than_the_parser():
+    live = PostgresSchema("public", version=(99, 0))
+    with pytest.raises(ScriptError, match="the server is PostgreSQL 99"):
+        dialect.boot([Script("s", "CREATE NOVELTY n")], lambda: live, Limits())
+
+
+def test_plain_scripts_do_not_import_the_interpreter():
+    program = """
+import sys
+from smrt_diag.dialect import Limits
+from smrt_diag.model import Schema, Script
+from smrt_diag_postgres import dialect
+sql = "SELECT pg_catalog.set_config('search_path', '', false); DO 'BEGIN DELETE FROM t; END'"
+dialect.boot([Script("s", sql)], lambda: Schema("public"), Limits())
+sys.exit(any("procedural" in name for name in sys.modules))
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
