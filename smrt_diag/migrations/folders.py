@@ -1,12 +1,13 @@
 """Reading a folder of migrations as its tool would: which files run, in what order."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
 
 from smrt_diag.migrations.folder import Folder, Migration
 from smrt_diag.migrations.history import History, Layout
-from smrt_diag.migrations.scripts import Scripts, is_code, is_sql, up_sql
+from smrt_diag.migrations.scripts import Scripts, is_code, is_sql
 from smrt_diag.migrations.sifting import sift
 from smrt_diag.migrations.table import HISTORIES
 
@@ -44,13 +45,20 @@ def recognise(scripts: Scripts) -> History | None:
         for comment in re.findall(r"^--[ \t]*(.*)", scripts.text(file), re.MULTILINE)
     )
     paths = "\n".join(scripts.files.values())
+    # Anyone may write "-- depends:" or "-- up migration", so a comment is the weakest clue.
+    is_flat = len(at_top) == len(scripts.sql_files)
+    clues: tuple[Callable[[Layout], bool], ...] = (
+        lambda layout: _has_marker(scripts.home, layout),
+        lambda layout: _starts_a_line(layout.own_name, paths),
+        lambda layout: (is_flat or not layout.is_plain) and _starts_a_line(layout.sign, comments),
+    )
     for history in HISTORIES:
-        layout = history.layout
-        if _starts_a_line(layout.sign, comments):
+        if not history.layout.is_plain and any(clue(history.layout) for clue in clues):
             return history
-        is_hinted = _starts_a_line(layout.own_name, paths) or _has_marker(scripts, history)
-        if is_hinted and (not layout.is_plain or _fits(scripts, history)):
-            return history
+    for clue in clues:
+        for history in HISTORIES:
+            if history.layout.is_plain and clue(history.layout) and _fits(scripts, history):
+                return history
     return None
 
 
@@ -58,9 +66,8 @@ def _starts_a_line(pattern: str, lines: str) -> bool:
     return bool(pattern and re.search(f"^(?:{pattern})", lines, re.IGNORECASE | re.MULTILINE))
 
 
-def _has_marker(scripts: Scripts, history: History) -> bool:
-    home = scripts.home
-    for marker in history.layout.markers:
+def _has_marker(home: Path, layout: Layout) -> bool:
+    for marker in layout.markers:
         # A file outside speaks only for the folder that the tool would use.
         is_outside = marker.startswith("..")
         if (not is_outside or home.name in ("migrations", "deploy")) and any(home.glob(marker)):
@@ -119,13 +126,13 @@ def _folder(
     unused = [file for file, within in scripts.files.items() if is_sql(within) and file not in used]
     if history:
         scripts.leave_out(unused, f"file that {history.tool} does not run")
-        # A project's own runner may run these beside the tool's files.
+        # A project's own runner may run these beside the tool's files, and no history has them.
         code = [
-            scripts.migration(file)
+            scripts.migration(file)._replace(kind="callback")
             for file, within in scripts.files.items()
             if history.layout.is_plain and _is_numbered_code(within) and file not in used
         ]
-        steps = _with_code(steps, code)
+        steps = steps + code
     left_out = {file: reason for file, reason in scripts.left_out.items() if file not in used}
     return Folder(
         path,
@@ -141,19 +148,3 @@ def _folder(
 
 def _is_numbered_code(within: str) -> bool:
     return within[0].isdigit() and "/" not in within and is_code(within)
-
-
-def _with_code(steps: list[Migration], code: list[Migration]) -> list[Migration]:
-    """Add code that no history records."""
-    return steps + [migration._replace(kind="callback") for migration in code]
-
-
-def migration_files(folder: Path) -> list[Path]:
-    return list(dict.fromkeys(m.file for m in read_folder(folder, folder, "").migrations))
-
-
-def without_down_sections(sql: str) -> str:
-    return up_sql(sql)
-
-
-__all__ = ["is_sql", "migration_files", "read_folder", "recognise", "without_down_sections"]

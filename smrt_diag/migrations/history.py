@@ -27,7 +27,7 @@ class Layout(NamedTuple):
     markers: tuple[str, ...] = ()  # globs, from the folder, of files that only this tool has
     sign: str = ""  # the start of a comment line in a script, after its `--`
     own_name: str = ""  # the start of a path within the folder
-    # Whether its file names are so plain that only its history table may give the tool away.
+    # Whether others write such files too, so that its history table is the surest sign of it.
     is_plain: bool = False
     places: tuple[str, ...] = ()  # where projects usually keep the folder, as globs
 
@@ -67,6 +67,7 @@ class History(NamedTuple):
     repair: str = ""  # clears the record of a failure
     # For a tool that a layout and a ledger cannot describe:
     reader: str = ""  # a function (RowReader, project root) -> Progress, or None if not in use
+    has_own_check: bool = False  # so the doctor's check for all tools leaves it out
     app_declares_tables: bool = False  # so one that is declared and missing is drift
 
     def progress(self, reader: "RowReader", root: Path) -> "Progress | None":

@@ -29,13 +29,17 @@ def read_standing(session: Session, live: Schema, folder: Folder | None) -> Stan
         return max(alone, key=lambda standing: bool(standing.failed), default=None)
     if folder.history and (own := _own_standing(session, live, folder.history, folder)):
         return own
-    if not folder.path.is_dir() or (folder.history and not folder.history.layout.is_plain):
+    if not folder.path.is_dir():
         return None
+    # Many folders do not show their tool, and one tool may apply what another wrote.
+    is_open = folder.history is None or folder.history.layout.is_plain
     for history, table in history_tables(session, live):
         if history is not folder.history and history.layout.is_plain:
             reread = read_folder(folder.path, folder.root, folder.engine, history)
+            if reread.history is not history:
+                continue
             records = _records(history, table, reread)
-            is_new = not records and len(reread.steps) == len(folder.steps)
+            is_new = is_open and not records and len(reread.steps) == len(folder.steps)
             if is_new or _name_some(records, reread):
                 return _compare(history, table, reread, records)
     return None
@@ -79,7 +83,7 @@ def _own_standing(
 
 def _name_some(records: list[Record], folder: Folder) -> bool:
     keys = {step.key for step in folder.steps}
-    return any(r.key in keys or (r.covers_earlier and bool(keys)) for r in records)
+    return any(record.key in keys for record in records)
 
 
 def _records(history: History, table: HistoryTable, folder: Folder | None) -> list[Record]:
@@ -156,7 +160,11 @@ def _compare(
         [scrub(key) for key in strays if key not in squashed],
         {failed_names[r.key]: scrub_error(r.error) for r in failed if r.error},
         folder,
-        [s for s in steps if (has_called_back if s.kind == "callback" else s.key in done)],
+        [
+            s
+            for s in steps
+            if (has_called_back or s.is_code if s.kind == "callback" else s.key in done)
+        ],
         [s for s in steps if (bool(due) if s.kind == "callback" else s.key in due)],
     )
 

@@ -1,6 +1,8 @@
 """The orders in which tools run their files, and the forms of their keys."""
 
 import re
+from contextlib import suppress
+from datetime import datetime
 
 from smrt_diag.migrations.folder import Migration
 
@@ -34,6 +36,17 @@ def by_key(migration: Migration) -> str:
 def by_locale(migration: Migration) -> str:
     """As JavaScript's `localeCompare`: `_`, then `-`, then digits, then letters in any case."""
     return migration.name.lower().replace("_", "\1").replace("-", "\2")
+
+
+def by_time(migration: Migration) -> tuple[int, NaturalKey]:
+    """By the leading number, where one of 17 digits spells a time and others count milliseconds."""
+    digits = re.split(r"\D", migration.name)[0]
+    number = int(digits or 0)
+    if len(digits) == 17:
+        with suppress(ValueError):
+            moment = datetime.strptime(f"{digits}+0000", "%Y%m%d%H%M%S%f%z")
+            number = round(moment.timestamp() * 1000)
+    return number, natural_key(migration.name)
 
 
 def as_integer(key: str) -> str:

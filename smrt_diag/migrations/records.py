@@ -4,10 +4,13 @@ import re
 from typing import Any, NamedTuple
 
 from smrt_diag.dialect import Session
+from smrt_diag.errors import ReadError
 from smrt_diag.migrations.history import Ledger
 from smrt_diag.model import Name, Schema, Table
 
-_SOUNDS_LIKE_HISTORY = r"(?i)migrat|version|history|changelog|revision"
+_SOUNDS_LIKE_HISTORY = "migrat|version|history|changelog|revision"
+# A pattern for the name, in lower case, of every table that reading a history needs to know of.
+HISTORY_TABLE_NAMES = f"{_SOUNDS_LIKE_HISTORY}|^(changes|events|ar_internal_metadata)$"
 
 
 class Record(NamedTuple):
@@ -29,6 +32,8 @@ class HistoryTable(NamedTuple):
 
     def select(self, *columns: str, order: str = "") -> list[tuple[Any, ...]]:
         """Return some columns of all rows, oldest first. A column that it lacks is NULL."""
+        if refusal := self.session.scan_refusal(self.table.name):
+            raise ReadError(refusal)
         quote = self.session.dialect.quote
         present = {
             column.name.lower(): quote(column.name) for column in self.table.columns.values()
@@ -69,7 +74,8 @@ def renamed_tables(live: Schema, ledger: Ledger) -> list[Table]:
     return [
         table
         for table in live.tables.values()
-        if re.search(_SOUNDS_LIKE_HISTORY, table.name.name) or table.name.name == ledger.table
+        if re.search(_SOUNDS_LIKE_HISTORY, table.name.name.lower())
+        or table.name.name == ledger.table
         if _has_columns(table, ledger)
     ]
 

@@ -20,14 +20,10 @@ _ANY_CASE = re.IGNORECASE | re.MULTILINE
 
 
 def any_tools(field: str) -> str:
-    """Return a pattern for a field of any tool's layout.
-
-    What marks an undo for one tool does so in every folder, since many cannot be recognised.
-    """
+    """Return a pattern that matches what a field of any tool's layout does."""
     return "|".join(filter(None, (getattr(history.layout, field) for history in HISTORIES)))
 
 
-_SECTION = rf"^[ \t]*--[ \t]*(?:(?P<up>{any_tools('up_marker')})|{any_tools('down_marker')})"
 _STATEMENT_END = any_tools("statement_end")
 
 
@@ -82,7 +78,7 @@ class Scripts:
             name,
             file,
             self.label(file),
-            up_sql(text) if has_sql else None,
+            up_sql(text, layout if layout != Layout() else None) if has_sql else None,
             key or name,
             "none" if opts_out else layout.transaction,
             placeholder=re.compile(layout.placeholder) if fills_in else None,
@@ -108,19 +104,40 @@ def is_code(file_name: str) -> bool:
     return not is_sql(file_name) and re.search(_CODE_SUFFIX, file_name) is not None
 
 
-def up_sql(text: str) -> str:
-    """Blank a file's down sections and end its statements, keeping the line numbers."""
+def up_sql(text: str, layout: Layout | None) -> str:
+    """Blank a file's down sections and end its statements, keeping the line numbers.
+
+    Without a layout, the sections are those of any tool whose sign the file has.
+    """
     if "--" not in text:
         return text
+    for marking in [layout] if layout else _marking_layouts(text):
+        if marking.down_marker:
+            text = _without_down_sections(text, marking)
+    return re.sub(_STATEMENT_END, r";\g<0>", text, flags=_ANY_CASE)
+
+
+def _marking_layouts(text: str) -> list[Layout]:
+    comments = "\n".join(re.findall(r"--(.*)", text))
+    return [
+        layout
+        for layout in (history.layout for history in HISTORIES)
+        if layout.down_marker
+        if re.search(rf"^[ \t]*(?:{layout.sign or layout.down_marker})", comments, _ANY_CASE)
+    ]
+
+
+def _without_down_sections(text: str, layout: Layout) -> str:
+    markers = rf"^[ \t]*--[ \t]*(?:(?P<down>{layout.down_marker})|{layout.up_marker or '(?!)'})"
     kept = []
     start, is_up = 0, True
-    for marker in re.finditer(_SECTION, text, _ANY_CASE):
+    for marker in re.finditer(markers, text, _ANY_CASE):
         section = text[start : marker.start()]
         kept.append(section if is_up else "\n" * section.count("\n"))
-        start, is_up = marker.start(), marker["up"] is not None
+        start, is_up = marker.start(), marker["down"] is None
     if is_up:
         kept.append(text[start:])
-    return re.sub(_STATEMENT_END, r";\g<0>", "".join(kept), flags=_ANY_CASE)
+    return "".join(kept)
 
 
 def _walk(folder: Path) -> Iterator[tuple[Path, str]]:

@@ -1,9 +1,17 @@
-"""The table of migration tools. A folder is read as by the first whose layout it matches."""
+"""The table of migration tools. Of those that a folder may belong to, an earlier one wins."""
 
 from collections.abc import Iterable
 
 from smrt_diag.migrations.history import History, Layout, Ledger
-from smrt_diag.migrations.orders import as_integer, by_file_name, by_key, by_locale, without_dashes
+from smrt_diag.migrations.orders import (
+    as_integer,
+    by_file_name,
+    by_key,
+    by_locale,
+    by_time,
+    without_dashes,
+)
+from smrt_diag.model import Table
 
 _FILES = "smrt_diag.migrations.histories"
 _DOLLAR_BRACES = r"\$\{(?P<name>[\w.:-]+)\}"
@@ -13,15 +21,24 @@ SMRT = History(
     "s-m-r-t",
     ("_smrt_schema_migrations", "_smrt_*"),
     reader="smrt_diag.smrt.system_tables.migrations:read_progress",
+    has_own_check=True,
     app_declares_tables=True,
 )
 
 HISTORIES = (
     SMRT,
     History(
-        "Alembic", ("alembic_version", "alembic_version*"), reader=f"{_FILES}.alembic:read_progress"
+        "Alembic",
+        ("alembic_version", "alembic_version*"),
+        reader=f"{_FILES}.alembic:read_progress",
+        has_own_check=True,
     ),
-    History("Django", ("django_migrations",), reader=f"{_FILES}.django:read_progress"),
+    History(
+        "Django",
+        ("django_migrations",),
+        command="python manage.py migrate",
+        reader=f"{_FILES}.django:read_progress",
+    ),
     History(
         "Drizzle",
         layout=Layout(
@@ -75,28 +92,6 @@ HISTORIES = (
             records=f"{_FILES}.sqitch:records",
         ),
         command="sqitch deploy",
-    ),
-    History(
-        "Atlas",
-        layout=Layout(
-            r"(?P<key>[^/_]+?)(_[^/]*)?\.sql",
-            order=by_file_name,
-            arrange=f"{_FILES}.atlas:arrange",
-            markers=("atlas.sum",),
-            places=("ent/migrate/migrations",),
-            up_marker=r"migration\.sql --",
-            down_marker=r"(down|checks(/\S+)?)\.sql --",
-            no_transaction=r"^--\s*atlas:txmode none",
-        ),
-        ledger=Ledger(
-            "atlas_schema_revisions",
-            ("version", "applied", "total", "hash"),
-            schema="atlas_schema_revisions",
-            order="executed_at",
-            records=f"{_FILES}.atlas:records",
-            edited=f"{_FILES}.atlas:edited",
-        ),
-        command="atlas migrate apply",
     ),
     History(
         "Liquibase",
@@ -184,6 +179,30 @@ HISTORIES = (
         command="flyway migrate",
         repair="flyway repair",
     ),
+    # After those above, since it also writes folders for them.
+    History(
+        "Atlas",
+        layout=Layout(
+            r"(?P<key>[^/_]+?)(_[^/]*)?\.sql",
+            order=by_file_name,
+            arrange=f"{_FILES}.atlas:arrange",
+            markers=("atlas.sum",),
+            sign="atlas:(txtar|checkpoint)",
+            places=("ent/migrate/migrations",),
+            up_marker=r"migration\.sql --",
+            down_marker=r"(down|checks(/\S+)?)\.sql --",
+            no_transaction=r"^--\s*atlas:txmode none",
+        ),
+        ledger=Ledger(
+            "atlas_schema_revisions",
+            ("version", "applied", "total", "hash"),
+            schema="atlas_schema_revisions",
+            order="executed_at",
+            records=f"{_FILES}.atlas:records",
+            edited=f"{_FILES}.atlas:edited",
+        ),
+        command="atlas migrate apply",
+    ),
     History(
         "yoyo",
         ("_yoyo_*", "yoyo_lock"),
@@ -203,7 +222,8 @@ HISTORIES = (
         "node-pg-migrate",
         layout=Layout(
             rf"[^/]+\.(sql|{_SCRIPT})",
-            sign=r"[ \t-]*up migration",
+            order=by_time,
+            sign=r"[ \t-]*(up migration|down migration[ \t]*$)",
             is_plain=True,
             up_marker=r"[ \t-]*up[ \t]+migration",
             down_marker=r"[ \t-]*down[ \t]+migration",
@@ -342,7 +362,7 @@ COMMON_PLACES = (
     "*/db/migrations",
     "*/database/migrations",
 )
-# Schemas that hold nothing but a tool's bookkeeping. Drizzle's name is one that apps use too.
+# Schemas that tools make for their own tables.
 OWN_SCHEMAS = frozenset(h.ledger.schema for h in HISTORIES if h.ledger and h.ledger.schema)
 
 
@@ -361,3 +381,10 @@ class OwnTables:
     def __contains__(self, table: str) -> bool:
         name = table.lower()
         return name in self._names or name.startswith(self._prefixes)
+
+    def holds(self, table: Table) -> bool:
+        """Say whether a table is a tool's. An app's own may have a name like `schema_version`."""
+        schema, name = table.name
+        if name.lower().startswith("schema_") and "version" not in map(str.lower, table.columns):
+            return False
+        return name in self or schema in OWN_SCHEMAS

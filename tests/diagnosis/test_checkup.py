@@ -128,4 +128,4 @@ def test_a_diff_loads_only_its_own_migration_tool(make_database):
     write_files(Path.cwd(), {"m/V1__t.sql": "CREATE TABLE t (a INTEGER)"})
     loaded = modules_loaded_by("db:diff", "--db-url", make_database("sqlite").url, "--schema", "m")
     histories = {name for name in loaded if name.startswith("smrt_diag.migrations.histories.")}
-    assert histories == {"smrt_diag.migrations.histories.flyway"}
+    assert {name.rpartition(".")[2] for name in histories} == {"flyway", "flyway_settings"}
