@@ -9,7 +9,7 @@ from smrt_diag.change import Change
 from smrt_diag.dialect import Dialect
 from smrt_diag.diff.globs import Globs
 from smrt_diag.errors import NothingDeclaredError
-from smrt_diag.migrations.table import HISTORIES, OwnTables
+from smrt_diag.migrations.table import HISTORIES, OWN_SCHEMAS, OwnTables
 from smrt_diag.model import (
     ANY_ACCESS,
     ANY_NAME,
@@ -214,11 +214,13 @@ def _names(schema: Schema) -> Iterator[Name | _Part]:
         yield from (_Part(target.name, role, True) for role in roles)
 
 
-def _bookkeeping(declared: Schema, live: Schema) -> set[Name]:
-    """Return the migration tools' own tables that only one side has."""
+def _bookkeeping(declared: Schema, live: Schema) -> set[Name | ObjectKey]:
+    """Return the migration tools' own tables and schemas that only one side has."""
+    schemas = {ObjectKey(SCHEMA, Name("", name)) for name in OWN_SCHEMAS}
     undeclared = live.tables.keys() - declared.tables.keys()
     missing = declared.tables.keys() - live.tables.keys()
     return {
-        *(key for key in undeclared if key.name in _IGNORED_IF_UNDECLARED),
-        *(key for key in missing if key.name in _IGNORED_IF_MISSING),
+        *(key for key in schemas if key in live.objects and key not in declared.objects),
+        *(key for key in undeclared if _IGNORED_IF_UNDECLARED.holds(live.tables[key])),
+        *(key for key in missing if _IGNORED_IF_MISSING.holds(declared.tables[key])),
     }
