@@ -146,7 +146,8 @@ def test_a_failed_run_leaves_the_earlier_output(command, make_database, tmp_path
         resource.setrlimit(resource.RLIMIT_FSIZE, (20, 20))
 
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
-    done = run_command(*arguments, url, cwd=tmp_path, env=environment, preexec_fn=fill_the_disk)
+    twin = make_database("sqlite", TABLE).url
+    done = run_command(*arguments, twin, cwd=tmp_path, env=environment, preexec_fn=fill_the_disk)
     assert_one_line_failure(done, "cannot write diff.json")
     assert contents(tmp_path / "out") == before
 
@@ -170,19 +171,20 @@ def test_a_closed_pipe_is_no_all_clear(make_database, tmp_path):
     url = make_database("sqlite", TABLE).url
     reading, writing = os.pipe()
     os.close(reading)
-    command = [*COMMAND, "db:diff", "--db-url", url, "--schema", url]
+    command = [*COMMAND, "db:diff", "--db-url", url, "--schema", make_database("sqlite", TABLE).url]
     done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, text=True, cwd=tmp_path)
     os.close(writing)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
 
 
+def importing_children(parent):
+    found = subprocess.run(["pgrep", "-P", str(parent), "-f", "guarded"], capture_output=True)
+    return [int(pid) for pid in found.stdout.split()]
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_no_child_and_no_file(number, make_database, tmp_path):
-    models = (
-        "import os, time\nopen('p', 'w').write(str(os.getpid()))\n"
-        "os.rename('p', 'pid')\ntime.sleep(60)"
-    )
-    write_files(tmp_path, {"models.py": models})
+    write_files(tmp_path, {"models.py": "import time\ntime.sleep(60)"})
     (tmp_path / "tmp").mkdir()
     url = make_database("sqlite", TABLE).url
     with subprocess.Popen(
@@ -193,12 +195,12 @@ def test_an_interrupt_leaves_no_child_and_no_file(number, make_database, tmp_pat
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        while not (tmp_path / "pid").exists() and process.poll() is None:
+        while not (children := importing_children(process.pid)) and process.poll() is None:
             time.sleep(0.02)
         process.send_signal(number)
         assert (process.stderr.read(), process.wait()) == ("smrt-diag: interrupted\n", 130)
     with pytest.raises(ProcessLookupError):
-        os.kill(int((tmp_path / "pid").read_text()), 0)
+        os.kill(children[0], 0)
     assert contents(tmp_path / "tmp") == {}
 
 
@@ -219,7 +221,8 @@ def test_postgres_table_locked_by_a_migration(make_database, tmp_path):
 def test_the_text_report_imports_nothing_heavy(make_database, tmp_path):
     url = make_database("sqlite", TABLE).url
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], "db:diff", "--db-url", url]
-    done = subprocess.run([*command, "--schema", url], capture_output=True, text=True, cwd=tmp_path)
+    command += ["--schema", write_files(tmp_path, {"m/1.sql": TABLE}) / "m"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     heavy = {
         "pydantic",
