@@ -20,8 +20,14 @@ def _checked_output(context: click.Context, option: click.Parameter, path: Path 
     return path
 
 
+def each_beside_the_shell(
+    context: click.Context, option: click.Parameter, texts: tuple[str, ...]
+) -> list[object]:
+    return [_beside_the_shell(context, option, text) for text in texts]
+
+
 def _sources(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> object:
-    sources = [_beside_the_shell(context, option, text) for text in texts]
+    sources = each_beside_the_shell(context, option, texts)
     return sources if len(sources) > 1 else next(iter(sources), None)
 
 

@@ -69,6 +69,10 @@ class SqlSource(DeclaredSource):
             self._add(folder, steps)
         self._fill_placeholders()
 
+    @property
+    def placeholders_without_value(self) -> list[str]:
+        return self._filling.without_value if self._filling else []
+
     def at(self, selection: Selection, default_schema: str) -> "SqlSource":
         """Return the source for a point of its history. Databases at one point share it."""
         values = self._values

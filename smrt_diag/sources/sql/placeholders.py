@@ -69,6 +69,11 @@ class Filling:
         self.scripts = [script for script, _ in filled]
         self._gaps = [(place, gap) for place, (_, gaps) in enumerate(filled) for gap in gaps]
 
+    @property
+    def without_value(self) -> list[str]:
+        """The placeholders that leave some statement open."""
+        return list(dict.fromkeys(gap.placeholder for _, gap in self._gaps))
+
     def boot(self, boot: Callable[[Sequence[Script]], Schema], scripts: list[Script]) -> Schema:
         """Build the schema. A statement that the engine refuses with its stand-in is left out."""
         scripts, gaps = list(scripts), list(self._gaps)
