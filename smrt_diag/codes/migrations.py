@@ -32,3 +32,15 @@ PENDING_NOT_TOLD = Code(
     "The migration history cannot be read, so a difference may be a pending migration's work.",
     "Run the GRANT in the message, or pass --at head.",
 )
+MIGRATION_FAILED = Code(
+    "migration_failed",
+    "error",
+    "A migration failed, so the database may lack what the code expects.",
+    "Fix the cause in its error, then run the migrations again.",
+)
+MIGRATION_FILES_NOT_FOUND = Code(
+    "migration_files_not_found",
+    "info",
+    "The database has a migration history, but without its files nothing tells what is pending.",
+    "Pass their folder as --schema, or the project's root as --project.",
+)
