@@ -16,6 +16,7 @@ __all__ = [
     "Principal",
     "Tasks",
     "ToolFacts",
+    "assert_migrations_safe",
     "assert_no_drift",
     "build_context",
     "build_package_specialist_context",
@@ -31,6 +32,7 @@ __all__ = [
     "introspect_project",
     "job_health",
     "list_agent_skills",
+    "migration_check",
     "migration_status",
     "read_only",
     "recent_changes",
@@ -55,6 +57,7 @@ _MODULES = {
     "Principal": "server.policy",
     "Tasks": "server.tasks.settings",
     "ToolFacts": "server.policy",
+    "assert_migrations_safe": "deploy.testing",
     "assert_no_drift": "diff.testing",
     "dev_plane": "server.plane",
     "read_only": "tools.tool",
@@ -63,6 +66,8 @@ _MODULES = {
 
 if TYPE_CHECKING:
     from smrt_diag.about.tools import config, describe, explain
+    from smrt_diag.deploy.testing import assert_migrations_safe
+    from smrt_diag.deploy.tools import migration_check
     from smrt_diag.diagnosis.tools import doctor
     from smrt_diag.diff.testing import assert_no_drift
     from smrt_diag.diff.tools import schema_diff

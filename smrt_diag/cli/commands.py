@@ -26,6 +26,9 @@ _KNOWLEDGE = {
 COMMANDS = {
     "db:diff": Command("cli.diff", "command", "Compare the database with its declared schema."),
     "doctor": Command("cli.doctor", "command", table.BUILT_IN["doctor"].summary),
+    "migration-check": Command(
+        "cli.migration_check", "command", table.BUILT_IN["migration-check"].summary
+    ),
     "mcp": Command("cli.serve", "mcp", "Run the MCP server."),
     "demo": Command(
         "smrt.commands.demo", "command", "Build a sample app with faults, and diagnose it."

@@ -6,7 +6,8 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 import uvicorn
 
@@ -44,17 +45,26 @@ def serve_http(host: Host, only: Collection[str], own: Iterable[OwnFunction], po
         timeout_graceful_shutdown=1,
     )
     server = uvicorn.Server(config)
-    if threading.current_thread() is threading.main_thread():
-        # As uvicorn will, but before anyone is told that the server is there to be stopped.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, server.handle_exit)
-    with _listen(port) as listener:
+    with _listen(port) as listener, _stopping_on_signals(server):
         if supplied is None:
             print(f"smrt-diag: bearer token: {token}", file=sys.stderr)
         url = f"http://{ADDRESS}:{listener.getsockname()[1]}/mcp"
         print(f"smrt-diag: listening on {url}", file=sys.stderr, flush=True)
         server.run([listener])
     service.workers.close()
+
+
+@contextmanager
+def _stopping_on_signals(server: uvicorn.Server) -> Iterator[None]:
+    """Handle signals as uvicorn will, from before anyone is told that the server is there."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    earlier = {number: signal.signal(number, server.handle_exit) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
 
 
 def _listen(port: int) -> socket.socket:

@@ -21,7 +21,7 @@ from smrt_diag.tools.signature import is_blank
 TENANT_ARGUMENT = "tenantId"
 
 # The arguments that say what a call is about. Both the host and the caller may have a value.
-_TARGET_ARGUMENTS = ("project", "db_url", "db_type", "schema")
+_TARGET_ARGUMENTS = ("project", "db_url", "db_type", "schema", "files")
 
 _log = logging.getLogger("smrt_diag.server")
 
@@ -73,7 +73,7 @@ class ServedTool:
 
     def _is_shared(self, name: str) -> bool:
         """Say whether an argument means to this tool what it means to the host."""
-        return not (self._is_own and name == "schema")  # in an own tool, it may mean anything
+        return not (self._is_own and name in ("schema", "files"))  # there they may mean anything
 
     def _input_schema(self) -> dict[str, Any]:
         """Return the tool's input schema, less what the host fixes or need not be told."""
@@ -91,7 +91,7 @@ class ServedTool:
         """Return the target arguments that the caller gave, by their Python names."""
         chosen = {}
         for name, wire_name in self._targets.items():
-            if is_blank(arguments.get(wire_name)):
+            if is_blank(arguments.get(wire_name)) or arguments[wire_name] == []:
                 continue
             if self._host.pinned:
                 message = "this server is pinned to one project and its database"

@@ -87,6 +87,14 @@ _ENTRIES = (
         over_http=True,
         question="Which migrations are pending or have failed?",
     ),
+    Entry(
+        "migration-check",
+        "What the pending migrations will do to this database.",
+        "deploy.tools",
+        reads=("database", "schema"),
+        over_http=True,
+        question="Will this migration fail, lose data or block writes?",
+    ),
     _reader(
         "job-health",
         "Failed and stuck jobs, and their workers.",

@@ -30,6 +30,7 @@ RUNTIME_TOOLS = [
     "runtime-registry",
     "runtime-object",
     "runtime-schema-diff",
+    "migration-check",
 ]
 COMMAND = [sys.executable, "-m", "smrt_diag"]
 ERAS = ("auto", "legacy")

@@ -1,0 +1,1 @@
+"""The report of `migration-check`, from its scrubbed JSON."""

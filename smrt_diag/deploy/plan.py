@@ -1,0 +1,166 @@
+"""Which migrations are to be checked, as the SQL that their tool would send."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from smrt_diag.connection.context import Context
+from smrt_diag.dialect import Session
+from smrt_diag.diff.history import Position, place_at_head, place_in_folders
+from smrt_diag.diff.options import DiffOptions
+from smrt_diag.errors import ArgumentError, DiagError, SourceError
+from smrt_diag.migrations.folder import Folder, Migration, Transaction
+from smrt_diag.migrations.folders import read_folder, recognise
+from smrt_diag.migrations.scripts import Scripts, is_code
+from smrt_diag.migrations.standing import Standing
+from smrt_diag.model import Schema, Script
+from smrt_diag.sources.declared import DeclaredSource
+from smrt_diag.sources.kinds import choose_source
+from smrt_diag.sources.sql_files import SqlSource
+from smrt_diag.text.wording import listed
+
+_NAME_THE_FILES = "name the files to check"
+# Tools that give each migration a folder of its own call its file one of these.
+_NAMES_IN_OWN_FOLDER = ("migration.sql", "up.sql")
+
+
+class Planned(NamedTuple):
+    """One migration, ready to be rehearsed."""
+
+    name: str
+    file: str
+    transaction: Transaction
+    scripts: Sequence[Script] = ()
+    unknown: str = ""  # why its effect, or a part of that, cannot be known
+
+
+class Plan(NamedTuple):
+    tool: str | None
+    migrations: list[Planned]
+    secrets: set[str]  # placeholders' values that must not be shown
+
+
+class Planner:
+    """Reads the project's side once, before anything connects, and plans for any database."""
+
+    def __init__(self, context: Context, files: Sequence[str | PathLike[str]]) -> None:
+        self._context = context
+        engine = context.dialect.name
+        self._named = [_read_named(context.root / file, context.root, engine) for file in files]
+        self._source = None if files else _source_with_history(context)
+
+    def plan(self, session: Session, live: Schema) -> Plan:
+        """Return the named files, or else what the project's tool would run on this database."""
+        if self._source is None:
+            tools = (folder.history.tool for folder in self._named if folder.history)
+            named = [(folder, step) for folder in self._named for step in folder.migrations]
+            return self._plan(next(tools, None), named, session, live)
+        standing = self._standing(self._source, session, live)
+        folders = [*self._source.folders, *filter(None, [standing.folder])]
+        steps = [(_folder_of(step, folders), step) for step in standing.to_run]
+        plan = self._plan(standing.tool, steps, session, live)
+        with_file = {step.name for step in standing.to_run}
+        for name in [*standing.failed, *(standing.pending or ())]:
+            if name not in with_file:
+                plan.migrations.append(Planned(name, name, "none", unknown=_is_code(standing.tool)))
+        return plan
+
+    def _standing(self, source: DeclaredSource, session: Session, live: Schema) -> Standing:
+        position: Position | None = None
+        if source.folders:
+            _, position = place_in_folders(source, session, live, DiffOptions())
+        if position is None and not live.tables and source.folders:
+            return _before_first_run(source.folders)
+        position = position or place_at_head(
+            source, session, live, self._context.root, DiffOptions()
+        )
+        if position.unreadable:
+            raise DiagError(f"{position.unreadable} Or {_NAME_THE_FILES}.")
+        standing = position.standing
+        if standing is None:
+            raise ArgumentError(
+                "the database has no history that tells which migrations are pending; "
+                f"{_NAME_THE_FILES}"
+            )
+        if standing.ahead:
+            raise SourceError(
+                f"the database has {listed(standing.ahead, 3)}, which no file has; "
+                f"update this checkout, or {_NAME_THE_FILES}"
+            )
+        if standing.pending is None:
+            raise ArgumentError(
+                f"the folder of {standing.tool}'s migrations was not found; name it with --schema, "
+                f"or {_NAME_THE_FILES}"
+            )
+        return standing
+
+    def _plan(
+        self,
+        tool: str | None,
+        steps: Sequence[tuple[Folder | None, Migration]],
+        session: Session,
+        live: Schema,
+    ) -> Plan:
+        plan = Plan(tool, [], set())
+        for folder, step in steps:
+            planned = Planned(step.name, step.label, step.transaction)
+            if folder is None or step.is_code:
+                plan.migrations.append(planned._replace(unknown=_is_code(tool)))
+                continue
+            selection = [(folder, [step])]
+            source = SqlSource(step.label, selection, self._context.vars)
+            source = source.at(selection, live.default_schema)
+            plan.secrets.update(source.withheld)
+            if names := source.placeholders_without_value:
+                unknown = f"its placeholder {names[0]} has no value; pass --var {names[0]}=VALUE"
+                plan.migrations.append(planned._replace(unknown=unknown))
+            else:
+                unknown = "; ".join(gap.reason for gap in source.unchecked)
+                scripts = source.scripts(session)
+                plan.migrations.append(planned._replace(scripts=scripts, unknown=unknown))
+        return plan
+
+
+def _is_code(tool: str | None) -> str:
+    return f"it is code, which is never run; check the SQL that {tool or 'its tool'} prints for it"
+
+
+def _source_with_history(context: Context) -> DeclaredSource:
+    """Load the source if it can tell the history, which a manifest or bare models cannot."""
+    choice = choose_source(context)
+    if choice.kind.name in ("sql", "django"):
+        source = choice.load(context)
+    else:
+        source = DeclaredSource(choice.label, "")
+    source.is_code = True  # so the history is looked for among the project's files
+    return source
+
+
+def _read_named(path: Path, root: Path, engine: str) -> Folder:
+    """Read a file as the tool that it belongs to would, or else as the engine's own shell."""
+    if path.is_dir():
+        return read_folder(path, root, engine)
+    folder = read_folder(path, root, engine)
+    if folder.history:  # a changelog
+        return folder
+    scripts = Scripts(path, root, engine)
+    history = recognise(scripts)
+    if history is None and path.name in _NAMES_IN_OWN_FOLDER and root in path.parent.parents:
+        history = recognise(Scripts(path.parent.parent, root, engine))
+    if history is None or is_code(path.name):
+        return folder._replace(steps=[step._replace(transaction="none") for step in folder.steps])
+    scripts.layout = history.layout
+    return folder._replace(history=history, steps=[scripts.migration(path)])
+
+
+def _before_first_run(folders: Sequence[Folder]) -> Standing:
+    """Return the standing of an empty database, in which no tool has made its table yet."""
+    steps = [step for folder in folders for step in folder.migrations]
+    tool = next((folder.history.tool for folder in folders if folder.history), "")
+    return Standing(tool, None, 0, [step.name for step in steps], to_run=steps)
+
+
+def _folder_of(step: Migration, folders: Sequence[Folder]) -> Folder | None:
+    holding = (f for f in folders if any(own.file == step.file for own in f.steps))
+    return next(holding, None)

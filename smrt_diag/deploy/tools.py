@@ -1,0 +1,54 @@
+"""`migration-check`."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Annotated, Unpack
+
+from smrt_diag.connection.context import Context
+from smrt_diag.deploy.results import MigrationCheck
+from smrt_diag.effects import LARGE_TABLE_ROWS
+from smrt_diag.tools.answer import Answer
+from smrt_diag.tools.arguments import Argument, SchemaArguments
+from smrt_diag.tools.tool import tool
+
+File = str | PathLike[str]
+
+
+def _as_list(files: File | Sequence[File]) -> list[File]:
+    return [files] if isinstance(files, str | PathLike) else list(files)
+
+
+def _at_least_one(rows: int) -> int:
+    if rows < 1:
+        raise ValueError("give at least 1 row")
+    return rows
+
+
+Files = Annotated[
+    File | Sequence[File],
+    Argument(
+        "SQL files, in the order in which they run. Default: the pending migrations.",
+        rule=_as_list,
+        json_schema=lambda: {"items": {"type": "string"}, "type": "array"},
+    ),
+]
+
+
+# `safer` is SQL, which the run withholds whole if it holds a credential.
+@tool(verbatim=("name", "file", "locks", "rewrites", "scans", "safer", "displayUrl"))
+def migration_check(
+    files: Files = (),
+    *,
+    large_table: Annotated[
+        int, Argument("Rows from which a table is large.", rule=_at_least_one)
+    ] = LARGE_TABLE_ROWS,
+    **arguments: Unpack[SchemaArguments],
+) -> Answer[MigrationCheck]:
+    """Will a migration fail, lose data or block writes on this database? Nothing is run.
+
+    Call it after writing a migration, and before a deploy. It counts the rows in the way, and
+    gives a `safer` spelling of what blocks. `unknown` is not safe.
+    """
+    from smrt_diag.deploy.run import check_migrations
+
+    return Answer(data=check_migrations(Context(**arguments), _as_list(files), large_table))
