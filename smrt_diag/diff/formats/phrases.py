@@ -28,7 +28,12 @@ def title(report: Report) -> str:
 
 
 def verdict(report: Report) -> str:
-    """Sum the report up in one sentence."""
+    """Sum the report up: the migrations, if something is wrong with them, and then the drift."""
+    migrations = report.position.summary()
+    return f"Migrations: {migrations}. {_drift(report)}" if migrations else _drift(report)
+
+
+def _drift(report: Report) -> str:
     drift, unchecked = report.drift, count(len(report.unchecked), "object")
     if drift:
         manual = sum(isinstance(change.fix, Manual) for change in drift)
@@ -36,13 +41,14 @@ def verdict(report: Report) -> str:
         summary = ", ".join(f"{number:,} {how}" for number, how in shares if number)
         rest = f"; {unchecked} not checked" if report.unchecked else ""
         return f"Drift: {count(len(drift), 'difference')} ({summary}){rest}."
-    if report.unchecked:
-        return f"Incomplete: no drift found, but {unchecked} could not be checked."
     compared = list(report.compared.items())
     kinds = [count(number, kind) for kind, number in compared[:_KINDS_NAMED]]
     if others := sum(number for _, number in compared[_KINDS_NAMED:]):
         kinds.append(count(others, "other object"))
-    return f"No drift: compared {', '.join(kinds)}."
+    extent = f"compared {', '.join(kinds) or 'nothing'}"
+    if report.unchecked:
+        return f"Incomplete: no drift found, but {unchecked} could not be checked; {extent}."
+    return f"No drift: {extent}."
 
 
 def describe_locks(change: Change, repair: Repair) -> str:
