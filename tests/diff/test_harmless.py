@@ -113,6 +113,21 @@ def test_postgres_a_key_s_sequence_starts_past_its_rows(options, rows, expected,
     assert live.rows("INSERT INTO t DEFAULT VALUES RETURNING id") == [(expected,)]
 
 
+def test_postgres_a_hidden_or_unchecked_policy_holds_row_security_back(make, tmp_path):
+    declared = f"{DOCS} {SECURE} CREATE POLICY p ON docs USING (true);"
+    assert diff(tmp_path, make("postgres", DOCS), declared, exclude=["p"]).steps == []
+    doubtful = f"{DOCS} {SECURE} DO $$ BEGIN IF random() > 0 THEN CREATE POLICY p ON docs USING (true); END IF; END $$;"
+    assert diff(tmp_path, make("postgres", DOCS), doubtful).steps == []
+
+
+def test_postgres_a_hidden_check_holds_a_default_back(make, tmp_path):
+    live = make("postgres", f"{DOCS} ALTER TABLE docs ADD CONSTRAINT small CHECK (a < 5)")
+    report = diff(
+        tmp_path, live, f"{DOCS} ALTER TABLE docs ALTER a SET DEFAULT 7", exclude=["small"]
+    )
+    assert advice(report) == {"a": "It is not safe beside the undeclared check small of docs."}
+
+
 ACCESS = f"""{DOCS} CREATE SCHEMA "my app"; GRANT USAGE ON SCHEMA "my app" TO {APP};
     CREATE TABLE "my app".t (id serial, a int) WITH (fillfactor = 70, toast.autovacuum_enabled = off);
     GRANT SELECT ("a"), INSERT ON "my app".t TO {APP} WITH GRANT OPTION;

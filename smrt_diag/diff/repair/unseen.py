@@ -22,7 +22,7 @@ def unseen_changes(
 ) -> list[Change]:
     """Return the differences that a filter hides, and one for each thing that is unchecked."""
     hidden = []
-    if scope.ignored["filtered"]:
+    if scope.has_filters:
         whole = Scope(speller.dialect, speller.declared, speller.live)
         everything, undecided, _ = compare(whole, speller, judge)
         shown = {change.headline for change in changes}
