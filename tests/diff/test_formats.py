@@ -39,11 +39,13 @@ def test_text(report):
         "  ~ column total differs in type",
         "      expected  REAL",
         "      actual    TEXT",
+        "      declared  schema.sql:1",
         "      by hand   SQLite cannot change a column's type in place. Rebuild the table",
         "                by hand.",
         "  + column note is missing",
         "      expected  TEXT DEFAULT ''",
         "      actual    (missing)",
+        "      declared  schema.sql:1",
         """      fix       ALTER TABLE "t" ADD COLUMN "note" TEXT DEFAULT '';""",
         "",
         "Notes (not drift)",
@@ -131,7 +133,7 @@ def test_postgres_revision_runs_on_top_of_the_head(make_database, tmp_path):
     alembic(tmp_path, "upgrade", "head")
     declared = r"""CREATE TYPE e AS ENUM ('a', 'b');
         CREATE TABLE t (id int, e e DEFAULT 'b', s text DEFAULT ':a \:b ::c 10:30 %s \');"""
-    revision = render_alembic(diff(tmp_path, live, declared), tmp_path)
+    revision = render_alembic(diff(tmp_path, live, declared, url=live.url), tmp_path)
     assert "Revises: first" in revision
     write_files(tmp_path, {"migrations/versions/second.py": revision})
     assert b"ADD COLUMN" in alembic(tmp_path, "upgrade", "first:head", "--sql")

@@ -24,7 +24,7 @@ def unseen_changes(
     hidden = []
     if scope.has_filters:
         whole = Scope(speller.dialect, speller.declared, speller.live)
-        everything, undecided, _ = compare(whole, speller, judge)
+        everything, undecided, _ = compare(whole, speller, judge, source.is_partial)
         shown = {change.headline for change in changes}
         for change in everything:
             if change.headline not in shown and not source.excuse(change, speller.dialect.name):

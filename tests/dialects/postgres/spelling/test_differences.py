@@ -218,7 +218,7 @@ def test_preflight_leaves_out_rows_that_a_key_does_not_cover(database, tmp_path)
     report = diff(
         tmp_path, database, f"{BASE} {child} ALTER TABLE t ADD UNIQUE (n)", preflight=True
     )
-    assert [count.rows for change in report.changes for count in change.blocking_rows] == [0]
+    assert [count.rows for change in report.drift for count in change.blocking_rows or ()] == [0]
 
 
 def test_what_uses_a_missing_operator_gets_no_sql(database, tmp_path):
