@@ -323,11 +323,6 @@ class Unchecked(NamedTuple):
     skip: Name | ObjectKey | None = None  # the folded key to leave out on both sides
 
 
-# In a skipped key, for the name or the table of whatever a statement may have made. An undeclared
-# thing of that kind is then no drift.
-ANY_NAME = "*"
-
-
 # A table as ("table", its name, ""), a part as ("column" or "rule", its table, its name), and an
 # object as its `ObjectKey`. All names are folded.
 PlaceKey = tuple[str, Name, str]

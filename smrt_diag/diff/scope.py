@@ -12,7 +12,6 @@ from smrt_diag.errors import NothingDeclaredError
 from smrt_diag.migrations.table import HISTORIES, OWN_SCHEMAS, OwnTables
 from smrt_diag.model import (
     ANY_ACCESS,
-    ANY_NAME,
     COLUMN,
     SCHEMA,
     Column,
@@ -167,9 +166,7 @@ class Scope:
             return True
         subject = self._subject(gap.skip)
         if isinstance(subject, Name):
-            return subject.name == ANY_NAME or self._has_wanted_parts(subject)
-        if subject.name == ANY_NAME:
-            return subject.holder.name == ANY_NAME or self._has_wanted_parts(subject.holder)
+            return self._has_wanted_parts(subject)
         return self.is_part_wanted(subject.holder, subject.name, needs_table=subject.needs_table)
 
     def _has_wanted_parts(self, name: Name) -> bool:

@@ -18,7 +18,6 @@ NOT_YET_RIGHT = {
     "duckdb-view-arrow-lambda",
     "sqlite-libsql-alter-column",
     "sqlite-new-alter-table",
-    "sqlite-declared-table-named-like-bookkeeping",
 }
 
 

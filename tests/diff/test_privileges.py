@@ -151,3 +151,22 @@ def test_a_platforms_project_matches_its_dump_and_its_twin(
     assert headlines(diff(tmp_path, live, twin).drift) == [
         "privilege of authenticated on city is revoked, but held"
     ]
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        """IF EXISTS (SELECT FROM pg_roles WHERE rolname = 'analyst')
+            THEN GRANT ALL ON a TO analyst; END IF;""",
+        """FOREACH n IN ARRAY ARRAY['a', 'b']
+            LOOP EXECUTE format('GRANT SELECT ON %I TO analyst', n); END LOOP;""",
+        "IF NOT EXISTS (SELECT FROM c) THEN GRANT SELECT ON a TO PUBLIC; END IF;",
+        """FOR n IN SELECT 'a' UNION SELECT id::text FROM c
+            LOOP EXECUTE format('GRANT SELECT ON %I TO PUBLIC', n); END LOOP;""",
+    ],
+)
+def test_a_grant_in_a_block_is_compared_or_unchecked(block, make_database, tmp_path):
+    script = f"{TABLES} DO $$ DECLARE n text; BEGIN {block} END $$;"
+    assert diff(tmp_path, make_database("postgres", ROLES + script), script).drift == []
+    without = diff(tmp_path, make_database("postgres", TABLES), script)
+    assert without.drift or [gap.object for gap in without.unchecked] == ["privileges and owners"]

@@ -227,4 +227,5 @@ def doubt(state: State, cause: str, text: str) -> None:
     if "default" in words:
         for access in ledger.default_access.values():
             access.in_doubt = True
-    ledger.doubts.append((state.place, cause))
+    if all(place != state.place for place, _ in ledger.doubts):
+        ledger.doubts.append((state.place, cause))

@@ -5,7 +5,6 @@ from functools import cached_property
 from smrt_diag.change import Change
 from smrt_diag.dialect import Dialect
 from smrt_diag.model import (
-    ANY_NAME,
     INDEX,
     SCHEMA,
     Column,
@@ -31,26 +30,14 @@ class Undeclared:
     def __init__(self, dialect: Dialect, declared: Schema, live: Schema, is_partial: bool) -> None:
         self._dialect, self._declared, self._live = dialect, declared, live
         self._is_partial = is_partial
+        # A statement of which nothing is known may have made anything.
+        self._is_open_ended = any(gap.skip is None for gap in declared.unchecked)
 
     def judge(self, change: Change) -> None:
         """Make an extra thing's change drift, with the reason as its note, if there is one."""
         reason = _DROPPED if self.was_dropped(change) else self._effect(change)
-        if reason and not self._may_be_declared(change):
+        if reason and not self._is_open_ended:
             change.drift, change.note = True, reason
-
-    def _may_be_declared(self, change: Change) -> bool:
-        """Say whether a statement of unknown effect may have made the thing."""
-        key = self._key(change)
-        for gap in self._declared.unchecked:
-            if gap.skip is None:
-                return True
-            if not (isinstance(gap.skip, ObjectKey) and gap.skip.name.name == ANY_NAME):
-                continue
-            if isinstance(key, ObjectKey) and gap.skip.detail not in (ANY_NAME, "", key.detail):
-                continue
-            if gap.skip.kind == change.kind:
-                return True
-        return False
 
     def was_dropped(self, change: Change) -> bool:
         dropped = self._declared.dropped

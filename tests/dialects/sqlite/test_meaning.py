@@ -109,9 +109,8 @@ SAME = [
 ]  # fmt: skip
 
 DIFFERENT = [
-    ("columns", "a INT", "a INTEGER"),
-    ("columns", "a VARCHAR(8)", "a VARCHAR(80)"),
-    ("columns", "a", "a BLOB"),
+    ("columns", "a INT", "a NUMERIC"),
+    ("columns", "a", "a TEXT"),
     ("columns", "é", "É"),
     ("columns", "a INTEGER PRIMARY KEY", "a INTEGER PRIMARY KEY DESC"),
     ("columns", "a INTEGER PRIMARY KEY", "a INTEGER PRIMARY KEY ON CONFLICT REPLACE"),
