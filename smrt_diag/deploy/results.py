@@ -16,7 +16,7 @@ class StatementRecord(TypedDict):
     line: int
     verdict: Verdict
     reason: str | None
-    locks: dict[str, str]  # the mode, by table
+    locks: dict[str, str]  # by table, each mode that stops writes
     rewrites: list[str]
     scans: list[str]
     rows: int | None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from smrt_diag.deploy.results import WORST_FIRST, StatementRecord, Verdict
 from smrt_diag.effects import Effect, TableSize
 from smrt_diag.model import Name
-from smrt_diag.speller import Blocks, Lock
+from smrt_diag.speller import Blocks
 from smrt_diag.text.wording import count, listed
 
 _ALLOW = re.compile(r"--\s*smrt-diag:\s*allow\b(.*)", re.IGNORECASE)
@@ -16,7 +16,6 @@ _WHO_WAITS = {
     Blocks.WRITES_AND_MOST_READS: "writes and most reads",
     Blocks.WRITES: "writes",
 }
-_WHOLE_DATABASE = "(database)"
 _TABLES_NAMED = 3
 
 
@@ -42,7 +41,11 @@ class Judge:
             "line": effect.line,
             "verdict": verdict,
             "reason": reasons.get(verdict),
-            "locks": {self._locked(lock): lock.mode for lock in effect.locks},
+            "locks": {
+                self._display(lock.table): lock.mode
+                for lock in effect.locks
+                if lock.table and lock.blocks in _WHO_WAITS
+            },
             "rewrites": list(map(self._display, effect.rewrites)),
             "scans": list(map(self._display, effect.scans)),
             "rows": self._rows(effect, verdict),
@@ -90,9 +93,6 @@ class Judge:
     def _rows(self, effect: Effect, verdict: Verdict) -> int | None:
         work = self._long_work(effect)
         return effect.sizes[work[0]].rows if verdict == "blocks" and work else effect.rows
-
-    def _locked(self, lock: Lock) -> str:
-        return self._display(lock.table) if lock.table else _WHOLE_DATABASE
 
 
 _VERBS: dict[Verdict, str] = {"loses-data": "loses", "blocks": "blocks", "unknown": "is in doubt:"}

@@ -47,7 +47,8 @@ class ServedTool:
         self.framework = entry.framework
         self.condense = self._tool.condense
         self.input_schema = self._input_schema()
-        self.output_schema = self._tool.output_schema()
+        # Every agent reads the general tools' schemas, whether it calls them or not.
+        self.output_schema = self._tool.output_schema(with_rows=entry.framework is not None)
 
     def can_pin(self, wire_names: Collection[str]) -> bool:
         """Say whether the tool takes all of these arguments from a remote caller."""

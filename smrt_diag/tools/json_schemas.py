@@ -11,6 +11,8 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 from typing_extensions import is_typeddict
 
+from smrt_diag.connection.provenance import DatabaseHeader
+
 Schema = dict[str, Any]
 
 _JSON_TYPES: dict[object, str] = {
@@ -65,19 +67,33 @@ def without_references(schema: Schema) -> Schema:
     return dict(expand(schema, ()))
 
 
-def envelope_schema(data: object) -> Schema:
-    """Describe an envelope with data of this type. No key is required, since a failure has few."""
+def envelope_schema(data: object, *, with_rows: bool = True) -> Schema:
+    """Describe an envelope with data of this type. No key is required, since a failure has few.
+
+    Without rows, it names only the keys of `data` that are the tool's own, and their kinds.
+    """
+    described = _describe(data if is_typeddict(data) else Union[data, dict])  # noqa: UP007
+    if not with_rows:
+        own = described["properties"].keys() - DatabaseHeader.__annotations__.keys()
+        parts = described["properties"].items()
+        described["properties"] = {key: _outermost(part) for key, part in parts if key in own}
     return {
         "type": "object",
         "properties": {
             "ok": _describe(bool),
             "coverage": _describe(dict | None),
-            "diagnostics": {"type": "array", "items": _DIAGNOSTIC},
-            "data": _describe(data if is_typeddict(data) else Union[data, dict]),  # noqa: UP007
+            "diagnostics": {"type": "array", "items": _DIAGNOSTIC if with_rows else _OBJECT},
+            "data": described,
         },
         "required": ["ok", "coverage", "diagnostics", "data"],
         "additionalProperties": False,
     }
+
+
+def _outermost(schema: Schema) -> Schema:
+    if "anyOf" in schema:
+        return {"anyOf": list(map(_outermost, schema["anyOf"]))}
+    return {key: value for key, value in schema.items() if key not in ("items", "properties")}
 
 
 def from_text(arguments: Mapping[str, Any], schema: Schema) -> dict[str, Any]:

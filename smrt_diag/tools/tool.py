@@ -51,12 +51,12 @@ class Tool(Generic[P, T]):
     def description(self) -> str:
         return inspect.getdoc(self.function) or ""
 
-    def output_schema(self) -> dict[str, Any]:
+    def output_schema(self, *, with_rows: bool = True) -> dict[str, Any]:
         """Return the schema of the envelope, which admits a failure's too."""
         from smrt_diag.tools.json_schemas import envelope_schema
 
         (data,) = get_args(get_type_hints(self.function)["return"])
-        return envelope_schema(data)
+        return envelope_schema(data, with_rows=with_rows)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> "Envelope[T]":
         try:
@@ -120,7 +120,7 @@ class OwnTool(Tool[P, Any]):
         super().__init__(function)
         self.read_only = read_only
 
-    def output_schema(self) -> dict[str, Any]:
+    def output_schema(self, *, with_rows: bool = True) -> dict[str, Any]:
         from smrt_diag.tools.json_schemas import envelope_schema
 
         return envelope_schema(Any)  # a masked secret no longer has its declared type

@@ -57,6 +57,13 @@ async def test_smrts_tools_are_listed_where_they_apply(
         assert (await call(client, "list-agent-skills"))["ok"]
 
 
+@in_event_loop
+async def test_a_plain_projects_list_is_short(tmp_path):
+    async with client_of(tmp_path) as client:
+        listing = (await client.list_tools()).model_dump_json(by_alias=True, exclude_none=True)
+    assert len(listing) < 15_400  # 4,400 tokens, at 3.5 characters each
+
+
 class Node(BaseModel):
     children: list["Node"] = []
 
