@@ -1,6 +1,5 @@
 """Turning a Django project's models into the scripts that its schema editor would run."""
 
-from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -8,7 +7,7 @@ from typing import Any
 
 from smrt_diag.change import Change
 from smrt_diag.connection.context import Context
-from smrt_diag.dialect import Limits, Session
+from smrt_diag.dialect import Session
 from smrt_diag.errors import SourceError
 from smrt_diag.migrations.histories.django import read_standing
 from smrt_diag.migrations.histories.django_files import Node, manage_script, settings_of
@@ -37,15 +36,14 @@ class DjangoSource(ModelsSource):
             for app, migrations in answer["migrations"].items()
         }
 
-    def build(self, session: Session, live: Callable[[], Schema], limits: Limits) -> Schema:
-        schema = super().build(session, live, limits)
+    def finish(self, schema: Schema) -> None:
+        super().finish(schema)
         # Django keeps a generated name through renames, and itself finds the thing by its columns.
         for table in schema.tables.values():
             rules: list[Rule] = [*table.indexes, *table.checks, *table.foreign_keys]
             for rule in rules:
                 if rule.name in self._generated_names:
                     rule.named = False
-        return schema
 
     def excuse(self, change: Change, engine: str) -> str | None:
         declared, live = change.declared, change.live
