@@ -17,7 +17,7 @@ from psycopg import sql
 
 from smrt_diag.dialect import Dialect, Limits, Session, StoredTable, Target
 from smrt_diag.errors import ConnectError, ReadError
-from smrt_diag.model import Name, Question, Schema, Table, Verdict
+from smrt_diag.model import Column, Name, Question, Schema, Table, Verdict
 from smrt_diag.system.cancel import interruptible
 from smrt_diag_postgres.catalog.model import postgres_schema
 from smrt_diag_postgres.catalog.server import Rows
@@ -140,6 +140,13 @@ class PostgresSession(Session):
             if refusal := self.scan_refusal(stored.name):
                 self._refused[stored.name] = refusal
         return found
+
+    def outline(self, name_pattern: str) -> Schema:
+        schema = Schema(self.search_path[0])
+        for namespace, table, names in self.fetch(_OUTLINE, (name_pattern,)):
+            name = Name(namespace, table)
+            schema.tables[name] = Table(name, {column: Column(column, "") for column in names})
+        return schema
 
     @cached_property
     def resolver(self) -> "Resolver":
@@ -364,6 +371,15 @@ JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdroppe
 WHERE c.relname = ANY (%s::name[])
 GROUP BY path.position, n.nspname, c.relname
 ORDER BY path.position
+"""
+
+_OUTLINE = """
+SELECT n.nspname, c.relname, array_agg(a.attname::text ORDER BY a.attnum)
+FROM pg_class c
+JOIN pg_namespace n ON n.oid = c.relnamespace AND n.nspname !~ '^pg_'
+JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+WHERE c.relkind = 'r' AND lower(c.relname::text) ~ %s
+GROUP BY n.nspname, c.relname
 """
 
 _EXCLUSIVE_LOCKS = """
