@@ -3,6 +3,9 @@
 CHECKS = (
     "smrt_diag_duckdb.checks.sequences",
     "smrt_diag_duckdb.checks.large_log",
+    "smrt_diag_duckdb.checks.free_blocks",
+    "smrt_diag_duckdb.checks.broken_definitions",
+    "smrt_diag_duckdb.checks.damaged_blocks",
 )
 
 # How the engine tells an app that a table or column is not there, as regular expressions.

@@ -11,6 +11,7 @@ from smrt_diag.dialect import Session
 from smrt_diag.errors import ReadError
 from smrt_diag.model import Name, Unchecked
 from smrt_diag.text.sql_tokens import unquote
+from smrt_diag_duckdb.checks.labels import label
 from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, LEXER, dotted_name, quote, table_key
 
 BEHIND = Code(
@@ -43,7 +44,7 @@ class _FilledColumn(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{_label(self.table)}.{self.name}"
+        return f"{label(self.table)}.{self.name}"
 
 
 class _Sequence(NamedTuple):
@@ -102,7 +103,7 @@ def _near_limit(sequence: _Sequence) -> Results:
         usable = narrower
     room = headroom(sequence.next_value, sequence.step, usable)
     if room.is_nearly_spent:
-        name = _label(sequence.name)
+        name = label(sequence.name)
         message = f"the sequence {name} has {room.left:,} values left before {bound}"
         evidence = {"sequence": name, "valuesLeft": room.left, "limit": usable.end(sequence.step)}
         yield Finding(NEAR_LIMIT, message, evidence)
@@ -123,14 +124,10 @@ def _behind(session: Session, sequence: _Sequence, column: _FilledColumn) -> Res
         yield Unchecked(f"the sequence of {column.label}", str(error))
         return
     if rows:
-        name = _label(sequence.name)
+        name = label(sequence.name)
         message = f"the sequence {name} has yet to reach {rows:,} of the values in {column.label}"
-        evidence = {"sequence": name, "table": _label(column.table), "column": column.name}
+        evidence = {"sequence": name, "table": label(column.table), "column": column.name}
         yield Finding(BEHIND, message, {**evidence, "rows": rows})
-
-
-def _label(name: Name) -> str:
-    return name.name if name.schema == DEFAULT_SCHEMA else ".".join(name)
 
 
 CHECK = Check("sequences", (BEHIND, NEAR_LIMIT), Harm.FAILING_WRITES, run)

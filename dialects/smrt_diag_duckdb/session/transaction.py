@@ -62,6 +62,8 @@ def _read_only_cursor(connection: Connection, path: Path | None) -> Iterator[Con
 class DuckDBSession(Session):
     """A read-only transaction on one connection, which threads use in turn."""
 
+    is_borrowed = True  # the connection is the app's, with its cache and its access to files
+
     def __init__(
         self, dialect: Dialect, connection: Connection, limits: Limits, path: Path | None
     ) -> None:
@@ -142,6 +144,8 @@ class DuckDBSession(Session):
 
 class FileSession(DuckDBSession):
     """A session on an attached file. It moves to a copy if the app writes to the file."""
+
+    is_borrowed = False
 
     def __init__(self, dialect: Dialect, attachment: Attachment, limits: Limits) -> None:
         super().__init__(dialect, attachment.connection, limits, attachment.path)

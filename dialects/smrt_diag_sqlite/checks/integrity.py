@@ -1,11 +1,14 @@
 """Damage to a table, to its indexes or to the file's own bookkeeping."""
 
+import re
 from typing import TYPE_CHECKING
 
 from smrt_diag.codes import Code
 from smrt_diag.diagnosis.check import EXAMPLES, Check, Finding, Harm, Results
 from smrt_diag.diagnosis.checkup import Checkup
 from smrt_diag.errors import ReadError
+from smrt_diag.text.sql_tokens import double_quoted
+from smrt_diag.text.wording import listed
 from smrt_diag_sqlite.checks.scan import Scan
 
 if TYPE_CHECKING:
@@ -16,18 +19,33 @@ INTEGRITY = Code(
     "sqlite_integrity",
     "error",
     "A table, one of its indexes or the file's own bookkeeping is damaged.",
-    "Stop the app and copy the file. Then restore a backup, or try `REINDEX` or `.recover`.",
+    "Stop the app and copy the file with its sidecars. Then restore a backup, or build a new file "
+    "from the copy with the sqlite3 shell's `.recover`.",
 )
 
 _CATALOG = "sqlite_master"  # checking it also checks the list of free pages
+_OF_AN_INDEX = re.compile(r"row \d+ missing from index|wrong # of entries in index")
+_OF_A_ROW = re.compile(r"\S+ value in |non-unique entry in index")
 
 
 def run(checkup: "Checkup[SqliteSession]") -> Results:
+    damaged: dict[str, list[str]] = {}
+
+    def examine(scan: Scan, table: str) -> Results:
+        problems = _problems(scan, table)
+        if remedy := _remedy_short_of_recovery(table, problems):
+            yield _finding([table], problems)._replace(next_step=remedy)
+        elif problems:
+            damaged[table] = problems
+            scan.is_damaged = True
+
     scan = checkup.shared(Scan)
-    return scan.each("integrity", [_CATALOG, *(table.name for table in scan.tables)], _examine)
+    yield from scan.each("integrity", [_CATALOG, *(table.name for table in scan.tables)], examine)
+    if damaged:  # bad pages have one cause, and one remedy
+        yield _finding(list(damaged), next(iter(damaged.values())))
 
 
-def _examine(scan: Scan, table: str) -> Results:
+def _problems(scan: Scan, table: str) -> list[str]:
     try:
         rows = scan.fetch("SELECT * FROM pragma_integrity_check(?)", table)
         report = "\n".join(text for (text,) in rows)
@@ -36,11 +54,27 @@ def _examine(scan: Scan, table: str) -> Results:
             raise
         report = str(error)
     # "*** in database main ***" is a heading.
-    problems = [line for line in report.splitlines() if not line.startswith("***")]
-    if problems != ["ok"]:
-        subject = "the file's catalog or free space" if table == _CATALOG else f"table {table}"
-        message = f"{subject} fails the integrity check: {problems[0]}"
-        yield Finding(INTEGRITY, message, {"table": table, "problems": problems[:EXAMPLES]})
+    return [line for line in report.splitlines() if line != "ok" and not line.startswith("***")]
+
+
+def _remedy_short_of_recovery(table: str, problems: list[str]) -> str | None:
+    """Return the next step for a table whose pages are sound, though it has problems."""
+    if not problems or not all(_OF_AN_INDEX.match(p) or _OF_A_ROW.match(p) for p in problems):
+        return None
+    if any(map(_OF_A_ROW.match, problems)):
+        return (
+            "Rows break the table's own definition. Correct those that "
+            f"`PRAGMA integrity_check({double_quoted(table)});` describes."
+        )
+    return f"Copy the file, then rebuild the indexes: `REINDEX {double_quoted(table)};`"
+
+
+def _finding(tables: list[str], problems: list[str]) -> Finding:
+    parts = ["the file's catalog or free space" if t == _CATALOG else f"table {t}" for t in tables]
+    verb = "fails" if len(parts) == 1 else "fail"
+    message = f"{listed(parts, EXAMPLES)} {verb} the integrity check: {problems[0]}"
+    evidence = {"table": tables[0], "tables": tables, "problems": problems[:EXAMPLES]}
+    return Finding(INTEGRITY, message, evidence)
 
 
 CHECK = Check("integrity", (INTEGRITY,), Harm.OUTAGE, run)

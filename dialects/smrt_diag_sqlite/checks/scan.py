@@ -2,13 +2,16 @@
 
 import time
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from smrt_diag.diagnosis.check import EXAMPLES, Results
 from smrt_diag.diagnosis.checkup import Checkup
 from smrt_diag.errors import ReadError
-from smrt_diag.model import Unchecked
+from smrt_diag.model import Name, Schema, Table, Unchecked
+from smrt_diag.text.sql_tokens import fold_ascii
 from smrt_diag.text.wording import listed
+from smrt_diag_sqlite.syntax.lexer import MAIN
 
 if TYPE_CHECKING:
     from smrt_diag_sqlite.session.engine import Rows
@@ -19,7 +22,6 @@ _REMEDIES = {
     "no such function": "only the app has it, so run the check there",
     "unknown function": "only the app has it, so run the check there",
     "no such module": "only the app has it, so run the check there",
-    "foreign key mismatch": "the parent's columns need a unique index",
 }
 
 
@@ -31,6 +33,19 @@ class Scan:
         self._deadline = time.monotonic() + self._session.limits.statement
         self.entries = self._session.read_entries()
         self.tables = [e for e in self.entries if e.kind == "table" and not e.is_virtual]
+        self.relations = {
+            fold_ascii(e.name): e for e in self.entries if e.kind in ("table", "view")
+        }
+        self.is_damaged = False  # the integrity check has said so, and no other check need
+
+    @cached_property
+    def schema(self) -> Schema:
+        from smrt_diag_sqlite.catalog.schema import build_schema
+
+        return build_schema(self.entries)
+
+    def table(self, name: str) -> Table:
+        return self.schema.tables[Name(MAIN, fold_ascii(name))]
 
     def each(
         self, subject: str, names: list[str], examine: Callable[["Scan", str], Results]
@@ -42,6 +57,8 @@ class Scan:
             except ReadError as error:
                 if error.reason == "connection-lost":
                     raise
+                if error.reason == "corrupt" and self.is_damaged:
+                    continue
                 if error.reason in ("timeout", "locked"):  # the rest would fare no better
                     rest = listed(names[position:], EXAMPLES)
                     yield Unchecked(f"{subject} of {rest}", _with_remedy(error))
@@ -49,7 +66,7 @@ class Scan:
                 yield Unchecked(f"{subject} of {name}", _with_remedy(error))
 
     def fetch(self, select: str, *parameters: str) -> "Rows":
-        """Run a statement in the time that is left."""
+        """Run a statement with no lock, in the time that is left."""
         try:
             if (seconds := self._deadline - time.monotonic()) > 0:
                 return self._session.fetch_within(seconds, select, parameters, is_scan=True)
