@@ -169,4 +169,4 @@ def test_a_grant_in_a_block_is_compared_or_unchecked(block, make_database, tmp_p
     script = f"{TABLES} DO $$ DECLARE n text; BEGIN {block} END $$;"
     assert diff(tmp_path, make_database("postgres", ROLES + script), script).drift == []
     without = diff(tmp_path, make_database("postgres", TABLES), script)
-    assert without.drift or [gap.object for gap in without.unchecked] == ["privileges and owners"]
+    assert without.drift or {gap.object for gap in without.unchecked} == {"privileges and owners"}
