@@ -85,6 +85,8 @@ def subject_of(statement: str) -> Subject | None:
     rest = words[at + 1 :]
     while rest and rest[0] in _BEFORE_NAME:
         del rest[0]
+    if words[at] == "index" and rest[:1] == ["on"]:  # the engine names it
+        rest.insert(0, "")
     schema = ""
     while len(rest) > 2 and rest[1] == ".":
         schema, _, *rest = rest

@@ -18,7 +18,8 @@ _PLACEHOLDER = re.compile(
     | \{\{-?\s*+(?:(?:index\s+[\w.]+|env)\s+"(?P<option>[\w.-]+)" | \.?(?P<field>[\w.]+)
         | (?P<action>[^\W\d][^{}\n]*?))\s*+-?\}\}
     | /\*\s*+TEMPLATE:\s*+(?P<marker>\w+)\s*+\*/
-    | (?<![\w:@])(?::'(?P<as_string>\w+)' | :"(?P<as_name>\w+)" | [:@](?P<bare>[^\W\d]\w*+))""",
+    | (?:(?<![\w:@])|(?<=::))
+      (?::'(?P<as_string>\w+)' | :"(?P<as_name>\w+)" | [:@](?P<bare>[^\W\d]\w*+))""",
     re.VERBOSE,
 )
 _SHORTEST_SECRET = 4
@@ -71,8 +72,8 @@ class Filling:
 
     @property
     def without_value(self) -> list[str]:
-        """The placeholders that leave some statement open."""
-        return list(dict.fromkeys(gap.placeholder for _, gap in self._gaps))
+        """The placeholders that leave some statement open, one that only writes rows included."""
+        return sorted(self.unfilled)
 
     def boot(self, boot: Callable[[Sequence[Script]], Schema], scripts: list[Script]) -> Schema:
         """Build the schema. A statement that the engine refuses with its stand-in is left out."""
