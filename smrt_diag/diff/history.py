@@ -134,7 +134,8 @@ def place_in_folders(
     from smrt_diag.migrations.ledger import read_standing
 
     selection = []
-    standings, unreadable = [], ""
+    standings: list[Standing] = []
+    unreadable, follows_history = "", True
     for folder in source.folders:
         standing = None
         try:
@@ -144,15 +145,19 @@ def place_in_folders(
         if standing:
             standings.append(standing)
             folder = standing.folder or folder
+        elif any(earlier.to_run for earlier in standings):
+            follows_history = False  # this is written for the end of the folders before it
         selection.append(
             (folder, standing.ran if standing and not options.at else folder.migrations)
         )
+    if not follows_history:
+        selection = [(folder, folder.migrations) for folder, _ in selection]
     at = options.at or HEAD
     chosen = source.at(selection if at == HEAD else _up_to(selection, at), live.default_schema)
     if not (standings or unreadable):
         return chosen, None
     merged = _merged(standings) if standings else None
-    return chosen, Position(merged, True, unreadable, options.at, options.allow_pending)
+    return chosen, Position(merged, follows_history, unreadable, options.at, options.allow_pending)
 
 
 def place_at_head(

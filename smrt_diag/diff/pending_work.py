@@ -20,14 +20,14 @@ def first_clash(drift: Sequence[Change], standing: Standing) -> str | None:
         for change in drift
         if change.status is Status.MISSING
     }
+    dropped: set[tuple[str, str]] = set()  # making it, or its table, again is no clash
     for step in standing.to_run if missing else ():
-        dropped: set[tuple[str, str]] = set()  # so that making it again is no clash
         for statement in statements(step.sql or ""):
             subject = subject_of(statement.text)
             for verb, key in _effects(subject) if subject else ():
                 if verb == "drop" and step.name not in standing.failed:
                     dropped.add(key)
-                elif key in missing and key not in dropped:
+                elif key in missing and dropped.isdisjoint({key, ("", _bare(missing[key].table))}):
                     return f"Migration {step.name} also sets {missing[key].subject}"
     return None
 
@@ -37,6 +37,8 @@ def _effects(subject: Subject) -> Iterator[tuple[str, tuple[str, str]]]:
     if subject.verb != "alter":
         yield subject.verb, ("", subject.name)
         return
+    if subject.new_name:
+        yield "drop", ("", subject.name)
     for verb, name in pairwise(word for word in subject.rest if word not in _NOISE):
         if verb in ("add", "drop", "to"):
             yield verb, (subject.name, name)

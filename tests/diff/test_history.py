@@ -119,8 +119,9 @@ def test_no_sql_does_the_work_of_a_pending_migration_that_mends_the_drift(make_d
     url = make_database("sqlite", migrated(3) + NO_INDEX).url
     report = compare(db_url=url, schema="m")
     assert (report.steps, "40_mend" in report.drift[0].fix.reason) == ([], True)
-    project(**{"40_mend": NO_INDEX + "CREATE INDEX by_age ON pets (age, id);"})
-    assert compare(db_url=url, schema="m").steps
+    for before in (NO_INDEX, "DROP TABLE pets; CREATE TABLE pets (age int);"):
+        project(**{"40_mend": before + "CREATE INDEX by_age ON pets (age);"})
+        assert compare(db_url=url, schema="m").steps
 
 
 def test_a_database_that_is_ahead_gets_no_sql_and_no_verdict(make_database):
@@ -193,3 +194,27 @@ def test_two_folders_that_share_a_history(make_database):
     report = compare(db_url=make_database("sqlite", migrated(2)).url, schema=["m0", "m1"])
     standing = report.position.standing
     assert (report.changes, standing.unknown, len(standing.pending)) == ([], [], 1)
+
+
+def test_a_file_after_a_folder_is_written_for_its_end(make_database):
+    project({"more.sql": "CREATE INDEX by_id ON vets (id);"})
+    report = compare(db_url=make_database("sqlite", migrated(2)).url, schema=["m", "more.sql"])
+    assert (headlines(report.drift), report.steps) == (["table vets is missing"], [])
+
+
+def test_no_revision_is_written_without_its_parent(make_database):
+    write_files(Path.cwd(), {"schema.sql": STEPS["30_vets"]})
+    url = make_database("sqlite", stamps("a")).url
+    with pytest.raises(DiagError, match="parent is unknown"):
+        db_diff(url, "--format", "alembic", schema="schema.sql")
+    write_files(Path.cwd(), {"app/m/env.py": "", "app/m/versions/a.py": revision("a")})
+    assert "Revises: a" in db_diff(url, "--format", "alembic", schema="schema.sql")[1]
+
+
+def test_the_verdict_says_how_little_was_compared(make_database):
+    project(**{"40_more": "CREATE TABLE ${name} (id int);"})
+    status, text = db_diff(
+        make_database("sqlite", "".join(STEPS.values())).url, "--allow-unchecked"
+    )
+    assert status == 0
+    assert "1 object could not be checked; compared 2 tables, 4 columns" in " ".join(text.split())

@@ -9,7 +9,6 @@ from smrt_diag.errors import ArgumentError, ScriptError
 from smrt_diag.model import Schema, Script, Unchecked
 from smrt_diag.redact import scrub
 from smrt_diag.redact.keys import mask_secret_keys
-from smrt_diag.redact.rules import MASK
 from smrt_diag.sources.sql import outline
 from smrt_diag.text.sql_tokens import Statement, double_quoted, quote_string
 
@@ -23,6 +22,8 @@ _PLACEHOLDER = re.compile(
     re.VERBOSE,
 )
 _SHORTEST_SECRET = 4
+# Short forms that the scrubber, which meets them in any text, cannot take for secrets.
+_SECRET_NAME = re.compile(r"(?:pw|pass|key)$", re.IGNORECASE)
 _STAND_IN = "placeholder_without_value"
 _ENDS_BEFORE_VALUE = re.compile(r"(?:\b(?:DEFAULT|LIMIT|WITH|BY|START)|[-+*/<>=(,])\s*\Z", re.I)
 _DECLARES_NOTHING = re.compile(
@@ -154,7 +155,9 @@ def _name(found: re.Match[str]) -> str:
 def _may_be_secret(name: str, value: str) -> bool:
     if len(value) < _SHORTEST_SECRET or value.lower() in ("true", "false"):
         return False
-    return scrub(value) != value or MASK in mask_secret_keys({name: value}).values()
+    return bool(_SECRET_NAME.search(name)) or mask_secret_keys({name: scrub(value)}) != {
+        name: value
+    }
 
 
 def _is_surely_placeholder(found: re.Match[str]) -> bool:
