@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import psycopg
 from psycopg import sql
+from psycopg.adapt import Buffer, Loader
 
 from smrt_diag.dialect import Dialect, Limits, Session, StoredTable, Target
 from smrt_diag.errors import ConnectError, ReadError
@@ -62,6 +63,11 @@ def _connect(target: Target, limits: Limits) -> psycopg.Connection:
     raise failure  # outside the handler, since the driver's exception holds the password
 
 
+class _AnyBytesLoader(Loader):
+    def load(self, data: Buffer) -> str:
+        return str(data, "utf-8", "replace")
+
+
 class PostgresSession(Session):
     """A connection that only reads. Each statement is undone as soon as it has run."""
 
@@ -75,6 +81,7 @@ class PostgresSession(Session):
         self._target = target
         self._connection = _connect(target, limits)
         self.version = divmod(self._connection.info.server_version, 10_000)
+        self._server_encoding = self._connection.info.parameter_status("server_encoding")
         self._connection_lock = threading.RLock()  # held for a statement and its rollback
         self._is_in_transaction = False
         self._needs_snapshot = False  # the transaction must not end yet
@@ -204,6 +211,10 @@ class PostgresSession(Session):
 
         Rolling back to the savepoint then releases its locks and restores the settings.
         """
+        # Such a database stores any bytes, and one that is not UTF-8 would fail the statement.
+        is_unconverted = self._server_encoding == "SQL_ASCII"
+        if is_unconverted:
+            settings = {**settings, "client_encoding": "SQL_ASCII"}
         if seconds is not None:
             settings = {**settings, "statement_timeout": str(_milliseconds(seconds))}
 
@@ -215,10 +226,12 @@ class PostgresSession(Session):
                         for name, value in settings.items()
                     )
                 )
-            if parameters:
-                return self._connection.execute(select, parameters).fetchall()
             # An unused parameter selects the protocol that refuses a second statement.
-            return psycopg.RawCursor(self._connection).execute(select, (0,)).fetchall()
+            cursor = (psycopg.Cursor if parameters else psycopg.RawCursor)(self._connection)
+            if is_unconverted:
+                for text_type in ("text", "name", "varchar", "bpchar"):
+                    cursor.adapters.register_loader(text_type, _AnyBytesLoader)
+            return cursor.execute(select.encode(), parameters or (0,)).fetchall()
 
         with self._connection_lock:
             if not self._is_in_transaction:
