@@ -109,7 +109,7 @@ ALTER TABLE items ALTER id SET DEFAULT nextval('ids')
 CREATE MACRO first_state() AS 'new' ~ CREATE MACRO first_state() AS NULL::TEXT
 ALTER TABLE items ALTER state SET DEFAULT 'new'
 ALTER TABLE items ADD phase TEXT DEFAULT first_state()
-ALTER TABLE items ADD size BIGINT DEFAULT 1 ~ ALTER TABLE items ADD size INT
+ALTER TABLE items ADD size BIGINT DEFAULT 1 ~ ALTER TABLE items ADD size INT DEFAULT 2
 ALTER TABLE items ALTER size SET NOT NULL
 CREATE VIEW sizes AS SELECT id, size FROM items
 """,
