@@ -21,6 +21,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ...system.guarded.failures import UnusableError, describe
 from ...system.guarded.places import add_to_path, current_place, load_file
 
 _DDL = re.compile(r"\b(?:CREATE|ALTER|DROP)\s[^;]+", re.IGNORECASE)
@@ -104,7 +105,11 @@ def _render(editor: Any, origins: dict[Any, Any]) -> dict[str, Any]:
             label, origin = f"model {model._meta.label}", origins.get(model)
             editor.collected_sql = []
             with editor:
-                editor.create_model(model)
+                try:
+                    editor.create_model(model)
+                except Exception as error:
+                    why = f"{label} cannot be built on {connection.display_name}"
+                    raise UnusableError(f"{why}: {describe(error)['error']}") from None
                 immediate = len(editor.collected_sql)
             # Keys and indexes come last, when every table is there.
             tables += [(label, sql, origin) for sql in editor.collected_sql[:immediate]]
