@@ -39,9 +39,7 @@ def run(checkup: "Checkup[DuckDBSession]") -> Results:
             yield Unchecked(f"blocks of {rest}", "the time limit was reached; raise --timeout")
             break
         try:
-            session.fetch(
-                f"SELECT system.main.max(system.main.hash(COLUMNS(*))) FROM {quote(*table)}"
-            )
+            session.fetch(f"SELECT {_READ_ALL} FROM {quote(*table)}")
         except ReadError as error:
             if error.reason == "connection-lost":
                 raise
@@ -56,6 +54,8 @@ def run(checkup: "Checkup[DuckDBSession]") -> Results:
 
 CHECK = Check("blocks", (DAMAGED,), Harm.OUTAGE, run)
 
+# It has the engine read every value, and brings back nothing of them.
+_READ_ALL = "system.main.max(system.main.hash(COLUMNS(*))) IS NULL"
 # The small ones go first, so that the time limit costs as few as it can.
 _TABLES = """
 SELECT database_name, schema_name, table_name FROM system.main.duckdb_tables()

@@ -1,7 +1,7 @@
 """Values that are not of their column's type, which SQLite stores without complaint."""
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from smrt_diag.codes import Code
 from smrt_diag.diagnosis.check import EXAMPLES, Check, Finding, Harm, Results
@@ -25,24 +25,11 @@ WRONG_TYPE = Code(
 )
 
 
-class _Kind(NamedTuple):
-    """Some declared types, and the storage classes that do not belong in them."""
-
-    types: str  # a pattern. Affinity is no guide: POINT has that of an integer, DATE of a number
-    strays: str  # SQL
-    may_all_stray: bool  # used throughout, they are the app's convention: 't' and 'f', say
-
-
-_KINDS = (
-    _Kind(
-        r"(UNSIGNED )?(TINY|SMALL|MEDIUM|BIG ?)?INT(EGER|\d+)?"
-        r"|REAL|FLOAT\d*|DOUBLE|NUMERIC|DECIMAL",
-        "'text', 'blob'",
-        may_all_stray=False,
-    ),
-    _Kind(r"BOOL(EAN)?", "'text', 'blob'", may_all_stray=True),
-    _Kind(r"TEXT|N?(VAR)?CHAR(ACTER)?|CLOB", "'blob'", may_all_stray=True),
+# Affinity is no guide: POINT has that of an integer, and DATE that of a number.
+_NUMBER = re.compile(
+    r"((UNSIGNED )?(TINY|SMALL|MEDIUM|BIG ?)?INT(EGER|\d+)?|REAL|FLOAT\d*|DOUBLE|NUMERIC|DECIMAL)\b"
 )
+_BOOLEAN = ("BOOL", "BOOLEAN")
 
 
 def run(checkup: "Checkup[SqliteSession]") -> Results:
@@ -51,47 +38,41 @@ def run(checkup: "Checkup[SqliteSession]") -> Results:
     return scan.each("value types", names, _examine)
 
 
-def _typed_columns(table: Table) -> list[tuple[Column, _Kind]]:
-    return [
-        (column, kind)
-        for column in table.columns.values()
-        if not column.numbering and not column.generated
-        for kind in _KINDS
-        if re.match(rf"({kind.types})\b", column.type)
-    ]
+def _typed_columns(table: Table) -> list[Column]:
+    stored = (c for c in table.columns.values() if not c.numbering and not c.generated)
+    return [column for column in stored if _NUMBER.match(column.type) or column.type in _BOOLEAN]
+
+
+def _is_no_number(column: str) -> str:
+    return f"typeof({column}) IN ('text', 'blob')"
 
 
 def _examine(scan: Scan, table: str) -> Results:
     columns = _typed_columns(scan.table(table))
-    counts = ", ".join(
-        f"count(*) FILTER (WHERE typeof({quote_name(column.name)}) IN ({kind.strays}))"
-        for column, kind in columns
-    )
-    [strays] = scan.fetch(f"SELECT {counts} FROM {quote_name(table)}")
+    counts = (f"count(*) FILTER (WHERE {_is_no_number(quote_name(c.name))})" for c in columns)
+    [strays] = scan.fetch(f"SELECT {', '.join(counts)} FROM {quote_name(table)}")
     wrong = [
-        (column, kind, rows)
-        for (column, kind), rows in zip(columns, strays, strict=True)
-        if rows and not (kind.may_all_stray and rows == _filled(scan, table, column))
+        (column, rows)
+        for column, rows in zip(columns, strays, strict=True)
+        if rows and not _is_convention(scan, table, column, rows)
     ]
     if not wrong:
         return
-    parts = [
-        f"{count(rows, 'value')} in {column.name} ({column.type})" for column, _, rows in wrong
-    ]
-    tests = " OR ".join(f"typeof({double_quoted(c.name)}) IN ({k.strays})" for c, k, _ in wrong)
+    parts = [f"{count(rows, 'value')} in {column.name} ({column.type})" for column, rows in wrong]
+    tests = " OR ".join(_is_no_number(double_quoted(column.name)) for column, _ in wrong)
     yield Finding(
         WRONG_TYPE,
         f"{table} has values of the wrong type: {listed(parts, EXAMPLES)}",
-        {"table": table, "columns": [{"name": c.name, "rows": rows} for c, _, rows in wrong]},
+        {"table": table, "columns": [{"name": c.name, "rows": rows} for c, rows in wrong]},
         next_step=f"Correct the values; `SELECT * FROM {double_quoted(table)} WHERE {tests};` "
         "lists them.",
     )
 
 
-def _filled(scan: Scan, table: str, column: Column) -> int:
-    return int(
-        scan.fetch(f"SELECT count({quote_name(column.name)}) FROM {quote_name(table)}")[0][0]
-    )
+def _is_convention(scan: Scan, table: str, column: Column, strays: int) -> bool:
+    """Say whether this is a boolean that the app always writes as text, such as 't' and 'f'."""
+    select = f"SELECT count({quote_name(column.name)}) FROM {quote_name(table)}"
+    return column.type in _BOOLEAN and scan.fetch(select) == [(strays,)]
 
 
 CHECK = Check("value types", (WRONG_TYPE,), Harm.BROKEN_CODE, run)
