@@ -1,12 +1,14 @@
 """SQL files as a source: several of them, includes, placeholders, dumps, and places."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 import smrt_diag
 from smrt_diag.errors import DiagError
 from smrt_diag.sources.sql_files import load_sql
+from tests.support.databases import with_parts
 from tests.support.diffs import assert_clean, compare, headlines
 from tests.support.files import write_files
 
@@ -226,6 +228,8 @@ def test_each_change_names_the_statement_that_last_set_it(against, make_database
         CREATE VIEW v AS SELECT 2 AS n;
         CREATE TABLE IF NOT EXISTS vets (id int);
         CREATE INDEX by_id ON pets (id);"""
+    if engine == "duckdb":
+        second = second.replace("ON pets", "ON main.pets")
     database = make_database(engine, "CREATE TABLE pets (id int); CREATE VIEW v AS SELECT 3 AS n")
     report = against(database, {"m/1.sql": first, "m/2.sql": second})
     assert {change.name: change.declared_at for change in report.drift} == {
@@ -246,3 +250,17 @@ def test_a_schema_placeholder_in_a_cast_and_an_unnamed_index(against, make_datab
     assert_clean(against(database, {"m/1.sql": sql}, vars={"app": "public"}))
     report = against(database, {"m/1.sql": sql})
     assert [gap.object for gap in report.unchecked] == ["m/1.sql:1", "m/1.sql:2", "m/1.sql:3"]
+
+
+def test_a_byte_that_is_not_utf8_in_a_database_that_stores_any(against, make_database):
+    admin = make_database("postgres")
+    admin.run("CREATE DATABASE any_bytes TEMPLATE template0 ENCODING 'SQL_ASCII' LOCALE 'C'")
+    database = replace(admin, url=with_parts(admin.url, database="any_bytes"))
+    body = r"'SELECT 1 -- gr' || convert_from('\xfc', 'SQL_ASCII')"
+    create = f"format('CREATE FUNCTION old() RETURNS int LANGUAGE sql AS %L', {body})"
+    try:
+        database.run(f"{PETS} DO $$ BEGIN EXECUTE {create}; END $$")
+        report = against(database, {"m/1.sql": "CREATE TABLE pets (id int, größe int);"})
+    finally:
+        admin.run("DROP DATABASE any_bytes WITH (FORCE)")
+    assert headlines(report.drift) == ["column größe of pets is missing"]

@@ -32,6 +32,19 @@ class Subject(NamedTuple):
     rest: list[str]  # the tokens after the name
 
     @property
+    def table(self) -> tuple[str, str] | None:
+        """The schema, if it is written, and the table that an index, trigger or policy is on."""
+        if self.kind not in ("index", "trigger", "policy") or "on" not in self.rest[:-1]:
+            return None
+        words = [word for word in self.rest[self.rest.index("on") + 1 :] if word != "only"]
+        match words:
+            case [schema, ".", table, *_]:
+                return schema, table
+            case [table, *_]:
+                return "", table
+        return None
+
+    @property
     def new_name(self) -> str | None:
         """The name that ALTER ... RENAME TO gives it."""
         return self.rest[2] if self.rest[:2] == ["rename", "to"] and self.rest[2:] else None

@@ -223,10 +223,7 @@ def _known_subject(statement: Statement) -> str | None:
     subject = outline.subject_of(statement.text)
     if subject is None:
         return None
-    names = [subject.schema, subject.name]
-    if subject.kind in ("index", "trigger", "policy") and "on" in subject.rest:
-        table = subject.rest[subject.rest.index("on") + 1 :][:3]
-        names += table if table[1:2] == ["."] else table[:1]
+    names = [subject.schema, subject.name, *(subject.table or ())]
     if any(_STAND_IN in name for name in names):
         return None
     return names[-1] if subject.kind == "index" else subject.name

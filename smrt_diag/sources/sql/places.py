@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 
 from smrt_diag.change import Change
 from smrt_diag.dialect import Dialect
@@ -70,6 +69,11 @@ def _columns_of(rule: Rule) -> Sequence[str]:
     return rule.columns if isinstance(rule, ForeignKey) else ()
 
 
+def _name(schema: str, name: str) -> Name:
+    """Return one key for a name, whether or not the default schema is written before it."""
+    return Name("" if schema == "main" else schema, name)
+
+
 class _Replay:
     """Follows CREATE and ALTER by their words, for a dialect that keeps no places of its own.
 
@@ -88,7 +92,7 @@ class _Replay:
             self.places |= {(kind, name, part): place for (kind, part), place in parts.items()}
 
     def _apply(self, subject: Subject, place: str, may_exist: bool) -> None:
-        name = Name("" if subject.schema == "main" else subject.schema, subject.name)
+        name = _name(subject.schema, subject.name)
         if subject.kind != "table":
             self._apply_to_object(subject, name, place, may_exist)
         elif subject.verb == "drop":
@@ -109,8 +113,8 @@ class _Replay:
             self.places.pop(key, None)
         elif not (may_exist and key in self.places):
             self.places[key] = place
-            table = next((after for word, after in pairwise(subject.rest) if word == "on"), "")
-            if parts := self._tables.get(Name(name.schema, table)):
+            schema, table = subject.table or ("", "")
+            if parts := self._tables.get(_name(schema or name.schema, table)):
                 parts["rule", name.name] = place
 
     def _alter(self, parts: dict[tuple[str, str], str], words: list[str], place: str) -> None:
