@@ -104,7 +104,9 @@ def _standing(graph: Graph, rows: list[Key]) -> Standing:
         raise SourceError(f"Django's migration {error.args[1][0]} depends on itself") from None
     # Django refuses to migrate at all while an applied migration lacks one of its parents.
     passed_over = {p for key in order if key in applied for p in parents[key] if p not in applied}
-    newest_known = {key.app: position for position, key in enumerate(rows) if key in known}
+    # A squash may get its row at the end of a run, so that row says nothing about the order.
+    plain = known - {key for key, node in nodes.items() if node.replaces}
+    newest_known = {key.app: position for position, key in enumerate(rows) if key in plain}
     return Standing(
         TOOL,
         TABLE,
