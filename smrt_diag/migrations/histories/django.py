@@ -115,7 +115,11 @@ def _standing(graph: Graph, rows: list[Key]) -> Standing:
         skipped=[str(key) for key in order if key in passed_over],
         unknown=[str(key) for key in rows if key not in known],
         # Older rows were left by a squash, and those of other apps by an app that was removed.
-        ahead=[str(k) for n, k in enumerate(rows) if n > newest_known.get(k.app, len(rows))],
+        ahead=[
+            str(key)
+            for position, key in enumerate(rows)
+            if key not in known and position > newest_known.get(key.app, len(rows))
+        ],
     )
 
 
