@@ -25,9 +25,12 @@ def read_folder(path: Path, root: Path, engine: str, history: History | None = N
         return _read_file(path, scripts)
     sift(scripts)
     history = history or recognise(scripts)
-    # Scripts that the tool would run none of only borrow its habits.
-    if history and ((steps := _arrange(scripts, history)) or not scripts.sql_files):
-        return _folder(path, scripts, history, steps)
+    if history:
+        steps = _arrange(scripts, history)
+        is_certain = history.layout.markers and not history.layout.is_plain
+        # Otherwise, scripts of which the tool would run none only borrow its habits.
+        if steps or is_certain or not scripts.sql_files:
+            return _folder(path, scripts, history, steps)
     if inner := _inner_folder(scripts):
         return inner
     from smrt_diag.migrations.plain import arrange

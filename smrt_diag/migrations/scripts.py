@@ -41,6 +41,7 @@ class Scripts:
         self.settings: dict[str, str] = {}
         self.skips_older = False
         self._base = root if path.is_relative_to(root) else path.parent
+        self._home_label = f"{display_path(self.home, self._base)}/".removeprefix("./")
         self._texts: dict[Path, str] = {}
         self._room = SCHEMA_LIMIT
 
@@ -49,6 +50,8 @@ class Scripts:
         return [file for file, within in self.files.items() if is_sql(within)]
 
     def label(self, file: Path) -> str:
+        if within := self.files.get(file):
+            return self._home_label + within  # much faster, for thousands of files
         return display_path(file, self._base)
 
     def text(self, file: Path) -> str:
@@ -147,18 +150,19 @@ def _walk(folder: Path) -> Iterator[tuple[Path, str]]:
         raise SourceError(f"cannot read the folder {Path(error.filename).name}: {error.strerror}")
 
     entries = 0
-    seen: set[str] = set()
+    seen: set[tuple[int, int]] = set()
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        real = os.path.realpath(parent)
-        if real in seen:
+        here = Path(parent)
+        status = here.stat()
+        if (identity := (status.st_dev, status.st_ino)) in seen:
             folders.clear()
             continue
-        seen.add(real)
+        seen.add(identity)
         entries += len(folders) + len(names)
         if entries > MAX_FOLDER_ENTRIES:
             raise SourceError(f"{folder.name} holds more than {MAX_FOLDER_ENTRIES:,} entries")
         folders[:] = sorted(name for name in folders if name[0] != "." and name != "node_modules")
-        prefix = Path(parent).relative_to(folder).parts
+        prefix = here.parts[len(folder.parts) :]
         for name in sorted(names):
             if not name.startswith("."):
-                yield Path(parent, name), "/".join((*prefix, name))
+                yield here / name, "/".join((*prefix, name))

@@ -18,7 +18,7 @@ _ENGINE_WORDS = {
     **{word: word for word in ("mysql", "mariadb", "mssql", "sqlserver", "oracle", "db2", "h2")},
     **{word: word for word in ("cockroach", "cockroachdb", "clickhouse", "spanner", "tidb")},
 }
-_ENGINE_IN_PATH = rf"(?:^|[/._-])({'|'.join(_ENGINE_WORDS)})(?=[/.])"
+_ENGINE = f"({'|'.join(_ENGINE_WORDS)})"
 _FLAGS = r"\.(autocommit|up)(?=\.)"
 
 
@@ -57,30 +57,31 @@ def _for_other_engines(scripts: Scripts) -> list[Path]:
     """Return the files named for another engine, and the general ones that this engine's replace.
 
     "0007_import_from_mysql" is an ordinary migration, so a word at the end of a title counts only
-    in a folder where two files differ in nothing else.
+    in a folder where two files differ in nothing else. One folder named for an engine counts only
+    beside another.
     """
-    variants: dict[str, dict[str, Path]] = defaultdict(dict)  # by the path without the engine
-    is_plainly_marked = False
-    for file in scripts.sql_files:
-        within = re.sub(_FLAGS, "", scripts.files[file].lower())
-        if found := re.search(_ENGINE_IN_PATH, within):
-            general = (within[: found.start()] + within[found.end() :]).lstrip("/")
-            variants[general][_ENGINE_WORDS[found[1]]] = file
-            is_plainly_marked = is_plainly_marked or found[0].startswith(".")
-        else:
-            variants[within][""] = file
-    engines = {engine for files in variants.values() for engine in files if engine}
-    has_twins = any(len(files.keys() - {""}) > 1 for files in variants.values())
-    has_engine_folders = len(engines) > 1 and all(
-        not _ENGINE_WORDS.keys().isdisjoint(scripts.files[file].lower().split("/"))
-        for files in variants.values()
-        for engine, file in files.items()
-        if engine
-    )
-    if not (has_twins or is_plainly_marked or has_engine_folders):
+    paths = {file: re.sub(_FLAGS, "", scripts.files[file].lower()) for file in scripts.sql_files}
+    if not re.search(_ENGINE, "\n".join(paths.values())):
         return []
+    by_suffix = _variants(paths, rf"\.{_ENGINE}(?=\.)")
+    by_title = _variants(paths, rf"(?:^|(?<=/)|[_-]){_ENGINE}(?=\.)")
+    by_folder = _variants(paths, rf"(?:^|(?<=/)){_ENGINE}/")
+    groups = by_suffix
+    if any(len(files.keys() - {""}) > 1 for files in by_title):
+        groups += by_title
+    if len({engine for files in by_folder for engine in files if engine}) > 1:
+        groups += by_folder
     others = []
-    for files in variants.values():
+    for files in groups:
         kept = scripts.engine if scripts.engine in files else ""
         others += [file for engine, file in files.items() if engine != kept]
     return others
+
+
+def _variants(paths: dict[Path, str], mark: str) -> list[dict[str, Path]]:
+    """Group the files whose paths differ only in a mark, by its engine, or by "" without one."""
+    groups: dict[str, dict[str, Path]] = defaultdict(dict)
+    for file, within in paths.items():
+        found = re.search(mark, within)
+        groups[re.sub(mark, "", within)][_ENGINE_WORDS[found[1]] if found else ""] = file
+    return list(groups.values())

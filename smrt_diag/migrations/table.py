@@ -15,6 +15,7 @@ from smrt_diag.model import Table
 
 _FILES = "smrt_diag.migrations.histories"
 _DOLLAR_BRACES = r"\$\{(?P<name>[\w.:-]+)\}"
+_TERN_MARKER = "-- create above / drop below"
 _SCRIPT = r"[cm]?[jt]s"
 
 SMRT = History(
@@ -297,7 +298,7 @@ HISTORIES = (
     History(
         "golang-migrate",
         layout=Layout(
-            r"(?P<key>\d+)_[^/]*\.up\.\w+",
+            r"(?P<key>\d+)_[^/]*\.up\.+\w+",
             key=as_integer,
             arrange=f"{_FILES}.golang_migrate:arrange",
             own_name=r"\d+_[^/]*\.up\.sql$",
@@ -343,7 +344,16 @@ HISTORIES = (
         command="knex migrate:latest",
     ),
     History("dbutil", layout=Layout(arrange=f"{_FILES}.dbutil:arrange", sign=r"v0 -> v\d+\b.*:")),
-    History("tern", ("schema_version",), Layout(down_marker="-- create above / drop below")),
+    History(
+        "tern",
+        ("schema_version",),
+        Layout(
+            r"\d+_[^/]*\.sql",
+            sign=_TERN_MARKER,
+            down_marker=_TERN_MARKER,
+            no_transaction="^---- tern: disable-tx ----",
+        ),
+    ),
     History("MyBatis", layout=Layout(down_marker=r"//[ \t]*@undo\b")),
     History("Entity Framework", ("__efmigrationshistory", "__efmigrationslock")),
     History("Kysely", ("kysely_migration", "kysely_migration_lock")),

@@ -194,8 +194,8 @@ FOLDERS = {
     ),
     "a general file and one for this engine": (
         "pop",
-        {"1_t.up.sql": DROP, "1_t.sqlite.up.sql": T, "2_a.up.sql": A, "3_b.mysql.up.sql": DROP},
-        ["1_t.sqlite", "2_a"],
+        {"1_t.up.sql": DROP, "1_t.sqlite.up.sql": T, "2_pg.up.sql": A, "3_b.mysql.up.sql": DROP},
+        ["1_t.sqlite", "2_pg"],
         2,
     ),
     "twins for two engines": (
@@ -245,8 +245,9 @@ def test_a_folder_is_read_as_its_tool_reads_it(tmp_path, make_database, case):
     folder = read(tmp_path, files)
     assert (folder.history and folder.history.tool, names(folder)) == (tool, running)
     assert folder.ignored.total() == left_out
-    database = make_database("sqlite", "\n;".join(m.sql for m in folder.migrations))
-    assert database.rows("SELECT name FROM pragma_table_info('t')") == [("id",), ("a",)]
+    url = make_database("sqlite", TA).url
+    diff = smrt_diag.schema_diff(db_url=url, schema="m", project=tmp_path, strict=True)
+    assert diff.ok and (diff.data["changes"], diff.coverage["unchecked"]) == ([], [])
 
 
 @pytest.mark.parametrize(
@@ -377,6 +378,16 @@ def test_a_broken_list_of_migrations_names_the_cause(tmp_path, files, message):
     write_files(tmp_path, {"outside.sql": T})
     with pytest.raises(SourceError, match=message):
         read(tmp_path / "project", files)
+
+
+def test_an_error_names_the_code_that_was_not_run(tmp_path, make_database):
+    write_files(tmp_path / "m", {"1_make.go": "", "2_a.sql": f"-- +goose Up\n{A}"})
+    diff = smrt_diag.schema_diff(db_url=make_database("sqlite", TA).url, schema=tmp_path / "m")
+    assert not diff.ok and "1_make.go" in diff.diagnostics[0]["message"]
+
+
+def test_an_empty_plan_runs_nothing(tmp_path):
+    assert names(read(tmp_path, {"sqitch.plan": "", "deploy/a.sql": T})) == []
 
 
 def test_a_linked_folder_is_read_once(tmp_path):
