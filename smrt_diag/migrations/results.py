@@ -1,5 +1,7 @@
 """What `migration-status` answers."""
 
+from typing import NotRequired
+
 from typing_extensions import TypedDict
 
 from smrt_diag.rows.results import Count, Paged, StatusSummary, TableAnswer
@@ -39,6 +41,14 @@ class PendingRevision(TypedDict):
     filePath: str
 
 
+class OtherStamps(TypedDict):
+    """The version table of another section of the ini, or of another tenant's schema."""
+
+    versionTable: str | None
+    current: list[str] | None
+    pendingCount: Count
+
+
 class AlembicStatus(TypedDict):
     versionTable: str | None
     current: list[str] | None
@@ -48,6 +58,7 @@ class AlembicStatus(TypedDict):
     pendingCount: Count
     pending: list[PendingRevision] | None
     upToDate: bool | None
+    othersBehind: NotRequired[list[OtherStamps]]
 
 
 class HistoryStatus(TypedDict):
@@ -70,3 +81,4 @@ class MigrationStatus(TableAnswer, Paged, total=False):
     failed: list[MigrationRecord]
     unfinished: list[MigrationRecord]
     alembic: AlembicStatus | None
+    history: HistoryStatus | None

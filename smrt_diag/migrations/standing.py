@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
+from smrt_diag.codes import Diagnostic
+from smrt_diag.codes.migrations import MIGRATION_FILES_NOT_FOUND
 from smrt_diag.errors import ReadError
 from smrt_diag.migrations.folder import Folder, Migration
 
@@ -44,6 +46,11 @@ class Standing(NamedTuple):
         if self.pending or self.failed or self.edited or self.skipped or self.ahead:
             return False
         return None if self.pending is None else True
+
+    def without_files(self) -> Diagnostic:
+        """Return what to say when `pending` cannot be told."""
+        message = f"{self.table} exists, but not all of {self.tool}'s migrations were found"
+        return MIGRATION_FILES_NOT_FOUND.diagnostic(f"{message}; pass their folder as --schema")
 
     def as_json(self) -> "HistoryStatus":
         return {

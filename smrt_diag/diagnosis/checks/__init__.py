@@ -2,6 +2,7 @@
 
 CHECKS = (
     "smrt_diag.diagnosis.checks.alembic",
+    "smrt_diag.diagnosis.checks.migrations",
     "smrt_diag.diagnosis.checks.schema_drift",
     "smrt_diag.diagnosis.checks.drift_breaks_work",
 )
