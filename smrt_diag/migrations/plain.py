@@ -8,8 +8,8 @@ from smrt_diag.migrations.orders import by_natural_name
 from smrt_diag.migrations.scripts import Scripts, is_code, is_sql
 
 _NUMBERED = r"(?i)(^|/)([a-z]{0,10}[_-]?\d{3}|v?\d)"
-_ARCHIVE = r"(?i)(^|/)_?(archived?|archives|old|backups?|deprecated|obsolete)/"
-_CHECKS = r"(?i)(^|/)(verify|tests?)/"
+# Only numbered files, since a declarative folder may have a schema named `archive`.
+_ARCHIVED = r"(?i)(^|/)_?(archived?|archives|old|backups?|deprecated|obsolete)/(.*/)?v?\d"
 _SNAPSHOT = r"(?i)([^/]*[._-])?(latest|schema|structure|snapshot|current|full)([._-][^/]*)?"
 _OUTSIDE_TRANSACTIONS = (
     r"(?i)\b(index|reindex\s+\w+|detach\s+partition\s+\S+)\s+concurrently\b|(^|;)\s*vacuum\b"
@@ -17,11 +17,14 @@ _OUTSIDE_TRANSACTIONS = (
 
 
 def arrange(scripts: Scripts) -> list[Migration]:
-    for pattern, reason in ((_ARCHIVE, "archived file"), (_CHECKS, "test of a migration")):
-        files = [file for file, within in scripts.files.items() if re.search(pattern, within)]
-        scripts.leave_out(filter(lambda file: is_sql(file.name), files), reason)
-        for file in files:
-            scripts.files.pop(file, None)
+    scripts.leave_out(
+        [
+            f
+            for f, within in scripts.files.items()
+            if _is_script(within) and re.search(_ARCHIVED, within)
+        ],
+        "archived migration",
+    )
     migrations = sorted(
         (_read(scripts, file) for file, within in scripts.files.items() if _is_script(within)),
         key=by_natural_name,

@@ -212,6 +212,12 @@ FOLDERS = {
         0,
     ),
     "an archive": (None, {"1_all.sql": TA, "archive/1_t.sql": T}, ["1_all"], 1),
+    "schemas that sound like no part of it": (
+        None,
+        {"archive/t.sql": T, "verify/a.sql": A},
+        ["archive/t", "verify/a"],
+        0,
+    ),
     "a snapshot beside upgrades": (None, {"LATEST.sql": TA, "0.2/0_a.sql": A}, ["LATEST"], 1),
     "a dump beside all migrations": (
         None,

@@ -1,12 +1,13 @@
 """A read-only session on one SQLite file."""
 
+import re
 import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
 
 from smrt_diag.dialect import Dialect, Limits, Session, StoredTable
 from smrt_diag.errors import ConnectError, ReadError
-from smrt_diag.model import Name, Question, Schema, Table, Verdict
+from smrt_diag.model import Column, Name, Question, Schema, Table, Verdict
 from smrt_diag.system.database_files import require_file
 from smrt_diag.text.sql_tokens import fold_ascii, unquote
 from smrt_diag_sqlite.session import opening
@@ -17,6 +18,7 @@ from smrt_diag_sqlite.syntax.lexer import ENTRIES, MAIN, Cursor, Entry, quote_na
 _ATTEMPTS = 5
 _CATALOG_ATTEMPTS = 3  # under a lock; a cold cache or a busy machine can slow the first
 _NOT_IN_EXPRESSIONS = frozenset({"select", ";", "load_extension"})
+_PLAIN_TABLES = "SELECT name FROM main.sqlite_master WHERE type = 'table' AND rootpage > 0"
 _COLUMNS = """
     SELECT m.name, c.name, c.type
     FROM sqlite_master AS m, pragma_table_xinfo(m.name) AS c
@@ -68,6 +70,14 @@ class SqliteSession(Session):
                 columns = {fold_ascii(column): type_name for _, column, type_name in rows}
                 found[name] = StoredTable(Name(MAIN, rows[0][0]), columns)
         return found
+
+    def outline(self, name_pattern: str) -> Schema:
+        names = [n for (n,) in self.fetch(_PLAIN_TABLES) if re.search(name_pattern, fold_ascii(n))]
+        schema = Schema(MAIN)
+        for stored in self.find_tables(names).values():
+            columns = {name: Column(name, type_name) for name, type_name in stored.columns.items()}
+            schema.tables[self.dialect.key(stored.name)] = Table(stored.name, columns)
+        return schema
 
     def fetch(self, select: str, parameters: Sequence[object] = ()) -> Rows:
         return self.fetch_within(self.limits.statement, select, parameters)
