@@ -427,3 +427,10 @@ def test_rooms_and_d1s_own_tables_are_no_drift(tmp_path, make_database):
     schema = write_files(tmp_path, {"s.sql": T}) / "s.sql"
     diff = smrt_diag.schema_diff(db_url=database.url, schema=schema, strict=True)
     assert diff.data["changes"] == []
+
+
+def test_a_drop_that_sqlite_passes_over_leaves_no_doubt(tmp_path, make_database):
+    script = f"{T} DROP INDEX IF EXISTS t.sqlite_autoindex_t_1;"
+    schema = write_files(tmp_path, {"s.sql": script}) / "s.sql"
+    diff = smrt_diag.schema_diff(db_url=make_database("sqlite", script).url, schema=schema)
+    assert (diff.data["changes"], diff.coverage["unchecked"]) == ([], [])

@@ -104,7 +104,12 @@ class _Replay:
         if head["schema"] is None or _folded(head["schema"]) in (MAIN, "temp"):
             return True
         self.validator.add(subject, syntax_only=True)
-        self._cannot_know(subject, "this is for an attached database; compare that file by itself")
+        # SQLite passes over this even where no database has the name, as in "table.index".
+        if re.match(rf"(?is)drop\b{GAP}\w+{GAP}if\b", head[0]):
+            self.ignored["DROP IF EXISTS in another database"] += 1
+        else:
+            reason = "this is for an attached database; compare that file by itself"
+            self._cannot_know(subject, reason)
         return False
 
     def _create(self, subject: Located, head: re.Match[str]) -> None:
