@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from smrt_diag.model import Name, SchemaObject
 from smrt_diag_postgres.boot.state import State
+from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.syntax.names import CATALOG, split_name
 from smrt_diag_postgres.syntax.parser import Node, strings, walk
@@ -37,7 +38,8 @@ _DEFINING_WORD = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _SELECT_INTO = re.compile(r"(?<!INSERT\s)\bINTO\b", re.IGNORECASE)
-_CALLED_NAME = re.compile(r'(?<![\w$"])((?:(?:"[^"]++"|[\w$]++)\.)?(?:"[^"]++"|[\w$]++))\s*+\(')
+_WORD = r'(?:"[^"]++"|[\w$]++)'
+_CALLED_NAME = re.compile(rf'(?<![\w$"])((?i:INTO)\s++)?((?:{_WORD}\.)?{_WORD})\s*+\(')
 
 
 def routines_named(state: State, name: Name) -> list[SchemaObject]:
@@ -60,7 +62,8 @@ def call_matters(state: State, parts: list[str], seen: set[Name] | None = None) 
     name = state.resolve("function", parts)
     if name.schema == CATALOG:
         # `resolve` takes a name that no one has for a built-in one.
-        return len(parts) == 1 and not state.live.is_built_in_function(name.name)
+        is_cast = name.name in BUILT_IN_TYPES
+        return len(parts) == 1 and not (is_cast or state.live.is_built_in_function(name.name))
     if routines := routines_named(state, name):
         seen = set() if seen is None else seen
         is_new = name not in seen
@@ -89,22 +92,19 @@ def body_matters(state: State, body: str, seen: set[Name] | None = None) -> bool
     """Tell from its words whether a routine's or block's body may change the schema."""
     if _DEFINING_WORD.search(body):
         return True
+    return text_calls_what_matters(state, body, seen)
+
+
+def text_calls_what_matters(state: State, text: str, seen: set[Name] | None = None) -> bool:
+    """Tell, without parsing it, whether some SQL may call a routine that changes the schema."""
     seen = set() if seen is None else seen
-    return any(call_matters(state, parts, seen) for parts in _routines_called(state, body))
-
-
-def calls_own_routine_that_matters(state: State, text: str) -> bool:
-    """Tell, without parsing it, whether an INSERT or the like calls such a declared routine."""
-    if not state.routines:
-        return False
-    called = [split_name(name) for name in set(_CALLED_NAME.findall(text))]
-    own = [parts for parts in called if state.declares("function", state.locate("function", parts))]
-    return any(call_matters(state, parts) for parts in own)
+    return any(call_matters(state, parts, seen) for parts in _routines_called(state, text))
 
 
 def _routines_called(state: State, body: str) -> Iterator[list[str]]:
     """Yield the names before a bracket that are routines, and not keywords, types or tables."""
-    for parts in map(split_name, set(_CALLED_NAME.findall(body))):
+    names = {name for is_table, name in _CALLED_NAME.findall(body) if not is_table}
+    for parts in map(split_name, names - {"VALUES", "values"}):
         is_declared = state.declares("function", state.locate("function", parts))
         if is_declared or state.live.homes("function", parts[-1]):
             yield parts

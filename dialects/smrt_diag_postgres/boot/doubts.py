@@ -27,7 +27,13 @@ _PART_STATEMENTS = {
     "AlterPolicyStmt": (traits.POLICY, "policy_name"),
     "RuleStmt": (traits.RULE, "rulename"),
 }
-_COLUMN_ACTIONS = ("AT_ColumnDefault", "AT_SetNotNull", "AT_DropNotNull", "AT_AlterColumnType")
+# The actions that set one field of a `Column`.
+_COLUMN_ACTIONS = {
+    "AT_ColumnDefault": "default",
+    "AT_SetNotNull": "not_null",
+    "AT_DropNotNull": "not_null",
+    "AT_AlterColumnType": "type",
+}
 _CONSTRAINT_ACTIONS = ("AT_DropConstraint", "AT_ValidateConstraint")
 _COLUMN_CLAUSES = ("CONSTR_NULL", "CONSTR_NOTNULL", "CONSTR_DEFAULT")
 _TABLE_PARTS = (COLUMN, PART, traits.PUBLICATION_ENTRY, *traits.TABLE_PART_KINDS)
@@ -62,7 +68,8 @@ def doubt_statement(state: State, cause: str, tree: Node | None, text: str) -> N
     if tree == {}:
         doubt_text(state, cause, text)
     elif label := ignored_as(state, tree):
-        if label in ("grant", "ownership"):
+        is_on_database = "OBJECT_DATABASE" in unwrap(tree or {"": {}})[1].values()
+        if label in ("grant", "ownership") and not is_on_database:
             grants.doubt(state, cause, text)
         state.ignored[label] += 1
     elif tree and (patterns := _subjects(state, *unwrap(tree))):
@@ -104,7 +111,11 @@ def _subjects(state: State, kind: str, fields: Node) -> list[Key]:
     relation = state.relations.get(name)
     whole = relation.key if relation else ObjectKey(traits.VIEW, name) if "view" in fields else name
     if kind == "AlterTableStmt" and whole == name:
-        return [key for _, action in map(unwrap, fields["cmds"]) for key in _altered(name, action)]
+        return [
+            key
+            for _, action in map(unwrap, fields["cmds"])
+            for key in _altered(state, name, action)
+        ]
     return [whole]
 
 
@@ -116,13 +127,15 @@ def _index(name: Name) -> ObjectKey:
     return ObjectKey(PART, name, ANY_TEXT)
 
 
-def _altered(table: Name, action: Node) -> list[Key]:
+def _altered(state: State, table: Name, action: Node) -> list[Key]:
     """Return what one action of ALTER TABLE changes."""
     kind = action["subtype"]
     if kind in _COLUMN_ACTIONS:
         return [column_key(table, action["name"])]
     if kind in _CONSTRAINT_ACTIONS:
         return [_part(PART, table, action["name"])]
+    if kind in ("AT_AttachPartition", "AT_DetachPartition"):
+        return [state.locate("relation", name_parts(action["def"]["PartitionCmd"]["name"]))]
     if "Trig" in kind:
         return [_part(traits.TRIGGER, table, action.get("name", ANY_TEXT))]
     if kind == "AT_AddConstraint" and action["def"]["Constraint"]["contype"] != "CONSTR_PRIMARY":
@@ -201,7 +214,7 @@ def _table_of(key: Key | None) -> Name | None:
 
 
 def before_statement(state: State, kind: str, fields: Node) -> None:
-    """End the doubts about what a statement drops, and carry doubts along with what it renames."""
+    """End the doubts about what a statement drops or sets, and follow what it renames."""
     if kind == "DropStmt":
         _end(state, _dropped(state, fields))
     if "relation" not in fields:
@@ -209,14 +222,14 @@ def before_statement(state: State, kind: str, fields: Node) -> None:
     table = state.locate("relation", name_parts(fields["relation"]))
     if kind in ("RenameStmt", "AlterObjectSchemaStmt"):
         _follow_rename(state, table, fields)
-    columns = state.relations[table].table.columns if table in state.relations else {}
     for _, action in map(unwrap, fields.get("cmds", ())):
-        column = columns.get(action.get("name", ""))
-        gives_type = action["subtype"] == "AT_AlterColumnType" and column and not column.type
-        if action["subtype"] == "AT_DropColumn" or gives_type:
-            _end(state, [column_key(table, action["name"])])
-        elif action["subtype"] == "AT_DropConstraint":
+        if action["subtype"] == "AT_DropConstraint":
             _end(state, [_part(PART, table, action["name"])])
+        elif action["subtype"] == "AT_DropColumn":
+            _end(state, [column_key(table, action["name"])])
+        elif aspect := _COLUMN_ACTIONS.get(action["subtype"]):
+            settled = column_key(table, action["name"]), aspect
+            state.doubts = [d for d in state.doubts if (d.subject, d.aspect) != settled]
 
 
 def after_statement(state: State, fields: Node) -> None:

@@ -31,8 +31,8 @@ from smrt_diag_postgres.boot import (
 )
 from smrt_diag_postgres.boot.calls import (
     body_matters,
-    calls_own_routine_that_matters,
     calls_that_matter,
+    text_calls_what_matters,
 )
 from smrt_diag_postgres.boot.ignored import ignored_as
 from smrt_diag_postgres.boot.places import Places
@@ -196,7 +196,7 @@ class Runner:
     def _is_procedural(self, kind: str, statement: Statement) -> bool:
         """Tell whether a statement runs code that may change the schema."""
         if statement.tree is None:
-            return calls_own_routine_that_matters(self.state, statement.text)
+            return text_calls_what_matters(self.state, statement.text)
         fields = statement.tree[kind]
         if kind == "DoStmt":
             given = {name: scalar(v) for name, v in options(fields["args"]).items() if v}

@@ -148,7 +148,7 @@ def _complete_extensions(state: State) -> list[SchemaObject]:
 
 
 def _unchecked(schema: PostgresSchema, doubt: Doubt) -> Unchecked:
-    place, cause, subject = doubt
+    place, cause, subject, _ = doubt
     remedy = "check it by hand, or declare its outcome in plain DDL"
     if subject is None:
         return Unchecked(place, f"{cause}; {remedy}")

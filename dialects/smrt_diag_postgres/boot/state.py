@@ -64,11 +64,7 @@ class Doubt(NamedTuple):
     place: str
     cause: str
     subject: Key | None
-
-    def is_about(self, name: object) -> bool:
-        """Say whether the subject has this bare name."""
-        subject = self.subject.name if isinstance(self.subject, ObjectKey) else self.subject
-        return subject is not None and subject.name == name
+    aspect: str = ""  # the field of a `Column`, if only that one is in doubt
 
 
 class ScriptTexts:
@@ -190,8 +186,21 @@ class State:
 
     def doubt(self, cause: str, *subjects: Key | None) -> None:
         """Record that the current statement's effect is unknown, and on what."""
-        for subject in dict.fromkeys(subjects or (None,)):
-            self.doubts.append(Doubt(self.place, cause, subject))
+        self.add_doubts(Doubt(self.place, cause, subject) for subject in subjects or (None,))
+
+    def add_doubts(self, doubts: Iterable[Doubt]) -> None:
+        """Keep some doubts, but only the first about any one subject."""
+        kept = {doubt.subject or doubt: doubt for doubt in self.doubts}
+        for doubt in doubts:
+            first = kept.setdefault(doubt.subject or doubt, doubt)
+            if first.aspect != doubt.aspect:
+                kept[doubt.subject or doubt] = first._replace(aspect="")
+        self.doubts = list(kept.values())
+
+    def names_in_doubt(self) -> set[str]:
+        """Return the bare names of the doubts' subjects."""
+        subjects = [doubt.subject for doubt in self.doubts if doubt.subject]
+        return {key.name if isinstance(key, Name) else key.name.name for key in subjects}
 
     def all_keys(self) -> Iterator[Key]:
         """Yield the key of all that is declared, with each table's columns and other parts."""

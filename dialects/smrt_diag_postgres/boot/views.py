@@ -5,7 +5,7 @@ from smrt_diag_postgres.boot import indexes, storage
 from smrt_diag_postgres.boot.binding import Binder, no_scope
 from smrt_diag_postgres.boot.query_types import typed_columns
 from smrt_diag_postgres.boot.scopes import renamed_columns
-from smrt_diag_postgres.boot.state import TEMPORARY, Relation, State, unknown
+from smrt_diag_postgres.boot.state import TEMPORARY, Doubt, Relation, State, unknown
 from smrt_diag_postgres.boot.tables import new_table
 from smrt_diag_postgres.boot.user_types import add_new
 from smrt_diag_postgres.catalog import traits
@@ -56,7 +56,8 @@ def create_from_query(state: State, statement: Node) -> None:
     for column in columns.values():
         if not column.type:
             cause = "the type that the query gives it is unknown"
-            state.doubt(cause, column_key(relation.name, column.name))
+            key = column_key(relation.name, column.name)
+            state.add_doubts([Doubt(state.place, cause, key, "type")])
 
 
 def _add_view(state: State, view: SchemaObject, query: Node, aliases: list[Node] | None) -> None:

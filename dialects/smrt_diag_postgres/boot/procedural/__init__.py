@@ -3,8 +3,10 @@
 Start at `interpreter.Interpreter`. The files, bottom up:
 
 - `steps`, `plpgsql`: what a body consists of, and its parser.
-- `values`, `functions`: values, of which some are unknown, and the built-in functions over them.
-- `outside`, `catalog_tables`, `catalog`: the declared schema as rows of the system catalogs.
+- `values`, `printed`: values, of which some are unknown in whole or in part.
+- `outside`: what was in the database before the scripts.
+- `catalog_tables`, `catalog_objects`, `catalog`: the declared schema as rows of the catalogs.
+- `functions`: the built-in functions and operators.
 - `snapshots`, `paths`: taking every way out of an unknown condition, and comparing the outcomes.
 - `scope`, `expressions`, `queries`: working out SQL.
 - `routines`, `conditions`, `control`: calls, exception handlers, and the steps of a body.

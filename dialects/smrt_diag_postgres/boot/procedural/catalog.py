@@ -1,21 +1,18 @@
 """The declared schema as the system catalogs would show it, for conditions and loops to query."""
 
-import re
-from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from smrt_diag.model import Name, ObjectKey, ObjectKind, SchemaObject
-from smrt_diag_postgres.boot.procedural import catalog_tables
-from smrt_diag_postgres.boot.procedural.catalog_tables import Row, Wanted
-from smrt_diag_postgres.boot.procedural.outside import schemas, supplied, supplied_objects
+from smrt_diag.model import Name
+from smrt_diag_postgres.boot.doubts import ANY_TEXT
+from smrt_diag_postgres.boot.procedural import catalog_objects, catalog_tables
+from smrt_diag_postgres.boot.procedural.catalog_objects import Reader
+from smrt_diag_postgres.boot.procedural.catalog_tables import Row
 from smrt_diag_postgres.boot.state import TABLE, State
 from smrt_diag_postgres.catalog import traits
-from smrt_diag_postgres.catalog.assembly import key_of
-from smrt_diag_postgres.syntax.clauses import FIRING_STATES
-from smrt_diag_postgres.syntax.names import CATALOG, mentions_in, split_list
+from smrt_diag_postgres.syntax.names import CATALOG
 
-Reader = Callable[[State, Wanted], Iterator[Row]]
-_FIRING_CODES = {clause: code for code, clause in FIRING_STATES.items()}
+THIS_DATABASE = ANY_TEXT * 3  # its name is unknown, but equal to itself
+_OF_RELATIONS = (catalog_tables.classes, catalog_tables.columns, catalog_tables.standard_columns)
 
 
 class Catalog(NamedTuple):
@@ -38,15 +35,21 @@ def rows_of(state: State, parts: list[str], wanted: Row) -> list[tuple[Row, bool
     if catalog is None:
         return [({}, False)]
     demands = {catalog.facts[c]: value for c, value in wanted.items() if c in catalog.facts}
-    rows = []
+    rows, in_doubt = [], state.names_in_doubt()
     for facts in catalog.read(state, demands):
         if not any(_rules_out(value, facts.get(fact)) for fact, value in demands.items()):
             row = {column: facts[fact] for column, fact in catalog.facts.items() if fact in facts}
-            rows.append((row, not _is_in_doubt(state, facts.get("name"))))
+            if parts[0] == "information_schema":
+                row |= dict.fromkeys(("table_catalog", "constraint_catalog"), THIS_DATABASE)
+            rows.append((row, bool(facts) and facts.get("name") not in in_doubt))
     # What is in doubt may also be there although the declared schema lacks it.
-    if any(_is_in_doubt(state, demands.get(fact)) for fact in ("name", "table", "relation")):
-        return [({}, False)]
-    return rows
+    named = [demands.get(fact) for fact in ("name", "table", "relation")]
+    names = [name.name if isinstance(name, Name) else str(name) for name in named]
+    if in_doubt.intersection(names):
+        return [(row, False) for row, _ in rows] or [({}, False)]
+    # The system's own relations are not modelled.
+    is_system = catalog.read in _OF_RELATIONS and any(name.startswith("pg_") for name in names)
+    return [({}, False)] if is_system and not rows else rows
 
 
 def columns_of(parts: list[str]) -> list[str]:
@@ -61,124 +64,7 @@ def _find(parts: list[str]) -> Catalog | None:
 
 def _rules_out(wanted: object, found: object) -> bool:
     """Tell whether two values differ. Those of two types are left to the query's own `=`."""
-    return type(wanted) is type(found) and wanted != found != catalog_tables.SOME_TEXT
-
-
-def _is_in_doubt(state: State, name: object) -> bool:
-    text = name.name if isinstance(name, Name) else name
-    return any(doubt.is_about(text) for doubt in state.doubts)
-
-
-def _schemas(state: State, _: Wanted) -> Iterator[Row]:
-    return ({"name": name} for name in schemas(state))
-
-
-def _roles(state: State, _: Wanted) -> Iterator[Row]:
-    return ({"name": name} for name in sorted(state.live.roles()))
-
-
-def _objects(state: State, *kinds: ObjectKind) -> list[SchemaObject]:
-    return [item for item in state.objects.values() if item.kind in kinds]
-
-
-def _types(state: State, wanted: Wanted) -> Iterator[Row]:
-    codes = {item.name: item.kind[0] for item in _objects(state, *traits.TYPE_KINDS)}
-    for name, code in (codes | dict.fromkeys(state.relations, "c")).items():
-        yield {"oid": name, "schema": name.schema, "name": name.name, "code": code}
-    for name in supplied(state, "type", wanted.get("name")):
-        yield {"oid": name, "schema": name.schema, "name": name.name}
-
-
-def _labels(state: State, _: Wanted) -> Iterator[Row]:
-    for enum in _objects(state, traits.ENUM):
-        for number, label in enumerate(split_list(enum.traits.get(traits.LABELS, "")), 1):
-            yield {"relation": enum.name, "label": label[1:-1].replace("''", "'"), "number": number}
-
-
-def _routines(state: State, wanted: Wanted) -> Iterator[Row]:
-    for item in _objects(state, *traits.ROUTINE_KINDS):
-        yield {
-            "oid": key_of(item),
-            "schema": item.name.schema,
-            "name": item.name.name,
-            "code": item.kind[0],
-            "kind": item.kind.upper(),
-            "types": item.detail,
-            "count": len(split_list(item.detail)),
-            "is_definer": traits.SECURITY in item.traits,
-            "body": item.traits.get(traits.BODY, ""),
-            "settings": item.traits.get(traits.SETTINGS, "").splitlines() or None,
-        }
-    for name in supplied(state, "function", wanted.get("name")):
-        yield {"schema": name.schema, "name": name.name}
-
-
-def _unqualified(kind: ObjectKind) -> Reader:
-    """Return the reader of extensions, publications or event triggers."""
-
-    def read(state: State, _: Wanted) -> Iterator[Row]:
-        for key in supplied_objects(state, kind):
-            yield _installed(state, key) | {"name": key.name.name}
-        for item in _objects(state, kind):
-            home = {"schema": state.home_of(item)} if kind == traits.EXTENSION else {}
-            yield _installed(state, key_of(item)) | home | {"name": item.name.name}
-        if kind == traits.EXTENSION:
-            yield {"name": "plpgsql", "schema": CATALOG}
-
-    return read
-
-
-def _installed(state: State, key: ObjectKey) -> Row:
-    live = state.live.traits_of(key)
-    facts = {"schema": live.get(traits.IN_SCHEMA), "version": live.get(traits.VERSION)}
-    return {fact: value.strip('"') for fact, value in facts.items() if value}
-
-
-def _available_extensions(state: State, wanted: Wanted) -> Iterator[Row]:
-    """Yield the extension that is asked for. Unless it is installed, the row says nothing."""
-    key = ObjectKey(traits.EXTENSION, Name("", str(wanted.get("name"))))
-    yield {"name": key.name.name} if state.live.has_object(key) else {}
-
-
-def _table_parts(kind: ObjectKind) -> Reader:
-    """Return the reader of triggers, policies, rules or publications' tables."""
-
-    def read(state: State, _: Wanted) -> Iterator[Row]:
-        for item in _objects(state, kind):
-            facts: Row = {
-                "name": item.name.name,
-                "schema": item.name.schema,
-                "table": item.detail,
-                "relation": item.table,
-                "false": False,
-                "state": _FIRING_CODES[item.traits.get(traits.STATE, "")],
-                "command": item.traits.get(traits.COMMAND, "ALL"),
-                "mode": item.traits.get(traits.MODE, "PERMISSIVE"),
-            }
-            for function, _is_call in mentions_in(item.traits.get(traits.CALLS, ""))[:1]:
-                facts["function"] = ObjectKey(traits.FUNCTION, function)
-            yield facts
-
-    return read
-
-
-def _trigger_events(state: State, wanted: Wanted) -> Iterator[Row]:
-    for facts in _table_parts(traits.TRIGGER)(state, wanted):
-        key = ObjectKey(traits.TRIGGER, Name(facts["schema"], facts["name"]), facts["table"])
-        events = state.objects[key].traits[traits.EVENTS]
-        for event in re.findall(r"\b(?:INSERT|UPDATE|DELETE)\b", events):
-            yield facts | {"event": event}
-
-
-def _relations(*kinds: ObjectKind) -> Reader:
-    def read(state: State, wanted: Wanted) -> Iterator[Row]:
-        return (row for row in catalog_tables.relations(state, wanted) if row["kind"] in kinds)
-
-    return read
-
-
-def _sequences(state: State, _: Wanted) -> Iterator[Row]:
-    return ({"schema": schema, "name": name} for schema, name in state.sequences)
+    return type(wanted) is type(found) and wanted != found and ANY_TEXT not in str(found)
 
 
 _KEY_COLUMNS = {
@@ -189,9 +75,9 @@ _KEY_COLUMNS = {
     "column_name": "column",
 }
 _CATALOGS = {
-    "pg_namespace": _catalog(_schemas, oid="name", nspname="name"),
-    "pg_roles": _catalog(_roles, oid="name", rolname="name"),
-    "pg_authid": _catalog(_roles, oid="name", rolname="name"),
+    "pg_namespace": _catalog(catalog_objects.namespaces, oid="name", nspname="name"),
+    "pg_roles": _catalog(catalog_objects.roles, oid="name", rolname="name"),
+    "pg_authid": _catalog(catalog_objects.roles, oid="name", rolname="name"),
     "pg_class": _catalog(
         catalog_tables.classes,
         oid="relation",
@@ -204,11 +90,18 @@ _CATALOGS = {
         relpersistence="persistence",
     ),
     "pg_tables": _catalog(
-        _relations(TABLE), schemaname="schema", tablename="name", rowsecurity="has_row_security"
+        catalog_objects.relations_of(TABLE),
+        schemaname="schema",
+        tablename="name",
+        rowsecurity="has_row_security",
     ),
-    "pg_views": _catalog(_relations(traits.VIEW), schemaname="schema", viewname="name"),
+    "pg_views": _catalog(
+        catalog_objects.relations_of(traits.VIEW), schemaname="schema", viewname="name"
+    ),
     "pg_matviews": _catalog(
-        _relations(traits.MATERIALIZED_VIEW), schemaname="schema", matviewname="name"
+        catalog_objects.relations_of(traits.MATERIALIZED_VIEW),
+        schemaname="schema",
+        matviewname="name",
     ),
     "pg_inherits": _catalog(catalog_tables.inheritance, inhrelid="relation", inhparent="parent"),
     "pg_attribute": _catalog(
@@ -225,6 +118,7 @@ _CATALOGS = {
     ),
     "pg_constraint": _catalog(
         catalog_tables.constraints,
+        oid="oid",
         conname="name",
         connamespace="schema",
         conrelid="relation",
@@ -235,6 +129,9 @@ _CATALOGS = {
         condeferrable="is_deferrable",
         confdeltype="delete_code",
         conindid="index",
+        conislocal="is_local",
+        coninhcount="inherited",
+        conparentid="inherited",
     ),
     "pg_index": _catalog(
         catalog_tables.indexes,
@@ -244,15 +141,35 @@ _CATALOGS = {
         indisready="true",
         indisunique="is_unique",
         indisprimary="is_primary",
+        indkey="numbers",
     ),
     "pg_indexes": _catalog(
-        catalog_tables.indexes, schemaname="schema", tablename="table", indexname="name"
+        catalog_tables.indexes,
+        schemaname="schema",
+        tablename="table",
+        indexname="name",
+        indexdef="definition",
     ),
-    "pg_sequences": _catalog(_sequences, schemaname="schema", sequencename="name"),
-    "pg_type": _catalog(_types, oid="oid", typname="name", typnamespace="schema", typtype="code"),
-    "pg_enum": _catalog(_labels, enumtypid="relation", enumlabel="label", enumsortorder="number"),
+    "pg_depend": _catalog(catalog_objects.dependencies, objid="object", deptype="code"),
+    "pg_settings": _catalog(catalog_objects.settings, name="name", setting="value"),
+    "pg_collation": _catalog(
+        catalog_objects.named("collation"), collname="name", collnamespace="schema"
+    ),
+    "pg_ts_config": _catalog(
+        catalog_objects.named("text search configuration"), cfgname="name", cfgnamespace="schema"
+    ),
+    "pg_ts_dict": _catalog(
+        catalog_objects.named("text search dictionary"), dictname="name", dictnamespace="schema"
+    ),
+    "pg_sequences": _catalog(catalog_objects.sequences, schemaname="schema", sequencename="name"),
+    "pg_type": _catalog(
+        catalog_objects.types, oid="oid", typname="name", typnamespace="schema", typtype="code"
+    ),
+    "pg_enum": _catalog(
+        catalog_objects.labels, enumtypid="relation", enumlabel="label", enumsortorder="number"
+    ),
     "pg_proc": _catalog(
-        _routines,
+        catalog_objects.routines,
         oid="oid",
         proname="name",
         pronamespace="schema",
@@ -264,16 +181,18 @@ _CATALOGS = {
         proconfig="settings",
     ),
     "pg_trigger": _catalog(
-        _table_parts(traits.TRIGGER),
+        catalog_objects.table_parts(traits.TRIGGER),
         tgname="name",
         tgrelid="relation",
         tgisinternal="false",
         tgenabled="state",
         tgfoid="function",
     ),
-    "pg_policy": _catalog(_table_parts(traits.POLICY), polname="name", polrelid="relation"),
+    "pg_policy": _catalog(
+        catalog_objects.table_parts(traits.POLICY), polname="name", polrelid="relation"
+    ),
     "pg_policies": _catalog(
-        _table_parts(traits.POLICY),
+        catalog_objects.table_parts(traits.POLICY),
         schemaname="schema",
         tablename="table",
         policyname="name",
@@ -281,29 +200,40 @@ _CATALOGS = {
         permissive="mode",
     ),
     "pg_rules": _catalog(
-        _table_parts(traits.RULE), schemaname="schema", tablename="table", rulename="name"
+        catalog_objects.table_parts(traits.RULE),
+        schemaname="schema",
+        tablename="table",
+        rulename="name",
     ),
     "pg_extension": _catalog(
-        _unqualified(traits.EXTENSION), extname="name", extnamespace="schema", extversion="version"
+        catalog_objects.unqualified(traits.EXTENSION),
+        extname="name",
+        extnamespace="schema",
+        extversion="version",
     ),
-    "pg_available_extensions": _catalog(_available_extensions, name="name"),
-    "pg_event_trigger": _catalog(_unqualified(traits.EVENT_TRIGGER), evtname="name"),
-    "pg_publication": _catalog(_unqualified(traits.PUBLICATION), oid="name", pubname="name"),
+    "pg_available_extensions": _catalog(catalog_objects.available_extensions, name="name"),
+    "pg_event_trigger": _catalog(catalog_objects.unqualified(traits.EVENT_TRIGGER), evtname="name"),
+    "pg_publication": _catalog(
+        catalog_objects.unqualified(traits.PUBLICATION), oid="name", pubname="name"
+    ),
     "pg_publication_rel": _catalog(
-        _table_parts(traits.PUBLICATION_ENTRY), prpubid="name", prrelid="relation"
+        catalog_objects.table_parts(traits.PUBLICATION_ENTRY), prpubid="name", prrelid="relation"
     ),
     "pg_publication_tables": _catalog(
-        _table_parts(traits.PUBLICATION_ENTRY),
+        catalog_objects.table_parts(traits.PUBLICATION_ENTRY),
         pubname="name",
         schemaname="schema",
         tablename="table",
     ),
-    "information_schema.schemata": _catalog(_schemas, schema_name="name"),
+    "information_schema.schemata": _catalog(catalog_objects.namespaces, schema_name="name"),
     "information_schema.tables": _catalog(
-        _relations(TABLE, traits.VIEW), table_schema="schema", table_name="name", table_type="type"
+        catalog_objects.relations_of(TABLE, traits.VIEW),
+        table_schema="schema",
+        table_name="name",
+        table_type="type",
     ),
     "information_schema.views": _catalog(
-        _relations(traits.VIEW), table_schema="schema", table_name="name"
+        catalog_objects.relations_of(traits.VIEW), table_schema="schema", table_name="name"
     ),
     "information_schema.columns": _catalog(
         catalog_tables.standard_columns,
@@ -318,6 +248,8 @@ _CATALOGS = {
         data_type="data_type",
         udt_name="type_name",
         character_maximum_length="length",
+        numeric_precision="precision",
+        numeric_scale="scale",
     ),
     "information_schema.table_constraints": _catalog(
         catalog_tables.constraints,
@@ -339,13 +271,13 @@ _CATALOGS = {
         catalog_tables.used_columns, _KEY_COLUMNS
     ),
     "information_schema.sequences": _catalog(
-        _sequences, sequence_schema="schema", sequence_name="name"
+        catalog_objects.standard_sequences, sequence_schema="schema", sequence_name="name"
     ),
     "information_schema.routines": _catalog(
-        _routines, routine_schema="schema", routine_name="name", routine_type="kind"
+        catalog_objects.routines, routine_schema="schema", routine_name="name", routine_type="kind"
     ),
     "information_schema.triggers": _catalog(
-        _trigger_events,
+        catalog_objects.trigger_events,
         trigger_schema="schema",
         trigger_name="name",
         event_object_schema="schema",

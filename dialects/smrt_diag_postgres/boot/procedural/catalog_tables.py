@@ -1,8 +1,8 @@
 """The facts that the catalogs give of relations, their columns, indexes and constraints."""
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from smrt_diag.model import (
     CheckConstraint,
@@ -14,19 +14,19 @@ from smrt_diag.model import (
     NumberingKind,
     Table,
 )
-from smrt_diag_postgres.boot.doubts import ANY_TEXT
+from smrt_diag_postgres.boot.inheritance import inherited_parts
 from smrt_diag_postgres.boot.procedural.outside import supplied
+from smrt_diag_postgres.boot.procedural.printed import Printed
 from smrt_diag_postgres.boot.state import TABLE, Part, Relation, State, is_constraint
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
 from smrt_diag_postgres.catalog import traits
-from smrt_diag_postgres.syntax.clauses import without_modifier
-from smrt_diag_postgres.syntax.names import CATALOG, mentions_in
+from smrt_diag_postgres.syntax.clauses import index_body, without_modifier
+from smrt_diag_postgres.syntax.names import CATALOG, mentions_in, qualified, quote, quote_all
 from smrt_diag_postgres.syntax.parser import parse_expression, strings, walk
 
 Row = dict[str, Any]
 Wanted = Mapping[str, Any]  # the facts that a query demands, by which a long scan is narrowed
 
-SOME_TEXT = f"({ANY_TEXT})"  # is not NULL, but how the server would print it is unknown
 _RELATION_CODES = {TABLE: "r", traits.VIEW: "v", traits.MATERIALIZED_VIEW: "m"}
 _CONSTRAINT_CODES = {
     "PRIMARY KEY": "p",
@@ -38,6 +38,12 @@ _CONSTRAINT_CODES = {
 _ACTION_CODES = {"NO ACTION": "a", "RESTRICT": "r", "CASCADE": "c", "SET NULL": "n"}
 _IDENTITY_CODES = {NumberingKind.ALWAYS: "a", NumberingKind.BY_DEFAULT: "d"}
 _INTERNAL_NAMES = {text: name for name, text in BUILT_IN_TYPES.items()} | {"character": "bpchar"}
+
+
+class ConstraintOid(NamedTuple):
+    table: Name
+    name: str
+    definition: str
 
 
 def _wanted_table(wanted: Wanted) -> object:
@@ -78,7 +84,9 @@ def classes(state: State, wanted: Wanted) -> Iterator[Row]:
     for code, names in (("i", state.indexes), ("S", state.sequences)):
         for name in names:
             if only in (None, name.name):
-                yield {"relation": name, "schema": name.schema, "name": name.name, "code": code}
+                is_partitioned = code == "i" and state.indexes[name].is_partitioned
+                facts = {"relation": name, "schema": name.schema, "name": name.name}
+                yield facts | {"code": "I" if is_partitioned else code}
 
 
 def inheritance(state: State, wanted: Wanted) -> Iterator[Row]:
@@ -102,19 +110,22 @@ def standard_columns(state: State, wanted: Wanted) -> Iterator[Row]:
 
 
 def _column_facts(column: Column) -> Row:
-    numbering = column.numbering.kind if column.numbering else None
-    identity = _IDENTITY_CODES.get(numbering, "") if numbering else ""
-    has_default = bool(column.default) or numbering == NumberingKind.SERIAL
+    identity = _IDENTITY_CODES.get(column.numbering.kind, "") if column.numbering else ""
     facts = {
         "false": False,
         "not_null": column.not_null,
         "is_nullable": "NO" if column.not_null else "YES",
-        "has_default": has_default or bool(column.generated),
+        "has_default": bool(column.default or column.generated),
         "identity": identity,
         "is_identity": "YES" if identity else "NO",
         "is_generated": "ALWAYS" if column.generated else "NEVER",
     }
-    return facts | {"default": SOME_TEXT if has_default else None}
+    if column.numbering and not identity:  # a platform's serial column
+        return facts | {"has_default": True}
+    if column.default is None:
+        return facts | {"default": None}
+    start = "nextval('" if column.default.startswith("nextval('") else ""
+    return facts | {"default": Printed.of(start, column.default)}
 
 
 def _type_facts(state: State, column: Column) -> Row:
@@ -133,7 +144,9 @@ def _type_facts(state: State, column: Column) -> Row:
         return facts  # the standard views describe its base type
     length = re.fullmatch(r"(?:character|bit)[a-z ]*\((\d+)\)", column.type)
     size = int(length[1]) if length else None
-    return facts | {"data_type": data_type, "type_name": name.name, "length": size}
+    digits = re.fullmatch(r"numeric\((\d+),(\d+)\)", column.type)
+    numeric = {"precision": int(digits[1]), "scale": int(digits[2])} if digits else {}
+    return facts | numeric | {"data_type": data_type, "type_name": name.name, "length": size}
 
 
 def indexes(state: State, wanted: Wanted) -> Iterator[Row]:
@@ -145,18 +158,49 @@ def indexes(state: State, wanted: Wanted) -> Iterator[Row]:
                 "oid": name,
                 "name": name.name,
                 "true": True,
+                "definition": _index_definition(name, relation, index),
+                "numbers": _numbers(relation, [key.column for key in index.keys]),
                 "is_valid": index.valid,
                 "is_unique": index.unique,
                 "is_primary": index.constraint == KeyKind.PRIMARY,
             }
 
 
+def _index_definition(name: Name, relation: Relation, index: Index) -> Printed:
+    start = f"CREATE {'UNIQUE ' if index.unique else ''}INDEX {quote(name.name)} ON "
+    return Printed.of(start, f"{qualified(relation.name)} {index_body(index)}")
+
+
+def _constraint_definition(part: Part) -> str:
+    if isinstance(part, CheckConstraint):
+        return Printed.of("CHECK (", f"{part.expression} VALID INHERIT ENFORCED")
+    if isinstance(part, Index):
+        is_plain = part.constraint != KeyKind.EXCLUSION and not (
+            part.include or part.deferral or part.nulls_not_distinct
+        )
+        if is_plain:
+            return f"{part.constraint} ({quote_all(key.column or '' for key in part.keys)})"
+        return Printed.of(f"{part.constraint} ", index_body(part), is_whole=False)
+    rest = [qualified(part.target), *part.target_columns, "ON DELETE UPDATE MATCH FULL VALID"]
+    rest += [part.on_delete, part.on_update, part.deferral or ""]
+    return Printed.of(f"FOREIGN KEY ({quote_all(part.columns)}) REFERENCES ", " ".join(rest))
+
+
+def _numbers(relation: Relation, names: Iterable[str | None]) -> list[int]:
+    """Return the columns' numbers, with 0 for an expression."""
+    numbers = {name: number for number, name in enumerate(relation.table.columns, 1)}
+    return [numbers.get(name or "", 0) for name in names]
+
+
 def _constraints(state: State, wanted: Wanted) -> Iterator[tuple[Relation, Part]]:
+    holders = _relations(state, _wanted_table(wanted))
     if "name" in wanted:
-        holders = list(dict.fromkeys(state.constraints.get(str(wanted["name"]), ())))
-    else:
-        holders = list(_relations(state, _wanted_table(wanted)))
-    return ((r, part) for r in holders for part in r.parts() if is_constraint(part))
+        owners = state.constraints.get(str(wanted["name"]), ())
+        holders = iter(dict.fromkeys(member for owner in owners for member in owner.family()))
+    for relation in holders:
+        inherited = inherited_parts(relation)
+        parts = [*relation.parts(), *inherited.checks, *inherited.foreign_keys]
+        yield from ((relation, part) for part in parts if is_constraint(part))
 
 
 def _columns_in(relation: Relation, part: Part) -> list[str]:
@@ -184,8 +228,11 @@ def constraints(state: State, wanted: Wanted) -> Iterator[Row]:
             facts["delete_code"] = _ACTION_CODES.get(part.on_delete, "d")
         if not isinstance(part, CheckConstraint):
             facts["is_deferrable"] = part.deferral is not None
-        numbers = {name: number for number, name in enumerate(relation.table.columns, 1)}
-        facts["numbers"] = [numbers.get(name, ANY_TEXT) for name in _columns_in(relation, part)]
+        facts["numbers"] = _numbers(relation, _columns_in(relation, part))
+        facts["oid"] = ConstraintOid(relation.name, part.name, _constraint_definition(part))
+        attached = [own for own, _ in relation.attached]
+        is_local = part in relation.parts() and part not in attached
+        facts |= {"is_local": is_local, "inherited": int(not is_local)}
         yield facts | {"code": _CONSTRAINT_CODES[facts["kind"]]}
 
 

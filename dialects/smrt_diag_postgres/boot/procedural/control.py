@@ -167,6 +167,7 @@ class Control:
             targets[Leave(block.label, continues=False)] = end
         inner = _Frame(scope, targets, frame.caught)
         self._paths.run_until(end, partial(self._handled, block, inner))
+        self._paths.discard(variables[variable.name,] for variable in block.variables)
 
     def _handled(self, block: Block, frame: _Frame) -> None:
         """Run a block's body, and each handler that it reaches on the schema as it was before."""

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from smrt_diag_postgres.boot.calls import calls_that_matter
-from smrt_diag_postgres.boot.procedural.catalog_tables import SOME_TEXT
 from smrt_diag_postgres.boot.procedural.functions import operate
+from smrt_diag_postgres.boot.procedural.printed import Printed
 from smrt_diag_postgres.boot.procedural.scope import Found, Scope
 from smrt_diag_postgres.boot.procedural.values import (
     UNKNOWN,
@@ -17,6 +17,7 @@ from smrt_diag_postgres.boot.procedural.values import (
     cast,
     is_known,
 )
+from smrt_diag_postgres.syntax.labels import label
 from smrt_diag_postgres.syntax.parser import Node, scalar, strings, unwrap
 
 _AGGREGATE = re.compile(r"\w+_agg|count|sum|avg|min|max|bool_and|bool_or|every")
@@ -86,7 +87,7 @@ def _logic(fields: Node, scope: Scope) -> Value:
 
 def _null_test(fields: Node, scope: Scope) -> Value:
     value = evaluate(fields["arg"], scope)
-    if not is_known(value) and value != SOME_TEXT:
+    if not is_known(value) and not isinstance(value, Printed):
         return UNKNOWN
     parts = value.values() if isinstance(value, dict) else [value]
     return all((part is None) == (fields["nulltesttype"] == "IS_NULL") for part in parts)
@@ -145,6 +146,7 @@ def _case(fields: Node, scope: Scope) -> Value:
 def _indirection(fields: Node, scope: Scope) -> Value:
     """Work out subscripts and fields, as in `(names)[1]`."""
     value = evaluate(fields["arg"], scope)
+    first = 0 if label(fields["arg"]) == "indkey" else 1  # as in the catalog's int2vector
     for kind, part in map(unwrap, fields["indirection"]):
         if kind == "String" and isinstance(value, dict):
             value = value.get(part["sval"], UNKNOWN)
@@ -152,7 +154,7 @@ def _indirection(fields: Node, scope: Scope) -> Value:
             position = evaluate(part["uidx"], scope)
             if not isinstance(position, int):
                 return UNKNOWN
-            value = value[position - 1] if 0 < position <= len(value) else None
+            value = value[position - first] if 0 <= position - first < len(value) else None
         else:
             return UNKNOWN
     return value

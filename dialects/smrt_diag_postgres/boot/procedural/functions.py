@@ -6,6 +6,9 @@ from collections.abc import Callable
 
 from smrt_diag.model import Name, ObjectKey
 from smrt_diag.text.sql_tokens import quote_string
+from smrt_diag_postgres.boot.procedural.catalog import THIS_DATABASE
+from smrt_diag_postgres.boot.procedural.catalog_tables import ConstraintOid
+from smrt_diag_postgres.boot.procedural.printed import Printed
 from smrt_diag_postgres.boot.procedural.values import (
     LOOKUP_TYPES,
     UNKNOWN,
@@ -75,14 +78,11 @@ def _regexp_replace(text: str, pattern: str, new: str, flags: str = "") -> str:
 
 # These give NULL for a NULL argument. Arguments of other types than they take make them raise.
 _STRICT: dict[str, Callable[..., Value]] = {
-    "lower": str.lower,
-    "upper": str.upper,
     "length": str.__len__,
     "char_length": str.__len__,
     "btrim": lambda text, characters=" ": text.strip(characters),
     "ltrim": lambda text, characters=" ": text.lstrip(characters),
     "rtrim": lambda text, characters=" ": text.rstrip(characters),
-    "replace": lambda text, old, new: text.replace(old, new) if old else text,
     "regexp_replace": _regexp_replace,
     "left": lambda text, length: text[:length],
     "right": lambda text, length: text[-length:] if length else "",
@@ -96,6 +96,7 @@ _STRICT: dict[str, Callable[..., Value]] = {
     "split_part": lambda text, separator, n: "".join(text.split(separator)[n - (n > 0) :][:1]),
     "string_to_array": lambda text, separator: text.split(separator) if text else [],
     "chr": chr,
+    "to_char": lambda n, form: f"{n:0{len(form) - 2}d}" if re.fullmatch("FM0+", form) else UNKNOWN,
     "array_length": _array_length,
     "array_upper": _array_length,
     "array_lower": lambda array, dimension: _array_length(array, dimension) and 1,
@@ -127,6 +128,10 @@ def call(state: State, name: str, arguments: list[Value]) -> Value:
             return _format(state, "%I" if name == "quote_ident" else "%L", [value])
         case "array_append", [list() | None as array, value]:
             return [*(array or ()), value]
+        case "lower" | "upper", [str(text)]:
+            return text.lower() if name == "lower" else text.upper()
+        case "replace", [str(text), str(old), str(new)] if old and is_known([old, new]):
+            return text.replace(old, new)
         case "unnest", [list(array)]:
             return _flattened(array)
     if not is_known(arguments):
@@ -146,24 +151,34 @@ def _about_database(state: State, name: str, arguments: list[Value]) -> Value:
     match name, arguments:
         case "current_schema", []:
             return state.creation_schema()
+        case "current_database", []:
+            return THIS_DATABASE
         case "current_schemas", [False]:
             return [schema for schema in state.path if schema != "$user"]
         case "current_setting", [str(setting), *missing_ok]:
             return _setting(state, setting.lower(), missing_ok=missing_ok == [True])
         case "version", [] if version := state.live.version():
             return f"PostgreSQL {version[0]}.{version[1]} {UNKNOWN}"
+    return _about_object(state, name, arguments)
+
+
+def _about_object(state: State, name: str, arguments: list[Value]) -> Value:
+    match name, arguments:
         case _, [str(text)] if name.removeprefix("to_") in LOOKUP_TYPES:
             return look_up(state, name.removeprefix("to_"), text)
         case _, [Name() | ObjectKey() as oid] if name.endswith("_is_visible"):
             return (oid if isinstance(oid, Name) else oid.name).schema in state.path
         case "pg_get_function_identity_arguments", [ObjectKey() as key]:
             return state.objects[key].traits.get(traits.ARGUMENTS, "")
+        case "pg_get_constraintdef", [ConstraintOid() as constraint, *_]:
+            return constraint.definition
         case "oidvectortypes", [str(types)]:
             return types
         case "format_type", [Name() as type_name, None | -1]:
             return as_text(state, type_name)
-        case "format_type", [Name(), str(spelled)]:  # as `catalog_tables` gives atttypmod
-            return spelled
+        case "format_type", [Name() as type_name, str(spelled)]:  # see `catalog_tables`
+            visible = f"{quote(type_name.schema)}." if type_name.schema in state.path else ""
+            return spelled.removeprefix(visible)
         case "pg_get_serial_sequence", [str(table), str(column)]:
             owner = look_up(state, "regclass", table), column
             owned = [name for name, s in state.sequences.items() if s.owner == owner]
@@ -224,6 +239,12 @@ def operate(state: State, symbol: str, left: Value, right: Value) -> Value:
     left, right = _like(state, left, right), _like(state, right, left)
     if symbol in ("=", "<>") and 0 in (left, right) and Name in (type(left), type(right)):
         return symbol == "<>"  # no object has the OID 0
+    if symbol == "=" and left == right == THIS_DATABASE:
+        return True
+    if isinstance(left, Printed) and "~~" in symbol and is_known(right):
+        return _printed_matches(symbol, left, right)
+    if symbol == "=" and (_cannot_be(left, right) or _cannot_be(right, left)):
+        return False
     if not is_known([left, right]) or type(left) is not type(right):
         return UNKNOWN
     if symbol in ("=", "<>") or (symbol in _COMPARISONS and isinstance(left, int | str)):
@@ -236,6 +257,14 @@ def operate(state: State, symbol: str, left: Value, right: Value) -> Value:
     if isinstance(left, str) and re.fullmatch(r"!?~~?\*?", symbol):
         return _matches(symbol, left, right)
     return UNKNOWN
+
+
+def _cannot_be(text: Value, other: Value) -> bool:
+    """Tell whether the known start or end of a text rules out that it is equal to another."""
+    if not (isinstance(text, str) and isinstance(other, str) and is_known(other)):
+        return False
+    parts = text.split(UNKNOWN)
+    return not (other.startswith(parts[0]) and other.endswith(parts[-1]))
 
 
 def _like(state: State, value: Value, other: Value) -> Value:
@@ -263,6 +292,17 @@ def _concatenated(state: State, left: Value, right: Value) -> Value:
         return None
     text = as_text(state, left) + as_text(state, right)
     return text if len(text) <= _LONGEST_TEXT else UNKNOWN
+
+
+def _printed_matches(symbol: str, text: Printed, pattern: str) -> Value:
+    """Work out LIKE where the known words are enough for it, or the text cannot be."""
+    is_negated = symbol.startswith("!")
+    if _matches(symbol.removeprefix("!"), text, pattern) is True:
+        return not is_negated
+    start = re.split(r"[%_\\]", pattern)[0].lower()
+    known = text.partition(UNKNOWN)[0].lower()
+    starts_otherwise = not (start.startswith(known) or known.startswith(start))
+    return is_negated if starts_otherwise or text.lacks_word_of(pattern) else UNKNOWN
 
 
 def _matches(symbol: str, text: str, pattern: str) -> Value:

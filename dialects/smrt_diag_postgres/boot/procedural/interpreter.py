@@ -49,6 +49,8 @@ _HARMLESS_START = re.compile(
     |REFRESH|(?:CREATE|ALTER|DROP)\s+(?:ROLE|USER|DATABASE))\b""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Where a sequence stands is not compared, so the number need not be known.
+_RESTART_VALUE = re.compile(rf"\bRESTART\s+(?:WITH\s+)?{UNKNOWN}", re.IGNORECASE)
 _UNKNOWN_SCHEMA = re.compile(rf'(?<![\w"])"?{UNKNOWN}"?\.')
 _ABOUT_PRIVILEGES = re.compile(r"\s*(?:GRANT|REVOKE|ALTER\s+DEFAULT)\b|.*\bOWNER\s+TO\b", re.I)
 
@@ -64,6 +66,7 @@ class Interpreter:
         self.paths = Paths(state)
         self._apply = apply
         self._control = Control(self.paths, self.rows, self.value, self._convert)
+        self._new_tables: set[str] = set()  # made under a name of which only a part is known
         self._sources: list[str] = []  # the statement, then the body of each running routine
 
     def run(self, text: str) -> None:
@@ -96,7 +99,7 @@ class Interpreter:
             value = self.value(expression, scope)
             slot = slots[f"${number}",] = Slot()
             self.paths.values[slot] = value
-        text = as_text(self.state, text)
+        text = _RESTART_VALUE.sub("RESTART", as_text(self.state, text))
         try:
             if _UNKNOWN_SCHEMA.search(text) and not _HARMLESS_START.match(text):
                 self._run_in_any_schema(text, Scope(self, slots))
@@ -180,10 +183,25 @@ class Interpreter:
     def _define(self, tree: Node, text: str) -> None:
         self.paths.snapshots.before_change()
         has_unknown_part = UNKNOWN in text and UNKNOWN in json.dumps(tree, ensure_ascii=False)
-        if has_unknown_part or not (self.state.is_path_known or "VariableSetStmt" in tree):
+        if has_unknown_part and self._is_about_new_table(*unwrap(tree)):
+            self.state.doubt(_BUILDS_SQL)
+        elif has_unknown_part or not (self.state.is_path_known or "VariableSetStmt" in tree):
             doubts.doubt_statement(self.state, _BUILDS_SQL, tree, text)
+            if tree.get("VariableSetStmt", {}).get("name") == "search_path":
+                self.state.is_path_known = False
         else:
             self._apply(tree, text)
+
+    def _is_about_new_table(self, kind: str, fields: Node) -> bool:
+        """Tell whether a statement makes, or goes on with, a table such as `events_<date>`.
+
+        That is no declared table, though its name could be read as one's.
+        """
+        name = fields.get("relation", {}).get("relname", "")
+        if kind == "CreateStmt" and UNKNOWN in name and name.strip(UNKNOWN):
+            self._new_tables.add(name)
+        attached = [node["name"]["relname"] for key, node in walk(fields) if key == "PartitionCmd"]
+        return bool(self._new_tables & {name, *attached})
 
     @contextmanager
     def _handling_refusals(self) -> Iterator[None]:
@@ -251,7 +269,7 @@ class Interpreter:
             for routine in routines_named(state, name)
             if (given := routines.match_arguments(routine, call, arguments)) is not None
         ]
-        is_in_doubt = any(doubt.is_about(name.name) for doubt in state.doubts)
+        is_in_doubt = name.name in state.names_in_doubt()
         if runs and not is_in_doubt and len(self._sources) <= _DEEPEST_CALL:
             try:
                 return runs[0]() if len(runs) == 1 else self._run_any(runs)
@@ -307,10 +325,11 @@ class Interpreter:
         is_sql = routine.traits[traits.LANGUAGE] == "sql"
         self._run_within(routine, body, scope._replace(prefers_columns=True) if is_sql else scope)
         returns = routine.traits.get(traits.RETURNS, "")
-        if returns.startswith(("SETOF", "TABLE")) or len(outputs) > 1:
-            return UNKNOWN
+        is_one_value = not returns.startswith(("SETOF", "TABLE")) and len(outputs) <= 1
         slot = outputs[0] if outputs and not is_sql else variables[RESULT,]
-        return self._convert(self.paths.values[slot], parse_type(returns))
+        result = self.paths.values[slot]
+        self.paths.discard(variables.values())
+        return self._convert(result, parse_type(returns)) if is_one_value else UNKNOWN
 
     def _run_within(self, routine: SchemaObject, body: Block, scope: Scope) -> None:
         """Run a body on its routine's own search path."""

@@ -14,7 +14,8 @@ from smrt_diag_postgres.syntax.names import CATALOG
 
 _CREATION = re.compile(
     r"""(?:\bCREATE\s[\w\s]{0,30}?\b(?:SCHEMA|EXTENSION|PUBLICATION|TRIGGER|TABLE|VIEW|SEQUENCE|TYPE
-    |DOMAIN|FUNCTION|PROCEDURE)(?:\s+IF\s+NOT\s+EXISTS)?|\bRENAME\s+TO)\s+
+    |DOMAIN|FUNCTION|PROCEDURE|COLLATION|CONFIGURATION|DICTIONARY)
+    (?:\s+IF\s+NOT\s+EXISTS)?|\bRENAME\s+TO)\s+
     (?:"?\w+"?\.)?(?:"?([\w-]+)|(%|'))""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -24,13 +25,13 @@ def schemas(state: State) -> list[str]:
     """Return the schemas that exist so far."""
     declared = [key for key in state.objects if key.kind == traits.SCHEMA]
     names = [key.name.name for key in declared + supplied_objects(state, traits.SCHEMA)]
-    return list(dict.fromkeys(["public", CATALOG, *state.base_path, *names]))
+    return list(dict.fromkeys(["public", CATALOG, "information_schema", *state.base_path, *names]))
 
 
 def supplied_objects(state: State, kind: ObjectKind) -> list[ObjectKey]:
     """Return the schemas, extensions or the like that were there before the scripts."""
     keys = [key for key in state.live.keys_of(kind) if key not in state.objects]
-    return [key for key in keys if not _may_be_created(state, key.name.name, kind)]
+    return [key for key in keys if not may_be_created(state, key.name.name, kind)]
 
 
 def supplied(state: State, kind: NameKind, name: object) -> list[Name]:
@@ -39,7 +40,7 @@ def supplied(state: State, kind: NameKind, name: object) -> list[Name]:
         return []
     found = [Name(schema, name) for schema in sorted(state.live.homes(kind, name))]
     found = [each for each in found if not state.declares(kind, each)]
-    if not found or _may_be_created(state, name):
+    if not found or may_be_created(state, name):
         return []
     own = {each.schema for each in state.relations} | {state.base_path[0]}
     return [each for each in found if each.schema not in own or _is_of_extension(state, kind, each)]
@@ -50,7 +51,7 @@ def _is_of_extension(state: State, kind: NameKind, name: Name) -> bool:
     return kind == "function" and not state.live.routines(name)
 
 
-def _may_be_created(state: State, name: str, kind: str = "") -> bool:
+def may_be_created(state: State, name: str, kind: str = "") -> bool:
     """Tell whether a script creates this name, or something of this kind under a name it builds."""
     scripts = state.scripts
     if scripts.created is None:

@@ -5,7 +5,7 @@ between them becomes unknown, and whatever differs in the schema is put in doubt
 rows costs nothing if every outcome gives the same schema.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, NoReturn
 
 from smrt_diag_postgres.boot.procedural.snapshots import Snapshot, Snapshots
@@ -51,6 +51,11 @@ class Paths:
         self._work += amount
         if self._work > _MOST_WORK:
             raise TooLongError
+
+    def discard(self, slots: Iterable[Slot]) -> None:
+        """Forget variables that have gone out of scope."""
+        for slot in slots:
+            self.values.pop(slot, None)
 
     def here(self) -> Point:
         return Point(self.snapshots.take(), dict(self.values))

@@ -3,11 +3,12 @@
 import pickle
 import weakref
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
-from smrt_diag.model import Access, ObjectKey, column_key, part_key
+from smrt_diag.model import COLUMN, Access, Name, ObjectKey, column_key, part_key
 from smrt_diag_postgres.boot.ledger import Ledger
-from smrt_diag_postgres.boot.state import TEMPORARY, Key, Relation, State
+from smrt_diag_postgres.boot.state import TEMPORARY, Doubt, Key, Relation, State
 from smrt_diag_postgres.catalog import traits
 
 _CAUSE = "whether it is changed depends on rows, or on a condition that is unknown"
@@ -63,9 +64,11 @@ class Snapshots:
             self.before_change()
             other = State(state.base_path, state.live)
             vars(other).update(_load(snapshot))
-            state.doubts = list(dict.fromkeys(state.doubts + other.doubts))
-            for key in _differences(state, other):
-                state.doubt(_CAUSE, key)
+            changed = [
+                Doubt(state.place, _CAUSE, key, _only_aspect(key, state, other))
+                for key in _differences(state, other)
+            ]
+            state.add_doubts(other.doubts + changed)
             if state.path != other.path:
                 state.doubt("the search path that it leaves is unknown")
             _merge_ledgers(state, other.ledger)
@@ -95,6 +98,16 @@ def _differences(one: State, other: State) -> Iterator[Key]:
         if name.schema != TEMPORARY:
             yield ObjectKey(traits.SEQUENCE, name)
     yield from (k for k in _differing(one.objects, other.objects) if k.name.schema != TEMPORARY)
+
+
+def _only_aspect(key: Key, *sides: State) -> str:
+    """Return the field in which a column differs, if the key is a column's and there is one."""
+    if not (isinstance(key, ObjectKey) and key.kind == COLUMN):
+        return ""
+    table = Name(key.name.schema, key.detail)
+    columns = [side.relations[table].table.columns.get(key.name.name) for side in sides]
+    differing = _differing(*(asdict(column) if column else {} for column in columns))
+    return differing[0] if len(differing) == 1 else ""
 
 
 def _shape(relation: Relation | None) -> object:

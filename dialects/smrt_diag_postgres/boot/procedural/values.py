@@ -142,7 +142,7 @@ def cast(state: State, value: Value, type_name: Node | None) -> Value:
 def look_up(state: State, target: str, text: str) -> Value:
     """Return what stands for the OID that a cast to one of `LOOKUP_TYPES` finds, or None."""
     parts = split_name(text.partition("(")[0])
-    if any(doubt.is_about(parts[-1]) for doubt in state.doubts):
+    if parts[-1] in state.names_in_doubt():
         return UNKNOWN
     if target == "regnamespace":
         return parts[0] if parts[0] in schemas(state) else None

@@ -113,6 +113,18 @@ def test_what_may_use_a_dropped_extension_is_unchecked(make_database, tmp_path):
     assert [finding[0] for finding in findings(report)] == ["table u"]
 
 
+def test_a_table_named_after_the_date_is_none_of_the_declared(make_database, tmp_path):
+    script = "CREATE TABLE log (day date) PARTITION BY LIST (day); CREATE TABLE log_kinds ();"
+    script += block(
+        """n := lower('log_' || to_char(now(), 'YYYY'));
+        EXECUTE format('CREATE TABLE %I (LIKE log)', n);
+        EXECUTE format('ALTER TABLE %I SET (fillfactor = 50)', n);
+        EXECUTE format('ALTER TABLE log ATTACH PARTITION %I DEFAULT', n)"""
+    )
+    report = diff(tmp_path, make_database("postgres", script), script, strict=False)
+    assert ([gap.skip for gap in report.unchecked], report.drift) == ([None], [])
+
+
 def test_a_tool_may_put_the_projects_schema_on_the_path(make_database, tmp_path):
     script = "CREATE SCHEMA app; CREATE TABLE app.named (); CREATE TABLE bare (a int);"
     database = make_database("postgres", "SET search_path = app;" + script)

@@ -1,0 +1,181 @@
+"""The facts that the catalogs give of schemas, roles, types, routines and other objects."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from smrt_diag.model import Name, NumberingKind, ObjectKey, ObjectKind, SchemaObject
+from smrt_diag_postgres.boot.procedural import catalog_tables
+from smrt_diag_postgres.boot.procedural.catalog_tables import Row, Wanted
+from smrt_diag_postgres.boot.procedural.outside import (
+    may_be_created,
+    schemas,
+    supplied,
+    supplied_objects,
+)
+from smrt_diag_postgres.boot.state import State
+from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.assembly import key_of
+from smrt_diag_postgres.catalog.model import NAMED_KINDS, NameKind
+from smrt_diag_postgres.syntax.clauses import FIRING_STATES
+from smrt_diag_postgres.syntax.names import CATALOG, mentions_in, split_list
+
+Reader = Callable[[State, Wanted], Iterator[Row]]
+_FIRING_CODES = {clause: code for code, clause in FIRING_STATES.items()}
+
+
+def namespaces(state: State, _: Wanted) -> Iterator[Row]:
+    return ({"name": name} for name in schemas(state))
+
+
+def roles(state: State, _: Wanted) -> Iterator[Row]:
+    return ({"name": name} for name in sorted(state.live.roles()))
+
+
+def _objects(state: State, *kinds: ObjectKind) -> list[SchemaObject]:
+    return [item for item in state.objects.values() if item.kind in kinds]
+
+
+def types(state: State, wanted: Wanted) -> Iterator[Row]:
+    codes = {item.name: item.kind[0] for item in _objects(state, *traits.TYPE_KINDS)}
+    for name, code in (codes | dict.fromkeys(state.relations, "c")).items():
+        yield {"oid": name, "schema": name.schema, "name": name.name, "code": code}
+    others = [Name(CATALOG, name) for name in BUILT_IN_TYPES]
+    others += supplied(state, "type", wanted.get("name"))
+    # A column's type exists, though it may be an extension's.
+    if isinstance(oid := wanted.get("oid"), Name) and not state.declares("type", oid):
+        others = [oid]
+    for name in others:
+        yield {"oid": name, "schema": name.schema, "name": name.name}
+
+
+def labels(state: State, _: Wanted) -> Iterator[Row]:
+    for enum in _objects(state, traits.ENUM):
+        for number, label in enumerate(split_list(enum.traits.get(traits.LABELS, "")), 1):
+            yield {"relation": enum.name, "label": label[1:-1].replace("''", "'"), "number": number}
+
+
+def routines(state: State, wanted: Wanted) -> Iterator[Row]:
+    for item in _objects(state, *traits.ROUTINE_KINDS):
+        yield {
+            "oid": key_of(item),
+            "schema": item.name.schema,
+            "name": item.name.name,
+            "code": item.kind[0],
+            "kind": item.kind.upper(),
+            "types": item.detail,
+            "count": len(split_list(item.detail)),
+            "is_definer": traits.SECURITY in item.traits,
+            "body": item.traits.get(traits.BODY, ""),
+            "settings": item.traits.get(traits.SETTINGS, "").splitlines() or None,
+        }
+    for name in supplied(state, "function", wanted.get("name")):
+        yield {"schema": name.schema, "name": name.name}
+    if state.live.version() and state.live.is_built_in_function(str(wanted.get("name"))):
+        yield {"schema": CATALOG, "name": wanted["name"]}
+
+
+def unqualified(kind: ObjectKind) -> Reader:
+    """Return the reader of extensions, publications or event triggers."""
+
+    def read(state: State, _: Wanted) -> Iterator[Row]:
+        for key in supplied_objects(state, kind):
+            yield _installed(state, key) | {"name": key.name.name}
+        for item in _objects(state, kind):
+            home = {"schema": state.home_of(item)} if kind == traits.EXTENSION else {}
+            yield _installed(state, key_of(item)) | home | {"name": item.name.name}
+        if kind == traits.EXTENSION:
+            yield {"name": "plpgsql", "schema": CATALOG}
+
+    return read
+
+
+def _installed(state: State, key: ObjectKey) -> Row:
+    live = state.live.traits_of(key)
+    facts = {"schema": live.get(traits.IN_SCHEMA), "version": live.get(traits.VERSION)}
+    return {fact: value.strip('"') for fact, value in facts.items() if value}
+
+
+def available_extensions(state: State, wanted: Wanted) -> Iterator[Row]:
+    """Yield the extension that is asked for. Unless it is installed, the row says nothing."""
+    key = ObjectKey(traits.EXTENSION, Name("", str(wanted.get("name"))))
+    yield {"name": key.name.name} if state.live.has_object(key) else {}
+
+
+def table_parts(kind: ObjectKind) -> Reader:
+    """Return the reader of triggers, policies, rules or publications' tables."""
+
+    def read(state: State, _: Wanted) -> Iterator[Row]:
+        for item in _objects(state, kind):
+            facts: Row = {
+                "name": item.name.name,
+                "schema": item.name.schema,
+                "table": item.detail,
+                "relation": item.table,
+                "false": False,
+                "state": _FIRING_CODES[item.traits.get(traits.STATE, "")],
+                "command": item.traits.get(traits.COMMAND, "ALL"),
+                "mode": item.traits.get(traits.MODE, "PERMISSIVE"),
+            }
+            for function, _is_call in mentions_in(item.traits.get(traits.CALLS, ""))[:1]:
+                facts["function"] = ObjectKey(traits.FUNCTION, function)
+            yield facts
+
+    return read
+
+
+def trigger_events(state: State, wanted: Wanted) -> Iterator[Row]:
+    for facts in table_parts(traits.TRIGGER)(state, wanted):
+        key = ObjectKey(traits.TRIGGER, Name(facts["schema"], facts["name"]), facts["table"])
+        events = state.objects[key].traits[traits.EVENTS]
+        for event in re.findall(r"\b(?:INSERT|UPDATE|DELETE)\b", events):
+            yield facts | {"event": event}
+
+
+def relations_of(*kinds: ObjectKind) -> Reader:
+    def read(state: State, wanted: Wanted) -> Iterator[Row]:
+        return (row for row in catalog_tables.relations(state, wanted) if row["kind"] in kinds)
+
+    return read
+
+
+def sequences(state: State, _: Wanted) -> Iterator[Row]:
+    return ({"schema": schema, "name": name} for schema, name in state.sequences)
+
+
+def dependencies(_: State, wanted: Wanted) -> Iterator[Row]:
+    """Yield one row that says nothing, unless extensions' members are asked for.
+
+    Loops over the catalog ask for those to leave them out, and the other catalogs have none.
+    """
+    if wanted.get("code") != "e":
+        yield {}
+
+
+def settings(state: State, wanted: Wanted) -> Iterator[Row]:
+    version = state.live.version()
+    if version and wanted.get("name") == "server_version_num":
+        yield {"name": wanted["name"], "value": f"{version[0]}{version[1]:04}"}
+    else:
+        yield {}
+
+
+def named(kind: NameKind) -> Reader:
+    """Return the reader of collations, or of text search configurations or dictionaries."""
+
+    def read(state: State, wanted: Wanted) -> Iterator[Row]:
+        for item in _objects(state, NAMED_KINDS[kind]):
+            yield {"schema": item.name.schema, "name": item.name.name}
+        if not may_be_created(state, str(wanted.get("name"))):
+            yield {}  # it may be built in
+
+    return read
+
+
+def standard_sequences(state: State, wanted: Wanted) -> Iterator[Row]:
+    """Yield the sequences that information_schema lists, which leaves out those of identities."""
+    for facts, sequence in zip(sequences(state, wanted), state.sequences.values(), strict=True):
+        table, column = sequence.owner or (None, "")
+        numbering = state.relations[table].column(column).numbering if table else None
+        if numbering is None or numbering.kind == NumberingKind.SERIAL:
+            yield facts
