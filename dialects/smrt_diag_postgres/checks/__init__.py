@@ -1,10 +1,11 @@
 """PostgreSQL's health checks. They report names and counts, and never read a query's text."""
 
+from smrt_diag_postgres.checks.schema_checks import SCHEMA_CHECKS
+
 CHECKS = (
     "smrt_diag_postgres.checks.lock_waits",
     "smrt_diag_postgres.checks.idle_transactions",
-    "smrt_diag_postgres.checks.invalid_indexes",
-    "smrt_diag_postgres.checks.sequences",
+    *SCHEMA_CHECKS,
 )
 
 # How the engine tells an app that a table or column is not there, as regular expressions.
