@@ -3,6 +3,7 @@
 import json
 import tomllib
 
+import psycopg
 import pytest
 
 from smrt_diag.diff.results import diff_data
@@ -28,7 +29,11 @@ def _parameter(case):
 
 @pytest.mark.parametrize("case", [_parameter(case) for case in CASES])
 def test_case(case, make_database, tmp_path):
-    report = diff(tmp_path, make_database(case["engine"], case["live"]), case["declared"])
+    try:
+        database = make_database(case["engine"], case["live"])
+    except psycopg.errors.FeatureNotSupported as error:  # as a server that is built without ICU
+        pytest.skip(str(error))
+    report = diff(tmp_path, database, case["declared"])
     if case["expect"] == "same":
         assert (headlines(report.drift), report.unchecked) == ([], [])
         return
