@@ -208,6 +208,12 @@ def _output(state: State, value: Value) -> str:
     return as_text(state, value)[: 1 if isinstance(value, bool) else None]
 
 
+def _identifier(text: str) -> str:
+    """Quote a name. What is unknown is taken to need no quotes, as in `idx_%I_day` it cannot."""
+    plain = text.replace(UNKNOWN, "x")
+    return text if quote(plain) == plain else quote(text)
+
+
 def _format(state: State, template: str, values: list[Value]) -> str:
     following = 0
 
@@ -224,7 +230,7 @@ def _format(state: State, template: str, values: list[Value]) -> str:
         if value is None:
             return "NULL" if slot[2] == "L" else ""
         text = _output(state, value)
-        return {"s": text, "I": quote(text), "L": quote_string(text)}[slot[2]]
+        return {"s": text, "I": _identifier(text), "L": quote_string(text)}[slot[2]]
 
     text = re.sub(r"%(?:(\d+)\$)?([-*\d]*.?)", fill, template)
     return text if len(text) <= _LONGEST_TEXT else UNKNOWN

@@ -41,6 +41,10 @@ def block(body):
             ),
             ["trigger on_1"],
         ),
+        (
+            EACH_ROW.format("EXECUTE format('CREATE INDEX i_%I ON u (a)', chr(96 + r.a))"),
+            ["index or constraint u.i_a"],
+        ),
         (EACH_ROW.format("EXECUTE format('CREATE TABLE part_%s ()', r.a)"), ["schema.sql:3"]),
         (
             "ALTER TABLE t ADD CONSTRAINT k CHECK (a > 1);"
