@@ -53,8 +53,9 @@ class StoredTable(NamedTuple):
 
 
 class Session(ABC):
-    """A read-only connection for one call. All of its reads see one snapshot.
+    """A read-only connection for one call.
 
+    The catalog is read in one snapshot; a later read may see a later state.
     Failures are `ReadError`s, and every read can be stopped through `smrt_diag.system.cancel`.
     `read_schema` may be called from another thread than the one that opened the session.
     """

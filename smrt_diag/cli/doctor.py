@@ -17,6 +17,9 @@ FORMATS = ("text", "json", "markdown", "html")
 @click.command("doctor")
 @database_options
 @options("schema", "vars")
+@click.option("--include", metavar="GLOB", multiple=True, help="Examine only these. Repeatable.")
+@click.option("--exclude", metavar="GLOB", multiple=True, help="Leave these out. Repeatable.")
+@click.option("--skip", metavar="CODE", multiple=True, help="Leave such findings out. Repeatable.")
 @click.option("--format", "-f", "form", type=click.Choice(FORMATS), help="Default: text.")
 @output_options
 @click.option(
@@ -57,11 +60,10 @@ def command(
         out.emit_json(envelope, output)
     else:
         out.emit(_render(diagnosis, form, output), output)
-    counts, drift = diagnosis["counts"], diagnosis["drift"]
+    counts = diagnosis["counts"]
     if counts["error"] or (fail_on == "warning" and counts["warning"]):
         return out.FOUND_PROBLEMS
-    is_complete = envelope["ok"] and not (drift and drift["uncheckedCount"])
-    return out.NOTHING_WRONG if is_complete or allow_unchecked else out.CANNOT_ANSWER
+    return out.NOTHING_WRONG if diagnosis["isComplete"] or allow_unchecked else out.CANNOT_ANSWER
 
 
 def diagnose(**arguments: Any) -> dict[str, Any]:

@@ -24,6 +24,7 @@ class Settings(NamedTuple):
     schema: str | tuple[str, ...] | None = None
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
     strict: bool = False
     python: str | None = None
     vars: Mapping[str, str] = MappingProxyType({})
@@ -57,6 +58,7 @@ _KEYS = {
     "schema": _SOURCES,
     "include": _PATTERNS,
     "exclude": _PATTERNS,
+    "skip": _PATTERNS,
     "strict": _FLAG,
     "python": _TEXT,
     "vars": _VALUES,

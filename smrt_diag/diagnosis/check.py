@@ -36,14 +36,25 @@ class Finding(NamedTuple):
     provenance: str = LIVE_DATABASE
     next_step: str | None = None  # in place of the code's
     harm: Harm | None = None  # in place of the check's
+    sql: Sequence[str] = ()  # the next step as statements that can be pasted, without ";"
 
 
-Results = Iterable[Finding | Unchecked]
+class HiddenRows(NamedTuple):
+    """A part that row security keeps from being examined. No ordinary grant would show it."""
+
+    object: str
+    reason: str
+
+
+Results = Iterable[Finding | Unchecked | HiddenRows]
 """What a check yields: findings, and each part that it could not examine, with the reason."""
 
 
 class NotApplicableError(Exception):
-    """Raised by a check if the database or the project does not have what it examines."""
+    """Raised by a check if the database or the project does not have what it examines.
+
+    Its text, if it has one, ends the report: it is for what a reader would take as checked.
+    """
 
 
 class Check(NamedTuple):

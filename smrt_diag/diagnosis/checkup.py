@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
@@ -9,16 +10,18 @@ from typing_extensions import TypeVar
 from smrt_diag.codes import Diagnostic, Severity, migrations, readers
 from smrt_diag.codes.findings import CHECK_FAILED
 from smrt_diag.connection.context import Context
-from smrt_diag.diagnosis.check import Check, Finding, NotApplicableError, Results
-from smrt_diag.diagnosis.results import CheckStatus, Gap, Sections
+from smrt_diag.diagnosis.check import Check, Finding, HiddenRows, NotApplicableError, Results
+from smrt_diag.diagnosis.results import CheckStatus, Gap, Gauge, Sections
 from smrt_diag.dialect import Session
 from smrt_diag.errors import CancelledError, ReadError, as_diag_error
+from smrt_diag.model import Name
 from smrt_diag.rows.reader import AbsentError, RowReader
 from smrt_diag.rows.values import ago
 
 if TYPE_CHECKING:
     from smrt_diag.change import Change
     from smrt_diag.diagnosis.failures import FailureGroup
+    from smrt_diag.diagnosis.selection import Selection
     from smrt_diag.migrations.progress import Unapplied
     from smrt_diag.sources.declared import DeclaredSource
 
@@ -43,6 +46,7 @@ class Outcome:
         self.findings: list[Finding] = []
         self.gaps: list[Gap] = []
         self.applies = True
+        self.why_not = ""  # why it does not apply, if the report is to say so
         self.was_cut_short = False
         self.has_found = False  # also if a later check takes its findings or clues over
 
@@ -82,16 +86,20 @@ class Checkup(Generic[S]):
         session: S,
         source: "DeclaredSource | Exception | None" = None,
         *,
+        include: Sequence[str] = (),
+        exclude: Sequence[str] = (),
         wants_activity: bool = False,
     ) -> None:
         self.context = context
         self.session = session
         self.source = source  # the declared schema, or why it could not be loaded
+        self.include, self.exclude = include, exclude
         self.wants_activity = wants_activity
         self.reader = RowReader(session)
         self.now = self.reader.now  # in epoch milliseconds
         self.clues = Clues()
         self.sections: Sections = {"drift": None, "queues": None, "jobActivity": None}
+        self.gauges: list[Gauge] = []
         self.diagnostics: list[Diagnostic] = []
         self.outcomes: list[Outcome] = []
         self.has_failed = False
@@ -104,6 +112,18 @@ class Checkup(Generic[S]):
             self._shared[read] = read(self)
         result: T = self._shared[read]
         return result
+
+    @cached_property
+    def selection(self) -> "Selection | None":
+        if not (self.include or self.exclude):
+            return None
+        from smrt_diag.diagnosis.selection import Selection
+
+        return Selection(self.session.read_schema(), self.include, self.exclude)
+
+    def selects(self, name: Name) -> bool:
+        """Say whether the user's globs leave a table, or an object that is no part of one."""
+        return self.selection is None or self.selection.has(name)
 
     def ago(self, time: str | float | None) -> str:
         return ago(time, self.now)
@@ -152,10 +172,13 @@ class Checkup(Generic[S]):
             for result in step(self):
                 if isinstance(result, Finding):
                     outcome.findings.append(result)
+                elif isinstance(result, HiddenRows):
+                    self._add_hidden(result.object, result.reason)
                 else:
                     self._add_gap(result.object, result.reason)
-        except NotApplicableError:
+        except NotApplicableError as absence:
             outcome.applies = False
+            outcome.why_not = str(absence)
         except CancelledError:
             raise
         except Exception as error:
@@ -175,6 +198,8 @@ class Checkup(Generic[S]):
         for note in self.reader.diagnostics:
             if note["code"] in _EXPECTED_GAPS:
                 self._add_gap(name, note["message"])
+            elif note["code"] == readers.ROW_SECURITY.name:
+                self._add_hidden(name, note["message"])
             elif note["code"] != readers.SCHEMA_BEHIND.name:
                 self._add_failure(name, note["message"])
         for behind in self.reader.schema_behind:
@@ -187,6 +212,8 @@ class Checkup(Generic[S]):
         grants = self._current.check.grants
         if isinstance(error, AbsentError):
             self._add_gap(subject, str(error))
+        elif isinstance(error, ReadError) and error.reason == "row-security":
+            self._add_hidden(subject, str(error))
         elif grants and isinstance(error, ReadError) and error.reason == "no-grant":
             self._add_gap(subject, f"{error}; grant this role {' and '.join(grants)}")
         else:
@@ -198,6 +225,10 @@ class Checkup(Generic[S]):
         diagnostic = CHECK_FAILED.diagnostic(f"{self._current.check.group}: {reason}")
         if diagnostic not in self.diagnostics:
             self.diagnostics.append(diagnostic)
+
+    def _add_hidden(self, subject: str, reason: str) -> None:
+        self._add_gap(subject, reason)
+        self._current.gaps[-1]["isHiddenByRowSecurity"] = True
 
     def _add_gap(self, subject: str, reason: str) -> None:
         group = self._current.check.group

@@ -1,49 +1,87 @@
 """Running every check on a project's database, and putting the outcomes into the answer."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
-from smrt_diag.codes import Severity
+from smrt_diag.codes import Severity, codes_by_area
 from smrt_diag.connection.context import Context
 from smrt_diag.diagnosis.check import Finding
 from smrt_diag.diagnosis.checkup import SEVERITIES, Checkup, Outcome
 from smrt_diag.diagnosis.results import CheckRecord, FindingRecord, Gap, Verdict
 from smrt_diag.diagnosis.table import checks_for
-from smrt_diag.errors import CancelledError
+from smrt_diag.errors import ArgumentError, CancelledError
 from smrt_diag.rows.values import iso_time
 from smrt_diag.sources.declared import DeclaredSource
 from smrt_diag.sources.kinds import choose_source
 from smrt_diag.tools.answer import Answer
 from smrt_diag.tools.paging import Pager
 
+_MOST_GAUGES = 8
 
-def examine(context: Context, pager: Pager, wants_activity: bool) -> Answer[Any]:
+
+class Wishes(NamedTuple):
+    """What the caller asks of a run. The project's settings fill the lists that are empty."""
+
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    skip: Sequence[str] = ()  # codes of findings
+    activity: bool = False
+
+
+def examine(context: Context, pager: Pager, wishes: Wishes) -> Answer[Any]:
     """Return the doctor's answer, or raise a `DiagError` if the database cannot be opened."""
     checks = checks_for(context.dialect)
+    skip = _known_codes(wishes.skip or context.settings.skip)
     # Loaded before connecting: importing models can take long, and must hold no snapshot.
     with _declared_source(context) as source, context.connect() as session:
-        checkup = Checkup(context, session, source, wants_activity=wants_activity)
+        checkup = Checkup(
+            context,
+            session,
+            source,
+            include=wishes.include or context.settings.include,
+            exclude=wishes.exclude or context.settings.exclude,
+            wants_activity=wishes.activity,
+        )
         checkup.run(checks)
         header = context.header(session)
-    findings = [_finding_record(finding) for finding in checkup.ranked()]
+    found = [_finding_record(finding) for finding in checkup.ranked()]
+    findings = [finding for finding in found if finding["code"] not in skip]
     counts = {level: sum(f["severity"] == level for f in findings) for level in SEVERITIES}
     groups = _by_group(checkup.outcomes)
     gaps = _gaps(checkup.outcomes)
+    is_complete = all(gap.get("isHiddenByRowSecurity") for gap in gaps)
+    fullest = sorted(checkup.gauges, key=lambda gauge: -gauge["used"] / max(gauge["limit"], 1))
     diagnosis = {
         **header,
         "generatedAt": iso_time(checkup.now),
-        "verdict": _verdict(counts, gaps),
+        "verdict": _verdict(counts, is_complete),
         "counts": counts,
         "findings": pager.items("findings", findings),
         "checks": [_check_record(outcome) for outcome in checkup.outcomes],
         "checked": [name for name, group in groups.items() if _was_checked(group)],
         "notApplicable": [name for name, group in groups.items() if not _applies(group)],
         "unchecked": gaps,
+        "isComplete": is_complete,
+        "skipped": dict(Counter(f["code"] for f in found if f["code"] in skip)),
+        "gauges": fullest[:_MOST_GAUGES],
         **checkup.sections,
         **pager.footer(),
     }
     return Answer(ok=not checkup.has_failed, diagnostics=checkup.diagnostics, data=diagnosis)
+
+
+def _known_codes(names: Sequence[str]) -> Sequence[str]:
+    """Refuse a misspelt code. Any engine's may be named, as one setting serves all databases."""
+    if names:
+        known = [code.name for codes in codes_by_area().values() for code in codes]
+        for name in names:
+            if name not in known:
+                raise ArgumentError(
+                    f"skip: no finding has the code {name}; see `smrt-diag explain`"
+                )
+    return names
 
 
 @contextmanager
@@ -87,16 +125,16 @@ def _gaps(outcomes: list[Outcome]) -> list[Gap]:
     return [g for g in gaps if g["object"] is None or (g["check"], g["reason"]) not in whole]
 
 
-def _verdict(counts: dict[Severity, int], gaps: list[Gap]) -> Verdict:
+def _verdict(counts: dict[Severity, int], is_complete: bool) -> Verdict:
     if counts["error"]:
         return "errors"
     if counts["warning"]:
         return "warnings"
-    return "incomplete" if gaps else "healthy"
+    return "healthy" if is_complete else "incomplete"
 
 
 def _finding_record(finding: Finding) -> FindingRecord:
-    return {
+    record: FindingRecord = {
         "code": finding.code.name,
         "severity": finding.code.severity,
         "message": finding.message,
@@ -105,6 +143,9 @@ def _finding_record(finding: Finding) -> FindingRecord:
         "provenance": finding.provenance,
         "nextStep": finding.next_step or finding.code.next_step,
     }
+    if finding.sql:
+        record["sql"] = list(finding.sql)
+    return record
 
 
 def _check_record(outcome: Outcome) -> CheckRecord:
@@ -112,4 +153,6 @@ def _check_record(outcome: Outcome) -> CheckRecord:
     record: CheckRecord = {"name": check.name, "group": check.group, "status": outcome.status}
     if outcome.gaps and check.grants:
         record["grants"] = list(check.grants)
+    if outcome.why_not:
+        record["reason"] = outcome.why_not
     return record

@@ -20,6 +20,7 @@ class FindingRecord(TypedDict):
     evidence: dict[str, Any]
     provenance: str
     nextStep: str
+    sql: NotRequired[list[str]]  # the next step as statements
 
 
 class CheckRecord(TypedDict):
@@ -27,12 +28,14 @@ class CheckRecord(TypedDict):
     group: str
     status: CheckStatus
     grants: NotRequired[list[str]]  # what it needs, if some of it was not examined
+    reason: NotRequired[str]  # why it does not apply, where that is worth saying
 
 
 class Gap(TypedDict):
     check: str  # the group
     object: str | None  # the part of the check, if only a part is unknown
     reason: str
+    isHiddenByRowSecurity: NotRequired[bool]  # then it does not make the answer incomplete
 
 
 class Difference(TypedDict):
@@ -68,12 +71,31 @@ class Activity(TypedDict):
     buckets: list[ActivityBucket]
 
 
+class Gauge(TypedDict):
+    """Something that runs out."""
+
+    label: str  # such as "connections", or "keys of orders.id"
+    used: int
+    limit: int
+    note: NotRequired[str]  # such as "3 days left"
+
+
+class Waiter(TypedDict):
+    """One line of the lock tree: a session, or a number of like ones, under the one above."""
+
+    depth: int  # 0 for a holder that waits for nobody
+    description: str
+
+
 class Sections(TypedDict, total=False):
     """Parts of the answer that a check fills in beside its findings."""
 
     drift: Drift | None
     queues: list[Queue] | None
     jobActivity: Activity | None
+    server: dict[str, str]  # facts by label, such as "Version"
+    lockTree: list[Waiter]
+    grant: str  # the one statement that would let the checks that were not examined run
 
 
 class Diagnosis(DatabaseHeader, Paged, Sections, total=False):
@@ -85,3 +107,6 @@ class Diagnosis(DatabaseHeader, Paged, Sections, total=False):
     checked: list[str]  # groups of checks
     notApplicable: list[str]
     unchecked: list[Gap]
+    isComplete: bool  # every check that applies has finished
+    skipped: dict[str, int]  # how many findings `skip` left out, by code
+    gauges: list[Gauge]  # the fullest

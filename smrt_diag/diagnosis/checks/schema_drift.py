@@ -26,7 +26,10 @@ _NAME = "schema drift"
 _DRIFT_EXAMPLES = 5
 _MOST_DIFFERENCES = 50
 _MOST_GAPS = 20
-_NOTHING_TO_COMPARE = (schema.NOTHING_DECLARED, schema.IMPORT_NOT_ALLOWED)
+_WHY_NOT = {
+    schema.NOTHING_DECLARED: "no declared schema was found; name one with --schema",
+    schema.IMPORT_NOT_ALLOWED: "the project's models may not be imported here; see --allow-import",
+}
 _TOLD_ELSEWHERE = (schema.DIFF_INCOMPLETE.name, calls.DATABASE_SNAPSHOT.name)
 
 
@@ -34,10 +37,9 @@ def run(checkup: Checkup) -> Results:
     try:
         report = _diff(checkup)
     except DiagError as error:
-        if checkup.context.schema or error.code not in _NOTHING_TO_COMPARE:
+        if checkup.context.schema or error.code not in _WHY_NOT:
             raise
-        yield Unchecked(_NAME, str(error))  # no schema was named, so having none is no failure
-        return
+        raise NotApplicableError(_WHY_NOT[error.code]) from None
     checkup.diagnostics += report.diagnostics
     checkup.sections["drift"] = _section(report)
     checkup.clues.drift = report.drift
@@ -70,7 +72,8 @@ def _diff(checkup: Checkup) -> "Report":
     from smrt_diag.diff.options import DiffOptions
     from smrt_diag.diff.run import diff_session
 
-    return diff_session(checkup.context, checkup.session, checkup.source, DiffOptions())
+    options = DiffOptions(checkup.include, checkup.exclude)
+    return diff_session(checkup.context, checkup.session, checkup.source, options)
 
 
 def _section(report: "Report") -> Drift:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from smrt_diag.diagnosis.formats import phrases
 from smrt_diag.diagnosis.results import Diagnosis, FindingRecord
-from smrt_diag.text.escaping import markdown_text
+from smrt_diag.text.escaping import markdown_block, markdown_text, printable
 
+_CODE_SPAN = re.compile(r"(?<!`)(`[^`]+`)(?!`)")
 _BLOCK_MARK = re.compile(r"^(\d*)([-+.)])")  # would start a list or a rule
 
 
@@ -23,15 +24,23 @@ def _blocks(diagnosis: Diagnosis) -> Iterator[str]:
         yield f"### {heading}"
         yield _bullets(remarks)
     yield markdown_text(phrases.coverage(diagnosis))
+    yield markdown_text(phrases.left_out(diagnosis))
 
 
 def _finding(finding: FindingRecord) -> Iterator[str]:
     label = phrases.label(finding["severity"]).capitalize()
     yield f"### {label}: {markdown_text(finding['message'])}"
     yield _bullets(finding["details"])
-    # Next steps are our own words, and their commands are marked as code.
-    yield f"**Next:** {finding['nextStep']}"
+    yield f"**Next:** {_with_code_spans(finding['nextStep'])}"
+    if statements := finding.get("sql"):
+        yield markdown_block(phrases.script(statements), "sql")
     yield f"<sub>`{finding['code']}`, from {finding['provenance']}</sub>"
+
+
+def _with_code_spans(text: str) -> str:
+    """Escape a next step, which holds the user's names, but keep its `commands` as code."""
+    parts = _CODE_SPAN.split(printable(text))
+    return "".join(part if index % 2 else markdown_text(part) for index, part in enumerate(parts))
 
 
 def _bullets(lines: list[str]) -> str:

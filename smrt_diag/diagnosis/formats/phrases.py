@@ -20,6 +20,22 @@ def verdict(diagnosis: Diagnosis) -> str:
     return f"Nothing wrong{scope}" + (f"; {found}" if found else "")
 
 
+def left_out(diagnosis: Diagnosis) -> str:
+    """Return what the verdict does not cover although a reader might think so, or ""."""
+    sentences = [
+        f"No check of {check['name']}: {check['reason']}."
+        for check in diagnosis["checks"]
+        if "reason" in check
+    ]
+    if skipped := diagnosis["skipped"]:
+        sentences.append(f"Skipped: {count(sum(skipped.values()), 'finding')}.")
+    return " ".join(sentences)
+
+
+def script(statements: list[str]) -> str:
+    return "\n".join(f"{statement};" for statement in statements)
+
+
 def label(severity: str) -> str:
     return _NOUNS[severity]
 
@@ -31,6 +47,8 @@ def remarks(diagnosis: Diagnosis) -> dict[str, list[str]]:
         "Not checked": [_gap(entry) for entry in diagnosis["unchecked"]],
         "Be aware": drift["caveats"] if drift else [],
     }
+    if grant := diagnosis.get("grant"):
+        lists["To run the rest"] = [f"{grant};"]
     return {heading: lines for heading, lines in lists.items() if lines}
 
 

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from smrt_diag.diagnosis.formats import phrases
 from smrt_diag.diagnosis.results import Diagnosis, FindingRecord
+from smrt_diag.text.escaping import printable_lines
 from smrt_diag.text.terminal import Paint, plain, wrapped
 
 _SEVERITY_STYLES = {"error": "red", "warning": "yellow", "info": "cyan"}
@@ -18,11 +19,17 @@ def render_text(diagnosis: Diagnosis, width: int = 80, paint: Paint = plain) -> 
 
 def _lines(diagnosis: Diagnosis, width: int, paint: Paint) -> Iterator[str]:
     yield from wrapped("", phrases.title(diagnosis), width)
-    for next_step, findings in groupby(diagnosis["findings"], lambda found: found["nextStep"]):
+    for next_step, group in groupby(diagnosis["findings"], lambda found: found["nextStep"]):
+        findings = list(group)
         yield ""
         for finding in findings:
             yield from _finding(finding, width, paint)
         yield from wrapped(f"{_MARGIN}Next: ", next_step, width)
+        if statements := [sql for finding in findings for sql in finding.get("sql", ())]:
+            # Not wrapped, so that they can be pasted.
+            yield from (
+                f"{_MARGIN}  {line}" for line in printable_lines(phrases.script(statements))
+            )
     for heading, remarks in phrases.remarks(diagnosis).items():
         yield ""
         yield paint(heading, "bold")
@@ -32,7 +39,7 @@ def _lines(diagnosis: Diagnosis, width: int, paint: Paint) -> Iterator[str]:
     for line in wrapped("", phrases.coverage(diagnosis), width):
         yield paint(line, "dim")
     style = _VERDICT_STYLES.get(diagnosis["verdict"], "green")
-    yield paint(f"{phrases.verdict(diagnosis)}.", style)
+    yield f"{paint(f'{phrases.verdict(diagnosis)}.', style)} {phrases.left_out(diagnosis)}".rstrip()
 
 
 def _finding(finding: FindingRecord, width: int, paint: Paint) -> Iterator[str]:
