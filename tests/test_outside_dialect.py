@@ -114,7 +114,7 @@ def test_the_diff_and_the_doctor_work_on_it(project):
     assert [(f["code"], f["evidence"]["count"]) for f in diagnosis["findings"]] == [
         ("schema_drift", 2)
     ]
-    assert "alembic_version exists" in diagnosis["unchecked"][0]["reason"]
+    assert "alembic_version exists" in str(diagnosis["checks"])
 
     status, sql = python(project, "smrt_diag", "db:diff", "--format", "sql")
     assert status == 1
@@ -139,7 +139,7 @@ def test_a_check_in_one_file_shows_everywhere(project):
     status, text = python(project, "smrt_diag", "doctor")
     assert status == 1
     assert "the file's version is 0 [tiny_unversioned]" in text
-    assert "Checked: TinyDB, schema drift." in text
+    assert "Checked: TinyDB, Alembic, schema drift." in text
     assert "Set user_version." in python(project, "smrt_diag", "explain", "tiny_unversioned")[1]
     page = python(project, "smrt_diag.about.codes_page")[1]
     assert "| `tiny_unversioned` | warning | The file has no version. | Set user_version. |" in page

@@ -51,10 +51,7 @@ Results = Iterable[Finding | Unchecked | HiddenRows]
 
 
 class NotApplicableError(Exception):
-    """Raised by a check if the database or the project does not have what it examines.
-
-    Its text, if it has one, ends the report: it is for what a reader would take as checked.
-    """
+    """Raised by a check if the database or the project does not have what it examines."""
 
 
 class Check(NamedTuple):
@@ -69,6 +66,7 @@ class Check(NamedTuple):
     harm: Harm
     run: Callable[["Checkup[Any]"], Results]
     group: str = ""  # the name that reports list it under; default: its dialect's title, or its own
+    framework: str = ""  # set by the table. Reports leave out a framework that is not in use
     engines: tuple[str, ...] = ()  # the dialects that it applies to; default: all
     tables: tuple[str, ...] = ()  # it applies only where all of these exist
     grants: tuple[str, ...] = ()  # what a login needs, beyond connecting, for it to see everything

@@ -30,12 +30,8 @@ T = TypeVar("T")
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
-# A least-privilege role, or a call from outside the project, has these without anything failing.
-_EXPECTED_GAPS = (
-    readers.NO_GRANT.name,
-    readers.COLUMNS_NOT_GRANTED.name,
-    migrations.ALEMBIC_FILES_NOT_FOUND.name,
-)
+# A least-privilege role has these without anything failing.
+_EXPECTED_GAPS = (readers.NO_GRANT.name, readers.COLUMNS_NOT_GRANTED.name)
 
 
 class Outcome:
@@ -46,7 +42,7 @@ class Outcome:
         self.findings: list[Finding] = []
         self.gaps: list[Gap] = []
         self.applies = True
-        self.why_not = ""  # why it does not apply, if the report is to say so
+        self.remark = ""
         self.was_cut_short = False
         self.has_found = False  # also if a later check takes its findings or clues over
 
@@ -128,6 +124,10 @@ class Checkup(Generic[S]):
     def ago(self, time: str | float | None) -> str:
         return ago(time, self.now)
 
+    def remark(self, sentence: str) -> None:
+        """End the report with a note on what there was nothing to check against."""
+        self._current.remark = sentence
+
     def withdraw(self, finding: Finding) -> None:
         """Take back an earlier check's finding, because a new one says the same and more."""
         for outcome in self.outcomes:
@@ -176,9 +176,8 @@ class Checkup(Generic[S]):
                     self._add_hidden(result.object, result.reason)
                 else:
                     self._add_gap(result.object, result.reason)
-        except NotApplicableError as absence:
+        except NotApplicableError:
             outcome.applies = False
-            outcome.why_not = str(absence)
         except CancelledError:
             raise
         except Exception as error:
@@ -198,6 +197,8 @@ class Checkup(Generic[S]):
         for note in self.reader.diagnostics:
             if note["code"] in _EXPECTED_GAPS:
                 self._add_gap(name, note["message"])
+            elif note["code"] == migrations.ALEMBIC_FILES_NOT_FOUND.name:
+                self.remark(f"{note['message']}.")
             elif note["code"] == readers.ROW_SECURITY.name:
                 self._add_hidden(name, note["message"])
             elif note["code"] != readers.SCHEMA_BEHIND.name:

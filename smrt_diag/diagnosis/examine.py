@@ -49,8 +49,9 @@ def examine(context: Context, pager: Pager, wishes: Wishes) -> Answer[Any]:
     found = [_finding_record(finding) for finding in checkup.ranked()]
     findings = [finding for finding in found if finding["code"] not in skip]
     counts = {level: sum(f["severity"] == level for f in findings) for level in SEVERITIES}
-    groups = _by_group(checkup.outcomes)
-    gaps = _gaps(checkup.outcomes)
+    outcomes = _worth_listing(checkup.outcomes)
+    groups = _by_group(outcomes)
+    gaps = _gaps(outcomes)
     is_complete = all(gap.get("isHiddenByRowSecurity") for gap in gaps)
     fullest = sorted(checkup.gauges, key=lambda gauge: -gauge["used"] / max(gauge["limit"], 1))
     diagnosis = {
@@ -59,7 +60,7 @@ def examine(context: Context, pager: Pager, wishes: Wishes) -> Answer[Any]:
         "verdict": _verdict(counts, is_complete),
         "counts": counts,
         "findings": pager.items("findings", findings),
-        "checks": [_check_record(outcome) for outcome in checkup.outcomes],
+        "checks": [_check_record(outcome) for outcome in outcomes],
         "checked": [name for name, group in groups.items() if _was_checked(group)],
         "notApplicable": [name for name, group in groups.items() if not _applies(group)],
         "unchecked": gaps,
@@ -99,6 +100,12 @@ def _declared_source(context: Context) -> Iterator[DeclaredSource | Exception]:
     else:
         with closing(source):
             yield source
+
+
+def _worth_listing(outcomes: list[Outcome]) -> list[Outcome]:
+    """Leave out the checks of a framework that the project does not use."""
+    in_use = {"", *(outcome.check.framework for outcome in outcomes if outcome.applies)}
+    return [outcome for outcome in outcomes if outcome.check.framework in in_use]
 
 
 def _by_group(outcomes: list[Outcome]) -> dict[str, list[Outcome]]:
@@ -153,6 +160,6 @@ def _check_record(outcome: Outcome) -> CheckRecord:
     record: CheckRecord = {"name": check.name, "group": check.group, "status": outcome.status}
     if outcome.gaps and check.grants:
         record["grants"] = list(check.grants)
-    if outcome.why_not:
-        record["reason"] = outcome.why_not
+    if outcome.remark:
+        record["remark"] = outcome.remark
     return record

@@ -28,7 +28,7 @@ class CheckRecord(TypedDict):
     group: str
     status: CheckStatus
     grants: NotRequired[list[str]]  # what it needs, if some of it was not examined
-    reason: NotRequired[str]  # why it does not apply, where that is worth saying
+    remark: NotRequired[str]  # what it had nothing to check against
 
 
 class Gap(TypedDict):

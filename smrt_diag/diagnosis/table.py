@@ -37,7 +37,9 @@ def codes_by_group() -> dict[str, list[Code]]:
 
 
 def _framework_checks() -> list[Check]:
-    return [check for table in _FRAMEWORK_TABLES for check in _load(table)]
+    return [
+        check._replace(framework=table) for table in _FRAMEWORK_TABLES for check in _load(table)
+    ]
 
 
 def _load(table: str, default_group: str = "") -> list[Check]:

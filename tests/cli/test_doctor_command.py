@@ -8,6 +8,7 @@ import tempfile
 from html.parser import HTMLParser
 from pathlib import Path
 
+import psycopg
 import pytest
 from markdown_it import MarkdownIt
 
@@ -50,12 +51,38 @@ def test_exit_statuses(make_app, capsys):
 
     clean, warned = make_app("sqlite"), make_app("sqlite", worker(1, "w", ago(hours=1)))
     assert status(clean) == 0
-    assert "Nothing wrong in what could be checked." in capsys.readouterr().out
+    assert "Nothing wrong. The schema was not compared" in capsys.readouterr().out
     assert (status(warned), status(warned, "--fail-on", "error")) == (1, 0)
     assert status(make_app("sqlite", job(1, "failed")), "--fail-on", "error") == 1
     assert status(clean, "--schema", "absent.sql") == 2
     assert status(warned, "--schema", "absent.sql") == 1
     assert status(clean, "--schema", "absent.sql", "--allow-unchecked") == 0
+
+
+def test_a_check_that_did_not_finish_is_no_all_clear(make_database, capsys):
+    database = make_database("postgres", "CREATE TABLE u (id serial PRIMARY KEY)")
+    command = ["doctor", "--db-url", database.url]
+    assert run(command) == 0
+    with psycopg.connect(database.url) as holder:
+        holder.execute("LOCK TABLE u")
+        assert (run(command), run([*command, "--allow-unchecked"])) == (2, 0)
+    assert "Nothing wrong in what could be checked." in capsys.readouterr().out
+
+
+def test_skip_leaves_findings_out_and_says_so(make_app, capsys):
+    command = ["doctor", "--db-url", make_app("sqlite", worker(1, "w", ago(hours=1))).url]
+    assert run([*command, "--skip", "worker_dead"]) == 0
+    assert "Skipped: 1 finding." in " ".join(capsys.readouterr().out.split())
+    assert run([*command, "--skip", "worker_ded"]) == 2
+    assert "no finding has the code worker_ded" in capsys.readouterr().err
+    write_files(Path.cwd(), {"pyproject.toml": '[tool.smrt-diag]\nskip = ["worker_dead"]'})
+    assert run(command) == 0
+
+
+def test_an_include_that_names_nothing_is_no_all_clear(make_database, capsys):
+    command = ["doctor", "--db-url", make_database("sqlite", "CREATE TABLE orders (id int)").url]
+    assert (run([*command, "--include", "ord*"]), run([*command, "--include", "odr*"])) == (0, 2)
+    assert "include odr*: nothing in the database" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("arguments", [[], ["--db-url", "absent.db"]])

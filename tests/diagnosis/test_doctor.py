@@ -95,9 +95,13 @@ def test_findings_page(make_app):
 def test_a_plain_database(make_database, engine):
     database = make_database(engine, LIVE)
     diagnosis = ask(smrt_diag.doctor, database)
-    assert (diagnosis["verdict"], diagnosis["findings"]) == ("incomplete", [])
-    assert [gap["check"] for gap in diagnosis["unchecked"]] == ["schema drift"]
-    assert {"jobs", "Alembic", "stored classes"} <= set(diagnosis["notApplicable"])
+    assert (diagnosis["verdict"], diagnosis["findings"], diagnosis["unchecked"]) == (
+        "healthy",
+        [],
+        [],
+    )
+    assert {"schema drift", "Alembic"} <= set(diagnosis["notApplicable"])
+    assert "smrt" not in str(diagnosis["checks"]).lower().replace("-", "")
     declare(LIVE)
     assert ask(smrt_diag.doctor, database)["verdict"] == "healthy"
     declare(DECLARED)
@@ -121,6 +125,7 @@ def test_models_are_not_imported_unless_the_host_allows_it(make_database):
     write_files(Path.cwd(), {"pyproject.toml": settings, "models.py": "open('ran', 'w')"})
     diagnosis = ask(smrt_diag.doctor, make_database("sqlite"), allow_import="never")
     assert "--allow-import" in diagnosis["unchecked"][0]["reason"]
+    assert diagnosis["verdict"] == "incomplete"
     assert not Path("ran").exists()
 
 

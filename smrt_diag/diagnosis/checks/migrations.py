@@ -53,7 +53,7 @@ def run(checkup: Checkup) -> Results:
             is_in_use = True
             yield from _findings(standing)
             if standing.pending is None:
-                checkup.diagnostics.append(standing.without_files())
+                checkup.remark(f"{standing.without_files()['message']}.")
     except UnreadableHistoryError as error:
         if error.reason != "no-grant":
             raise

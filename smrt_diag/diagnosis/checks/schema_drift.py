@@ -26,10 +26,7 @@ _NAME = "schema drift"
 _DRIFT_EXAMPLES = 5
 _MOST_DIFFERENCES = 50
 _MOST_GAPS = 20
-_WHY_NOT = {
-    schema.NOTHING_DECLARED: "no declared schema was found; name one with --schema",
-    schema.IMPORT_NOT_ALLOWED: "the project's models may not be imported here; see --allow-import",
-}
+_NOT_COMPARED = "The schema was not compared, as none is declared: name it with --schema."
 _TOLD_ELSEWHERE = (schema.DIFF_INCOMPLETE.name, calls.DATABASE_SNAPSHOT.name)
 
 
@@ -37,9 +34,16 @@ def run(checkup: Checkup) -> Results:
     try:
         report = _diff(checkup)
     except DiagError as error:
-        if checkup.context.schema or error.code not in _WHY_NOT:
+        if error.code is schema.IMPORT_NOT_ALLOWED and not checkup.context.schema:
+            yield Unchecked(_NAME, str(error))
+            return
+        if error.code is not schema.NOTHING_DECLARED or checkup.context.schema:
             raise
-        raise NotApplicableError(_WHY_NOT[error.code]) from None
+        # A diff would refuse such a glob, under which the other checks pass without looking.
+        for glob in checkup.selection.idle_includes if checkup.selection else ():
+            yield Unchecked(f"include {glob}", "nothing in the database has such a name")
+        checkup.remark(_NOT_COMPARED)
+        raise NotApplicableError from None
     checkup.diagnostics += report.diagnostics
     checkup.sections["drift"] = _section(report)
     checkup.clues.drift = report.drift

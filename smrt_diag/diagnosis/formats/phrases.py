@@ -22,11 +22,7 @@ def verdict(diagnosis: Diagnosis) -> str:
 
 def left_out(diagnosis: Diagnosis) -> str:
     """Return what the verdict does not cover although a reader might think so, or ""."""
-    sentences = [
-        f"No check of {check['name']}: {check['reason']}."
-        for check in diagnosis["checks"]
-        if "reason" in check
-    ]
+    sentences = [check["remark"] for check in diagnosis["checks"] if "remark" in check]
     if skipped := diagnosis["skipped"]:
         sentences.append(f"Skipped: {count(sum(skipped.values()), 'finding')}.")
     return " ".join(sentences)

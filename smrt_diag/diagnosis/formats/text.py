@@ -39,7 +39,9 @@ def _lines(diagnosis: Diagnosis, width: int, paint: Paint) -> Iterator[str]:
     for line in wrapped("", phrases.coverage(diagnosis), width):
         yield paint(line, "dim")
     style = _VERDICT_STYLES.get(diagnosis["verdict"], "green")
-    yield f"{paint(f'{phrases.verdict(diagnosis)}.', style)} {phrases.left_out(diagnosis)}".rstrip()
+    verdict = f"{phrases.verdict(diagnosis)}."
+    for line in wrapped("", f"{verdict} {phrases.left_out(diagnosis)}".rstrip(), width):
+        yield line.replace(verdict, paint(verdict, style))
 
 
 def _finding(finding: FindingRecord, width: int, paint: Paint) -> Iterator[str]:
