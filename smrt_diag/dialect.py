@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 from smrt_diag.errors import ConnectError
-from smrt_diag.model import Name, Question, Schema, Script, Table, Undecided, Verdict
+from smrt_diag.model import Column, Name, Question, Schema, Script, Table, Undecided, Verdict
 from smrt_diag.text.sql_tokens import double_quoted
 
 if TYPE_CHECKING:
@@ -50,6 +50,13 @@ class StoredTable(NamedTuple):
     name: Name
     columns: dict[str, str]  # type by folded name
     denied: frozenset[str] = frozenset()  # columns that this login may not select
+
+
+class Size(NamedTuple):
+    """Estimates of a table's rows, and of its bytes on disk with its indexes. None is unknown."""
+
+    rows: int | None = None
+    bytes: int | None = None
 
 
 class Session(ABC):
@@ -102,6 +109,14 @@ class Session(ABC):
         catalog.
         """
         return self.read_schema()
+
+    def table_sizes(self, schema: Schema, names: Sequence[Name]) -> dict[Name, Size]:
+        """Estimate the sizes of these tables, with no wait for a lock. By default none is known."""
+        return {}
+
+    def view_columns(self, schema: Schema, view: Name) -> list[Column]:
+        """Return a view's columns without running it. By default they are not known."""
+        return []
 
     def safe_expression(self, expression: str, table: Table) -> str | None:
         """Return a declared expression as SQL for the live table, if it runs no user code."""
