@@ -145,6 +145,7 @@ class Dialect(ABC):
     file_suffixes: tuple[str, ...] = ()
     # Whether a process can hold a database only once, so that the app's connection is borrowed.
     shares_connection = False
+    search_path_query = ""  # asks a connection of the app's for its search path
 
     checks_module: str | None = None  # has `CHECKS`, the table of its checks for the doctor
     # A module that gives SQLAlchemy's dialect for the engine: see `sources.sqlalchemy.renderer`.

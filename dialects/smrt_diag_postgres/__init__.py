@@ -18,6 +18,7 @@ class PostgresDialect(Dialect):
     name = "postgres"
     title = "PostgreSQL"
     paramstyle = "format"
+    search_path_query = "SHOW search_path"
     aliases = ("postgresql", "postgis", "pgsql", "pg", "timescaledb")
     checks_module = "smrt_diag_postgres.checks"
     sqlalchemy_module = "smrt_diag_postgres.boot.sqlalchemy_dialect"

@@ -7,9 +7,10 @@ from smrt_diag.codes import Diagnostic, calls
 from smrt_diag.connection.config_files import CONFIG_READERS
 from smrt_diag.connection.context import Context
 from smrt_diag.connection.provenance import DatabaseHeader, not_connected
-from smrt_diag.connection.settings import PYPROJECT
+from smrt_diag.connection.settings import OWN_FILE, PYPROJECT
 from smrt_diag.dialect import Session
 from smrt_diag.errors import DiagError, NoDatabaseError
+from smrt_diag.migrations.table import HISTORIES
 from smrt_diag.sources.kinds import choose_source
 from smrt_diag.tools import table
 from smrt_diag.tools.answer import Answer
@@ -22,8 +23,9 @@ _DATABASE_ORDER = (
 )
 _WHY_THIS_SCHEMA = {
     "argument": "It was given as an argument.",
-    "config": f"No argument names one, and [tool.smrt-diag] in {PYPROJECT} does.",
-    "default": f"Neither an argument nor [tool.smrt-diag] in {PYPROJECT} names one.",
+    "config": "No argument names one, and the settings do.",
+    "found": "Neither an argument nor the settings name one, and this is the project's only SQL.",
+    "default": "Neither an argument nor the settings name one.",
 }
 
 
@@ -53,7 +55,11 @@ class _Describer:
 
     def project(self) -> ProjectFacts:
         root = self.context.root
-        files = [*(reader.find(root) for reader in CONFIG_READERS), root / PYPROJECT]
+        files = [
+            *(reader.find(root) for reader in CONFIG_READERS),
+            root / OWN_FILE,
+            root / PYPROJECT,
+        ]
         names = (resolve_name(function)(root) for function in _PROJECT_NAMES)
         return {
             "name": next(filter(None, names), root.name),
@@ -99,7 +105,9 @@ class _Describer:
         if session.is_snapshot:
             self._distrust(table.names_reading("database"), calls.DATABASE_SNAPSHOT.meaning)
         readers = [entry for entry in table.BUILT_IN.values() if entry.tables]
-        found = session.find_tables([name for entry in readers for name in entry.tables])
+        names = [name for entry in readers for name in entry.tables]
+        names += [history.tables[0] for history in HISTORIES if history.has_own_check]
+        found = session.find_tables(names)
         if idle := [entry.name for entry in readers if found.keys().isdisjoint(entry.tables)]:
             self._distrust(idle, "The database lacks the tables that these read.")
         return sorted(found)

@@ -58,6 +58,7 @@ def _database(context: Context) -> dict[str, object]:
 
 def _settings(context: Context) -> dict[str, object]:
     values = context.settings._asdict()
+    del values["file"]
     values["vars"] = dict.fromkeys(values["vars"], MASK)  # any of them may be a secret
     values["db_url"] = values["db_url"] and MASK  # `database.url` shows it, if it is the one in use
     return {name.replace("_", "-"): value for name, value in values.items()}

@@ -43,6 +43,10 @@ COMMANDS = {
     },
 }
 
+# In the order of the help. Every other built-in command is s-m-r-t's.
+_EVERYDAY = ("db:diff", "doctor", "migration-check", "migration-status", "inspect-schema", "mcp")
+_OCCASIONAL = ("describe", "config", "explain", "demo")
+
 # s-m-r-t's other spellings.
 ALIASES = {
     "diff": "db:diff",
@@ -74,10 +78,22 @@ class _RootGroup(click.Group):
         raise click.UsageError(f"No such command {cmd_name!r}.{hint}", ctx)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, command.summary) for name, command in COMMANDS.items()], 26)
-        with formatter.section("Tools"):
-            formatter.write_dl(_tool_summaries().items(), 26)
+        summaries = {name: command.summary for name, command in COMMANDS.items()}
+        summaries |= _tool_summaries()
+        sections: dict[str, dict[str, str]] = {
+            "Commands": {name: summaries.pop(name) for name in _EVERYDAY if name in summaries},
+            "More commands": {name: summaries.pop(name) for name in _OCCASIONAL},
+            "From other packages": {
+                name: summaries.pop(name)
+                for name in _tool_summaries()
+                if name not in table.BUILT_IN
+            },
+            "For s-m-r-t projects": summaries,
+        }
+        for heading, rows in sections.items():
+            if rows:
+                with formatter.section(heading):
+                    formatter.write_dl(rows.items(), 26)
 
 
 def _tool_summaries() -> dict[str, str]:

@@ -6,7 +6,7 @@ NOTHING_DECLARED = Code(
     "nothing_declared",
     "error",
     "No schema is declared, or none of it is left after the filters, so nothing was compared.",
-    "Pass --schema, set `schema` in [tool.smrt-diag], or build the s-m-r-t app.",
+    "Pass --schema, or set `schema` in [tool.smrt-diag]. An s-m-r-t app may need building.",
 )
 IMPORT_NOT_ALLOWED = Code(
     "import_not_allowed",

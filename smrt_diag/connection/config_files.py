@@ -22,6 +22,7 @@ class ConfigReader(NamedTuple):
 
     section: str  # its key in the answer of the `config` tool
     file_names: tuple[str, ...]  # the first that exists is read
+    setting: str  # the one that names the database, for messages
     module: str  # has `read_database(path, environment)` and `read_whole(path, stand_in)`
 
     def find(self, root: Path) -> Path | None:
@@ -44,6 +45,7 @@ class ConfigReader(NamedTuple):
 SMRT_CONFIG = ConfigReader(
     "smrtConfig",
     tuple(f"smrt.config.{end}" for end in ("js", "mjs", "cjs", "ts", "mts", "cts", "json")),
+    "packages.cli.database.url in smrt.config",
     "smrt_diag.smrt.config.reader",
 )
 CONFIG_READERS = (SMRT_CONFIG,)

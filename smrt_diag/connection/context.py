@@ -1,15 +1,25 @@
 """What one call is about: the project, its settings, its database and the limits."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from smrt_diag.connection.config_files import CONFIG_READERS
 from smrt_diag.connection.environment import Environment
 from smrt_diag.connection.provenance import LIVE_DATABASE, DatabaseHeader
-from smrt_diag.connection.resolve import APP_TYPE, APP_URL, DEV_URL, Candidate, Database, resolve
-from smrt_diag.connection.settings import PYPROJECT, Settings, load_settings, project_root
+from smrt_diag.connection.resolve import (
+    APP_TYPE,
+    APP_URL,
+    DEV_URL,
+    Candidate,
+    Database,
+    no_database,
+    resolve,
+)
+from smrt_diag.connection.settings import Settings, load_settings, project_root
 from smrt_diag.connection.urls import is_unset
 from smrt_diag.dialect import Dialect, Limits, Session, load_dialect
 from smrt_diag.errors import DiagError
@@ -58,13 +68,25 @@ class Context:
     @property
     def environment(self) -> Environment:
         if self._environment is None:
-            self._environment = Environment(self.root, self._env_file)
+            self._environment = Environment(self.root, self._env_file or self._settings_env_file())
         return self._environment
+
+    @property
+    def settings_folder(self) -> Path:
+        return self.settings.file.parent if self.settings.file else self.root
+
+    @property
+    def code_root(self) -> Path:
+        """The root of the project whose schema is compared: above `root`, if settings there say."""
+        return self.settings_folder if not self.schema and self.settings.schema else self.root
 
     @property
     def python(self) -> str | None:
         """The interpreter that was named for the project's code, if any."""
-        return self._python or self.settings.python
+        if self._python or not self.settings.python:
+            return self._python
+        named = self.settings.python
+        return named if Path(named).name == named else self._beside_settings(named)
 
     @property
     def vars(self) -> dict[str, str]:
@@ -75,7 +97,11 @@ class Context:
     def database(self) -> Database:
         """The database that wins. Raises `NoDatabaseError` if none is configured."""
         if self._database is None:
-            self._database = resolve(self._candidates(), self.environment, self._db_type)
+            if self._env_file:
+                self.environment  # noqa: B018 - a file that was named must be readable
+            self._database = resolve(self._candidates(), self.root, self._db_type)
+        if self._database is None:
+            raise no_database(self.environment)
         return self._database
 
     @property
@@ -111,19 +137,32 @@ class Context:
 
     def _candidates(self) -> Iterator[Candidate]:
         """Yield the places in order of precedence, reading a file only when its turn comes."""
+        yield Candidate(self._db_url, None, "argument", "dbUrl")
         environment = self.environment
         variables = environment.variables
-        yield Candidate(self._db_url, None, "argument", "dbUrl")
         yield Candidate(variables.get(DEV_URL), None, "environment", environment.origin(DEV_URL))
         for reader in CONFIG_READERS:
             configured = reader.database(self.root, environment)
             if configured.url:
                 yield Candidate(configured.url, configured.db_type, "config", configured.origin)
         settings = self.settings
-        if settings.db_url:
-            yield Candidate(settings.db_url, settings.db_type, "config", PYPROJECT)
+        in_settings = []
+        if settings.db_url and settings.file:
+            origin, folder = os.path.relpath(settings.file, self.root), self.settings_folder
+            in_settings = [Candidate(settings.db_url, settings.db_type, "config", origin, folder)]
         db_type = settings.db_type or variables.get(APP_TYPE, "").strip()
-        yield Candidate(variables.get(APP_URL), db_type, "environment", environment.origin(APP_URL))
+        app = Candidate(variables.get(APP_URL), db_type, "environment", environment.origin(APP_URL))
+        # Settings above may be about another service of the repository.
+        yield from [*in_settings, app] if self.settings_folder == self.root else [app, *in_settings]
+
+    def _settings_env_file(self) -> str | None:
+        """Return the file that the settings name. A checkout may lack it, as in CI."""
+        named = self.settings.env_file and self._beside_settings(self.settings.env_file)
+        return named if named and os.path.lexists(named) else None
+
+    def _beside_settings(self, path: str) -> str:
+        # Path's own method raises for ~nobody.
+        return str(self.settings_folder / os.path.expanduser(path))  # noqa: PTH111
 
 
 def _limits(timeout: float | None) -> Limits:

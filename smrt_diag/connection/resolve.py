@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from smrt_diag.connection.config_files import CONFIG_READERS
 from smrt_diag.connection.environment import Environment
-from smrt_diag.connection.settings import PYPROJECT
+from smrt_diag.connection.settings import OWN_FILE, PYPROJECT
 from smrt_diag.connection.urls import InMemoryError, is_unset, parse_target
 from smrt_diag.dialect import Target
 from smrt_diag.errors import ConnectError, NoDatabaseError
@@ -24,6 +25,7 @@ class Candidate(NamedTuple):
     db_type: str | None
     source: KindOfPlace
     origin: str  # the argument, variable or file
+    folder: Path | None = None  # where a relative path starts, if not at the project's root
 
     def __repr__(self) -> str:
         return f"Candidate(origin={self.origin!r})"  # the URL may hold a password
@@ -37,22 +39,26 @@ class Database(NamedTuple):
     origin: str
 
 
-def resolve(
-    candidates: Iterable[Candidate], environment: Environment, db_type: str | None
-) -> Database:
+def resolve(candidates: Iterable[Candidate], root: Path, db_type: str | None) -> Database | None:
     """Take the first candidate that names a database. A broken one raises; none falls through."""
     for candidate in candidates:
         # A config that names an in-memory database has chosen, whatever the variables say.
         if candidate.source == "config" or not is_unset(candidate.url):
-            return _parse(candidate, environment.root, db_type)
+            return _parse(candidate, candidate.folder or root, db_type)
+    return None
+
+
+def no_database(environment: Environment) -> NoDatabaseError:
+    """Return the error that says how to name a database in this project."""
     if unread := environment.unread_setting([DEV_URL, APP_URL]):
         file_name, name = unread
-        raise NoDatabaseError(
+        return NoDatabaseError(
             f"{file_name} sets {name}, but is read only with --env-file {file_name}"
         )
-    raise NoDatabaseError(
-        f"pass --db-url (dbUrl), or set {DEV_URL}, {APP_URL}, packages.cli.database.url "
-        f"in smrt.config, or db-url in {PYPROJECT}"
+    in_configs = [f"{r.setting}, " for r in CONFIG_READERS if r.find(environment.root)]
+    return NoDatabaseError(
+        f"pass --db-url (dbUrl), or set {DEV_URL}, {APP_URL}, {''.join(in_configs)}"
+        f"or db-url in {PYPROJECT} or {OWN_FILE}"
     )
 
 

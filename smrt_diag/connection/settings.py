@@ -1,5 +1,6 @@
-"""The project's folder, and its `[tool.smrt-diag]` table."""
+"""The project's folder, and its settings: smrt-diag.toml, or `[tool.smrt-diag]`."""
 
+import os
 from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -11,6 +12,7 @@ from smrt_diag.errors import ArgumentError, DiagError
 from smrt_diag.system.textfiles import read_text
 
 PYPROJECT = "pyproject.toml"
+OWN_FILE = "smrt-diag.toml"
 TABLE = "[tool.smrt-diag]"
 
 
@@ -28,6 +30,8 @@ class Settings(NamedTuple):
     strict: bool = False
     python: str | None = None
     vars: Mapping[str, str] = MappingProxyType({})
+    env_file: str | None = None
+    file: Path | None = None  # where they were read; their relative paths start beside it
 
     def __repr__(self) -> str:
         return "Settings(...)"  # some of the values may hold passwords
@@ -62,6 +66,7 @@ _KEYS = {
     "strict": _FLAG,
     "python": _TEXT,
     "vars": _VALUES,
+    "env-file": _TEXT,
 }
 
 
@@ -78,19 +83,34 @@ def project_root(project: str | PathLike[str] | None) -> Path:
 
 
 def load_settings(root: Path) -> Settings:
-    """Read `[tool.smrt-diag]` from the project's pyproject.toml, if it has one."""
-    path = root / PYPROJECT
-    text = read_text(path, PYPROJECT) if is_present(path) else ""
-    if "smrt" not in text.lower():
-        return Settings()
-    values = {}
-    for key, value in _our_table(text).items():
+    """Read the nearest settings: the project's own, or else those above it in its repository."""
+    for folder in _up_to_repository(root):
+        for name in (OWN_FILE, PYPROJECT):
+            path = folder / name
+            label = os.path.relpath(path, root)
+            table = _read_table(path, label) if is_present(path) else None
+            if table is not None:
+                where = label if name == OWN_FILE else f"{label}: {TABLE}"
+                return Settings(**_checked(table, where), file=path)
+    return Settings()
+
+
+def _up_to_repository(root: Path) -> list[Path]:
+    """Return a folder and those above it, up to its repository's root if it is in one."""
+    folders = [root, *root.parents]
+    for depth, folder in enumerate(folders):
+        if os.path.lexists(folder / ".git"):
+            return folders[: depth + 1]
+    return [root]
+
+
+def _checked(table: dict[str, Any], where: str) -> dict[str, Any]:
+    for key, value in table.items():
         if key not in _KEYS:
-            raise ConfigError(f"{PYPROJECT}: {TABLE} has no key {key!r}; use {', '.join(_KEYS)}")
+            raise ConfigError(f"{where} has no key {key!r}; use {', '.join(_KEYS)}")
         if not _KEYS[key].accepts(value):
-            raise ConfigError(f"{PYPROJECT}: {TABLE} {key} must be {_KEYS[key].description}")
-        values[key.replace("-", "_")] = _tidy(value)
-    return Settings(**values)
+            raise ConfigError(f"{where} {key} must be {_KEYS[key].description}")
+    return {key.replace("-", "_"): _tidy(value) for key, value in table.items()}
 
 
 def is_present(path: Path) -> bool:
@@ -112,20 +132,27 @@ def _tidy(value: Any) -> Any:
     return tuple(value) if isinstance(value, list) else value
 
 
-def _our_table(text: str) -> dict[str, Any]:
-    tools = _parse_toml(text).get("tool")
-    if not isinstance(tools, dict):
-        return {}
+def _read_table(path: Path, label: str) -> dict[str, Any] | None:
+    """Return a file's settings, or None for a pyproject.toml without our table."""
+    text = read_text(path, label)
+    if path.name == PYPROJECT and "smrt" not in text.lower():
+        return None
+    document = _parse_toml(text, label)
+    tools = document.get("tool")
+    if not isinstance(tools, dict):  # our own file may have the heading too, when it was pasted
+        return document if path.name == OWN_FILE else None
     for name in tools:
         if name != "smrt-diag" and name.lower().replace("_", "-") == "smrt-diag":
-            raise ConfigError(f"{PYPROJECT}: [tool.{name}] must be spelled {TABLE}")
-    table = tools.get("smrt-diag", {})
-    if not isinstance(table, dict):
-        raise ConfigError(f"{PYPROJECT}: {TABLE} must be a table")
+            raise ConfigError(f"{label}: [tool.{name}] must be spelled {TABLE}")
+    if path.name == OWN_FILE and (len(document) > 1 or "smrt-diag" not in tools):
+        return document  # its `tool` is then refused as a key
+    table = tools.get("smrt-diag")
+    if not isinstance(table, dict | None):
+        raise ConfigError(f"{label}: {TABLE} must be a table")
     return table
 
 
-def _parse_toml(text: str) -> dict[str, Any]:
+def _parse_toml(text: str, label: str) -> dict[str, Any]:
     import tomllib
 
     try:
@@ -135,4 +162,4 @@ def _parse_toml(text: str) -> dict[str, Any]:
     except RecursionError:
         problem = "it is nested too deeply"
     # Raised out here, since the parser's own exception holds the whole file.
-    raise ConfigError(f"{PYPROJECT} is not valid TOML: {problem}")
+    raise ConfigError(f"{label} is not valid TOML: {problem}")

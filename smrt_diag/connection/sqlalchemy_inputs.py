@@ -1,14 +1,14 @@
-"""SQLAlchemy's URL and engine objects as names of a database."""
+"""SQLAlchemy's URL, engine and connection objects as names of a database."""
 
 import inspect
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Engine, StaticPool, create_engine
+from sqlalchemy import URL, Connection, Engine, StaticPool, create_engine
 
 from smrt_diag.connection import file_urls, server_urls, urls
 from smrt_diag.dialect import Target, load_dialect
@@ -21,14 +21,44 @@ _WHOLE_ADDRESSES = ("dsn", "conninfo", "unix_sock", "sock")
 
 
 def sqlalchemy_target(value: object, root: Path) -> Target:
-    """Return the database of a URL, an engine or an async engine, or refuse if that is unsure."""
+    """Return the database of a URL, an engine or a connection, or refuse if that is unsure."""
+    if isinstance(value, URL):
+        return _url_target(value, root)
+    if isinstance(value, Connection):
+        return _connection_target(value)
+    if hasattr(value, "sync_connection"):
+        raise ArgumentError("dbUrl: pass an async connection through its run_sync, or its engine")
     engine = getattr(value, "sync_engine", value)
-    if isinstance(engine, URL):
-        return _url_target(engine, root)
     if not isinstance(engine, Engine):
         raise ArgumentError(
             f"dbUrl: expected a URL, a path or a SQLAlchemy engine, not {type(value).__name__}"
         )
+    return _engine_target(engine)
+
+
+def _connection_target(connection: Connection) -> Target:
+    """Return a connection's database, with the search path that it has now."""
+    if connection.closed:
+        raise ArgumentError("dbUrl: the connection is closed")
+    if connection.in_transaction():
+        raise ConnectError(
+            "the connection is in a transaction, whose changes only it can see; "
+            "commit or roll back first"
+        )
+    if connection.get_execution_options().get("schema_translate_map"):
+        raise _cannot_follow("a schema_translate_map")
+    dialect = load_dialect(connection.engine.url.get_backend_name())
+    search_path = None
+    if dialect.search_path_query:
+        with connection.begin():
+            search_path = connection.exec_driver_sql(dialect.search_path_query).scalar_one()
+    target = _engine_target(connection.engine, search_path)
+    if dialect.shares_connection:
+        return replace(target, borrow=partial(nullcontext, connection.connection.driver_connection))
+    return target
+
+
+def _engine_target(engine: Engine, search_path: str | None = None) -> Target:
     url = engine.url
     dialect = load_dialect(url.get_backend_name())
     if engine.get_execution_options().get("schema_translate_map"):
@@ -42,11 +72,14 @@ def sqlalchemy_target(value: object, root: Path) -> Target:
     if dialect.is_file:
         # The driver's path is absolute since the engine was made.
         return _url_target(url.set(database=arguments[0]), Path.cwd())
-    if _sets_search_path(engine):
+    if search_path is None and _sets_search_path(engine):
         raise _cannot_follow("an event listener that sets the search path")
     from_url = engine.dialect.create_connect_args(url)[1]
     connect_args = {key: value for key, value in keywords.items() if value != from_url.get(key)}
-    return _url_target(url, Path.cwd(), _overrides(connect_args))
+    overrides = dict(_overrides(connect_args))
+    if search_path is not None:
+        overrides["search_path"] = search_path
+    return _url_target(url, Path.cwd(), overrides.items())
 
 
 def _url_target(url: URL, root: Path, overrides: Iterable[tuple[str, str]] = ()) -> Target:

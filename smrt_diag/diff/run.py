@@ -46,7 +46,7 @@ def diff_session(
             raise ArgumentError(f"at: {source.label} is no folder of migrations; it has only head")
         declaration = chosen.declare(session, wait_for_live, context.limits)
         live = wait_for_live()
-    position = position or place_at_head(source, session, live, context.root, options)
+    position = position or place_at_head(source, session, live, context.code_root, options)
     return _Diff(context, session, chosen, options, position).report(declaration, live)
 
 

@@ -55,7 +55,7 @@ def guess_configs(root: Path) -> list[AlembicConfig]:
     """Search the project for an ini file of Alembic's, and for an env.py beside `versions`."""
     configs: list[AlembicConfig] = []
     script_folders = []
-    for folder, folders, files in _project_folders(root):
+    for folder, folders, files in project_folders(root):
         if "alembic.ini" in files:
             with suppress(SourceError, FileError):  # it may be a template, or another app's
                 configs += _configs(root, folder / "alembic.ini", {})
@@ -72,7 +72,8 @@ def unreadable(message: str) -> SourceError:
     return SourceError(message, ALEMBIC_UNREADABLE)
 
 
-def _project_folders(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
+def project_folders(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
+    """Walk the project's own folders, as `os.walk` does."""
     for folder, folders, files in islice(os.walk(root), _MOST_FOLDERS):
         if "pyvenv.cfg" in files:
             folders.clear()

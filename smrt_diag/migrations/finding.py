@@ -9,6 +9,7 @@ from smrt_diag.dialect import Session
 from smrt_diag.migrations.folder import Folder
 from smrt_diag.migrations.folders import read_folder
 from smrt_diag.migrations.ledger import history_tables, read_standing
+from smrt_diag.migrations.pointers import pointed_at
 from smrt_diag.migrations.standing import Standing
 from smrt_diag.migrations.table import COMMON_PLACES, HISTORIES
 from smrt_diag.model import Schema
@@ -18,18 +19,14 @@ _NOT_THE_PROJECTS = (".", "node_modules", "vendor")
 _BROAD_PLACES = (".", "db", "sqitch")
 
 
-def find_folders(root: Path, engine: str) -> list[Path]:
-    """Return the folders in the usual places that hold migrations for an engine."""
-    return list(dict.fromkeys(folder.path for folder in _usual_folders(root, engine)))
-
-
 def named_folders(context: Context) -> list[Path]:
     """Return the folders and changelogs among the call's schema sources, or the settings'."""
     named = context.schema or context.settings.schema
     sources = named if isinstance(named, list | tuple) else [named]
     texts = [os.fspath(source) for source in sources if isinstance(source, str | os.PathLike)]
     # Unlike `Path`'s methods, these never raise, not even for a URL too long to be a file name.
-    paths = [os.path.normpath(context.root / os.path.expanduser(text)) for text in texts if text]  # noqa: PTH111
+    root = context.code_root
+    paths = [os.path.normpath(root / os.path.expanduser(text)) for text in texts if text]  # noqa: PTH111
     return [Path(p) for p in paths if os.path.isdir(p) or p.endswith((".xml", ".yaml", ".yml"))]  # noqa: PTH112
 
 
@@ -43,7 +40,7 @@ def project_standing(
     """
     if not (named or any(history_tables(session, live))):
         return None
-    folders = [read_folder(path, root, engine) for path in named] or _usual_folders(root, engine)
+    folders = [read_folder(path, root, engine) for path in named] or usual_folders(root, engine)
     standings = [found for folder in folders if (found := read_standing(session, live, folder))]
     if not named:
         # A folder of which nothing is applied, beside rows of other names, is another database's.
@@ -52,7 +49,11 @@ def project_standing(
     return best or read_standing(session, live, None)
 
 
-def _usual_folders(root: Path, engine: str) -> Iterator[Folder]:
+def usual_folders(root: Path, engine: str) -> Iterator[Folder]:
+    """Yield the folders in the usual places that hold migrations for an engine."""
+    for path in pointed_at(root, os.environ):
+        if path.is_dir():
+            yield read_folder(path, root, engine)
     places = [place for history in HISTORIES for place in history.layout.places]
     for place in dict.fromkeys((*places, *COMMON_PLACES)):
         for path in [root] if place == "." else sorted(root.glob(place)):

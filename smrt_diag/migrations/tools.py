@@ -53,12 +53,12 @@ def _refuse_missing_folder(context: Context) -> None:
     named = context.schema if isinstance(context.schema, list | tuple) else [context.schema]
     for source in (str(source).strip() for source in named if source):
         is_a_path = ":" not in source and source not in ("", "django")
-        if is_a_path and not os.path.exists(context.root / os.path.expanduser(source)):  # noqa: PTH110, PTH111
+        if is_a_path and not os.path.exists(context.code_root / os.path.expanduser(source)):  # noqa: PTH110, PTH111
             raise ArgumentError("schema: there is no such folder of migrations")
 
 
 def _read(reader: RowReader, context: Context, pager: Pager, status: str | None) -> dict[str, Any]:
-    session, root = reader.session, context.root
+    session, root = reader.session, context.code_root
     progresses = [found for history in HISTORIES if (found := history.progress(reader, root))]
     live = session.outline(HISTORY_TABLE_NAMES)
     of_files = project_standing(session, live, root, session.dialect.name, named_folders(context))

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from pkgutil import resolve_name
@@ -11,7 +12,7 @@ from typing import Literal, NamedTuple
 from smrt_diag.connection.context import Context
 from smrt_diag.connection.urls import names_database, parse_target
 from smrt_diag.dialect import Target
-from smrt_diag.errors import SourceError
+from smrt_diag.errors import DiagError, NothingDeclaredError, SourceError
 from smrt_diag.sources.declared import DeclaredSource
 from smrt_diag.system.textfiles import display_path
 from smrt_diag.tools.table import Input
@@ -27,7 +28,10 @@ _NOT_SOURCES = {
     **dict.fromkeys((".rb", ".ts", ".js"), "name the SQL migrations, or a dump of the schema"),
 }
 
-Origin = Literal["argument", "config", "default"]
+# Takes the project's folder, and says whether it is a framework's, whose manifests are the source.
+_HAS_DEFAULT_SOURCE = "smrt_diag.smrt.signs:is_smrt_folder"
+
+Origin = Literal["argument", "config", "found", "default"]
 
 
 class Named:
@@ -150,7 +154,7 @@ KINDS = (
 
 
 def choose_source(context: Context) -> SourceChoice:
-    """Say which source wins, without loading it: the argument, the settings, or the default."""
+    """Say which source wins, without loading it: the argument, the settings, or one found."""
     all_named = _all_named(context)
     if len(all_named) == 1:
         return _choice(all_named[0])
@@ -199,8 +203,26 @@ def _all_named(context: Context) -> list[Named]:
     if given := _items(context.schema):
         return [Named(value, "argument", context.root) for value in given]
     if configured := _items(context.settings.schema):
-        return [Named(value, "config", context.root) for value in configured]
+        return [Named(value, "config", context.code_root) for value in configured]
+    if not resolve_name(_HAS_DEFAULT_SOURCE)(context.root) and (found := _found(context)):
+        return [Named(found, "found", context.root)]
     return [Named(None, "default", context.root)]
+
+
+def _found(context: Context) -> Path | None:
+    """Return the project's one folder or file of SQL. Raises if it has several."""
+    from smrt_diag.sources.discovery import find_sql
+
+    engine = ""
+    with suppress(DiagError):  # whoever needs the database reports its absence
+        engine = context.dialect.name
+    paths = find_sql(context.root, engine, context.environment.variables)
+    if len(paths) > 1:
+        from smrt_diag.sources.suggestions import diff_command, one_of
+
+        commands = [diff_command([display_path(path, context.root)]) for path in paths]
+        raise NothingDeclaredError(f"several places may hold the schema: run {one_of(commands)}")
+    return next(iter(paths), None)
 
 
 def _items(schema: object) -> list[object]:

@@ -55,7 +55,7 @@ def project_to_import(choice: SourceChoice, context: Context) -> Project:
             codes.IMPORT_NOT_ALLOWED,
         )
     variables = context.environment.variables
-    return Project(context.root, context.python, variables, context.database.target.path)
+    return Project(context.code_root, context.python, variables, context.database.target.path)
 
 
 def caveats(choice: SourceChoice, context: Context) -> list[Caveat]:

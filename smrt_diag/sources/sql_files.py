@@ -33,7 +33,7 @@ _CODE_NAMED = 3
 
 def load(choice: SourceChoice, context: Context) -> "SqlSource":
     paths = [part.named.path for part in choice.parts or (choice,)]
-    return load_sql(paths, context.root, context.dialect.name, context.vars)
+    return load_sql(paths, context.code_root, context.dialect.name, context.vars)
 
 
 def load_sql(

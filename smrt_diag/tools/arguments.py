@@ -50,10 +50,10 @@ def _as_tuple(globs: str | Sequence[str]) -> tuple[str, ...]:
 
 
 if TYPE_CHECKING:
-    from sqlalchemy import URL, Engine
+    from sqlalchemy import URL, Connection, Engine
     from sqlalchemy.ext.asyncio import AsyncEngine
 
-    DatabaseLike = str | PathLike[str] | URL | Engine | AsyncEngine | None
+    DatabaseLike = str | PathLike[str] | URL | Engine | Connection | AsyncEngine | None
 else:
     DatabaseLike = Any  # the resolver checks it; naming the classes would import SQLAlchemy
 

@@ -111,7 +111,8 @@ def test_settings(tmp_path):
     assert load_settings(tmp_path) == Settings()
     table = "[tool.smrt-diag]\nschema = 'a.sql'\nexclude = ['tmp_*']\nstrict = true"
     write_files(tmp_path, {"pyproject.toml": table})
-    assert load_settings(tmp_path) == Settings(schema="a.sql", exclude=("tmp_*",), strict=True)
+    expected = Settings(schema="a.sql", exclude=("tmp_*",), strict=True)
+    assert load_settings(tmp_path)._replace(file=None) == expected
 
 
 def test_the_project_must_be_a_folder(tmp_path):

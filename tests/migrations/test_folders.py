@@ -6,7 +6,7 @@ import pytest
 
 import smrt_diag
 from smrt_diag.errors import SourceError
-from smrt_diag.migrations.finding import find_folders
+from smrt_diag.migrations.finding import usual_folders
 from smrt_diag.migrations.folders import read_folder
 from tests.support.files import write_files
 
@@ -418,7 +418,7 @@ def test_a_linked_folder_is_read_once(tmp_path):
 def test_a_folder_is_found_in_its_usual_place(tmp_path, place, files, tool):
     write_files(tmp_path, {"sql/queries.sql": "", "node_modules/db/migrations/1.sql": ""})
     assert read(tmp_path, files, folder=place).history.tool == tool
-    assert find_folders(tmp_path, "sqlite") == [tmp_path / place]
+    assert {folder.path for folder in usual_folders(tmp_path, "sqlite")} == {tmp_path / place}
 
 
 def test_rooms_and_d1s_own_tables_are_no_drift(tmp_path, make_database):

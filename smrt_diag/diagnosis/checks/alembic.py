@@ -31,7 +31,7 @@ _BOTH = f"{LIVE_DATABASE} and {STATIC}"
 
 
 def run(checkup: Checkup) -> Results:
-    progress = read_progress(checkup.reader, checkup.context.root)
+    progress = read_progress(checkup.reader, checkup.context.code_root)
     if progress is None:
         raise NotApplicableError
     parts = [progress, *progress.others]

@@ -64,7 +64,7 @@ def run(checkup: Checkup) -> Results:
 
 
 def _standings(checkup: Checkup) -> Iterator["Standing"]:
-    session, root = checkup.session, checkup.context.root
+    session, root = checkup.session, checkup.context.code_root
     for history in HISTORIES:
         progress = None if history.has_own_check else history.progress(checkup.reader, root)
         if progress and (standing := progress.standing()):

@@ -26,7 +26,6 @@ _NAME = "schema drift"
 _DRIFT_EXAMPLES = 5
 _MOST_DIFFERENCES = 50
 _MOST_GAPS = 20
-_NOT_COMPARED = "The schema was not compared, as none is declared: name it with --schema."
 _TOLD_ELSEWHERE = (schema.DIFF_INCOMPLETE.name, calls.DATABASE_SNAPSHOT.name)
 
 
@@ -42,7 +41,7 @@ def run(checkup: Checkup) -> Results:
         # A diff would refuse such a glob, under which the other checks pass without looking.
         for glob in checkup.selection.idle_includes if checkup.selection else ():
             yield Unchecked(f"include {glob}", "nothing in the database has such a name")
-        checkup.remark(_NOT_COMPARED)
+        checkup.remark(f"The schema was not compared ({error}).")
         raise NotApplicableError from None
     checkup.diagnostics += report.diagnostics
     checkup.sections["drift"] = _section(report)

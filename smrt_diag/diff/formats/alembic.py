@@ -38,13 +38,13 @@ _COLON = re.compile(r"(?:(?<![:\w$\\])(?=:[\w$])|(?<=\\))(?=:[\w$]*(?![:\w$]))")
 def render_next_revision(report: Report, context: Context) -> str:
     """Render a revision for the context's database, which must be at the project's head."""
     with context.connect() as session:
-        progress = read_progress(RowReader(session), context.root)
+        progress = read_progress(RowReader(session), context.code_root)
     if progress and progress.graph is None and progress.stamps != []:
         raise ArgumentError(
             "the database has an Alembic history, but its revisions cannot be read, so the new "
             "one's parent is unknown; `smrt-diag migration-status` says why"
         )
-    revision = render_alembic(report, context.root, progress.graph if progress else None)
+    revision = render_alembic(report, context.code_root, progress.graph if progress else None)
     # A revision on top of the head would repeat whatever the pending ones do.
     if progress and progress.stamps and progress.is_up_to_date is False:
         raise ArgumentError(

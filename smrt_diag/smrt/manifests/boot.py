@@ -12,13 +12,13 @@ from smrt_diag.smrt.manifests.loader import PackageLoader
 from smrt_diag.smrt.manifests.merge import merge_tables
 from smrt_diag.smrt.manifests.packages import (
     FRAMEWORK_PREFIX,
-    PROJECT_MANIFESTS,
     dependency_names,
     package_name,
     read_package_json,
 )
 from smrt_diag.smrt.manifests.reading import fill_manifest, read_json, read_manifest
 from smrt_diag.smrt.manifests.records import Manifest, Problems, Registry
+from smrt_diag.smrt.signs import PROJECT_MANIFESTS
 
 # The framework itself and its tools, whose absence hides none of an app's tables.
 _TOOLING = frozenset(

@@ -13,7 +13,6 @@ from smrt_diag.smrt.manifests.records import Json
 
 FRAMEWORK_PREFIX = "@happyvertical/smrt-"
 # Where a manifest may be, best first.
-PROJECT_MANIFESTS = (".smrt/manifest.json", "dist/manifest.json", "src/manifest/manifest.json")
 
 _PACKAGE_MANIFESTS = ("dist/manifest.json", ".smrt/manifest.json", "src/manifest/manifest.json")
 _MANIFEST_EXPORTS = ("./manifest.json", "./manifest", "./static-manifest")

@@ -15,6 +15,7 @@ from smrt_diag.smrt.manifests.literals import is_one_expression
 from smrt_diag.smrt.manifests.records import MergedTable, Registry
 from smrt_diag.smrt.manifests.staleness import stale_manifest
 from smrt_diag.smrt.manifests.summary import boot_summary
+from smrt_diag.smrt.signs import is_smrt_folder
 from smrt_diag.sources.declared import Declaration, DeclaredSource
 from smrt_diag.sources.kinds import Caveat, SourceChoice
 from smrt_diag.system.bisecting import failing_items
@@ -29,12 +30,12 @@ class NoManifestsError(NothingDeclaredError):
 
 
 def load(choice: SourceChoice, context: Context) -> "ManifestSource":
-    return load_manifests(context.root, _manifest_path(choice))
+    return load_manifests(context.code_root, _manifest_path(choice))
 
 
 def caveats(choice: SourceChoice, context: Context) -> list[Caveat]:
-    registry = boot_project(context.root, _manifest_path(choice))
-    problems = [*registry.diagnostics, *stale_manifest(context.root, registry)]
+    registry = boot_project(context.code_root, _manifest_path(choice))
+    problems = [*registry.diagnostics, *stale_manifest(context.code_root, registry)]
     return [Caveat("manifests", problem["message"]) for problem in problems[:_MOST_CAVEATS]]
 
 
@@ -46,14 +47,22 @@ def load_manifests(root: Path, manifest_path: Path | None) -> "ManifestSource":
     """Boot the given manifest, or the project's own, with the installed packages."""
     registry = boot_project(root, manifest_path)
     if not registry.manifests and not registry.unchecked:
-        raise NoManifestsError(
-            f"{NoManifestsError.headline}: build the s-m-r-t app, name its folder with --project, "
-            "or name a schema with --schema"
-        )
+        raise NoManifestsError(_advice(root))
     # A manifest in an unusual place need not have been built from this project's sources.
     if folder := package_folder(manifest_path) if manifest_path else root:
         registry.diagnostics += stale_manifest(folder, registry)
     return ManifestSource(registry, root)
+
+
+def _advice(root: Path) -> str:
+    if is_smrt_folder(root):
+        return (
+            f"{NoManifestsError.headline}: build the s-m-r-t app, name its folder with --project, "
+            "or name a schema with --schema"
+        )
+    from smrt_diag.sources.suggestions import no_schema_advice
+
+    return no_schema_advice(root)
 
 
 def _label(registry: Registry) -> str:

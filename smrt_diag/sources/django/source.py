@@ -69,7 +69,7 @@ def load(choice: SourceChoice, context: Context) -> DjangoSource:
     project, dialect = project_to_import(choice, context), context.dialect
     if dialect.django_module is None:
         raise SourceError(f"Django has no backend for {dialect.title}")
-    manage = manage_script(context.root)
+    manage = manage_script(context.code_root)
     settings = (
         choice.label.partition(":")[2]
         or project.variables.get(_SETTINGS_VARIABLE)
@@ -83,8 +83,8 @@ def load(choice: SourceChoice, context: Context) -> DjangoSource:
     engine = import_module(dialect.django_module)
     arguments = {
         "settings_module": settings,
-        "home": str(manage.parent if manage else context.root),
+        "home": str(manage.parent if manage else context.code_root),
         "engine_file": engine.__file__,
     }
     answer = run_job(_RENDERER, arguments, project, f"django:{settings}")
-    return DjangoSource(choice.label, answer, engine, context.root)
+    return DjangoSource(choice.label, answer, engine, context.code_root)
