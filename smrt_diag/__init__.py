@@ -29,6 +29,7 @@ __all__ = [
     "explain",
     "generate_smrt_class",
     "get_agent_skill",
+    "inspect_schema",
     "introspect_project",
     "job_health",
     "list_agent_skills",
@@ -72,6 +73,7 @@ if TYPE_CHECKING:
     from smrt_diag.diff.testing import assert_no_drift
     from smrt_diag.diff.tools import schema_diff
     from smrt_diag.envelope import Envelope
+    from smrt_diag.inspection.tools import inspect_schema
     from smrt_diag.migrations.tools import migration_status
     from smrt_diag.server.plane import dev_plane
     from smrt_diag.server.policy import AccessDeniedError, Policy, Principal, ToolFacts

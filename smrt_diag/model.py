@@ -358,6 +358,14 @@ class Schema:
     unknown_privileges: frozenset[str] = frozenset()  # those that only later versions have
     identity: object = field(default=None, compare=False)  # equal for a server's same database
 
+    def columns_of(self, relation: Name) -> dict[str, Column] | None:
+        """Return a table's columns in order, inherited ones included."""
+        return self.tables[relation].columns if relation in self.tables else None
+
+    def rule_holders(self, table: Table) -> list[Table]:
+        """Return a table, and then the tables whose indexes and constraints it has too."""
+        return [table]
+
     def display(self, name: Name) -> str:
         return name.name if name.schema in (self.default_schema, "") else ".".join(name)
 

@@ -29,6 +29,9 @@ COMMANDS = {
     "migration-check": Command(
         "cli.migration_check", "command", table.BUILT_IN["migration-check"].summary
     ),
+    "inspect-schema": Command(
+        "cli.inspect_schema", "command", table.BUILT_IN["inspect-schema"].summary
+    ),
     "mcp": Command("cli.serve", "mcp", "Run the MCP server."),
     "demo": Command(
         "smrt.commands.demo", "command", "Build a sample app with faults, and diagnose it."

@@ -13,6 +13,7 @@ from smrt_diag.redact.literals import DUMP_MARK, LiteralFilter
 from smrt_diag.redact.rules import MASK
 from smrt_diag.sources.declared import DeclaredSource
 from smrt_diag.speller import Manual, Speller
+from smrt_diag.text.sql_tokens import quote_string
 
 _CREDENTIAL = Manual("Its SQL would hold a credential. Take it from the declared schema.")
 _HIDDEN_TEXT = Manual(
@@ -78,6 +79,42 @@ class Disclosure:
     def shown_gap(self, gap: Unchecked) -> Unchecked:
         """Return an unchecked entry without the strings that its reason may not quote."""
         return gap._replace(reason=scrub(self._filter.shown_prose(self._masked(gap.reason))))
+
+    def shown_sql(self, sql: str) -> str:
+        """Return SQL from a database, with a mask for each string that may not be shown."""
+        return self._filter.shown(sql)
+
+    def may_show(self, text: str) -> bool:
+        """Say whether a database's string, such as a comment, may be shown."""
+        literal = quote_string(text)
+        return self._filter.shown(literal) == literal and scrub(text) == text
+
+    def shown_column(self, column: Column) -> Column:
+        shown, place = self._filter.shown, column.name
+        default = column.default and shown(f"DEFAULT {column.default}", place)
+        return replace(
+            column,
+            type=shown(column.type),  # it may list an enum's labels
+            default=default and default.removeprefix("DEFAULT "),
+            generated=column.generated and shown(column.generated, place),
+        )
+
+    def shown_index(self, index: Index) -> Index:
+        shown, place = self._filter.shown, self._speller.definition(index)
+        keys = [
+            key._replace(expression=key.expression and shown(key.expression, place))
+            for key in index.keys
+        ]
+        return replace(index, keys=tuple(keys), where=index.where and shown(index.where, place))
+
+    def shown_traits(self, part: Table | SchemaObject) -> dict[str, str]:
+        """Return the traits of a database's table or object by name, less a routine's body."""
+        place = part.name.name if isinstance(part, SchemaObject) else ""
+        return {
+            str(trait): self._shown_trait(trait, text, part, place)
+            for trait, text in part.traits.items()
+            if trait.label not in _BODIES
+        }
 
     def _masked(self, text: str) -> str:
         """Return a text without the secret values of placeholders, as given or as in a string."""
@@ -156,20 +193,9 @@ class Disclosure:
 
     def _shown_part(self, part: Part | None) -> Part | None:
         """Return a declared column or index as the JSON may describe it."""
-        shown = self._filter.shown
-        if isinstance(part, Column) and part.default:
-            default = shown(f"DEFAULT {part.default}", part.name).removeprefix("DEFAULT ")
-            return replace(part, type=shown(part.type), default=default)
         if isinstance(part, Column):
-            return replace(part, type=shown(part.type))  # it may list an enum's labels
-        if isinstance(part, Index):
-            place = self._speller.definition(part)
-            keys = [
-                key._replace(expression=key.expression and shown(key.expression, place))
-                for key in part.keys
-            ]
-            return replace(part, keys=tuple(keys), where=part.where and shown(part.where, place))
-        return part
+            return self.shown_column(part)
+        return self.shown_index(part) if isinstance(part, Index) else part
 
 
 def _place(change: Change) -> str:

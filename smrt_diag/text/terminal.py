@@ -44,6 +44,11 @@ def wrapped(prefix: str, text: str, width: int, indent: str | None = None) -> li
     return [line.replace(_FILLER, "") for line in lines]
 
 
+def cells(text: str) -> int:
+    """Return the width of a printable text on the screen."""
+    return len(_with_fillers(text))
+
+
 def _with_fillers(text: str) -> str:
     """Put a filler after each wide character, so that the text's length is its width in cells."""
     if text.isascii():

@@ -95,6 +95,14 @@ _ENTRIES = (
         over_http=True,
         question="Will this migration fail, lose data or block writes?",
     ),
+    Entry(
+        "inspect-schema",
+        "The live tables, with their columns, indexes and references.",
+        "inspection.tools",
+        reads=("database",),
+        over_http=True,
+        question="What is in a table, what refers to it, and which are biggest?",
+    ),
     _reader(
         "job-health",
         "Failed and stuck jobs, and their workers.",

@@ -47,6 +47,11 @@ class DuckDBSchema(Schema):
     # build, and the name that they were then tried with.
     name_dependent_sql: str = ""
     name_tried: str | None = None
+    view_columns: dict[Name, dict[str, Column]] = field(default_factory=dict)
+
+    def columns_of(self, relation: Name) -> dict[str, Column] | None:
+        table = self.tables.get(relation)
+        return table.columns if table else self.view_columns.get(relation)
 
 
 def build_schema(rows: CatalogRows, catalog: str = "") -> DuckDBSchema:
@@ -61,6 +66,11 @@ def build_schema(rows: CatalogRows, catalog: str = "") -> DuckDBSchema:
         for owner, name, oid, sql, _ in rows["tables"]
     }
     _add_columns(tables, rows["columns"])
+    views = {oid: Name(names[owner], name) for oid, owner, name, _ in rows["views"]}
+    for oid, name, type_, *_ in rows["columns"]:
+        if oid in views:
+            columns = schema.view_columns.setdefault(table_key(views[oid]), {})
+            columns[fold_ascii(name)] = Column(name, type_)
     _add_constraints(tables, rows["constraints"])
     for oid, name, unique, sql in rows["indexes"]:
         tables[oid].indexes.append(_index(tables[oid], name, unique, sql))

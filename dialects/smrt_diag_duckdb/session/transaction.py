@@ -8,9 +8,9 @@ from pathlib import Path
 
 import duckdb
 
-from smrt_diag.dialect import Dialect, Limits, Session, StoredTable, Target
+from smrt_diag.dialect import Dialect, Limits, Session, Size, StoredTable, Target
 from smrt_diag.errors import ConnectError, ReadError
-from smrt_diag.model import Name, Question, Schema, Table, Verdict
+from smrt_diag.model import Column, Name, Question, Schema, Table, Verdict
 from smrt_diag.redact import scrub_error
 from smrt_diag.text.sql_tokens import fold_ascii
 from smrt_diag_duckdb.engine import Connection, Rows, complaint, run
@@ -123,6 +123,14 @@ class DuckDBSession(Session):
                 stored = found.setdefault(name, StoredTable(Name(DEFAULT_SCHEMA, table), {}))
                 stored.columns[fold_ascii(column)] = type_
         return found
+
+    def table_sizes(self, schema: Schema, names: Sequence[Name]) -> dict[Name, Size]:
+        from smrt_diag_duckdb.catalog.sizes import read_sizes
+
+        return read_sizes(self, names)
+
+    def view_columns(self, schema: Schema, view: Name) -> list[Column]:
+        return list((schema.columns_of(self.dialect.key(view)) or {}).values())
 
     def safe_expression(self, expression: str, table: Table) -> str | None:
         from smrt_diag_duckdb.session.safety import safe_expression

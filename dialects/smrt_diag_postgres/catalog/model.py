@@ -90,6 +90,11 @@ class PostgresSchema(Schema):
             return self.all_columns[relation]
         return self.tables[relation].columns if relation in self.tables else None
 
+    def rule_holders(self, table: Table) -> list[Table]:
+        is_partition = traits.PARTITION_BOUND in table.traits
+        parent = self.tables.get(table.parents[0]) if is_partition else None
+        return [table, *self.rule_holders(parent)] if parent else [table]
+
     def family(self, name: Name) -> list[Table]:
         """Return a table, followed by its descendants."""
         members = [self.tables[name]]

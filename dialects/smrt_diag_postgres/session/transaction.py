@@ -16,7 +16,7 @@ import psycopg
 from psycopg import sql
 from psycopg.adapt import Buffer, Loader
 
-from smrt_diag.dialect import Dialect, Limits, Session, StoredTable, Target
+from smrt_diag.dialect import Dialect, Limits, Session, Size, StoredTable, Target
 from smrt_diag.errors import ConnectError, ReadError
 from smrt_diag.model import Column, Name, Question, Schema, Table, Verdict
 from smrt_diag.system.cancel import interruptible
@@ -185,6 +185,14 @@ class PostgresSession(Session):
         finally:
             self._needs_snapshot = False
             self._end()
+
+    def table_sizes(self, schema: Schema, names: Sequence[Name]) -> dict[Name, Size]:
+        from smrt_diag_postgres.catalog.sizes import read_sizes
+
+        return read_sizes(self, postgres_schema(schema))
+
+    def view_columns(self, schema: Schema, view: Name) -> list[Column]:
+        return list((schema.columns_of(view) or {}).values())
 
     def settle(
         self, questions: Sequence[Question], declared: Schema, live: Schema

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
 
-from smrt_diag.dialect import Dialect, Limits, Session, StoredTable
+from smrt_diag.dialect import Dialect, Limits, Session, Size, StoredTable
 from smrt_diag.errors import ConnectError, ReadError
 from smrt_diag.model import Column, Name, Question, Schema, Table, Verdict
 from smrt_diag.system.database_files import require_file
@@ -70,6 +70,18 @@ class SqliteSession(Session):
                 columns = {fold_ascii(column): type_name for _, column, type_name in rows}
                 found[name] = StoredTable(Name(MAIN, rows[0][0]), columns)
         return found
+
+    def table_sizes(self, schema: Schema, names: Sequence[Name]) -> dict[Name, Size]:
+        from smrt_diag_sqlite.catalog.sizes import read_sizes
+
+        return read_sizes(self, names)
+
+    def view_columns(self, schema: Schema, view: Name) -> list[Column]:
+        try:
+            rows = self.fetch(_COLUMNS, [view.name])
+        except ReadError:  # it names a missing table, or a function that only the app has
+            return []
+        return [Column(name, type_name) for _, name, type_name in rows]
 
     def outline(self, name_pattern: str) -> Schema:
         names = [n for (n,) in self.fetch(_PLAIN_TABLES) if re.search(name_pattern, fold_ascii(n))]

@@ -124,6 +124,12 @@ class Needs:
         """Return all that could be a name in some SQL, also within strings."""
         return {word for _, word in self.tokens(sql or "")}
 
+    def names_used(self, sql: str, home: str = "") -> list[Name]:
+        """Return what some SQL in the schema `home` names, or may if the speller cannot tell."""
+        if self._speller.knows_mentions:
+            return [mention.name for mention in self._speller.mentions(sql)]
+        return self.possible_names(sql, home)
+
     def possible_names(self, sql: str, home: str) -> list[Name]:
         """Return each table or object that a word of some SQL in the schema `home` may mean."""
         path = ["", self._fold(self._speller.live.default_schema), self._fold(home)]

@@ -1,0 +1,1 @@
+"""The answer as text, and as a diagram."""
