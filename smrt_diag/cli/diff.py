@@ -14,7 +14,7 @@ from smrt_diag.errors import ArgumentError, DiagError, as_diag_error
 from smrt_diag.text.escaping import printable_lines
 from smrt_diag.tools.arguments import DatabaseArguments
 
-FORMATS = ("text", "json", "sql", "alembic", "markdown")
+FORMATS = ("text", "json", "sql", "alembic", "markdown", "github")
 # s-m-r-t's flags that ask for a drop or a relaxation.
 _REFUSED = ("--drop-indexes", "--drop-columns", "--drop-legacy-natural-key", "--relax-columns")
 
@@ -39,10 +39,15 @@ def _refuse(context: click.Context, option: click.Parameter, given: bool) -> Non
 @click.option("--allow-pending", is_flag=True, help="Exit 0 even if migrations are pending.")
 @click.option("--allow-unchecked", is_flag=True, help="Exit 0 even if objects went unchecked.")
 @options("python")
-@click.option("--verbose", "-v", is_flag=True, hidden=True, expose_value=False)  # s-m-r-t's
+@click.option("--verbose", "-v", is_flag=True, help="Show every change in full.")
 @click.option(*_REFUSED, is_flag=True, hidden=True, expose_value=False, callback=_refuse)
 def command(
-    form: str | None, as_json: bool, output: Path | None, allow_unchecked: bool, **arguments: Any
+    form: str | None,
+    as_json: bool,
+    output: Path | None,
+    allow_unchecked: bool,
+    verbose: bool,
+    **arguments: Any,
 ) -> int:
     """Compare the database with its declared schema. Nothing is changed.
 
@@ -62,7 +67,7 @@ def command(
         if form == "json":
             out.emit_json(_failure_json(as_diag_error(error)))
         raise
-    _present(answer, form, arguments, output)
+    _present(answer, form, arguments, output, verbose)
     if answer.report.position.is_ahead:
         return out.CANNOT_ANSWER
     if answer.report.has_changes:
@@ -72,7 +77,9 @@ def command(
     return out.NOTHING_WRONG
 
 
-def _present(answer: DiffAnswer, form: str, arguments: dict[str, Any], output: Path | None) -> None:
+def _present(
+    answer: DiffAnswer, form: str, arguments: dict[str, Any], output: Path | None, verbose: bool
+) -> None:
     if form == "json":
         # As in s-m-r-t, this command's JSON is the data itself and no envelope.
         envelope = schema_diff.scrubbed(answer)
@@ -81,7 +88,11 @@ def _present(answer: DiffAnswer, form: str, arguments: dict[str, Any], output: P
     elif form == "text":
         from smrt_diag.diff.formats.text import render_text
 
-        out.emit(render_text(answer.report, *out.screen(output)), output)
+        out.emit(render_text(answer.report, *out.screen(output), verbose=verbose), output)
+    elif form == "github":
+        from smrt_diag.diff.formats.github import annotations
+
+        out.emit_annotations(annotations(answer.report), arguments, output)
     else:
         text = _document(answer, form, arguments)
         if out.is_terminal(output):  # elsewhere the SQL must stay exactly as it is

@@ -11,7 +11,7 @@ from smrt_diag.diagnosis.results import Diagnosis
 from smrt_diag.diagnosis.tools import doctor
 from smrt_diag.tools.arguments import MAX_LIMIT
 
-FORMATS = ("text", "json", "markdown", "html")
+FORMATS = ("text", "json", "markdown", "html", "github")
 
 
 @click.command("doctor")
@@ -58,6 +58,10 @@ def command(
     diagnosis: Diagnosis = envelope["data"]
     if form == "json":
         out.emit_json(envelope, output)
+    elif form == "github":
+        from smrt_diag.diagnosis.formats.github import annotations
+
+        out.emit_annotations(annotations(diagnosis), arguments, output)
     else:
         out.emit(_render(diagnosis, form, output), output)
     counts = diagnosis["counts"]

@@ -6,9 +6,10 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,6 +18,9 @@ from smrt_diag.redact import scrub
 from smrt_diag.system import files_read
 from smrt_diag.text.escaping import printable
 from smrt_diag.text.terminal import Paint, coloured, plain
+
+if TYPE_CHECKING:
+    from smrt_diag.text.github import Annotation
 
 NOTHING_WRONG, FOUND_PROBLEMS, CANNOT_ANSWER = 0, 1, 2
 
@@ -74,6 +78,19 @@ def _replace(file: Path, content: bytes) -> None:
 def emit_json(value: object, output: Path | None = None) -> None:
     # ASCII only, so that no character in a name is active in a terminal.
     emit(json.dumps(value, indent=2) + "\n", output)
+
+
+def emit_annotations(
+    annotations: "Iterable[Annotation]", arguments: Mapping[str, Any], output: Path | None
+) -> None:
+    """Write annotations whose files are named from the repository's root, as GitHub wants."""
+    from smrt_diag.connection.context import Context
+    from smrt_diag.connection.settings import up_to_repository
+    from smrt_diag.text.github import render_annotations
+
+    root = Context(project=arguments["project"], schema=arguments["schema"]).code_root
+    folder = root.relative_to(up_to_repository(root)[-1]).as_posix()
+    emit(render_annotations(annotations, folder), output)
 
 
 def complain(message: str) -> None:

@@ -84,7 +84,7 @@ def project_root(project: str | PathLike[str] | None) -> Path:
 
 def load_settings(root: Path) -> Settings:
     """Read the nearest settings: the project's own, or else those above it in its repository."""
-    for folder in _up_to_repository(root):
+    for folder in up_to_repository(root):
         for name in (OWN_FILE, PYPROJECT):
             path = folder / name
             label = os.path.relpath(path, root)
@@ -95,7 +95,7 @@ def load_settings(root: Path) -> Settings:
     return Settings()
 
 
-def _up_to_repository(root: Path) -> list[Path]:
+def up_to_repository(root: Path) -> list[Path]:
     """Return a folder and those above it, up to its repository's root if it is in one."""
     folders = [root, *root.parents]
     for depth, folder in enumerate(folders):

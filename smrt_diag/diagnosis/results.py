@@ -41,6 +41,7 @@ class Gap(TypedDict):
 class Difference(TypedDict):
     description: str
     sql: list[str]
+    declaredAt: str | None
 
 
 class Drift(TypedDict):

@@ -11,7 +11,7 @@ from smrt_diag.tools.paging import Pager
 from smrt_diag.tools.tool import tool
 
 
-@tool(verbatim=(*NAME_KEYS, "code", "description", "sql"))
+@tool(verbatim=(*NAME_KEYS, "code", "description", "sql", "declaredAt"))
 def doctor(
     *,
     limit: Limit = 50,

@@ -121,7 +121,7 @@ def test_output_never_overwrites_an_input(make_database, tmp_path):
     [
         ("-", "pipe"),
         ("/dev/null", "pipe"),
-        (" ", "no manifests"),
+        (" ", "no schema was found"),
         ("app/models.py", "module:attribute"),
         ("app/models.py:Base", "cannot load app.models:base"),
         ("s.sql.gz", "unpack"),

@@ -44,7 +44,6 @@ def test_text(report):
         "                by hand.",
         "  + column note is missing",
         "      expected  TEXT DEFAULT ''",
-        "      actual    (missing)",
         "      declared  schema.sql:1",
         """      fix       ALTER TABLE "t" ADD COLUMN "note" TEXT DEFAULT '';""",
         "",

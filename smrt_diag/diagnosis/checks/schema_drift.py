@@ -86,7 +86,11 @@ def _section(report: "Report") -> Drift:
         "provenance": report.source_provenance,
         "count": len(drift),
         "differences": [
-            {"description": change.headline, "sql": list(statements.values())}
+            {
+                "description": change.headline,
+                "sql": list(statements.values()),
+                "declaredAt": change.declared_at,
+            }
             for change, statements in drift[:_MOST_DIFFERENCES]
         ],
         "uncheckedCount": len(report.unchecked),

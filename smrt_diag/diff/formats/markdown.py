@@ -7,39 +7,66 @@ from smrt_diag.diff.report import Report
 from smrt_diag.speller import Manual
 from smrt_diag.text.escaping import markdown_block, markdown_text
 
+_LONGEST = 60_000  # GitHub refuses a comment of more than 65,536 characters
 _LONGEST_CELL = 400
+_MOST_UNCOUNTED = 20  # a report with more differences opens with their counts
 
 
 def render_markdown(report: Report) -> str:
+    """Return the whole report, or if that is too long, as many entries of each list as fit."""
+    sql = markdown_block(render_sql(report).rstrip(), "sql") if report.steps else ""
+    most = max(len(report.changes), len(report.unchecked), len(report.cautions))
+    # A part of a script may do harm, so it is shown whole or not at all.
+    if len(text := _document(report, most, sql)) > _LONGEST and len(sql) > _LONGEST // 2:
+        sql = ""
+        text = _document(report, most, sql)
+    while len(text) > _LONGEST and most:
+        most = min(most - 1, most * _LONGEST // len(text))
+        text = _document(report, most, sql)
+    return text
+
+
+def _document(report: Report, most: int, sql: str) -> str:
     blocks = [f"### {markdown_text(phrases.verdict(report))}", markdown_text(phrases.title(report))]
-    would_fail = any(_has_rows_in_the_way(step.change) for step in report.steps)
+    blocks += _list("Migrations", report.position.sentences(), most=None)
+    if len(report.drift) > _MOST_UNCOUNTED:
+        blocks += _list("In short", list(phrases.like_changes(report.drift)), most=None)
     has_blocked_change = any(map(_has_rows_in_the_way, report.drift))
     with_sql = "Its SQL is below." if has_blocked_change else "Run the SQL below."
+    if not sql:
+        with_sql = "It has SQL."
     if report.drift:
-        blocks.append(_table(report.drift, with_sql))
+        blocks += _table(report.drift, with_sql, most)
     if report.steps:
         blocks.append("#### Proposed SQL")
-        if would_fail:
+        if any(_has_rows_in_the_way(step.change) for step in report.steps):
             blocks.append("**This would fail on today's rows.** Correct those first.")
-        blocks += [markdown_block(render_sql(report).rstrip(), "sql")]
+        blocks.append(sql or "Left out, as it is too long for a comment: use `--format sql`.")
     if report.notes:
-        blocks += ["#### Notes (not drift)", _table(report.notes, with_sql)]
-    for heading, entries in (
-        ("Not checked", [f"{gap.object}: {gap.reason}" for gap in report.unchecked]),
-        ("Be aware", report.cautions),
-    ):
-        if entries:
-            blocks += [f"#### {heading}", "\n".join(f"- {markdown_text(e)}" for e in entries)]
+        blocks += ["#### Notes (not drift)", *_table(report.notes, with_sql, most)]
+    blocks += _list("Not checked", [f"{g.object}: {g.reason}" for g in report.unchecked], most)
+    blocks += _list("Be aware", report.cautions, most)
     return "\n\n".join(blocks) + "\n"
+
+
+def _list(heading: str, entries: list[str], most: int | None) -> list[str]:
+    if not entries:
+        return []
+    bullets = "\n".join(f"- {markdown_text(entry)}" for entry in entries[:most])
+    return [f"#### {heading}", bullets, *_left_out(len(entries) - len(entries[:most]))]
+
+
+def _left_out(number: int) -> list[str]:
+    return [f"{number:,} more are left out: `--verbose` lists all, as text."] if number > 0 else []
 
 
 def _has_rows_in_the_way(change: Change) -> bool:
     return any(found.rows for found in change.blocking_rows or ())
 
 
-def _table(changes: list[Change], with_sql: str) -> str:
+def _table(changes: list[Change], with_sql: str, most: int) -> list[str]:
     rows = [("Table", "Difference", "Expected", "Actual", "What to do"), ("---",) * 5]
-    for change in sorted(changes, key=lambda change: change.table):
+    for change in sorted(changes, key=lambda change: change.table)[:most]:
         rows.append(
             (
                 _cell(change.table),
@@ -49,7 +76,7 @@ def _table(changes: list[Change], with_sql: str) -> str:
                 "<br>".join(map(_cell, _advice(change, with_sql))),
             )
         )
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return ["\n".join(f"| {' | '.join(row)} |" for row in rows), *_left_out(len(changes) - most)]
 
 
 def _advice(change: Change, with_sql: str) -> list[str]:

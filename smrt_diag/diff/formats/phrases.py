@@ -51,6 +51,25 @@ def _drift(report: Report) -> str:
     return f"No drift: {extent}."
 
 
+def sides(change: Change) -> list[str]:
+    """Return what is expected and what is there, for each side that has the thing."""
+    texts = {"expected": change.expected, "actual": change.actual}
+    return [f"{side}: {text}" for side, text in texts.items() if text]
+
+
+def like_changes(changes: list[Change]) -> dict[str, list[Change]]:
+    """Group changes under headings such as "index is missing (120)", the largest first."""
+    groups: dict[str, list[Change]] = {}
+    for change in changes:
+        groups.setdefault(f"{change.kind} {change.complaint}", []).append(change)
+    by_size = sorted(groups.items(), key=lambda group: -len(group[1]))
+    return {f"{heading} ({len(alike):,})": alike for heading, alike in by_size}
+
+
+def short_name(change: Change) -> str:
+    return change.name if change.stands_alone else f"{change.table}.{change.name}"
+
+
 def describe_locks(change: Change, repair: Repair) -> str:
     """Name the strongest lock that a change's repair takes, and what that blocks."""
     if not repair.locks:

@@ -9,7 +9,7 @@ from smrt_diag.diff.formats import phrases
 from smrt_diag.diff.report import Report
 from smrt_diag.speller import Manual
 from smrt_diag.text.terminal import Paint, plain, wrapped
-from smrt_diag.text.wording import count
+from smrt_diag.text.wording import count, listed
 
 _MARKS = {
     Status.MISSING: ("+", "green"),
@@ -18,29 +18,34 @@ _MARKS = {
 }
 _MOST_LINES = 12  # of one value; the JSON and SQL formats hold it whole
 _MOST_LIKE_NOTES = 5
+_MOST_ENTRIES = 20  # in one list, without --verbose
+_MOST_UNGROUPED = 3  # in a long report, so few like changes are still shown in full
 _CONTEXT_LINES = 2  # equal lines shown before the first that differs
 
 
-def render_text(report: Report, width: int = 80, paint: Paint = plain) -> str:
-    return "\n".join(_TextReport(report, width, paint).lines()) + "\n"
+def render_text(
+    report: Report, width: int = 80, paint: Paint = plain, *, verbose: bool = False
+) -> str:
+    return "\n".join(_TextReport(report, width, paint, verbose).lines()) + "\n"
 
 
 class _TextReport:
-    def __init__(self, report: Report, width: int, paint: Paint) -> None:
+    def __init__(self, report: Report, width: int, paint: Paint, verbose: bool) -> None:
         self.report, self.width, self.paint = report, width, paint
+        self.most_entries = None if verbose else _MOST_ENTRIES
 
     def lines(self) -> Iterator[str]:
         report = self.report
         yield from self._wrapped("", phrases.title(report), "  ")
         yield from self._list("Migrations", report.position.sentences())
-        by_table: defaultdict[str, list[str]] = defaultdict(list)
-        for change, statements in report.changes_with_sql():
-            if change.drift:
-                by_table[change.table] += self._change(change, list(statements.values()))
-        for table in sorted(by_table):
-            yield from self._heading(table)
-            yield from by_table[table]
-        yield from self._list("Notes (not drift)", _notes(report.notes))
+        in_full = report.drift
+        if self.most_entries and len(in_full) > self.most_entries:
+            groups = phrases.like_changes(in_full)
+            yield from self._groups(groups)
+            rare = (alike for alike in groups.values() if len(alike) <= _MOST_UNGROUPED)
+            in_full = [change for alike in rare for change in alike]
+        yield from self._by_table(in_full)
+        yield from self._list("Notes (not drift)", _notes(report.notes, self.most_entries))
         yield from self._list("Not checked", [f"{g.object}: {g.reason}" for g in report.unchecked])
         yield from self._list("Be aware", report.cautions)
         if report.never_compared and not report.has_drift:
@@ -53,6 +58,25 @@ class _TextReport:
         yield from (self.paint(line, colour) for line in self._wrapped("", phrases.verdict(report)))
         yield from self._wrapped("Next: ", _next_step(report))
 
+    def _groups(self, groups: dict[str, list[Change]]) -> Iterator[str]:
+        total = count(len(self.report.drift), "difference")
+        yield from self._heading(f"{total}; --verbose shows each in full")
+        for heading, alike in groups.items():
+            mark, colour = _MARKS[alike[0].status]
+            yield from (self.paint(line, colour) for line in self._wrapped(f"  {mark} ", heading))
+            names = sorted(map(phrases.short_name, alike))
+            yield from self._wrapped("      ", listed(names, self.most_entries))
+
+    def _by_table(self, changes: list[Change]) -> Iterator[str]:
+        chosen = set(map(id, changes))
+        by_table: defaultdict[str, list[str]] = defaultdict(list)
+        for change, statements in self.report.changes_with_sql():
+            if id(change) in chosen:
+                by_table[change.table] += self._change(change, list(statements.values()))
+        for table in sorted(by_table):
+            yield from self._heading(table)
+            yield from by_table[table]
+
     def _heading(self, text: str) -> Iterator[str]:
         yield ""
         yield from (self.paint(line, "bold") for line in self._wrapped("", text))
@@ -60,16 +84,19 @@ class _TextReport:
     def _list(self, heading: str, entries: list[str]) -> Iterator[str]:
         if entries:
             yield from self._heading(heading)
-        for entry in entries:
+        shown = entries[: self.most_entries]
+        for entry in shown:
             yield from self._wrapped("  - ", entry)
+        if len(shown) < len(entries):
+            yield f"  and {len(entries) - len(shown):,} more; --verbose shows all"
 
     def _change(self, change: Change, statements: list[str]) -> Iterator[str]:
         mark, colour = _MARKS[change.status]
         headline = self._wrapped(f"  {mark} ", f"{change.kind} {change.name} {change.complaint}")
         yield from (self.paint(line, colour) for line in headline)
         expected, actual = _focus(change.expected, change.actual)
-        yield from self._field("expected", expected or "(not declared)")
-        yield from self._field("actual", actual or "(missing)")
+        yield from self._field("expected", expected or "")
+        yield from self._field("actual", actual or "")
         yield from self._field("declared", change.declared_at or "")
         if statements:
             yield from self._field("fix", ";\n".join(statements) + ";")
@@ -113,7 +140,7 @@ def _focus(expected: str | None, actual: str | None) -> tuple[str | None, str | 
     return "\n".join([lead, *ours[skipped:]]), "\n".join([lead, *theirs[skipped:]])
 
 
-def _notes(changes: list[Change]) -> list[str]:
+def _notes(changes: list[Change], most_names: int | None) -> list[str]:
     """Fold many undeclared things of a kind into one entry, or they push the drift off screen."""
     extras: defaultdict[str, list[Change]] = defaultdict(list)
     entries = []
@@ -126,8 +153,8 @@ def _notes(changes: list[Change]) -> list[str]:
         if len(alike) <= _MOST_LIKE_NOTES:
             entries += map(_note, alike)
         else:
-            names = (c.name if c.stands_alone else f"{c.table}.{c.name}" for c in alike)
-            entries.append(f"{count(len(alike), kind)} are not declared: {', '.join(names)}")
+            names = listed([phrases.short_name(change) for change in alike], most_names)
+            entries.append(f"{count(len(alike), kind)} are not declared: {names}")
     return entries
 
 
