@@ -11,8 +11,9 @@ from smrt_diag.connection.provenance import STATIC
 from smrt_diag.errors import ArgumentError
 from smrt_diag.smrt.manifests.loader import PackageLoader
 from smrt_diag.smrt.manifests.naming import locale_key
-from smrt_diag.smrt.manifests.packages import FRAMEWORK_PREFIX, PROJECT_MANIFESTS
+from smrt_diag.smrt.manifests.packages import FRAMEWORK_PREFIX
 from smrt_diag.smrt.manifests.paths import real_path
+from smrt_diag.smrt.signs import PROJECT_MANIFESTS
 from smrt_diag.smrt.workspace import codes
 from smrt_diag.smrt.workspace.git import ChangedFiles, GitError, Repository
 from smrt_diag.smrt.workspace.objects import ARTIFACT_PLACES, load_objects

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from smrt_diag.connection import provenance
 from smrt_diag.smrt.manifests.loader import PackageLoader
 from smrt_diag.smrt.manifests.naming import locale_key, simple_name
-from smrt_diag.smrt.manifests.packages import PROJECT_MANIFESTS
 from smrt_diag.smrt.manifests.reading import read_manifest
 from smrt_diag.smrt.manifests.records import Json, Manifest
+from smrt_diag.smrt.signs import PROJECT_MANIFESTS
 from smrt_diag.smrt.workspace import codes
 from smrt_diag.smrt.workspace.loose_json import as_text, present
 from smrt_diag.smrt.workspace.object_records import Describer, View

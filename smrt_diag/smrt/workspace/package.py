@@ -14,11 +14,12 @@ from smrt_diag.errors import DiagError
 from smrt_diag.smrt.manifests.boot import read_table_names
 from smrt_diag.smrt.manifests.classes import ClassIndex
 from smrt_diag.smrt.manifests.loader import PackageLoader
-from smrt_diag.smrt.manifests.packages import FRAMEWORK_PREFIX, PROJECT_MANIFESTS, dependency_names
+from smrt_diag.smrt.manifests.packages import FRAMEWORK_PREFIX, dependency_names
 from smrt_diag.smrt.manifests.paths import confined
 from smrt_diag.smrt.manifests.reading import fill_manifest, read_json
 from smrt_diag.smrt.manifests.records import Json, Manifest
 from smrt_diag.smrt.scan.files import walk_files
+from smrt_diag.smrt.signs import PROJECT_MANIFESTS
 from smrt_diag.smrt.workspace import codes
 from smrt_diag.smrt.workspace.loose_json import as_object, as_text, present
 from smrt_diag.smrt.workspace.models import Model, relationship_features
