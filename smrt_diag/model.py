@@ -357,6 +357,17 @@ class Schema:
     role_aliases: dict[str, str] = field(default_factory=dict)  # roles that stand for another
     unknown_privileges: frozenset[str] = frozenset()  # those that only later versions have
     identity: object = field(default=None, compare=False)  # equal for a server's same database
+    is_new: bool = False  # it is from `emptied`, so no app, row or subscriber depends on it
+
+    def emptied(self) -> Self:
+        """Return the schema of a new database on the same server, for a dump to fill."""
+        return type(self)(
+            self.default_schema,
+            roles=self.roles,
+            superusers=self.superusers,
+            unknown_privileges=self.unknown_privileges,
+            is_new=True,
+        )
 
     def columns_of(self, relation: Name) -> dict[str, Column] | None:
         """Return a table's columns in order, inherited ones included."""

@@ -171,6 +171,14 @@ class Speller:
         """
         return None
 
+    def opening_statements(self) -> list[str]:
+        """Return what a script for a new database starts with."""
+        return []
+
+    def closing_statements(self) -> list[tuple[str, str]]:
+        """Return what a new database still lacks once all is created, each with its subject."""
+        return []
+
     def sequence_of(self, table: Table, column: Column) -> Name | None:
         """Return the sequence that is created along with a numbered column, if SQL can name it."""
         return None

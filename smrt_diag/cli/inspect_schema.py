@@ -7,8 +7,10 @@ import click
 
 from smrt_diag.cli import output as out
 from smrt_diag.cli.options import chosen_format, database_options, output_options
+from smrt_diag.connection.context import Context
+from smrt_diag.inspection.tools import inspect_schema
 
-FORMATS = ("text", "json", "mermaid")
+FORMATS = ("text", "json", "sql", "mermaid")
 
 
 @click.command("inspect-schema")
@@ -30,18 +32,30 @@ def command(
     Exit status: 0 complete, 2 could not answer, or had to leave something out.
     """
     form = chosen_format(form, as_json)
-    left_out = _describe(tables, form, output, arguments)
+    if form == "sql":
+        left_out = _dump(tables, output, arguments)
+    else:
+        left_out = _describe(tables, form, output, arguments)
     for message in left_out:
         out.complain(message)
     return out.CANNOT_ANSWER if left_out else out.NOTHING_WRONG
+
+
+def _dump(tables: tuple[str, ...], output: Path | None, arguments: dict[str, Any]) -> list[str]:
+    """Print the SQL, and return a message for each thing that it lacks."""
+    from smrt_diag.inspection.dump import dump_schema
+
+    context = Context(**inspect_schema.signature.apply_rules(arguments))
+    with out.progress("Reading"):
+        dump = dump_schema(context, tables)
+    out.emit(dump.sql, output)
+    return dump.left_out
 
 
 def _describe(
     tables: tuple[str, ...], form: str, output: Path | None, arguments: dict[str, Any]
 ) -> list[str]:
     """Print the tool's answer, and return a message for each thing that it lacks."""
-    from smrt_diag.inspection.tools import inspect_schema
-
     if form == "mermaid":
         tables = tables or ("*",)
     try:

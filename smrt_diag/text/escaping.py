@@ -1,6 +1,7 @@
-"""Keeping other people's text inert in a terminal and in Markdown."""
+"""Keeping other people's text inert in a terminal, in Markdown and in an SQL script."""
 
 import re
+from collections.abc import Iterable
 
 # Control characters, line separators, bidirectional overrides and lone surrogates.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -30,3 +31,13 @@ def markdown_block(text: str, language: str = "") -> str:
     fence = "`" * max(3, longest_run + 1)
     body = "\n".join(printable_lines(text))
     return f"{fence}{language}\n{body}\n{fence}"
+
+
+def sql_comment(lines: Iterable[str]) -> str:
+    return "\n".join(f"-- {printable(part)}" for line in lines for part in line.split("\n"))
+
+
+def terminated(statement: str) -> str:
+    """Return a statement with its semicolon, which a comment at its end must not swallow."""
+    ends_in_comment = "--" in statement.rpartition("\n")[2]
+    return statement + ("\n;" if ends_in_comment else ";")

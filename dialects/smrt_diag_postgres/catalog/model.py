@@ -1,10 +1,11 @@
 """The schema model with the further facts that PostgreSQL needs."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Self
 
 from smrt_diag.model import Column, Name, ObjectKey, ObjectKind, Schema, Securable, Table
 from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax.names import CATALOG, unquote
 
 NameKind = Literal[
     "type",
@@ -83,6 +84,14 @@ class PostgresSchema(Schema):
     # The extensions that each one requires.
     requirements: dict[str, list[str]] = field(default_factory=dict)
     _type_users: dict[str, Name] = field(default_factory=dict, init=False, compare=False)
+
+    def emptied(self) -> Self:
+        new = Schema.emptied(self)
+        extensions = (item for item in self.objects.values() if item.kind == traits.EXTENSION)
+        homes = (unquote(item.traits[traits.IN_SCHEMA]) for item in extensions)
+        path = (name for name in (*self.search_path, *homes) if name != CATALOG)
+        new.search_path = tuple(dict.fromkeys(path))
+        return new
 
     def columns_of(self, relation: Name) -> dict[str, Column] | None:
         """Return a table's or view's columns in order, inherited ones included."""

@@ -21,6 +21,7 @@ _OBJECT_LOCKS = {
     traits.POLICY: ACCESS_EXCLUSIVE,
     traits.RULE: ACCESS_EXCLUSIVE,
     traits.VIEW_INDEX: SHARE,
+    traits.PUBLICATION_ENTRY: SHARE_UPDATE_EXCLUSIVE,
 }
 _PUBLISHING = Manual(
     "Publishing sends rows to other servers, and can make updates fail here or there. "
@@ -34,6 +35,8 @@ _EXTEND_PATH = (
 
 def creation_obstacle(declared: SchemaObject, live: PostgresSchema) -> Manual | None:
     """Return why a missing object cannot simply be created, or None if it can."""
+    if live.is_new:
+        return None
     if declared.kind == traits.SEQUENCE and declared.name in live.numbering_sequences.values():
         return Manual("It exists, but is owned by the column that it numbers.")
     if declared.kind in (traits.PUBLICATION, traits.PUBLICATION_ENTRY):
@@ -53,7 +56,9 @@ def creation_obstacle(declared: SchemaObject, live: PostgresSchema) -> Manual | 
 def create(declared: SchemaObject, live: PostgresSchema, then: list[str]) -> Repair:
     """Return the repair that creates an object, and next runs the statements in `then`."""
     statements = [*create_statements(declared), *then]
-    if _server_checks_body(declared):
+    if live.is_new and declared.kind == traits.MATERIALIZED_VIEW:
+        statements[0] += "" if traits.DATA in declared.traits else " WITH NO DATA"
+    if _server_checks_body(declared) and not live.is_new:  # a new database's script never checks
         # The server would look up what the body names, and that may not exist yet.
         statements = [f"SET {_BODY_CHECK} = off", *statements, f"RESET {_BODY_CHECK}"]
     home = declared.traits.get(traits.IN_SCHEMA)

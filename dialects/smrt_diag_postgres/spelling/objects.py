@@ -25,6 +25,7 @@ class _ObjectParts:
         self.kind = item.kind
         self.traits = item.traits
         self.name = quote(item.name.name) if item.table else qualified(item.name)
+        self.symbol = f"{quote(item.name.schema)}.{item.name.name}"  # an operator's is not quoted
         self.table = qualified(item.table) if item.table else ""
 
     def clause(self, trait: Trait, template: str = "{}") -> str:
@@ -206,6 +207,36 @@ def _configuration(parts: _ObjectParts) -> str:
     return f"CREATE TEXT SEARCH CONFIGURATION {parts.name} (PARSER = default)"
 
 
+def _operator(parts: _ObjectParts) -> str:
+    *left, right = split_list(parts.clause(traits.ARGUMENTS))
+    options = [f"FUNCTION = {parts.clause(traits.CALLS).removesuffix('()')}"]
+    options += [*(f"LEFTARG = {operand}" for operand in left), f"RIGHTARG = {right}"]
+    return f"CREATE OPERATOR {parts.symbol} ({', '.join(options)})"
+
+
+def _publication(parts: _ObjectParts) -> str:
+    actions = parts.clause(traits.ACTIONS)
+    options = [
+        when(actions, f"publish = {quote_string(actions.removeprefix('none'))}"),
+        parts.clause(traits.VIA_ROOT, "publish_via_partition_root = {}"),
+    ]
+    listed = ", ".join(filter(None, options))
+    return words(
+        f"CREATE PUBLICATION {parts.name}",
+        parts.clause(traits.ALL_TABLES, "FOR {}"),
+        parts.clause(traits.SCHEMAS, "FOR TABLES IN SCHEMA {}"),
+        when(listed, f"WITH ({listed})"),
+    )
+
+
+def _publication_entry(parts: _ObjectParts) -> str:
+    return words(
+        f"ALTER PUBLICATION {parts.name} ADD TABLE ONLY {parts.table}",
+        parts.clause(traits.PUBLISHED_COLUMNS, "({})"),
+        parts.clause(traits.ROW_FILTER, "WHERE ({})"),
+    )
+
+
 _CREATORS: dict[ObjectKind, Callable[[_ObjectParts], str]] = {
     traits.SCHEMA: lambda parts: f"CREATE SCHEMA {parts.name}",
     traits.EXTENSION: _extension,
@@ -227,6 +258,9 @@ _CREATORS: dict[ObjectKind, Callable[[_ObjectParts], str]] = {
     traits.POLICY: _policy,
     traits.EVENT_TRIGGER: _event_trigger,
     traits.CAST: lambda parts: f"CREATE CAST {parts.clause(traits.CONVERSION)}",
+    traits.OPERATOR: _operator,
+    traits.PUBLICATION: _publication,
+    traits.PUBLICATION_ENTRY: _publication_entry,
     traits.DICTIONARY: _dictionary,
     traits.CONFIGURATION: _configuration,
     traits.RULE: lambda parts: parts.clause(traits.RULE_DEFINITION),

@@ -71,9 +71,35 @@ class Privileges:
         if access.is_complete:  # a database also lists what its owner has as a matter of course
             wanted = {p for p in wanted if p.role != owner}
             unwanted = {p for p in unwanted if p.role != owner}
+        if self._live.is_new:  # no default privileges can have taken these away
+            wanted -= access.built_in
         statements += _statements("REVOKE", target, self._possible(unwanted))
         statements += _statements("GRANT", target, wanted)
         return Repair(tuple(statements))
+
+    def for_new_database(self) -> list[str]:
+        """Return the privileges of the schemas that are given, and the default privileges."""
+        statements = []
+        for name in dict.fromkeys((self._declared.default_schema, "public")):
+            target = Securable("SCHEMA", Name("", name))
+            if access := self._declared.access.get(target):
+                statements += self._for_given_schema(target, access)
+        for defaults, access in self._declared.default_access.items():
+            if defaults.creator:  # else they are the engine's own
+                given = {p for p in access.held - access.built_in if p.role != defaults.creator}
+                if defaults.schema:  # these start from nothing
+                    given |= access.held & access.built_in
+                statements += _statements("REVOKE", defaults, access.revoked)
+                statements += _statements("GRANT", defaults, given)
+        return statements
+
+    def _for_given_schema(self, target: Securable, access: Access) -> list[str]:
+        statements = []
+        if target.name.name != "public":  # whose owner depends on the server's version
+            statements.append(f"ALTER SCHEMA {_name(target)} OWNER TO {quote(access.owner or '')}")
+        statements += _statements("REVOKE", target, access.built_in - access.held)
+        given = {p for p in access.held - access.built_in if p.role != access.owner}
+        return statements + _statements("GRANT", target, given)
 
     def writer_without(self, table: Name, target: Securable) -> str | None:
         """Return a role that writes a live table, but would have no privilege on `target`."""

@@ -28,7 +28,7 @@ from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.model import PostgresSchema, postgres_schema, securable_of
 from smrt_diag_postgres.catalog.sequences import LARGEST, SERIAL, next_value
 from smrt_diag_postgres.effects import widening
-from smrt_diag_postgres.spelling import numbering, object_repairs, presence
+from smrt_diag_postgres.spelling import new_database, numbering, object_repairs, presence
 from smrt_diag_postgres.spelling.locks import (
     ACCESS_EXCLUSIVE,
     REINDEXING,
@@ -125,6 +125,19 @@ class PostgresSpeller(Speller):
     def done_condition(self, change: Change) -> str | None:
         table = change.declared_table
         return presence.done_condition(change, self.qualified(table.name) if table else "")
+
+    def opening_statements(self) -> list[str]:
+        return new_database.opening_statements(self.live)
+
+    def closing_statements(self) -> list[tuple[str, str]]:
+        return [
+            *new_database.inherited_trigger_states(self.declared),
+            *new_database.comments(self.declared),
+            *(("a privilege", statement) for statement in self._privileges.for_new_database()),
+        ]
+
+    def qualified(self, name: Name) -> str:
+        return qualified(name) if self.live.is_new else super().qualified(name)
 
     def sequence_of(self, table: Table, column: Column) -> Name | None:
         return self.declared.numbering_sequences.get((table.name, column.name))

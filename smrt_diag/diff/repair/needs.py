@@ -57,6 +57,8 @@ class Needs:
             holders += part.parents
         elif isinstance(part, SchemaObject) and part.table:
             holders.append(part.table)
+            if part.kind.listed_in:
+                holders.append(Name("", part.name.name))
         mentions = [Mention(self._key(name)) for name in holders]
         mentions += self._speller.mentions(self.resolved_sql(change))
         return tuple(dict.fromkeys(mentions))
