@@ -34,3 +34,11 @@ def listed(names: Sequence[str], most: int | None = 20) -> str:
     shown = names[:most]
     rest = with_rest(shown, len(names))[len(shown) :]
     return " ".join([", ".join(shown), *rest])
+
+
+def byte_size(number: int) -> str:
+    """Return a size in the largest unit of which it has two: "1,500 MiB"."""
+    for power, unit in ((40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):
+        if number >= 2 * 2**power:
+            return f"{round(number / 2**power):,} {unit}"
+    return count(number, "byte")

@@ -1,0 +1,102 @@
+"""Subscriptions that apply nothing. Their connection strings are never read."""
+
+import time
+from typing import NamedTuple
+
+from smrt_diag.codes import Code
+from smrt_diag.diagnosis.check import EXAMPLES, Check, Finding, Harm, NotApplicableError, Results
+from smrt_diag.diagnosis.checkup import Checkup
+from smrt_diag.text.wording import count, listed
+from smrt_diag_postgres.checks.activity import THIS_DATABASE
+from smrt_diag_postgres.checks.settings import REPLICATION_GROUP, require_primary
+from smrt_diag_postgres.syntax.names import quote
+
+DOWN = Code(
+    "postgres_subscription_down",
+    "error",
+    "A subscription applies no changes, so its tables go stale and the publisher keeps WAL.",
+    "The server's log says why its worker stops: a failed connection, a conflict, or no free worker.",
+)
+DISABLED = Code(
+    "postgres_subscription_disabled",
+    "info",
+    "A subscription is disabled. Its tables go stale, and its slot keeps WAL on the publisher.",
+    "Enable it, or drop it if it is no longer needed.",
+)
+
+_WORKER_START_SECONDS = 0.25
+
+
+class _Subscription(NamedTuple):
+    name: str
+    is_enabled: bool
+    has_worker: bool
+    uncopied: list[str]  # the tables whose first copy is neither done nor under way
+    apply_errors: int
+    copy_errors: int
+    stops_on_error: bool
+
+
+def run(checkup: Checkup) -> Results:
+    require_primary(checkup)  # a standby starts no workers
+    subscriptions = _read(checkup)
+    if not subscriptions:
+        raise NotApplicableError
+    if any(s.is_enabled and not s.has_worker for s in subscriptions):
+        time.sleep(_WORKER_START_SECONDS)  # a change of its options restarts the worker
+        subscriptions = _read(checkup)
+    for subscription in subscriptions:
+        if finding := _finding(subscription):
+            yield finding
+
+
+def _read(checkup: Checkup) -> list[_Subscription]:
+    errors = _ERRORS if checkup.session.version >= (15,) else _NO_ERRORS
+    rows = checkup.session.fetch(_SUBSCRIPTIONS.format(errors=errors))
+    return [_Subscription(*row) for row in rows]
+
+
+def _finding(subscription: _Subscription) -> Finding | None:
+    name = subscription.name
+    errors = subscription.apply_errors + subscription.copy_errors
+    evidence = {"subscription": name, "enabled": subscription.is_enabled, "errors": errors}
+    details = [f"The server has counted {count(errors, 'error')} of it."] if errors else []
+    if not subscription.is_enabled:
+        enable = f"ALTER SUBSCRIPTION {quote(name)} ENABLE;"
+        if errors and subscription.stops_on_error:
+            message = f"The subscription {name} is disabled, and was set to stop on an error."
+            advice = f"Fix the error in the server's log, then run {enable}"
+            return Finding(DOWN, message, evidence, details, next_step=advice)
+        advice = f"If it should run: {enable}"
+        return Finding(DISABLED, f"The subscription {name} is disabled.", evidence, next_step=advice)
+    if not subscription.has_worker:
+        message = f"The subscription {name} is enabled, but no worker is receiving its changes."
+        return Finding(DOWN, message, evidence, details)
+    if subscription.uncopied and subscription.copy_errors:
+        tables = listed(subscription.uncopied, EXAMPLES)
+        message = f"The subscription {name} has failed to copy {tables}."
+        return Finding(DOWN, message, {**evidence, "tables": subscription.uncopied}, details)
+    return None
+
+
+CHECK = Check("subscriptions", (DOWN, DISABLED), Harm.STOPPED_WORK, run, REPLICATION_GROUP)
+
+# A worker that is still trying to connect has received nothing, and its time of receipt is its start.
+_SUBSCRIPTIONS = f"""
+SELECT s.subname, s.subenabled,
+       EXISTS (SELECT FROM pg_stat_subscription w
+               WHERE w.subid = s.oid AND w.relid IS NULL AND w.pid IS NOT NULL
+                 AND (w.received_lsn IS NOT NULL
+                      OR w.last_msg_receipt_time > clock_timestamp() - interval '1 minute')),
+       ARRAY(SELECT r.srrelid::regclass::text FROM pg_subscription_rel r
+             WHERE r.srsubid = s.oid AND r.srsubstate NOT IN ('r', 's') AND NOT EXISTS (
+                 SELECT FROM pg_stat_subscription w WHERE w.subid = s.oid AND w.relid = r.srrelid)
+             ORDER BY 1),
+       errors.*
+FROM pg_subscription s, LATERAL ({{errors}}) errors
+WHERE s.subdbid = {THIS_DATABASE}
+ORDER BY s.subname
+"""
+_ERRORS = """SELECT apply_error_count, sync_error_count, s.subdisableonerr
+FROM pg_stat_subscription_stats WHERE subid = s.oid"""
+_NO_ERRORS = "SELECT 0 AS apply, 0 AS copy, false"
