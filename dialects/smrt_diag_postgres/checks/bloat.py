@@ -82,7 +82,9 @@ def run(checkup: Checkup) -> Results:
         finding = _finding(INDEX_BLOAT, listed(names, EXAMPLES), indexes, block_bytes)
         yield finding._replace(sql=[f"REINDEX INDEX CONCURRENTLY {name}" for name in names])
     if hidden := [r for r in large if not r.is_readable and not r.index_name]:
-        reason = f"this role cannot read the statistics of {names_of(hidden)}; grant it {DATA_GRANT}"
+        reason = (
+            f"this role cannot read the statistics of {names_of(hidden)}; grant it {DATA_GRANT}"
+        )
         yield Unchecked(_NAME, reason)
 
 

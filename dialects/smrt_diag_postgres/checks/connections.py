@@ -82,7 +82,9 @@ def _finding(limit: _Limit, groups: list[list[OtherSession]]) -> Finding:
     evidence = {"limit": limit.name, "used": used, "allowed": limit.most, "clients": clients}
     details = [_usage(group) for group in groups[:EXAMPLES]]
     if 2 * sum(other.wait_type == "Lock" for other in limit.sessions) > used:
-        advice = "Most of them wait for a lock. Free that queue first: a higher limit only lengthens it."
+        advice = (
+            "Most of them wait for a lock. Free that queue first: a higher limit only lengthens it."
+        )
     else:
         advice = (
             f"Make {largest} close the connections that it does not use, and cap its pool, "

@@ -43,7 +43,9 @@ def _finding(group: list[OtherSession]) -> Finding:
     longest = max(group, key=lambda idle: idle.state_seconds or 0)
     time = lasting(longest.state_seconds or 0)
     if len(group) == 1:
-        message = f"Process {longest.pid} of {longest.client} has been idle in a transaction for {time}."
+        message = (
+            f"Process {longest.pid} of {longest.client} has been idle in a transaction for {time}."
+        )
     else:
         message = (
             f"{len(group):,} sessions of {longest.client} have been idle in a transaction "

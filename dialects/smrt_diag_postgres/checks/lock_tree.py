@@ -13,7 +13,9 @@ _MOST_HEADS = 3
 _DEEPEST = 3  # those who wait for one row each wait for all before them
 
 
-def lock_tree(queue: Queue, heads: Mapping[Party, str], client: Callable[[int], str]) -> list[Waiter]:
+def lock_tree(
+    queue: Queue, heads: Mapping[Party, str], client: Callable[[int], str]
+) -> list[Waiter]:
     """Return the lines of a queue, given its heads' descriptions and who is behind each pid."""
     behind = _children(queue, list(heads))
     lines: list[Waiter] = []

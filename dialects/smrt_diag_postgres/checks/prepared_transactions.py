@@ -28,7 +28,9 @@ def run(checkup: Checkup) -> Results:
     if len(old) == 1:
         message = f"The prepared transaction {names} has been open for {lasting(oldest.seconds)}."
     else:
-        message = f"Prepared transactions have been open for up to {lasting(oldest.seconds)}: {names}."
+        message = (
+            f"Prepared transactions have been open for up to {lasting(oldest.seconds)}: {names}."
+        )
     evidence = {"gids": gids, "seconds": oldest.seconds}
     finding = Finding(FORGOTTEN, message, evidence, next_step=oldest.remedy.advice)
     yield blame(checkup, finding, [("prepared", gid) for gid in gids])

@@ -86,6 +86,7 @@ SELECT r.rolname::text FROM pg_roles r
 WHERE r.rolcanlogin AND r.oid IN (SELECT setrole FROM pg_db_role_setting) AND EXISTS (
     SELECT FROM pg_class c
     WHERE c.relkind IN ('r', 'p') AND {IS_USER_TABLE} AND CASE WHEN r.rolsuper
-        THEN c.relowner = r.oid ELSE has_table_privilege(r.oid, c.oid, 'INSERT, UPDATE, DELETE') END)
+        THEN c.relowner = r.oid
+        ELSE has_table_privilege(r.oid, c.oid, 'INSERT, UPDATE, DELETE') END)
 ORDER BY 1
 """

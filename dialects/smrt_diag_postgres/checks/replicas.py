@@ -55,7 +55,9 @@ def run(checkup: Checkup) -> Results:
 def _finding(replica: Replica) -> Finding:
     behind = replica.lag_bytes or 0
     time = f" and {lasting(replica.lag_seconds)}" if replica.lag_seconds else ""
-    message = f"The replica {replica.name or replica.pid} is {byte_size(behind)} of WAL{time} behind."
+    message = (
+        f"The replica {replica.name or replica.pid} is {byte_size(behind)} of WAL{time} behind."
+    )
     if 2 * (replica.unreceived_bytes or 0) > behind:
         detail = "Most of that has not reached it: look at the network, and at its disk."
     else:
@@ -78,7 +80,7 @@ CHECK = Check(
 _REPLICAS = f"""
 SELECT pid, application_name, state,
        (wal_end - coalesce(replay_lsn, write_lsn))::int8, (wal_end - write_lsn)::int8,
-       floor(extract(epoch FROM CASE WHEN replay_lsn IS NULL THEN write_lag ELSE replay_lag END))::int8
+       extract(epoch FROM CASE WHEN replay_lsn IS NULL THEN write_lag ELSE replay_lag END)::int8
 FROM pg_stat_replication, (SELECT {WAL_END}) wal (wal_end)
 WHERE state IS DISTINCT FROM 'backup'
 ORDER BY application_name, pid

@@ -14,7 +14,8 @@ from smrt_diag_postgres.session.transaction import PostgresSession
 _SIZE_SECONDS = 0.5  # the server looks at each file, and a database can have millions
 
 
-def run(checkup: Checkup[PostgresSession]) -> Results:
+def run(checkup: Checkup) -> Results:
+    assert isinstance(checkup.session, PostgresSession)
     ((version, uptime),) = checkup.session.fetch(_FACTS)
     facts = {
         "Version": f"PostgreSQL {version.split()[0]}",

@@ -67,7 +67,9 @@ def run(checkup: Checkup) -> Results:
         if group:
             yield blame(checkup, _finding(code, group, settings.is_standby), server)
     if hidden:
-        reason = f"this role cannot read the statistics of {names_of(hidden)}; grant it {DATA_GRANT}"
+        reason = (
+            f"this role cannot read the statistics of {names_of(hidden)}; grant it {DATA_GRANT}"
+        )
         yield Unchecked(_NAME, reason)
 
 
@@ -83,9 +85,7 @@ def _finding(code: Code, tables: list[_Table], is_standby: bool) -> Finding:
     return Finding(code, message, evidence, next_step=advice, sql=sql)
 
 
-CHECK = Check(
-    _NAME, (NO_STATISTICS, NOT_ANALYSED), Harm.SLOWNESS, run, GROUP, grants=(DATA_GRANT,)
-)
+CHECK = Check(_NAME, (NO_STATISTICS, NOT_ANALYSED), Harm.SLOWNESS, run, GROUP, grants=(DATA_GRANT,))
 
 # A table that was never vacuumed has no relpages, so its file is measured. That takes the weakest
 # lock for an instant, and is left out where it would wait. pg_stats hides a table from a role

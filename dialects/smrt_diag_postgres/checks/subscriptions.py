@@ -15,7 +15,7 @@ DOWN = Code(
     "postgres_subscription_down",
     "error",
     "A subscription applies no changes, so its tables go stale and the publisher keeps WAL.",
-    "The server's log says why its worker stops: a failed connection, a conflict, or no free worker.",
+    "The server's log says why: a failed connection, a conflict, or no free worker.",
 )
 DISABLED = Code(
     "postgres_subscription_disabled",
@@ -68,7 +68,9 @@ def _finding(subscription: _Subscription) -> Finding | None:
             advice = f"Fix the error in the server's log, then run {enable}"
             return Finding(DOWN, message, evidence, details, next_step=advice)
         advice = f"If it should run: {enable}"
-        return Finding(DISABLED, f"The subscription {name} is disabled.", evidence, next_step=advice)
+        return Finding(
+            DISABLED, f"The subscription {name} is disabled.", evidence, next_step=advice
+        )
     if not subscription.has_worker:
         message = f"The subscription {name} is enabled, but no worker is receiving its changes."
         return Finding(DOWN, message, evidence, details)
@@ -81,7 +83,7 @@ def _finding(subscription: _Subscription) -> Finding | None:
 
 CHECK = Check("subscriptions", (DOWN, DISABLED), Harm.STOPPED_WORK, run, REPLICATION_GROUP)
 
-# A worker that is still trying to connect has received nothing, and its time of receipt is its start.
+# A worker that is still trying to connect has its start as the time of its last message.
 _SUBSCRIPTIONS = f"""
 SELECT s.subname, s.subenabled,
        EXISTS (SELECT FROM pg_stat_subscription w
