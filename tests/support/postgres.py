@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 PASSWORD = "s3cret-Pw-of-the-tests"
-_SETTINGS = "-c fsync=off -c full_page_writes=off -c max_locks_per_transaction=2048"
+# fsync stays on, since the doctor warns of a server without it.
+_SETTINGS = "-c synchronous_commit=off -c max_locks_per_transaction=2048"
 
 
 def free_port():
@@ -46,13 +47,13 @@ class Server:
         )
         assert done.returncode == 0, done.stdout + done.stderr
 
-    def create(self):
+    def create(self, *options):
         (self.folder / "password").write_text(PASSWORD)
         login = ["-U", "postgres", "-A", "scram-sha-256", "--pwfile", "password"]
-        self._run("initdb", *login, "-E", "UTF8", "--locale", "C", "--no-sync")
+        self._run("initdb", *login, "-E", "UTF8", "--locale", "C", "--no-sync", *options)
 
-    def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k '' {_SETTINGS}"
+    def start(self, settings=None):
+        options = f"-p {self.port} -h 127.0.0.1 -k '' {settings or _SETTINGS}"
         self._run("pg_ctl", "-w", "-l", self.folder / "log", "-o", options, "start")
 
     def stop(self):

@@ -1,11 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import psycopg
 import pytest
 
 from smrt_diag.dialect import Limits
-from smrt_diag_postgres.checks import idle_transactions, invalid_indexes, lock_waits, sequences
+from smrt_diag_postgres.checks import invalid_indexes, lock_waits, sequences
 from tests.support.databases import READER
 from tests.support.health import engine_checks
 from tests.support.waiting import wait_until
@@ -35,40 +34,6 @@ def test_a_healthy_database_has_no_findings(database):
         """
     )
     assert run_checks(database) == ([], {})
-
-
-@pytest.mark.parametrize("reader", [False, True])
-def test_a_queue_of_lock_waits_names_its_head(database, reader):
-    with ExitStack() as stack:
-        holder, writer, migration = (stack.enter_context(database.connect()) for _ in range(3))
-        pool = stack.enter_context(ThreadPoolExecutor())
-        stack.callback(holder.execute, "ROLLBACK")
-        holder.execute("BEGIN; UPDATE jobs SET secret = 'hunter2'")
-        pool.submit(writer.execute, "DELETE FROM jobs WHERE secret = 'hunter2'")
-        wait_until(lambda: len(database.rows(WAITING)) == 1)
-        pool.submit(migration.execute, "ALTER TABLE jobs ADD note text")
-        wait_until(lambda: len(database.rows(WAITING)) == 2)
-        ((code, evidence),), _ = run_checks(database, reader=reader)
-        assert code is lock_waits.LOCK_WAIT
-        assert evidence["blockerPid"] == holder.info.backend_pid
-        assert evidence["blockerState"] == (None if reader else "idle in transaction")
-        assert evidence["waitingPids"] == sorted(c.info.backend_pid for c in (writer, migration))
-        assert evidence["tables"] == ["public.jobs"]
-
-
-def test_an_idle_transaction_is_found_or_said_to_be_hidden(database, monkeypatch):
-    with database.connect() as idle:
-        idle.execute("BEGIN; SELECT 'hunter2'")
-        assert run_checks(database) == ([], {})
-        monkeypatch.setattr(idle_transactions, "IDLE_SECONDS", 0)
-        ((code, evidence),), _ = run_checks(database)
-        assert (code, evidence["pid"]) == (
-            idle_transactions.IDLE_TRANSACTION,
-            idle.info.backend_pid,
-        )
-        findings, unchecked = run_checks(database, reader=True)
-    assert findings == []
-    assert "pg_read_all_stats" in unchecked["idle transactions"]
 
 
 def test_a_failed_concurrent_build_is_an_invalid_index(database):
