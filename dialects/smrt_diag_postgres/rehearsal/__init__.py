@@ -1,0 +1,19 @@
+"""What migrations will do to a database that has rows, worked out without running them.
+
+`run.rehearse` seeds the emulator of `boot` with the live schema, and has it apply each statement.
+Around that, a handler says what the statement locks, scans, rewrites, needs and loses.
+
+- `seeding`, `stage`, `outcome`: the model of the database, and what is found about a statement.
+- `rows`, `counting`: each table's rows as they will be, as SELECTs over the live ones.
+- `types`, `expressions`, `queries`, `conversions`: a migration's SQL, reprinted so that it runs
+  only PostgreSQL's own code.
+- `alterations`, `columns`, `retyping`, `partitions`, `rules`, `drops`, `writes`, `definitions`,
+  `user_types`, `maintenance`, `procedures`: the handlers.
+- `safer`: the forms that do not block.
+
+Whatever cannot be told raises the emulator's `unknown`, and becomes a doubt with its reason.
+"""
+
+from smrt_diag_postgres.rehearsal.run import rehearse
+
+__all__ = ["rehearse"]

@@ -1,0 +1,115 @@
+"""Sending our own SELECTs, and sharing one scan among the counts that can wait."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from smrt_diag.errors import ReadError
+from smrt_diag_postgres.boot.state import RefusedError, unknown
+from smrt_diag_postgres.catalog.server import Server, StatementError
+from smrt_diag_postgres.rehearsal.rows import NEVER, Segment
+
+Condition = Callable[[Segment], str]
+_DATA_EXCEPTION = "22"  # the class of SQLSTATE
+_MOST_ENTRIES = 500  # a select list holds 1,664
+_REMEDIES = {
+    "timeout": "raise --timeout",
+    "no-grant": "grant SELECT on it, or pg_read_all_data",
+}
+
+
+class BadValueError(RefusedError):
+    """An expression cannot be computed for some row. The text names no value."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("", message)
+
+
+class _Waiting(NamedTuple):
+    parts: list[tuple[str, str]]  # the clauses and the condition, for each segment
+    report: Callable[[int | RefusedError], None]
+
+
+class Counter:
+    """Its methods raise `unknown` for a query that fails, or `BadValueError` if a row causes it."""
+
+    def __init__(self, session: Server) -> None:
+        self._session = session
+        self._answers: dict[str, tuple[Any, ...] | RefusedError] = {}
+        self._waiting: list[_Waiting] = []
+
+    def row(self, select: str) -> tuple[Any, ...]:
+        """Return the one row of a SELECT, which is sent only once."""
+        if select not in self._answers:
+            try:
+                self._answers[select] = self._session.fetch(select)[0]
+            except ReadError as error:
+                if error.reason == "connection-lost":
+                    raise
+                self._answers[select] = refusal_for(error)
+        answer = self._answers[select]
+        if isinstance(answer, RefusedError):
+            raise answer
+        return answer
+
+    def number(self, select: str) -> int:
+        return int(self.row(select)[0] or 0)
+
+    def has_rows(self, segments: Iterable[Segment]) -> bool:
+        known_first = sorted(segments, key=lambda segment: bool(segment.doubt))
+        return any(self.row(f"SELECT EXISTS (SELECT {s.clauses()})")[0] for s in known_first)
+
+    def count(self, segments: Iterable[Segment], condition: Condition | None = None) -> int:
+        """Return how many rows there are, or how many of them meet a condition."""
+        parts = _parts(segments, condition or (lambda _: "true"))
+        return sum(self._counts(clauses, [test])[0] for clauses, test in parts)
+
+    def later(
+        self,
+        segments: Iterable[Segment],
+        condition: Condition,
+        report: Callable[[int | RefusedError], None],
+    ) -> None:
+        """Count at `finish`, and then call `report` with the number or with why there is none."""
+        self._waiting.append(_Waiting(_parts(segments, condition), report))
+
+    def finish(self) -> None:
+        conditions: dict[str, dict[str, None]] = {}
+        for waiting in self._waiting:
+            for clauses, test in waiting.parts:
+                conditions.setdefault(clauses, {})[test] = None
+        found: dict[tuple[str, str], int | RefusedError] = {}
+        for clauses, tests in conditions.items():
+            answers = self._each_count(clauses, list(tests))
+            found.update(zip(((clauses, test) for test in tests), answers, strict=True))
+        for waiting in self._waiting:
+            answers = [found[part] for part in waiting.parts]
+            errors = [answer for answer in answers if isinstance(answer, RefusedError)]
+            waiting.report(errors[0] if errors else sum(a for a in answers if isinstance(a, int)))
+        self._waiting.clear()
+
+    def _counts(self, clauses: str, tests: list[str]) -> list[int]:
+        entries = ", ".join(f"count(*) FILTER (WHERE {test})" for test in tests)
+        return list(self.row(f"SELECT {entries} {clauses}"))
+
+    def _each_count(self, clauses: str, tests: list[str]) -> list[int | RefusedError]:
+        """Count in one scan. One bad entry fails a query, so the list is then halved."""
+        if len(tests) <= _MOST_ENTRIES:
+            try:
+                return [*self._counts(clauses, tests)]
+            except RefusedError as error:
+                if len(tests) == 1 or _REMEDIES["timeout"] in str(error):
+                    return [error] * len(tests)
+        half = len(tests) // 2
+        return self._each_count(clauses, tests[:half]) + self._each_count(clauses, tests[half:])
+
+
+def _parts(segments: Iterable[Segment], condition: Condition) -> list[tuple[str, str]]:
+    tests = [(segment, condition(segment)) for segment in segments]
+    return [(segment.clauses(), test) for segment, test in tests if test != NEVER]
+
+
+def refusal_for(error: ReadError) -> RefusedError:
+    if isinstance(error, StatementError) and error.sqlstate.startswith(_DATA_EXCEPTION):
+        return BadValueError(str(error).removeprefix("PostgreSQL refused the query: "))
+    remedy = f"; {_REMEDIES[error.reason]}" if error.reason in _REMEDIES else ""
+    return unknown(f"the rows could not be counted: {error}{remedy}")

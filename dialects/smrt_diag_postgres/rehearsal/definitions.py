@@ -1,0 +1,304 @@
+"""Making tables, views, triggers, policies and routines, and renaming things."""
+
+from copy import deepcopy
+
+from smrt_diag.model import CheckConstraint, Index, Name, ObjectKey
+from smrt_diag.speller import Lock
+from smrt_diag.text.sql_tokens import quote_string
+from smrt_diag_postgres.boot import references
+from smrt_diag_postgres.boot.binding import no_scope
+from smrt_diag_postgres.boot.scopes import Walker
+from smrt_diag_postgres.boot.state import TEMPORARY, RefusedError, Relation, unknown
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.effects import locks
+from smrt_diag_postgres.rehearsal import alterations, columns, drops, partitions, parts, writes
+from smrt_diag_postgres.rehearsal.expressions import empty_scope
+from smrt_diag_postgres.rehearsal.outcome import refused
+from smrt_diag_postgres.rehearsal.rows import unknown_rows
+from smrt_diag_postgres.rehearsal.stage import Apply, Stage, has_storage, partitions_of
+from smrt_diag_postgres.syntax.parser import Node, name_parts, scalar, strings, walk
+
+_SYSTEM_COLUMNS = ("ctid", "tableoid", "xmin", "xmax", "cmin", "cmax")
+
+
+def check_schema(stage: Stage, schema: str) -> None:
+    """Raise `RefusedError` if there is no such schema."""
+    key = ObjectKey(traits.SCHEMA, Name("", schema))
+    if schema == TEMPORARY or stage.state.has_schema(schema) or stage.has_new_extension:
+        return
+    select = f"SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = {quote_string(schema)})"
+    if key in stage.live.objects or not stage.counter.row(select)[0]:
+        raise RefusedError("invalid_schema_name", f"the schema {schema} does not exist")
+
+
+def _new_relation(stage: Stage, target: Node, apply: Apply) -> Relation | None:
+    """Apply a statement that makes a relation, and return that unless IF NOT EXISTS found one."""
+    state = stage.state
+    name = state.new_relation_name(target)
+    with stage.outcome.attempt():
+        check_schema(stage, name.schema)
+    old = state.relations.get(name)
+    if state.user_type(name) and not old:
+        stage.outcome.fail(f"a type has the name {stage.live.display(name)} already")
+    apply()
+    relation = state.relations.get(name)
+    return relation if relation is not old else None
+
+
+def create_table(stage: Stage, statement: Node, apply: Apply) -> None:
+    target = statement["relation"]
+    is_there = stage.state.has_relation(stage.state.new_relation_name(target))
+    elements = statement.get("tableElts", [])
+    names = [element["ColumnDef"]["colname"] for element in elements if "ColumnDef" in element]
+    if not is_there:
+        if twice := [name for name in names if names.count(name) > 1]:
+            stage.outcome.fail(f"it names the column {twice[0]} twice")
+        for kind, definition in walk(elements):
+            other = definition.get("pktable") if kind == "Constraint" else None
+            if other and other["relname"] != target["relname"]:
+                with stage.outcome.attempt():
+                    alterations.check_target(stage, definition)
+    relation = _new_relation(stage, target, apply)
+    if relation is None:
+        return
+    for column in relation.table.columns.values():
+        columns.check_definition(stage, relation, column)
+    for part in relation.parts():
+        parts.add_part(stage, relation, part, validates=False)
+    if relation.is_partition:
+        stage.lock(relation.parents, locks.ACCESS_EXCLUSIVE)
+        partitions.join_parent(stage, relation)
+    elif any(parent.is_partitioned or parent.is_partition for parent in relation.parents):
+        raise refused("partitioned tables and partitions cannot take part in inheritance")
+    else:
+        stage.lock(relation.parents, locks.SHARE_UPDATE_EXCLUSIVE)
+
+
+class _ColumnChecker(Walker):
+    """Finds a column that none of a query's tables has."""
+
+    missing = ""
+
+    def on_unknown_column(self, reference: Node) -> None:
+        if "String" in reference["fields"][-1] and len(reference["fields"]) < 3:
+            self.missing = self.missing or scalar({"ColumnRef": reference})
+
+
+def _check_query(stage: Stage, query: Node) -> list[Relation]:
+    """Note the tables and columns that a query names in vain, and return the tables."""
+    tables = writes.tables_in(stage, query)
+    nodes = list(walk(query))
+    # Only a plain query over known tables leaves no doubt about what a name refers to.
+    is_plain = not any(
+        kind.startswith(("Range", "CommonTable", "JsonTable")) and kind != "RangeVar"
+        for kind, _ in nodes
+    )
+    is_known = all((r := stage.find(f)) and r.complete for kind, f in nodes if kind == "RangeVar")
+    if is_plain and is_known:
+        checker = _ColumnChecker(stage.state)
+        checker.visit(deepcopy(query), no_scope())
+        labels = {fields.get("name") for kind, fields in nodes if kind == "ResTarget"}
+        labels |= {strings(fields["funcname"])[-1] for kind, fields in nodes if kind == "FuncCall"}
+        name = checker.missing.rpartition(".")[2]
+        is_other = name in (*labels, *_SYSTEM_COLUMNS) or stage.state.live.homes("function", name)
+        is_column = "." not in checker.missing and any(name in t.table.columns for t in tables)
+        if name and not (is_other or is_column):
+            stage.outcome.fail(f"the column {checker.missing} does not exist")
+    return tables
+
+
+def create_view(stage: Stage, statement: Node, apply: Apply) -> None:
+    _check_query(stage, statement["query"])
+    old = stage.state.relations.get(stage.state.new_relation_name(statement["view"]))
+    view = _new_relation(stage, statement["view"], apply)
+    if old and view and old.complete and view.complete:
+        before, after = list(old.table.columns), list(view.table.columns)
+        if after[: len(before)] != before:
+            raise refused(
+                f"a new query cannot drop, move or rename columns of {stage.display(view)}"
+            )
+
+
+def create_from_query(stage: Stage, statement: Node, apply: Apply) -> None:
+    """Note CREATE TABLE AS or CREATE MATERIALIZED VIEW."""
+    query, target = deepcopy(statement["query"]), statement["into"]
+    tables = _check_query(stage, query)
+
+    def apply_even_without_types() -> None:
+        try:
+            apply()
+        except RefusedError as error:
+            if error.condition:
+                raise
+
+    relation = _new_relation(stage, target["rel"], apply_even_without_types)
+    if relation is None or "skipData" in target:
+        return
+    stage.scan(tables)
+    names = list(relation.table.columns)
+    try:
+        if not (relation.complete and "SelectStmt" in query):
+            raise unknown(f"the columns of {stage.display(relation)} are unknown")
+        source, results = writes.results_of(stage, query["SelectStmt"], empty_scope(stage))
+        segments = [
+            writes.stored_rows(stage, relation, names, result, source)
+            for result in results
+            if stage.counter.has_rows([result.segment])
+        ]
+    except RefusedError as error:
+        segments = [unknown_rows(names, str(error), are_old=False)]
+        if stage.rows(tables) and not error.condition:
+            stage.outcome.note(error)
+    stage.state.segments[relation] = segments
+
+
+def _on_table(stage: Stage, target: Node, lock: Lock, *, with_partitions: bool = False) -> Relation:
+    relation = stage.relation(target)
+    stage.lock(partitions_of(relation) if with_partitions else [relation], lock)
+    return relation
+
+
+def create_trigger(stage: Stage, statement: Node, apply: Apply) -> None:
+    lock = locks.SHARE_ROW_EXCLUSIVE
+    relation = _on_table(stage, statement["relation"], lock, with_partitions="row" in statement)
+    if "replace" in statement and stage.major < 14:
+        stage.outcome.fail("CREATE OR REPLACE TRIGGER needs PostgreSQL 14")
+    name = stage.state.resolve("function", strings(statement["funcname"]))
+    was_ours = any(key.name == name for key in stage.live.objects)
+    is_live = (
+        stage.state.live.homes("function", name.name) or name.name in stage.live.built_in_functions
+    )
+    if not (
+        stage.state.routines.get(name) or stage.has_new_extension or (is_live and not was_ours)
+    ):
+        stage.outcome.fail(f"the function {name.name}() does not exist")
+    for column in strings(statement.get("columns")):
+        relation.column(column)
+    apply()
+
+
+def change_policy(stage: Stage, statement: Node, apply: Apply) -> None:
+    _on_table(stage, statement["table"], locks.ACCESS_EXCLUSIVE)
+    with stage.outcome.attempt():
+        for role in statement.get("roles", ()):
+            drops.check_role(stage, role["RoleSpec"])
+    for condition in filter(None, (statement.get("qual"), statement.get("with_check"))):
+        query = {"fromClause": [{"RangeVar": statement["table"]}], "whereClause": condition}
+        _check_query(stage, {"SelectStmt": query})
+    apply()
+
+
+def create_rule(stage: Stage, statement: Node, apply: Apply) -> None:
+    _on_table(stage, statement["relation"], locks.ACCESS_EXCLUSIVE)
+    apply()
+
+
+def create_routine(stage: Stage, statement: Node, apply: Apply) -> None:
+    name = stage.state.new_name(strings(statement["funcname"]))
+    with stage.outcome.attempt():
+        check_schema(stage, name.schema)
+    before = {routine.detail: routine for routine in stage.state.routines.get(name, ())}
+    apply()
+    for routine in stage.state.routines.get(name, ()):
+        old = before.get(routine.detail, routine)
+        if old.traits.get(traits.RETURNS) != routine.traits.get(traits.RETURNS):
+            raise refused(f"OR REPLACE cannot change what {name.name}() returns; drop it first")
+
+
+def create_extension(stage: Stage, statement: Node, apply: Apply) -> None:
+    name = statement["extname"]
+    if ObjectKey(traits.EXTENSION, Name("", name)) not in stage.state.objects:
+        available = f"SELECT FROM pg_available_extensions WHERE name = {quote_string(name)}"
+        is_there = (
+            ObjectKey(traits.EXTENSION, Name("", "pg_tle")) in stage.state.objects
+            or name == "plpgsql"
+        )
+        if not (is_there or stage.counter.row(f"SELECT EXISTS ({available})")[0]):
+            stage.outcome.fail(f"the extension {name} is not installed on the server")
+        stage.has_new_extension = True
+    apply()
+
+
+def rename(stage: Stage, statement: Node, apply: Apply) -> None:
+    """Note RENAME or SET SCHEMA."""
+    kind, state = statement.get("renameType") or statement["objectType"], stage.state
+    old, new = statement.get("subname", ""), statement.get("newname", "")
+    target = statement.get("relation")
+    if "newschema" in statement:
+        check_schema(stage, statement["newschema"])
+    if target and (relation := stage.find(target)):
+        members = [relation]
+        if kind == "OBJECT_COLUMN":
+            members = relation.family()
+            _rename_values(stage, relation, old, new)
+        elif kind == "OBJECT_TABCONSTRAINT":
+            members = _holders_of_constraint(stage, relation, old, new)
+        elif kind == "OBJECT_TRIGGER" and stage.major >= 15:
+            members = partitions_of(relation)
+        stage.lock(members, locks.ACCESS_EXCLUSIVE)
+    elif target and not statement.get("missing_ok"):
+        if not state.declares("relation", state.locate("relation", name_parts(target))):
+            raise stage.missing(name_parts(target))
+    elif kind == "OBJECT_ROLE":
+        stage.new_roles.add(new)
+    elif kind in ("OBJECT_TYPE", "OBJECT_DOMAIN") and new:
+        found = references.find_object(state, kind, statement["object"])
+        if found and state.declares("type", found.name._replace(name=new)):
+            raise refused(f"the type {new} already exists")
+    apply()
+
+
+def _rename_values(stage: Stage, relation: Relation, old: str, new: str) -> None:
+    relation.column(old)
+    if any(new in member.table.columns for member in relation.family()):
+        raise RefusedError("duplicate_column", f"{stage.display(relation, new)} already exists")
+    if any(old in parent.table.columns for parent in relation.parents):
+        raise refused(f"{stage.display(relation, old)} is inherited: rename it in the parent")
+    for member in filter(has_storage, relation.family()):
+        stage.state.segments[member] = [
+            segment._replace(values={new if n == old else n: v for n, v in segment.values.items()})
+            for segment in stage.own_rows(member)
+        ]
+
+
+def _holders_of_constraint(stage: Stage, relation: Relation, old: str, new: str) -> list[Relation]:
+    """Return the tables in which a constraint is renamed, or raise `RefusedError`."""
+    part = relation.constraint(old)
+    if part and relation.constraint(new):
+        raise RefusedError("duplicate_object", f"the constraint {new} already exists")
+    if isinstance(part, Index):
+        stage.state.is_new_relation(Name(relation.name.schema, new), {})
+    return parts.covered_by(relation, part) if isinstance(part, CheckConstraint) else [relation]
+
+
+def comment(stage: Stage, statement: Node, apply: Apply) -> None:
+    kind = statement["objtype"]
+    if kind in references.RELATION_TYPES or kind == "OBJECT_COLUMN":
+        names = references.object_name(statement["object"])
+        table = names[:-1] if kind == "OBJECT_COLUMN" else names
+        name = stage.state.locate("relation", table)
+        if not stage.state.declares("relation", name):
+            raise stage.missing(table)
+        if relation := stage.state.relations.get(name):
+            stage.lock([relation], locks.SHARE_UPDATE_EXCLUSIVE)
+            if kind == "OBJECT_COLUMN" and relation.complete:
+                relation.column(names[-1])
+
+
+def grant(stage: Stage, statement: Node, apply: Apply) -> None:
+    for role in statement.get("grantees", ()):
+        drops.check_role(stage, role["RoleSpec"])
+    for target in (node["RangeVar"] for node in statement.get("objects", ()) if "RangeVar" in node):
+        with parts.catalog_check(stage):
+            stage.relation(target)
+
+
+def create_role(stage: Stage, statement: Node, apply: Apply) -> None:
+    name = statement["role"]
+    if name in stage.live.roles | stage.new_roles and name not in stage.dropped_roles:
+        raise RefusedError("duplicate_object", f"the role {name} already exists")
+    stage.new_roles.add(name)
+
+
+def drop_role(stage: Stage, statement: Node, apply: Apply) -> None:
+    stage.dropped_roles.update(role["RoleSpec"].get("rolename", "") for role in statement["roles"])

@@ -1,0 +1,92 @@
+"""Changes to enums and domains, and what they do to the columns of those types."""
+
+from collections.abc import Iterator
+
+from smrt_diag.model import Column, SchemaObject
+from smrt_diag.text.sql_tokens import quote_string
+from smrt_diag_postgres.boot import domains
+from smrt_diag_postgres.boot.state import Relation
+from smrt_diag_postgres.boot.user_types import find_type
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.effects import locks
+from smrt_diag_postgres.rehearsal import conversions
+from smrt_diag_postgres.rehearsal.definitions import check_schema
+from smrt_diag_postgres.rehearsal.outcome import refused
+from smrt_diag_postgres.rehearsal.stage import Apply, Stage, has_storage
+from smrt_diag_postgres.syntax.names import split_list
+from smrt_diag_postgres.syntax.parser import Node, strings
+
+_FIRST_TO_USE_LABELS_OF_NEW_ENUM = 17
+
+
+def _columns_of(stage: Stage, item: SchemaObject) -> Iterator[tuple[Relation, Column]]:
+    """Yield the stored columns of a type, of a domain over it, or of an array of it."""
+    types = stage.types
+    for relation in filter(has_storage, stage.state.relations.values()):
+        for column in relation.table.columns.values():
+            if "." in column.type:
+                named = [*types.domains(column.type), types.declared(types.base_text(column.type))]
+                if any(each is item for each in named):
+                    yield relation, column
+
+
+def create_type(stage: Stage, statement: Node, apply: Apply) -> None:
+    name = stage.state.new_name(
+        strings(
+            statement.get("typeName") if "domainname" not in statement else statement["domainname"]
+        )
+    )
+    check_schema(stage, name.schema)
+    if name in stage.state.relations:
+        stage.outcome.fail(f"a table has the name {stage.live.display(name)} already")
+    stage.transaction.new_enums.add(name)
+    apply()
+
+
+def alter_enum(stage: Stage, statement: Node, apply: Apply) -> None:
+    enum, new = find_type(stage.state, strings(statement["typeName"])), statement.get("newVal", "")
+    is_there = quote_string(new) in split_list(enum.traits.get(traits.LABELS, ""))
+    if "oldVal" not in statement:
+        apply()
+        is_new_enum = enum.name in stage.transaction.new_enums
+        if not is_there and not (is_new_enum and stage.major >= _FIRST_TO_USE_LABELS_OF_NEW_ENUM):
+            stage.transaction.new_labels.add((enum.name, new))
+        return
+    if is_there:
+        raise refused(f"{enum.name.name} already has the label {quote_string(new)}")
+    doubts = len(stage.state.doubts)
+    apply()
+    del stage.state.doubts[doubts:]
+    labels = f"{quote_string(statement['oldVal'])}::text", f"{quote_string(new)}::text"
+    for relation, column in _columns_of(stage, enum):
+        renamed = []
+        for segment in stage.own_rows(relation):
+            value = segment.values[column.name]
+            if value.sql and column.type.endswith("[]"):
+                value = value._replace(sql=f"array_replace({value.sql}, {', '.join(labels)})")
+            elif value.sql:
+                sql = f"(CASE {value.sql} WHEN {labels[0]} THEN {labels[1]} ELSE {value.sql} END)"
+                value = value._replace(sql=sql)
+            renamed.append(segment.having({column.name: value}))
+        stage.state.segments[relation] = renamed
+
+
+def alter_domain(stage: Stage, statement: Node, apply: Apply) -> None:
+    domain = domains.find_domain(stage.state, strings(statement["typeName"]))
+
+    def validated() -> dict[str, str]:
+        checks = domains.checks_of(domain).items()
+        found = {name: check.expression for name, check in checks if check.trait == traits.CHECKS}
+        return found | ({"": "VALUE IS NOT NULL"} if traits.NULLABILITY in domain.traits else {})
+
+    before = validated()
+    apply()
+    for check in (text for name, text in validated().items() if name not in before):
+        for relation, column in _columns_of(stage, domain):
+            subject = stage.display(relation, column.name)
+            if column.type.endswith("[]"):
+                raise refused(f"{subject} holds arrays of the domain")
+            stage.lock([relation], locks.SHARE)
+            stage.scan([relation])
+            rows = stage.own_rows(relation)
+            conversions.check_values(stage, rows, column.name, domain, check, subject)
