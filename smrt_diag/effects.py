@@ -29,6 +29,7 @@ class Step(NamedTuple):
     # Why something unknown runs before it, such as a migration that is code. The rows, and any
     # object that the model lacks, may then be other than they seem, so nothing is said to fail.
     follows_unknown: str = ""
+    tool: str = ""  # as its `History` names it; none for the engine's own shell
 
 
 class TableSize(NamedTuple):

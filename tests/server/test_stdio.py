@@ -21,6 +21,7 @@ REQUIRED_ARGUMENTS = {
     "build-package-specialist-context": {"package": "shop"},
     "generate-smrt-class": {"className": "Note", "properties": [{"name": "body", "type": "text"}]},
     "get-agent-skill": {"name": "smrt-code-review"},
+    "migration-check": {"files": ["next-deploy.sql"]},
     "runtime-object": {"name": "Order"},
 }
 MODELS = {
