@@ -31,6 +31,9 @@ class Release(NamedTuple):
     has_old_trees: bool  # see `syntax.old_trees`
     syntax_errors_count_bytes: bool  # for their position; else characters
     optimizer_is_setting: bool  # so `seal` would lock it, where a pragma stays free
+    # Settings under which it accepts all of DuckDB 1's SQL, and under which that means the same.
+    old_syntax: tuple[str, ...]
+    old_meanings: tuple[str, ...]
 
 
 if duckdb.__version__.startswith("1."):
@@ -40,6 +43,8 @@ if duckdb.__version__.startswith("1."):
         has_old_trees=True,
         syntax_errors_count_bytes=False,
         optimizer_is_setting=False,
+        old_syntax=(),
+        old_meanings=(),
     )
 else:
     RELEASE = Release(
@@ -48,6 +53,11 @@ else:
         has_old_trees=False,
         syntax_errors_count_bytes=True,
         optimizer_is_setting=True,
+        old_syntax=(
+            "lambda_syntax = 'ENABLE_SINGLE_ARROW'",
+            "table_function_identifier_conversion = 'ENABLE_IMPLICIT_STRING'",
+        ),
+        old_meanings=("regex_match_operator_semantics = 'full'", "legacy_disable_null_type = true"),
     )
 
 

@@ -1,5 +1,6 @@
 """The child process that runs schema scripts in a sealed DuckDB and answers with its catalog."""
 
+import json
 import re
 import threading
 import time
@@ -25,9 +26,11 @@ from smrt_diag_duckdb.boot.statements import (
     subject_of,
     without_rows,
 )
+from smrt_diag_duckdb.boot.unbound_views import add_views, stored_text
 from smrt_diag_duckdb.catalog.rows import read_rows
 from smrt_diag_duckdb.engine import RELEASE, Rows, complaint, error_offset, new_instance, seal
 from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, quote, table_key
+from smrt_diag_duckdb.syntax.parser import walk
 
 _CATALOG = "smrt_diag_declared"
 _OPTIMIZE = "PRAGMA enable_optimizer"
@@ -37,6 +40,8 @@ _TEMPORARY = re.compile(r"create\s+(?:or\s+replace\s+)?temp", re.IGNORECASE)
 _HOLDS_DDL = re.compile(r"^\s*(create|alter|drop)\s", re.IGNORECASE | re.MULTILINE)
 _ENUM_OF_ROWS = re.compile(r"\benum\s*\(\s*(select|from)\b", re.IGNORECASE)
 _NEEDS_MORE = re.compile(r"\bextension\b|^Unknown index type|Function with name .* does not exist")
+# Extensions' functions that only read files or compute, by the way they are named.
+_ONLY_READS = re.compile(r"read_\w+|\w+_scan|st_\w+")
 _MISSING = (duckdb.CatalogException, duckdb.BinderException)
 _SHOWN_REASON = 300  # characters
 _BY_HAND = "compare it by hand, or exclude it"
@@ -52,19 +57,26 @@ class _Running(NamedTuple):
 
 
 class Sandbox:
-    """An empty, sealed database named `catalog`, in which scripts run without their rows."""
+    """An empty, sealed database named `catalog`, in which scripts run without their rows.
 
-    def __init__(self, catalog: str | None) -> None:
+    With `is_old`, they mean what they do in DuckDB 1.
+    """
+
+    def __init__(self, catalog: str | None, is_old: bool = False) -> None:
         self.catalog = catalog or _CATALOG
         self.ignored: Counter[str] = Counter()
         # What could not be built, by kind and folded name: its name, and the reason.
         self.unknown: dict[tuple[str, Name], tuple[Name, str]] = {}
+        # The catalog's text for those of them that are views, which are compared all the same.
+        self.view_texts: dict[Name, str] = {}
         self.exported_sequences: list[Name] = []
+        self.made_from_queries: list[Name] = []  # the folded names of such tables
         self.drops: Drops | None = None  # kept only for scripts that drop something
         self.needs_rows = False  # for the labels of an enum
         self.left_out_rows = False
         self.left_out_objects = False  # so a missing object need not be the script's fault
         self.may_name_catalog = False  # so the outcome may differ under another `catalog`
+        self._functions = {"if", "unlist"}  # known to exist; the catalog does not list these
         self.statements_run = 0
         self.running: _Running | None = None
         self.connection = new_instance(threads=1)
@@ -73,6 +85,9 @@ class Sandbox:
         self.connection.execute("PRAGMA disable_optimizer")
         if RELEASE.optimizer_is_setting:
             self.connection.execute("SET allowed_configs = ['enable_optimizer']")
+        for setting in (*RELEASE.old_syntax, *(RELEASE.old_meanings if is_old else ())):
+            with suppress(duckdb.CatalogException):  # they are deprecated, and will go
+                self.connection.execute(f"SET {setting}")
         if self.catalog != "memory":
             name = quote(self.catalog)
             self.connection.execute(f"ATTACH ':memory:' AS {name}; USE {name}; DETACH memory")
@@ -96,12 +111,15 @@ class Sandbox:
                 rows = self._catalog_rows()
         except _RefusedError as error:
             return self.failure(*error.args)
+        views = [(self.unknown.pop(("view", key))[0], sql) for key, sql in self.view_texts.items()]
+        add_views(rows, views)
         return {
             "rows": rows,
             "ignored": self.ignored,
             "unknown": [(kind, *entry) for (kind, _), entry in self.unknown.items()],
             "dropped": list(self.drops.records) if self.drops else [],
             "exported_sequences": self.exported_sequences,
+            "made_from_queries": self.made_from_queries,
             "may_name_catalog": self.may_name_catalog,
         }
 
@@ -127,12 +145,30 @@ class Sandbox:
     def _apply(self, step: Step) -> None:
         if step.is_opaque:
             self._leave_out(step, "it may create objects, but is never run; declare them in SQL")
+        elif step.is_query and (function := self._unknown_function(step)):
+            self._leave_out(
+                step, f"{function}() may create objects, but is never run; declare them"
+            )
         elif kind := step.ignored_as():
             self._ignore(step, kind)
         elif step.verb == "attach":
             self._attach(step)
         else:
             self._define(step)
+
+    def _unknown_function(self, step: Step) -> str | None:
+        """Return a function that a query calls, and that neither DuckDB nor the scripts have."""
+        [(tree,)] = self.connection.execute("SELECT json_serialize_sql(?)", [step.text]).fetchall()
+        called = {fold_ascii(node.get("function_name", "")) for node in walk(json.loads(tree))}
+        called = {
+            name for name in called if name.isidentifier() and not _ONLY_READS.fullmatch(name)
+        }
+        if not called <= self._functions:  # listing them is slow, so only for a name that is new
+            rows = self.connection.execute(
+                "SELECT function_name FROM system.main.duckdb_functions()"
+            )
+            self._functions |= {fold_ascii(name) for (name,) in rows.fetchall()}
+        return min(called - self._functions, default=None)
 
     def _ignore(self, step: Step, kind: str) -> None:
         """Count a statement that has no bearing on the schema, and note what is missing for it."""
@@ -182,6 +218,7 @@ class Sandbox:
                 return
             if subject.kind == "table":
                 sql = without_rows(sql)
+                self.made_from_queries.append(table_key(self._name(subject)))
                 self.left_out_rows = True
                 self.connection.execute(_OPTIMIZE)
         try:
@@ -198,7 +235,13 @@ class Sandbox:
         if subject and step.is_exported_sequence:
             self.exported_sequences.append(self._name(subject))
         if subject and step.removes_its_subject:
-            self.unknown.pop((subject.kind, table_key(self._name(subject))), None)
+            self._forget(subject.kind, table_key(self._name(subject)))
+
+    def _forget(self, kind: str, key: Name) -> tuple[Name, str] | None:
+        """Take an object off the list of what could not be built, and return its entry."""
+        if kind == "view":
+            self.view_texts.pop(key, None)
+        return self.unknown.pop((kind, key), None)
 
     def _record(self, drops: Drops, step: Step) -> None:
         """Tell `drops` of a statement that is about to run."""
@@ -242,14 +285,22 @@ class Sandbox:
         name = self._name(subject)
         key, entry = (subject.kind, table_key(name)), (name, f"{step.place}: {reason}")
         if step.verb == "drop":
-            if self.unknown.pop(key, None) is None:
+            if self._forget(*key) is None:
                 self.unknown[key] = entry
         elif step.verb == "alter" and renames_whole(subject):
             renamed = Name(name.schema, unquote(subject.rest[-1]))
-            _, first_reason = self.unknown.pop(key, entry)
+            if subject.kind == "view" and table_key(name) in self.view_texts:
+                self.view_texts[table_key(renamed)] = self.view_texts[table_key(name)]
+            _, first_reason = self._forget(*key) or entry
             self.unknown[subject.kind, table_key(renamed)] = renamed, first_reason
-        else:
-            self.unknown.setdefault(key, entry)
+        elif step.removes_its_subject or key not in self.unknown:
+            self._forget(*key)
+            self.unknown[key] = entry
+            is_view = step.verb == "create" and subject.kind == "view"
+            if is_view and (text := stored_text(self.connection, step.text, name)):
+                self.view_texts[table_key(name)] = text
+            if is_view and step.removes_its_subject:
+                self._execute(step, f"DROP VIEW IF EXISTS {quote(*subject.parts)}")
 
     def _name(self, subject: Subject) -> Name:
         """Return the subject's schema and name, as the statement means them at this point."""
@@ -295,6 +346,6 @@ def _end_when_late(sandbox: Sandbox, seconds: float) -> None:
 
 def main() -> None:
     request = read_request()
-    sandbox = Sandbox(request["catalog"])
+    sandbox = Sandbox(request["catalog"], request["is_old"])
     threading.Thread(target=_end_when_late, args=(sandbox, request["seconds"]), daemon=True).start()
     answer_parent(sandbox.build([Script(*script) for script in request["scripts"]]))

@@ -3,6 +3,7 @@
 In this process DuckDB's own limits would not do: binding a statement heeds neither of them.
 """
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -21,6 +22,8 @@ from smrt_diag_duckdb.syntax.names import object_key, table_key
 Outcome = dict[str, Any]  # what `sandbox.Sandbox.build` returns, after a trip through JSON
 
 _START_SECONDS = 30
+# `~` matches a whole string in DuckDB 1, and a part in DuckDB 2. Queries give other types.
+_DEPENDS_ON_RELEASE = re.compile(r"(?i)~|\btable\b[^;(]{1,200}\bas\b")
 _CHILD = (
     "import sys; sys.path[:] = sys.argv[1:]; from smrt_diag_duckdb.boot.sandbox import main; main()"
 )
@@ -32,30 +35,41 @@ def boot(scripts: Sequence[Script], live: Callable[[], Schema], limits: Limits) 
     Scripts may call the database by its name, which is the live file's. The first try does not
     wait for that name, since few need it.
     """
-    outcome = _build(scripts, None, limits)
+    release_matters = any(_DEPENDS_ON_RELEASE.search(script.sql) for script in scripts)
+    is_old = _is_from_duckdb_1(live()) if release_matters else None
+    outcome = _build(scripts, None, bool(is_old), limits)
     name_dependent_sql, name = "", None
     if _may_need_name(outcome):
         name_dependent_sql = "\0".join(fold_ascii(script.sql) for script in scripts)
         name = _name_to_try(name_dependent_sql, live())
     if name:
-        second = _build(scripts, name, limits)
+        second = _build(scripts, name, bool(is_old), limits)
         if _progress(second) >= _progress(outcome):
             outcome = second
     if "error" in outcome:
         raise ScriptError(*outcome["error"])
     schema = _to_schema(outcome)
     schema.name_dependent_sql, schema.name_tried = name_dependent_sql, name
+    schema.has_old_meanings = is_old
+    if is_old and any(re.search(r"(?i)date_?trunc", script.sql) for script in scripts):
+        schema.may_hold_truncated_dates = {Name(*name) for name in outcome["made_from_queries"]}
     return schema
 
 
 def would_boot_alike(declared: Schema, live: Schema) -> bool:
     """Say whether `boot` would return `declared` again for this database.
 
-    All that it takes from a database is the name, and only if the scripts may use it.
+    All that it takes from a database is its name and its release, and only if they may matter.
     """
     if not isinstance(declared, DuckDBSchema):
         return False
+    if declared.has_old_meanings not in (None, _is_from_duckdb_1(live)):
+        return False
     return _name_to_try(declared.name_dependent_sql, live) == declared.name_tried
+
+
+def _is_from_duckdb_1(live: Schema) -> bool:
+    return isinstance(live, DuckDBSchema) and bool(live.storage) and live.storage < (2,)
 
 
 def _may_need_name(outcome: Outcome) -> bool:
@@ -69,10 +83,15 @@ def _name_to_try(folded_sql: str, live: Schema) -> str | None:
     return name if name and name in folded_sql else None
 
 
-def _build(scripts: Sequence[Script], catalog: str | None, limits: Limits) -> Outcome:
+def _build(scripts: Sequence[Script], catalog: str | None, is_old: bool, limits: Limits) -> Outcome:
     """Run the scripts in a child process, in a database that has the name `catalog`."""
     command = [sys.executable, "-I", "-c", _CHILD, *filter(None, sys.path)]
-    request = {"scripts": scripts, "catalog": catalog, "seconds": limits.statement}
+    request = {
+        "scripts": scripts,
+        "catalog": catalog,
+        "is_old": is_old,
+        "seconds": limits.statement,
+    }
     size = sum(len(script.sql) for script in scripts)
     seconds = _START_SECONDS + limits.statement * (1 + 2 * size // MIB)
     try:

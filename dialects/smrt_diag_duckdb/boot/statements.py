@@ -30,6 +30,7 @@ _SETS_SCHEMA = compile_pattern(
 _SECRET = compile_pattern(
     rf"(?i)(?:create|drop)\b{_GAP}(?:(?:or|replace|persistent|temp|temporary)\b{_GAP})*secret\b"
 )
+_OR_REPLACE = compile_pattern(rf"(?i)create\b{_GAP}or\b")
 _SYSTEM_SCHEMA = compile_pattern(r"(?i)create schema (?:information_schema|pg_catalog|main)")
 # These can create objects, from another file or through a procedure.
 _OPAQUE = compile_pattern(
@@ -64,6 +65,10 @@ class Step(NamedTuple):
         return bool(_OPAQUE.match(self.text))
 
     @property
+    def is_query(self) -> bool:
+        return self.verb in ("select", "from", "with", "values", "(")
+
+    @property
     def is_exported_sequence(self) -> bool:
         """Whether it is as EXPORT DATABASE writes a sequence, with its position as its start."""
         return bool(_EXPORTED_SEQUENCE.fullmatch(self.text))
@@ -71,7 +76,7 @@ class Step(NamedTuple):
     @property
     def removes_its_subject(self) -> bool:
         """Whether it is a DROP or a CREATE OR REPLACE."""
-        return self.verb == "drop" or "replace" in self.text[:20].lower()
+        return self.verb == "drop" or bool(_OR_REPLACE.match(self.text))
 
     def ignored_as(self) -> str | None:
         """Return what to count the statement as, if it has no bearing on the schema."""

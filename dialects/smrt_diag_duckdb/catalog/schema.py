@@ -47,6 +47,10 @@ class DuckDBSchema(Schema):
     # build, and the name that they were then tried with.
     name_dependent_sql: str = ""
     name_tried: str | None = None
+    # Whether the scripts were read as DuckDB 1 reads them; None if that makes no difference.
+    has_old_meanings: bool | None = None
+    # The tables whose queries may use `date_trunc`, which gave a DATE before DuckDB 1.5.
+    may_hold_truncated_dates: set[Name] = field(default_factory=set)
     view_columns: dict[Name, dict[str, Column]] = field(default_factory=dict)
 
     def columns_of(self, relation: Name) -> dict[str, Column] | None:

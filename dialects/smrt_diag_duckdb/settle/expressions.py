@@ -34,7 +34,12 @@ _SYNONYMS = {
 _COMMUTATIVE = ("+", "*", "add", "multiply")
 _CLOCK_WORDS = ("current_timestamp", "current_date", "current_time", "localtime", "localtimestamp")
 _NAMES_FIRST_ARGUMENT = ("nextval", "currval", "date_part", "date_trunc")
-_NEGATED_OPERATORS = {"!~~": "~~", "!~~*": "~~*"}
+_NEGATED_OPERATORS = {
+    "!~~": "~~",
+    "!~~*": "~~*",
+    "not_like_escape": "like_escape",
+    "not_ilike_escape": "ilike_escape",
+}
 _SYMMETRIC = ("EQUAL", "NOTEQUAL", "DISTINCT_FROM", "NOT_DISTINCT_FROM")
 _MIRRORED = {"GREATERTHAN": "LESSTHAN", "GREATERTHANOREQUALTO": "LESSTHANOREQUALTO"}
 _OPPOSITES = {"NOTEQUAL": "EQUAL", "DISTINCT_FROM": "NOT_DISTINCT_FROM"}

@@ -59,7 +59,7 @@ class QueryReducer(ExpressionReducer):
     def reduce_expression(self, node: Node) -> Any:
         if node["class"] == "STAR":
             return self._star(node)
-        # Only the keyword makes a lambda for certain: the arrow is also JSON's operator.
+        # An arrow that `stored_forms` has left as it is, is JSON's operator.
         if node["class"] == "LAMBDA" and node["syntax_type"] == "LAMBDA_KEYWORD":
             return self._lambda(node)
         return super().reduce_expression(node)

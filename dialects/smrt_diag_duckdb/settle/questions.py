@@ -6,6 +6,7 @@ from typing import Any
 
 from smrt_diag.dialect import Limits
 from smrt_diag.model import (
+    ALIKE,
     Aspect,
     Name,
     ObjectKey,
@@ -20,8 +21,10 @@ from smrt_diag.model import (
 from smrt_diag.text.sql_tokens import fold_ascii, unquote
 from smrt_diag_duckdb.catalog import traits
 from smrt_diag_duckdb.catalog.objects import OR_EARLIER
+from smrt_diag_duckdb.catalog.schema import DuckDBSchema
 from smrt_diag_duckdb.settle.expressions import ExpressionReducer
 from smrt_diag_duckdb.settle.queries import QueryReducer
+from smrt_diag_duckdb.settle.stored_forms import in_one_form
 from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, LEXER
 from smrt_diag_duckdb.syntax.parser import Parser
 
@@ -49,12 +52,23 @@ def settle(
 
 
 def _verdict(parser: Parser, question: Question, declared: Schema, live: Schema) -> Verdict:
+    if _is_truncated_date(question, declared):
+        return ALIKE
     try:
         return decided(_same(parser, question, declared, live))
     except _UnparsedError:
         return Undecided("the texts differ, and DuckDB cannot parse one; compare them by hand")
     except RecursionError:
         return Undecided("the texts differ, and are nested too deeply; compare them by hand")
+
+
+def _is_truncated_date(question: Question, declared: Schema) -> bool:
+    """Say whether a column's types may be those that two releases give to `date_trunc`."""
+    return (
+        (question.aspect, question.declared, question.live) == (Aspect.TYPE, "TIMESTAMP", "DATE")
+        and isinstance(declared, DuckDBSchema)
+        and question.owner in declared.may_hold_truncated_dates
+    )
 
 
 def _same(parser: Parser, question: Question, declared: Schema, live: Schema) -> bool:
@@ -129,7 +143,7 @@ def _expression(parser: Parser, schema: Schema, table: Table, question: Question
         column = table.columns.get(parts[0]) if len(parts) == 1 else None
         return ("column", *parts), column.type if column else None
 
-    if (tree := parser.expression(sql)) is None:
+    if (tree := in_one_form(parser.expression(sql))) is None:
         raise _UnparsedError
     reducer = ExpressionReducer(parser, schema, table.name.schema, resolve)
     if question.aspect in (Aspect.DEFAULT, Aspect.GENERATED):
@@ -146,7 +160,7 @@ def _queries(parser: Parser, schema: Schema, owner: ObjectKey, sql: str) -> list
         items, end = LEXER.list_items(sql, 0)
         if sql.startswith(" AS ", end):
             names, sql = [unquote(item.strip()) for item in items], sql[end + len(" AS ") :]
-    if (trees := parser.queries(sql)) is None:
+    if (trees := in_one_form(parser.queries(sql))) is None:
         raise _UnparsedError
     reduced = []
     for tree in trees:

@@ -17,6 +17,8 @@ def to_new_form(node: Node) -> Node:
         return query
     if node.keys() == {"id", "type_info"}:
         return _type(node)
+    if node.get("type") == "SET_OPERATION_NODE" and not node.get("children"):
+        node["children"] = [node.pop("left"), node.pop("right")]
     if node.get("class") == "CONSTANT":
         return {**node, "literal": _literal(node["value"])}
     if node.get("class") == "CAST":

@@ -145,13 +145,39 @@ def test_what_cannot_be_known_is_unchecked_and_the_rest_is_compared(make_databas
     report = diff(tmp_path, make_database("duckdb", script), script.replace("a INT", "a TEXT"))
     assert [(change.table, change.aspect) for change in report.changes] == [("plain", "type")]
     assert {gap.object: gap.reason.partition(": ")[0] for gap in report.unchecked} == {
-        "view outside": "schema.sql:2",
-        "view onward": "schema.sql:3",
         "table kept": "schema.sql:4",
         "index by_a": "schema.sql:5",
         "type letter": "schema.sql:6",
         "table wide": "schema.sql:8",
     }
+
+
+def test_views_over_files_are_compared_by_their_text(make_database, tmp_path):
+    for name in ("old", "new"):
+        (tmp_path / f"{name}.csv").write_text("a\n1\n")
+    old, new = (f"read_csv('{tmp_path}/{name}.csv')" for name in ("old", "new"))
+    script = f"""CREATE VIEW first AS SELECT 1; CREATE OR REPLACE VIEW first AS FROM {old};
+        CREATE OR REPLACE VIEW first ("x,y") AS SELECT a FROM {new};
+        ALTER VIEW first RENAME TO same;
+        CREATE VIEW IF NOT EXISTS same AS FROM {old}; CREATE VIEW onward AS FROM same;
+        CREATE VIEW dropped AS FROM {old}; DROP VIEW dropped;
+        CREATE SCHEMA s; CREATE VIEW s.v AS FROM {old}; DROP SCHEMA s CASCADE;"""
+    database = make_database("duckdb", f"{script} CREATE VIEW moved AS FROM {old}")
+    more = f"CREATE VIEW moved AS FROM {new}; CREATE VIEW gone AS FROM {new}"
+    report = diff(tmp_path, database, script + more)
+    assert {change.table: change.status for change in report.changes} == {
+        "moved": "differs",
+        "gone": "missing",
+    }
+    assert report.unchecked == []
+
+
+def test_a_query_that_calls_an_unknown_function_is_unchecked(make_database, tmp_path):
+    script = """CREATE MACRO twice(x) AS x * 2; CREATE TABLE t (a INT);
+        SELECT twice(a), count(*), if(a, 1, 2), rank() OVER () FROM t, read_xlsx('a') GROUP BY a;
+        FROM make_tables(scale = 1);"""
+    report = diff(tmp_path, make_database("duckdb", script.partition("\n")[0]), script)
+    assert (report.changes, [gap.object for gap in report.unchecked]) == ([], ["schema.sql:3"])
 
 
 def test_a_script_reaches_no_file_or_extension(tmp_path):
