@@ -11,23 +11,9 @@ from tests.support.diffs import diff, headlines
 from tests.support.files import FIXTURES
 
 CASES = tomllib.loads((FIXTURES / "behaviour-cases.toml").read_text(encoding="utf-8"))["case"]
-NOT_YET_RIGHT = {
-    "duckdb-view-union-of-three",
-    "duckdb-view-if-as-case",
-    "duckdb-view-ordered-list",
-    "duckdb-view-unpivot-names",
-    "duckdb-view-arrow-lambda",
-    "sqlite-libsql-alter-column",
-    "sqlite-new-alter-table",
-}
 
 
-def _parameter(case):
-    marks = [pytest.mark.xfail(strict=False)] if case["id"] in NOT_YET_RIGHT else []
-    return pytest.param(case, id=case["id"], marks=marks)
-
-
-@pytest.mark.parametrize("case", [_parameter(case) for case in CASES])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
 def test_case(case, make_database, tmp_path):
     try:
         database = make_database(case["engine"], case["live"])

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from smrt_diag.text.sql_tokens import compile_pattern, double_quoted, fold_ascii, unquote
 from smrt_diag_sqlite.catalog.virtual import Module
 from smrt_diag_sqlite.syntax.lexer import GAP, LEXER, NAME, Entry, quote_name
+from smrt_diag_sqlite.syntax.newer import restored
 
 _LOAD_ORDER = ("table", "view", "index", "trigger")
 _REFERENCES = compile_pattern(rf"(?i)references\b{GAP}(?=({NAME}))")
@@ -174,8 +175,8 @@ def _stand_in_sql(virtual: Entry) -> str:
 
 
 def from_sandbox(entry: Entry) -> Entry:
-    """Turn a stand-in back into its virtual table."""
+    """Turn a stand-in back into its virtual table, and older syntax into the newer."""
     if entry.kind != "table" or not (mark := _STAND_IN.search(entry.sql)):
-        return entry
+        return entry._replace(sql=restored(entry.sql))
     module = bytes.fromhex(mark[1]).decode()
     return entry._replace(sql=f"CREATE VIRTUAL TABLE {double_quoted(entry.name)} {module}")

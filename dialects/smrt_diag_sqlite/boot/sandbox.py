@@ -6,6 +6,7 @@ from typing import Any
 
 from smrt_diag.system.child_process import BARE_PYTHON, MARK, Child
 from smrt_diag_sqlite.boot import sandbox_process
+from smrt_diag_sqlite.syntax.newer import in_older_syntax
 
 Outcome = list[list[Any]] | str  # a statement's rows, or the engine's message
 
@@ -25,10 +26,12 @@ class Sandbox(ExitStack):
     def run(self, jobs: list[list[str]]) -> list[list[Outcome]]:
         """Run each job's statements, all of them, in an empty database of its own.
 
+        Newer syntax is run in its older form.
         Raises `ChildTimeoutError` when the sandbox has used up its time.
         """
         if not jobs:
             return []
+        jobs = [list(map(in_older_syntax, job)) for job in jobs]
         if self._child is None:
             command = [*BARE_PYTHON, sandbox_process.__file__, MARK]
             self._child = self.enter_context(closing(Child(command)))

@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from smrt_diag.dialect import Limits
-from smrt_diag.model import Name, ObjectKey, Schema, Script, Unchecked
+from smrt_diag.model import Schema, Script, Unchecked
 from smrt_diag.system.textfiles import MIB
 from smrt_diag.text.sql_tokens import compile_pattern, fold_ascii, unquote
+from smrt_diag_sqlite.boot.alterations import RefusedError, editor_for
+from smrt_diag_sqlite.boot.calls import unknown_function
 from smrt_diag_sqlite.boot.declared_objects import (
     DeclaredObjects,
     creation_sql,
@@ -17,7 +19,7 @@ from smrt_diag_sqlite.boot.declared_objects import (
 from smrt_diag_sqlite.boot.drops import Drops
 from smrt_diag_sqlite.boot.sandbox import Sandbox
 from smrt_diag_sqlite.boot.validation import Located, Validator
-from smrt_diag_sqlite.catalog.schema import OBJECT_KINDS, StoredSchema, build_schema
+from smrt_diag_sqlite.catalog.schema import StoredSchema, build_schema, left_unchecked
 from smrt_diag_sqlite.catalog.virtual import Module, is_shadow
 from smrt_diag_sqlite.syntax.lexer import ENTRIES, GAP, HEAD, LEXER, MAIN, QUALIFIED, Cursor, Entry
 
@@ -30,6 +32,7 @@ _AS = compile_pattern(r"(?i)as\b")
 _ALTER_OR_DROP = compile_pattern(
     rf"(?i)(?P<verb>alter|drop)\b{GAP}(?P<kind>\w+)\b{GAP}(?:if\b{GAP}exists\b{GAP})?{QUALIFIED}"
 )
+_WASM_FUNCTION = compile_pattern(rf"(?i)(?:create|drop)\b{GAP}function\b")
 _WRITE = compile_pattern(
     rf"(?i)(?:insert|replace|update|delete)\b{GAP}(?:or\b{GAP}\w+{GAP})?"
     rf"(?:(?:into|from)\b{GAP})?{QUALIFIED}"
@@ -80,7 +83,9 @@ class _Replay:
 
     def apply(self, subject: Located) -> None:
         text = subject.statement.text
-        if head := HEAD.match(text):
+        if _WASM_FUNCTION.match(text):
+            self._cannot_know(subject, "libSQL's functions are not compared; compare it by hand")
+        elif head := HEAD.match(text):
             if self._is_in_main(subject, head):
                 self._create(subject, head)
         elif head := _ALTER_OR_DROP.match(text):
@@ -89,7 +94,9 @@ class _Replay:
         elif head := _WRITE.match(text):
             self._write(subject, head)
         elif text.startswith(_COMMANDS_THAT_LOAD):
-            self._cannot_know(subject, "this command loads another file; put its SQL in its place")
+            self._may_make_anything(
+                subject, "this command loads another file; put its SQL in its place"
+            )
         elif text.startswith((".", "#")):
             self.ignored["shell command"] += 1
         else:
@@ -98,6 +105,12 @@ class _Replay:
 
     def _cannot_know(self, subject: Located, reason: str) -> None:
         self.unchecked.append(Unchecked(subject.place, reason))
+
+    def _may_make_anything(self, subject: Located, reason: str) -> None:
+        """List a statement as unchecked, and let later ones use what it may have made."""
+        self._cannot_know(subject, reason)
+        self.validator.flush()
+        self.validator.unknown_maker = subject.place
 
     def _is_in_main(self, subject: Located, head: re.Match[str]) -> bool:
         """Say whether a statement is for this database. If not, it is listed as unchecked."""
@@ -179,6 +192,9 @@ class _Replay:
             self._modules.pop(name, None)
 
     def _alter(self, subject: Located, name: str, action: Cursor) -> None:
+        if edit := editor_for(action):
+            self._edit_table(subject, name, edit)
+            return
         if action.peek() == "add":
             self._execute(subject, (name,))
             return
@@ -194,6 +210,38 @@ class _Replay:
         if name in self._modules and not self.objects.named(name):
             self._modules[new_name] = self._modules.pop(name)
 
+    def _edit_table(self, subject: Located, name: str, edit: Callable[[Entry], str]) -> None:
+        """Give a table the text that `edit` makes of it."""
+        self.validator.flush()
+        tables = [e for e in self.objects.named(name) if e.kind == "table" and not e.is_virtual]
+        if not tables:
+            self._refuse(subject, f"no such table: {name}")
+            return
+        table = max(tables, key=lambda entry: entry.temporary)  # which hides the other
+        try:
+            edited = table._replace(sql=edit(table))
+        except RefusedError as error:
+            self._refuse(subject, str(error))
+            return
+        [[outcome]] = self.validator.run(subject, [[creation_sql(edited)]])
+        if isinstance(outcome, str):
+            self._refuse(subject, outcome)
+        else:
+            self.objects.replace([table], [edited])
+
+    def _refuse(self, subject: Located, message: str) -> None:
+        """Raise `ScriptError`, unless an unchecked statement may have made what is missing."""
+        if not self.validator.excuses(message):
+            raise self.validator.refusal(subject, message)
+        reason = (
+            f"it may need {self.validator.unknown_maker} ({message}); declare that in plain SQL"
+        )
+        head = _ALTER_OR_DROP.match(subject.statement.text)
+        if head and (altered := self.objects.named(_folded(head["name"]))):
+            self.unchecked.append(left_unchecked(altered[0], f"{subject.place}: {reason}"))
+        else:
+            self._cannot_know(subject, reason)
+
     def _execute(
         self, subject: Located, names: Iterable[str], sql: str = "", *, resolvable: bool = False
     ) -> None:
@@ -205,7 +253,8 @@ class _Replay:
             # A view or trigger can need what only the app has, such as a table-valued function.
             blamed = _blamed_view_or_trigger(after, before)
             if blamed is None:
-                raise self.validator.refusal(subject, after)
+                self._refuse(subject, after)
+                return
             self._leave_unchecked(blamed, subject, after)
             before = [entry for entry in before if entry != blamed and entry.table != blamed.name]
             after = self._attempt(subject, before, sql)
@@ -230,8 +279,7 @@ class _Replay:
         reason = (
             f"the effect of {subject.place} is unknown ({message}); declare it again after that"
         )
-        key = ObjectKey(OBJECT_KINDS[entry.kind], Name(MAIN, fold_ascii(entry.name)))
-        self.unchecked_entries[entry] = Unchecked(f"{entry.kind} {entry.name}", reason, key)
+        self.unchecked_entries[entry] = left_unchecked(entry, reason)
 
     def _write(self, subject: Located, head: re.Match[str]) -> None:
         """Count an INSERT, UPDATE or DELETE, unless it is on the catalog and so declares things."""
@@ -262,6 +310,9 @@ class _Replay:
                 self._pragmas[pragma] = subject.statement.text
         elif word in _TRANSACTION_WORDS:
             self._transaction(word, cursor)
+        elif function := unknown_function(cursor):
+            reason = f"{function}() may change the schema; declare its result in plain SQL"
+            self._may_make_anything(subject, reason)
         else:
             self.ignored["data statement"] += 1
 

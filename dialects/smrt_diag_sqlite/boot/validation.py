@@ -14,6 +14,7 @@ from smrt_diag_sqlite.syntax.lexer import LEXER
 _BATCH = 2000
 _INCOMPLETE = "incomplete input"
 _AT_TOKEN = re.compile(r'near "(.*)": syntax error|unrecognized token: "(.*)"', re.DOTALL)
+_MISSING = re.compile(r"no such (?:table|column|index|view|trigger)")
 _SHOWN_TOKEN = 40
 
 
@@ -46,6 +47,8 @@ class Validator:
         self._sandbox = sandbox
         self._jobs: dict[str, list[_Trial]] = {}  # by the statement that must run first
         self._waiting = 0
+        # The place of a statement that may have made tables and columns of which we know nothing.
+        self.unknown_maker = ""
 
     def add(self, subject: Located, table_sql: str = "", *, syntax_only: bool = False) -> None:
         """Queue a statement, to be compiled after `table_sql` has run.
@@ -75,8 +78,13 @@ class Validator:
                 if isinstance(outcome, str):
                     failures.append((trial, outcome))
         for trial, message in sorted(failures):
-            if not trial.syntax_only or _is_syntax_error(message):
+            is_excused = trial.syntax_only or self.excuses(message)
+            if not is_excused or _is_syntax_error(message):
                 raise self.refusal(trial.subject, message)
+
+    def excuses(self, message: str) -> bool:
+        """Say whether SQLite only misses what `unknown_maker` may have made."""
+        return bool(self.unknown_maker and _MISSING.search(message))
 
     def run(self, subject: Located, jobs: list[list[str]]) -> list[list[Outcome]]:
         """Run jobs in the sandbox. If it fails as a whole, raise `ScriptError` at `subject`."""

@@ -1,7 +1,6 @@
 """From the rows of `sqlite_master` to a schema, for the live side and the declared one alike."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from smrt_diag.model import (
@@ -14,6 +13,7 @@ from smrt_diag.model import (
     SchemaObject,
     Table,
     Trait,
+    Unchecked,
 )
 from smrt_diag.text.sql_tokens import fold_ascii
 from smrt_diag_sqlite.catalog.tables import TableReader, primary_key
@@ -24,6 +24,7 @@ DEFINITION = Trait("definition")
 EVENT = Trait("event")
 ACTION = Trait("action")
 OBJECT_KINDS = {"view": VIEW, "trigger": TRIGGER}  # by the type in `sqlite_master`
+_VECTOR_SETTINGS = "libsql_vector_meta_shadow"  # libSQL makes it, and a table for each vector index
 
 
 @dataclass(slots=True)
@@ -60,10 +61,22 @@ def build_schema(entries: list[Entry], known: Schema | None = None) -> StoredSch
     return schema
 
 
-def user_tables(entries: Iterable[Entry]) -> dict[str, Entry]:
+def left_unchecked(entry: Entry, reason: str) -> Unchecked:
+    """Return the gap that leaves an entry out on both sides. An index takes its table along."""
+    if entry.kind in OBJECT_KINDS:
+        key = ObjectKey(OBJECT_KINDS[entry.kind], Name(MAIN, fold_ascii(entry.name)))
+        return Unchecked(f"{entry.kind} {entry.name}", reason, key)
+    return Unchecked(f"table {entry.table}", reason, Name(MAIN, fold_ascii(entry.table)))
+
+
+def user_tables(entries: list[Entry]) -> dict[str, Entry]:
     """Return all tables but the shadow tables, by folded name."""
     tables = {fold_ascii(entry.name): entry for entry in entries if entry.kind == "table"}
     modules = {name: Module.of(entry) for name, entry in tables.items() if entry.is_virtual}
+    if _VECTOR_SETTINGS in tables:
+        vectors = [e for e in entries if e.kind == "index" and "libsql_vector_idx" in e.sql.lower()]
+        for name in (_VECTOR_SETTINGS, *(f"{fold_ascii(index.name)}_shadow" for index in vectors)):
+            tables.pop(name, None)
     return {name: e for name, e in tables.items() if e.is_virtual or not is_shadow(name, modules)}
 
 

@@ -27,6 +27,7 @@ Rule = TypeVar("Rule", CheckConstraint, ForeignKey)
 MODULE = Trait("virtual table module")
 STRICT = Trait("STRICT")
 WITHOUT_ROWID = Trait("WITHOUT ROWID")
+_OPTIONS = {STRICT: "strict", WITHOUT_ROWID: "without", Trait("RANDOM ROWID"): "random"}
 
 
 class TableReader:
@@ -45,7 +46,7 @@ class TableReader:
             return table
         texts, end = LEXER.list_items(body, 0)
         options = LEXER.tokens(body[end:].lower())
-        for trait, word in ((STRICT, "strict"), (WITHOUT_ROWID, "without")):
+        for trait, word in _OPTIONS.items():
             if word in options:
                 table.traits[trait] = trait.label
         items = [self._item(text.strip(" \t\r\n")) for text in texts]

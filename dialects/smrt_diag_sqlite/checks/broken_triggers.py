@@ -14,6 +14,7 @@ from smrt_diag.text.wording import listed
 from smrt_diag_sqlite.checks.replica import Replica
 from smrt_diag_sqlite.checks.scan import Scan
 from smrt_diag_sqlite.syntax.lexer import Cursor, Entry, quote_name
+from smrt_diag_sqlite.syntax.newer import in_older_syntax
 
 if TYPE_CHECKING:
     from smrt_diag_sqlite.session.transaction import SqliteSession
@@ -80,7 +81,7 @@ def _fault(replica: Replica, trigger: Entry) -> str | None:
     try:
         columns = connection.execute("SELECT name FROM pragma_table_info(?)", [trigger.table])
         assignments = ", ".join(f"{quote_name(column)} = NULL" for (column,) in columns)
-        connection.execute(trigger.sql)
+        connection.execute(in_older_syntax(trigger.sql))
     except sqlite3.Error as error:
         raise ReadError(str(error)) from None
     writes = {

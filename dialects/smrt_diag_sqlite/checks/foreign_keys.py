@@ -65,6 +65,8 @@ def _missing_parents(scan: Scan, children: list[Table]) -> Results:
 
 
 def _examine(scan: Scan, table: str) -> Results:
+    for key in scan.table(table).foreign_keys:  # or SQLite would take every row for an orphan
+        scan.require_readable(key.target.name)
     try:
         orphans = scan.fetch(_ORPHANS, table)
     except ReadError as error:

@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING
 from smrt_diag.diagnosis.checkup import Checkup
 from smrt_diag.errors import ReadError
 from smrt_diag.redact import scrub_error
+from smrt_diag.text.sql_tokens import fold_ascii
 from smrt_diag_sqlite.session.engine import run_limited
 from smrt_diag_sqlite.session.large_schemas import STORED_ROWS, load_definitions, new_scratch
+from smrt_diag_sqlite.session.newer_definitions import too_new
 
 if TYPE_CHECKING:
     from smrt_diag_sqlite.session.transaction import SqliteSession
@@ -34,6 +36,8 @@ class Replica:
     def __init__(self, checkup: "Checkup[SqliteSession]") -> None:
         self._seconds = checkup.session.limits.statement
         rows = checkup.session.fetch(f"{STORED_ROWS} WHERE type <> 'trigger'")
+        self._unknown = checkup.session.unknown_names
+        rows = [row for row in rows if not self._unknown & {fold_ascii(str(n)) for n in row[1:3]}]
         self.connection = new_scratch()
         weakref.finalize(self, self.connection.close)
         for *_, sql in rows:
@@ -61,6 +65,9 @@ class Replica:
             else:
                 self.connection.create_collation(missing[2], lambda *_: 0)
             return self.fault(statement)
+        name = complaint.removeprefix("no such table: ").removeprefix("main.")
+        if fold_ascii(name) in self._unknown:
+            raise ReadError(too_new(name))
         if _FAULTS.match(complaint):
             return scrub_error(complaint.replace("table: main.", "table: "))
         raise ReadError(scrub_error(complaint))

@@ -32,6 +32,7 @@ class Scan:
         self._session = checkup.session
         self._deadline = time.monotonic() + self._session.limits.statement
         self.entries = self._session.read_entries()
+        self.require_readable = self._session.require_readable
         self.tables = [e for e in self.entries if e.kind == "table" and not e.is_virtual]
         self.relations = {
             fold_ascii(e.name): e for e in self.entries if e.kind in ("table", "view")

@@ -1,5 +1,6 @@
 """What state a database file is in, found out without taking a lock on it."""
 
+import sqlite3
 from pathlib import Path
 
 from smrt_diag.errors import ConnectError
@@ -26,6 +27,7 @@ _MAGIC = b"SQLite format 3\0"
 # This byte of the header is the format that readers must know, which is 2 in WAL mode.
 _READ_VERSION_BYTE = 19
 _WAL_VERSION = b"\2"
+_WRITER_BYTES = slice(96, 100)  # the release that last wrote the file, as 3040001 for 3.40.1
 
 
 class Condition:
@@ -47,6 +49,8 @@ class Condition:
         has_wal = sidecar(path, "-wal").exists()
         is_journal_left = not has_writer and _is_filled(journal)
         self.is_wal = has_wal or header.startswith(_WAL_VERSION, _READ_VERSION_BYTE)
+        major, minor, _ = sqlite3.sqlite_version_info
+        self.has_newer_writer = int.from_bytes(header[_WRITER_BYTES]) // 1000 > major * 1000 + minor
         self.is_small = total_size(path, LOGS) <= SMALL_FILE
         self.has_wal_index = has_wal and sidecar(path, "-shm").exists()
         self.has_hot_journal = (

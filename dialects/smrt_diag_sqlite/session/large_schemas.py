@@ -9,6 +9,7 @@ from smrt_diag_sqlite.session.engine import Rows, connect, run_limited
 
 COUNT_OBJECTS = "SELECT count(*) FROM sqlite_master"
 STORED_ROWS = "SELECT type, name, tbl_name, rootpage, sql FROM sqlite_master"
+COUNT_PAGES = "PRAGMA page_count"
 _CATALOG_DEFINITION_LENGTH = 100  # SQLite has to be able to parse that of `sqlite_master`
 _PAGE_SIZE = 512
 _PIECE = 500  # tables
@@ -39,12 +40,11 @@ def count_without_parsing(connection: sqlite3.Connection, seconds: float) -> int
         return 0
 
 
-def load_in_pieces(connection: sqlite3.Connection, seconds: float) -> None:
+def load_in_pieces(rows: Rows, pages: int) -> None:
     """Raise what SQLite would on loading the schema, by giving it a few tables at a time."""
-    [(pages,)] = connection.execute("PRAGMA page_count")
     table_numbers: dict[str, int] = {}
     pieces: defaultdict[int, Rows] = defaultdict(list)
-    for row in run_limited(connection, STORED_ROWS, (), seconds):
+    for row in rows:
         table = fold_ascii(str(row[2]))  # an index or trigger goes into the piece of its table
         number = table_numbers.setdefault(table, len(table_numbers))
         pieces[number // _PIECE].append(row)
@@ -60,7 +60,13 @@ def new_scratch() -> sqlite3.Connection:
 
 
 def load_definitions(scratch: sqlite3.Connection, rows: Rows, pages: int) -> None:
-    """Have a scratch database load some catalog rows of a file that is `pages` long."""
+    """Have a scratch database load some catalog rows of a file that is `pages` long.
+
+    Newer syntax is loaded in its older form.
+    """
+    from smrt_diag_sqlite.syntax.newer import in_older_syntax
+
+    rows = [(*row, in_older_syntax(sql) if isinstance(sql, str) else sql) for *row, sql in rows]
     # SQLite checks that each root page lies inside the file. So the scratch database is padded,
     # and those that do lie inside are numbered anew, after page 1, which is the catalog's own.
     roots = dict.fromkeys(root for *_, root, _ in rows if isinstance(root, int) and root > 1)

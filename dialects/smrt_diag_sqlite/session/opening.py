@@ -30,6 +30,8 @@ from smrt_diag_sqlite.session.condition import LOGS, SHARED_BYTES, SHARED_LENGTH
 from smrt_diag_sqlite.session.engine import Rows, connect, run_limited
 from smrt_diag_sqlite.session.large_schemas import (
     COUNT_OBJECTS,
+    COUNT_PAGES,
+    STORED_ROWS,
     count_without_parsing,
     load_in_pieces,
     skip_definitions,
@@ -54,10 +56,19 @@ class View:
     connection: sqlite3.Connection
 
     def __init__(
-        self, path: Path, limits: Limits, condition: Condition, *, catalog_suffices: bool
+        self,
+        path: Path,
+        limits: Limits,
+        condition: Condition,
+        *,
+        catalog_suffices: bool,
+        is_lenient: bool,
     ) -> None:
         self._path, self._limits, self._condition = path, limits, condition
-        self.catalog_only = catalog_suffices  # if so, only `sqlite_master` can be read
+        self._is_lenient = is_lenient  # if so, SQLite passes over definitions that it cannot parse
+        # If so, only `sqlite_master` can be read.
+        self.catalog_only = catalog_suffices and not is_lenient
+        self.has_newer_writer = condition.has_newer_writer
         with ExitStack() as self._resources:
             self._open()
             self.close = self._resources.pop_all().close
@@ -70,7 +81,7 @@ class View:
 
     def _load(self, path: Path, options: str) -> None:
         """Connect with these URI options, and load the schema, so that damage shows now."""
-        self.connection = _connect(path, options, self._limits.lock)
+        self.connection = self._connect(path, options)
         self._resources.callback(self.connection.close)
         seconds = max(self._limits)
         if not self.catalog_only:
@@ -81,7 +92,16 @@ class View:
             self.connection.close()
             self._load(path, options)
         else:
-            load_in_pieces(self.connection, seconds)
+            [(pages,)] = self.connection.execute(COUNT_PAGES)
+            load_in_pieces(run_limited(self.connection, STORED_ROWS, (), seconds), pages)
+
+    def _connect(self, path: Path, options: str) -> sqlite3.Connection:
+        connection = connect(f"{path.as_uri()}?{options}", self._limits.lock)
+        # SQLite heeds CHECKs only where it could write. So make a copy read like the file.
+        connection.executescript("PRAGMA query_only = ON; PRAGMA ignore_check_constraints = ON")
+        if self._is_lenient:  # nothing becomes writable, since `query_only` holds
+            connection.execute("PRAGMA writable_schema = ON")
+        return connection
 
 
 class InPlace(View):
@@ -145,7 +165,7 @@ class Shared(View):
     def _lock(self) -> sqlite3.Connection:
         """Return a connection that has waited for its turn, and is now a reader."""
         with ExitStack() as stack:
-            connection = _connect(self._path, "mode=ro", self._limits.lock)
+            connection = self._connect(self._path, "mode=ro")
             stack.callback(connection.close)
             connection.executescript("BEGIN; PRAGMA schema_version")
             stack.pop_all()
@@ -167,7 +187,13 @@ class Shared(View):
 
 
 def open_view(
-    path: Path, limits: Limits, *, catalog_suffices: bool, is_busy: bool, may_lock: bool
+    path: Path,
+    limits: Limits,
+    *,
+    catalog_suffices: bool,
+    is_busy: bool,
+    may_lock: bool,
+    is_lenient: bool,
 ) -> View:
     """Open the gentlest view that the file allows. `is_busy`: it has changed under an earlier one.
 
@@ -178,7 +204,9 @@ def open_view(
     is_copy_cheap = condition.is_small and not (catalog_suffices and can_share)
 
     def opened(kind: type[View]) -> View:
-        return kind(path, limits, condition, catalog_suffices=catalog_suffices)
+        return kind(
+            path, limits, condition, catalog_suffices=catalog_suffices, is_lenient=is_lenient
+        )
 
     is_in_place_best = not is_busy or (may_lock and not can_share and not is_copy_cheap)
     if condition.is_whole and is_in_place_best:
@@ -190,10 +218,3 @@ def open_view(
             if not can_share:
                 raise
     return opened(Shared)
-
-
-def _connect(path: Path, options: str, lock_seconds: float) -> sqlite3.Connection:
-    connection = connect(f"{path.as_uri()}?{options}", lock_seconds)
-    # SQLite heeds CHECK constraints only where it could write. So make a copy read like the file.
-    connection.executescript("PRAGMA query_only = ON; PRAGMA ignore_check_constraints = ON")
-    return connection

@@ -12,12 +12,15 @@ from smrt_diag.system.database_files import require_file
 from smrt_diag.text.sql_tokens import fold_ascii, unquote
 from smrt_diag_sqlite.session import opening
 from smrt_diag_sqlite.session.engine import Rows, read_error
+from smrt_diag_sqlite.session.large_schemas import COUNT_PAGES, STORED_ROWS
+from smrt_diag_sqlite.session.newer_definitions import NewerDefinitions, too_new, unparsed_name
 from smrt_diag_sqlite.session.opening import ChangedError, Shared, View
 from smrt_diag_sqlite.syntax.lexer import ENTRIES, MAIN, Cursor, Entry, quote_name
 
 _ATTEMPTS = 5
 _CATALOG_ATTEMPTS = 3  # under a lock; a cold cache or a busy machine can slow the first
 _NOT_IN_EXPRESSIONS = frozenset({"select", ";", "load_extension"})
+_NO_TABLE = re.compile(r"no such table: (?:main\.)?(.*)", re.DOTALL)
 _PLAIN_TABLES = "SELECT name FROM main.sqlite_master WHERE type = 'table' AND rootpage > 0"
 _COLUMNS = """
     SELECT m.name, c.name, c.type
@@ -41,20 +44,62 @@ class SqliteSession(Session):
         self.path = path.resolve()  # sidecars lie beside a link's target
         self._is_busy = False  # the file has changed under a view
         self._why_no_copy = ""  # once one has failed, no second is tried
+        self._is_lenient = False  # SQLite has met a definition that it cannot parse
+        self._newer: NewerDefinitions | None = None
         self.view = self._open(catalog_suffices=True, may_lock=True)
         self.is_snapshot = self.view.is_snapshot
+        try:
+            self._newer_definitions()
+        except ReadError as error:
+            self.close()
+            raise self._cannot_open(error) from None
 
     def close(self) -> None:
         self.view.close()
 
     def read_schema(self) -> Schema:
-        from smrt_diag_sqlite.catalog.schema import build_schema
+        from smrt_diag_sqlite.catalog.schema import build_schema, left_unchecked
 
-        return build_schema(self.read_entries())
+        entries = self.read_entries()
+        unknown = [entry for entry in entries if fold_ascii(entry.name) in self.unknown_names]
+        schema = build_schema([entry for entry in entries if entry not in unknown])
+        schema.unchecked = [left_unchecked(entry, too_new(entry.name)) for entry in unknown]
+        return schema
 
     def read_entries(self) -> list[Entry]:
         """Return the catalog's rows, without those of SQLite's own objects."""
-        return [Entry(*row) for row in self.fetch_within(max(self.limits), ENTRIES)]
+        rows = self.fetch_within(max(self.limits), ENTRIES)
+        self._newer_definitions()  # which raises if SQLite has passed over a damaged one
+        return [Entry(*row) for row in rows]
+
+    @property
+    def unknown_names(self) -> set[str]:
+        """The folded names of the objects whose syntax neither the linked SQLite nor we know."""
+        newer = self._newer_definitions()
+        return newer.unknown if newer else set()
+
+    def require_readable(self, name: str) -> None:
+        """Raise `ReadError` if the linked SQLite has passed over this table or view."""
+        newer = self._newer_definitions()
+        if newer and fold_ascii(name) in newer.unreadable:
+            raise ReadError(too_new(name))
+
+    def _newer_definitions(self) -> NewerDefinitions | None:
+        if self._is_lenient and self._newer is None:
+            rows, [(pages,)] = self.fetch(STORED_ROWS), self.fetch(COUNT_PAGES)
+            try:
+                is_newer = self.view.has_newer_writer
+                self._newer = NewerDefinitions(rows, pages, has_newer_writer=is_newer)
+            except sqlite3.Error as error:
+                raise read_error(error, self.path.name) from None
+        return self._newer
+
+    def _becomes_lenient(self, error: Exception) -> bool:
+        """Say whether to try again in a new view, which passes over what SQLite cannot parse."""
+        if self._is_lenient or unparsed_name(error) is None:
+            return False
+        self._is_lenient = True
+        return True
 
     def settle(
         self, questions: Sequence[Question], declared: Schema, live: Schema
@@ -69,6 +114,8 @@ class SqliteSession(Session):
             if rows := self.fetch(_COLUMNS, [name]):
                 columns = {fold_ascii(column): type_name for _, column, type_name in rows}
                 found[name] = StoredTable(Name(MAIN, rows[0][0]), columns)
+            else:
+                self.require_readable(name)
         return found
 
     def table_sizes(self, schema: Schema, names: Sequence[Name]) -> dict[Name, Size]:
@@ -120,12 +167,16 @@ class SqliteSession(Session):
                 has_changed = self._is_busy = True
                 continue
             except (sqlite3.Error, UnicodeError) as error:
+                if has_changed := self._becomes_lenient(error):
+                    continue
                 failure = read_error(error, self.path.name)
             except ReadError:  # the time limit
                 if not isinstance(self.view, Shared) or seconds <= opening.LOCK_SECONDS:
                     raise
                 is_scan = select != ENTRIES or attempt >= _CATALOG_ATTEMPTS
                 continue
+            if missing := _NO_TABLE.fullmatch(str(failure)):
+                self.require_readable(missing[1])
             raise failure  # out here, so that the driver's error is not kept
         raise ReadError(self._kept_changing(), "locked")
 
@@ -142,7 +193,6 @@ class SqliteSession(Session):
 
     def _open(self, *, catalog_suffices: bool, may_lock: bool) -> View:
         """Return a new view, or raise `ConnectError`."""
-        name = self.path.name
         failure = ReadError(self._kept_changing(), "locked")
         for _ in range(_ATTEMPTS):
             try:
@@ -152,18 +202,25 @@ class SqliteSession(Session):
                     catalog_suffices=catalog_suffices,
                     is_busy=self._is_busy,
                     may_lock=may_lock,
+                    is_lenient=self._is_lenient,
                 )
             except ChangedError:
                 self._is_busy = True
                 continue
             except (sqlite3.Error, UnicodeError) as error:
-                failure = read_error(error, name)
+                if self._becomes_lenient(error):
+                    continue
+                failure = read_error(error, self.path.name)
             except ReadError as error:
                 failure = error
             break
+        raise self._cannot_open(failure)
+
+    def _cannot_open(self, failure: ReadError) -> ConnectError:
+        name = self.path.name
         cause = str(failure) if str(failure).startswith(name) else f"cannot open {name}: {failure}"
         known = failure.reason in ("locked", "corrupt")
-        raise ConnectError(cause, reason=failure.reason if known else None)
+        return ConnectError(cause, reason=failure.reason if known else None)
 
     def _reopen(self, *, catalog_suffices: bool, may_lock: bool) -> None:
         if self._why_no_copy and not may_lock:

@@ -168,12 +168,13 @@ def _is_flat(node: Node) -> bool:
 
 def _number(text: str) -> str:
     """Return a number in one spelling, or as written if that could change its value."""
+    text = text.replace("_", "")
     try:
         if text.startswith("0x"):
             return str(int(text, 16)) if int(text, 16) < 2**63 else text
         if text.isdigit():
             return text.lstrip("0") or "0"
-        return repr(float(text)) if "_" not in text and float(text) < float("inf") else text
+        return repr(float(text)) if float(text) < float("inf") else text
     except ValueError:
         return text
 

@@ -33,9 +33,9 @@ CLOCK_WORDS = ("current_date", "current_time", "current_timestamp")
 
 _WORD = compile_pattern(WORD)
 _TYPE = compile_pattern(r"(?i)double precision|[a-z]\w*\(\d+(?:,\d+)?\)")  # some tools quote these
-_TABLE_CONSTRAINTS = frozenset({"constraint", "primary", "unique", "check", "foreign"})
+TABLE_CONSTRAINTS = frozenset({"constraint", "primary", "unique", "check", "foreign"})
 _COLUMN_CLAUSES = {"not", "null", "default", "collate", "references", "as", "deferrable"}
-_AFTER_TYPE = _TABLE_CONSTRAINTS | _COLUMN_CLAUSES | {"(", ""}
+_AFTER_TYPE = TABLE_CONSTRAINTS | _COLUMN_CLAUSES | {"(", ""}
 
 
 @dataclass(slots=True)
@@ -52,7 +52,7 @@ class Item:
 def read_item(text: str) -> Item:
     """Read one column definition or table constraint."""
     cursor, item = Cursor(text), Item()
-    if cursor.peek() not in _TABLE_CONSTRAINTS:
+    if cursor.peek() not in TABLE_CONSTRAINTS:
         item.column = Column(cursor.name(), _type(cursor))
     name = ""  # that CONSTRAINT gives to the next clause
     while word := cursor.word():
