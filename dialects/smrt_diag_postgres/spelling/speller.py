@@ -197,6 +197,10 @@ class PostgresSpeller(Speller):
         usual = Name(table.name.schema, f"{table.name.name}_{column.name}_seq")
         path = clauses.column_path(table.name, column.name)
         adoptions = self._adoptions.get(path, [])
+        if sequence and sequence != usual and column.numbering and not numbering.is_serial(column):
+            # Its privileges are granted under the name that it has, as after a table's rename.
+            named = words("SEQUENCE NAME", qualified(sequence), column.numbering.options)
+            column = replace(column, numbering=column.numbering._replace(options=named))
         # The word `serial` gives a sequence of the usual name, with no options.
         is_word_enough = _is_plain_serial(column) and sequence == usual
         if sequence is None or not numbering.is_serial(column) or is_word_enough:

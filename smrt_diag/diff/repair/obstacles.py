@@ -203,7 +203,9 @@ class Obstacles:
         shown, lineage = self._live.display(key.target), self._needs.lineage(target)
         # An engine that takes keys only inside CREATE TABLE may accept a target that comes later.
         comes_too_late = self._speller.adds_constraints and self._not_yet.get(Mention(target))
-        if target in self._lacking or not lineage or comes_too_late:
+        # It may also accept one that is nowhere, which breaks writes, but which a dump must keep.
+        is_dangling = not lineage and (self._speller.adds_constraints or not self._live.is_new)
+        if target in self._lacking or is_dangling or comes_too_late:
             yield f"table {shown}"
         yield from self._unfixed_parts(target, columns)
         if self._speller.adds_constraints and target in self._live.tables:
