@@ -102,6 +102,13 @@ class Session(ABC):
                 found[name] = StoredTable(table.name, types)
         return found
 
+    def find_in_any_schema(self, names: Sequence[str]) -> list[StoredTable]:
+        """Return the tables of these names, and such views as can be read without running code.
+
+        By default only the tables that the app reaches under the bare names are found.
+        """
+        return list(self.find_tables(names).values())
+
     def outline(self, name_pattern: str) -> Schema:
         """Return at least the tables, of any schema, whose lower-case name has a match in it.
 

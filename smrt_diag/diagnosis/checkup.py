@@ -84,12 +84,14 @@ class Checkup(Generic[S]):
         *,
         include: Sequence[str] = (),
         exclude: Sequence[str] = (),
+        skip: Sequence[str] = (),
         wants_activity: bool = False,
     ) -> None:
         self.context = context
         self.session = session
         self.source = source  # the declared schema, or why it could not be loaded
         self.include, self.exclude = include, exclude
+        self.skip = skip  # codes whose findings are left out, so nothing may hang under one
         self.wants_activity = wants_activity
         self.reader = RowReader(session)
         self.now = self.reader.now  # in epoch milliseconds

@@ -42,6 +42,7 @@ def examine(context: Context, pager: Pager, wishes: Wishes) -> Answer[Any]:
             source,
             include=wishes.include or context.settings.include,
             exclude=wishes.exclude or context.settings.exclude,
+            skip=skip,
             wants_activity=wishes.activity,
         )
         checkup.run(checks)
@@ -158,6 +159,8 @@ def _finding_record(finding: Finding) -> FindingRecord:
 def _check_record(outcome: Outcome) -> CheckRecord:
     check = outcome.check
     record: CheckRecord = {"name": check.name, "group": check.group, "status": outcome.status}
+    if severities := [finding.code.severity for finding in outcome.findings]:
+        record["severity"] = min(severities, key=SEVERITIES.index)
     if outcome.gaps and check.grants:
         record["grants"] = list(check.grants)
     if outcome.remark:

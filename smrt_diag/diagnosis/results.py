@@ -27,6 +27,7 @@ class CheckRecord(TypedDict):
     name: str
     group: str
     status: CheckStatus
+    severity: NotRequired[Severity]  # of its worst finding
     grants: NotRequired[list[str]]  # what it needs, if some of it was not examined
     remark: NotRequired[str]  # what it had nothing to check against
 

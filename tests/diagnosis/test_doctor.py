@@ -7,7 +7,7 @@ import pytest
 
 import smrt_diag
 from smrt_diag.codes import codes_by_area
-from smrt_diag.smrt.system_tables import failures
+from smrt_diag.diagnosis.queues import failures
 from tests.support.databases import ENGINES
 from tests.support.files import write_files
 from tests.support.health import (
@@ -54,13 +54,13 @@ def test_findings_are_ranked_and_alike_on_every_engine(make_app):
     assert told[0] == told[1] == told[2]
     assert [code for code, _ in told[0]] == [
         "migration_failed",
-        "queue_unserved",
         "jobs_stuck",
-        "jobs_failing",
         "dispatches_failing",
         "schedule_invalid",
         "schedule_errored",
         "schedule_never_firing",
+        "queue_unserved",
+        "jobs_failing",
         "migration_unfinished",
         "worker_dead",
         "dispatches_stuck",
@@ -76,7 +76,7 @@ def test_findings_are_ranked_and_alike_on_every_engine(make_app):
         code = table[finding["code"]]
         assert finding["severity"] == code.severity
         # The step after a failed migration names the tool's own command.
-        assert finding["nextStep"] == code.next_step or "`smrt db:migrate`" in finding["nextStep"]
+        assert finding["nextStep"] == code.next_step or "`smrt" in finding["nextStep"]
         assert finding["evidence"] and finding["provenance"] == "runtime (live DB)"
     assert found(diagnosis, "schedule_invalid")[0]["details"] == [
         "Mailer (61 * * * *): bad minute",

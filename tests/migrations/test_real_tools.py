@@ -1,6 +1,6 @@
 """Our account of a history, against that of the tool that wrote it.
 
-`.ci/migration-tools` installs the tools.
+`.ci/peer-tools` installs the tools.
 """
 
 import json

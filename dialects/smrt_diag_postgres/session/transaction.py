@@ -24,6 +24,7 @@ from smrt_diag_postgres.catalog.model import postgres_schema
 from smrt_diag_postgres.catalog.server import Rows
 from smrt_diag_postgres.session import folding, lock_table
 from smrt_diag_postgres.session.failures import connect_error, connection_lost, statement_error
+from smrt_diag_postgres.session.stored import find_relations
 from smrt_diag_postgres.session.watchdog import Poller, Watchdog
 from smrt_diag_postgres.syntax.names import mentions_in, split_path
 
@@ -137,16 +138,18 @@ class PostgresSession(Session):
         return list(plans[0]["Plan"]["Output"])
 
     def find_tables(self, names: Sequence[str]) -> dict[str, StoredTable]:
-        found: dict[str, StoredTable] = {}
-        path = list(self.search_path)
-        for schema, table, columns, types, denied in self.fetch(_TABLES, (path, list(names))):
-            stored = StoredTable(
-                Name(schema, table), dict(zip(columns, types, strict=True)), frozenset(denied or ())
-            )
-            found.setdefault(table, stored)
-            if refusal := self.scan_refusal(stored.name):
+        tables = {stored.name: stored for stored, is_view in self._find(names) if not is_view}
+        on_path = (Name(schema, name) for schema in reversed(self.search_path) for name in names)
+        return {name.name: tables[name] for name in on_path if name in tables}
+
+    def find_in_any_schema(self, names: Sequence[str]) -> list[StoredTable]:
+        return [stored for stored, _ in self._find(names)]
+
+    def _find(self, names: Sequence[str]) -> Iterator[tuple[StoredTable, bool]]:
+        for stored, beneath in find_relations(self, names):
+            if refusal := next(filter(None, map(self.scan_refusal, (stored.name, *beneath))), None):
                 self._refused[stored.name] = refusal
-        return found
+            yield stored, bool(beneath)
 
     def outline(self, name_pattern: str) -> Schema:
         schema = Schema(self.search_path[0])
@@ -378,22 +381,6 @@ SAVEPOINT probe
 """
 
 # Views are left out: selecting from one could run a function of the user's.
-_TABLES = """
-SELECT n.nspname, c.relname,
-       array_agg(a.attname::text ORDER BY a.attnum),
-       array_agg(format_type(a.atttypid, a.atttypmod) ORDER BY a.attnum),
-       array_agg(a.attname::text) FILTER (WHERE NOT (
-           has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
-       ))
-FROM unnest(%s::text[]) WITH ORDINALITY AS path (name, position)
-JOIN pg_namespace n ON n.nspname = path.name
-JOIN pg_class c ON c.relnamespace = n.oid AND c.relkind IN ('r', 'p')
-JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-WHERE c.relname = ANY (%s::name[])
-GROUP BY path.position, n.nspname, c.relname
-ORDER BY path.position
-"""
-
 _OUTLINE = """
 SELECT n.nspname, c.relname, array_agg(a.attname::text ORDER BY a.attnum)
 FROM pg_class c

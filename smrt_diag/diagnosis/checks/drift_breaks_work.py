@@ -103,7 +103,7 @@ def _totals(groups: Sequence[FailureGroup]) -> list[FailureGroup]:
     totals: dict[str, FailureGroup] = {}
     for group in groups:
         totals.setdefault(group.work.noun, FailureGroup(group.work, group.text)).absorb(group)
-    return list(totals.values())
+    return sorted(totals.values(), key=lambda total: -total.total)
 
 
 def _finding(

@@ -12,12 +12,28 @@ from smrt_diag.rows.values import SECOND, duration
 from smrt_diag.text.escaping import printable
 
 _AXIS_LABELS = 6
+# A check's style, mark and words, by the severity of what it found, or else by its status.
+_OUTCOMES = {
+    "error": ("error", "✗", "error"),
+    "warning": ("warning", "!", "warning"),
+    "found": ("warning", "!", "see its cause"),
+    "not-examined": ("not-examined", "?", "not fully examined"),
+    "info": ("info", "i", "note"),
+    "passed": ("passed", "✓", ""),
+}
 
 
 class _Chart(NamedTuple):
     top: int  # the count at the top of the axis
     label_every: int  # in buckets
     totals: dict[str, int]
+
+
+class _CheckLine(NamedTuple):
+    name: str
+    style: str
+    mark: str
+    outcome: str
 
 
 def render_html(diagnosis: Diagnosis) -> str:
@@ -33,8 +49,21 @@ def render_html(diagnosis: Diagnosis) -> str:
     template = (files(__package__) / "report.html").read_text(encoding="utf-8")
     activity = diagnosis["jobActivity"]
     return environment.from_string(template).render(
-        diagnosis=diagnosis, phrases=phrases, chart=activity and _chart(activity)
+        diagnosis=diagnosis,
+        phrases=phrases,
+        check_lines=_check_lines(diagnosis),
+        chart=activity and _chart(activity),
     )
+
+
+def _check_lines(diagnosis: Diagnosis) -> list[_CheckLine]:
+    """Return a line for each check that applies, the worst first."""
+    lines = [
+        _CheckLine(check["name"], *_OUTCOMES[check.get("severity", check["status"])])
+        for check in diagnosis["checks"]
+        if check["status"] != "not-applicable"
+    ]
+    return sorted(lines, key=lambda line: list(_OUTCOMES.values()).index(line[1:]))
 
 
 def _chart(activity: Activity) -> _Chart:

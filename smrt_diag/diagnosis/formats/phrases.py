@@ -4,6 +4,8 @@ from smrt_diag.diagnosis.results import Diagnosis, Gap
 from smrt_diag.dialect import load_dialect
 from smrt_diag.text.wording import count
 
+GRANT = "To run the other checks"
+
 _NOUNS = {"error": "error", "warning": "warning", "info": "note"}
 
 
@@ -44,7 +46,7 @@ def remarks(diagnosis: Diagnosis) -> dict[str, list[str]]:
         "Be aware": drift["caveats"] if drift else [],
     }
     if grant := diagnosis.get("grant"):
-        lists["To run the rest"] = [f"{grant};"]
+        lists[GRANT] = [f"{grant};"]
     return {heading: lines for heading, lines in lists.items() if lines}
 
 

@@ -37,8 +37,9 @@ _WORK = Work("dispatch", FAILING, FAILED_EARLIER)
 
 
 def run(checkup: Checkup) -> Results:
+    from smrt_diag.diagnosis.queues.failures import read_failures
     from smrt_diag.smrt.system_tables.dispatches import survey_dispatches
-    from smrt_diag.smrt.system_tables.failures import DISPATCH_COLUMNS, read_failures
+    from smrt_diag.smrt.system_tables.failures import dispatch_failures
 
     def describe_stuck(dispatch: Row) -> str:
         return f"{row_name(dispatch, 'type')}, last touched {checkup.ago(dispatch['updatedAt'])}"
@@ -55,7 +56,8 @@ def run(checkup: Checkup) -> Results:
         "no-subscriber", NO_SUBSCRIBER, "without a subscriber", describe_unrouted
     )
     with checkup.part("failures"):
-        groups, gaps = read_failures(checkup.reader.table(DISPATCHES), DISPATCH_COLUMNS, _WORK)
+        table = checkup.reader.table(DISPATCHES)
+        groups, gaps = read_failures(table, dispatch_failures(table), _WORK)
         checkup.clues.failures += groups
         yield from gaps
 

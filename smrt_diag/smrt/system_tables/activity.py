@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from smrt_diag.diagnosis.results import Activity, ActivityBucket
 from smrt_diag.rows.live_table import LiveTable, number
 from smrt_diag.rows.values import HOUR, iso_time
-from smrt_diag.smrt.system_tables.failures import JOB_COLUMNS
+from smrt_diag.smrt.system_tables.failures import JOB_TIMES
 
 _BUCKET_HOURS = (1, 2, 4, 12, 24)
 _MOST_BUCKETS = 48
@@ -16,7 +16,7 @@ _FEWEST_BUCKETS = 12
 
 def job_activity(jobs: LiveTable) -> Activity | None:
     """Count jobs by when they ended, or else started or fell due, up to the newest."""
-    when = jobs.first_instant(JOB_COLUMNS.times)
+    when = jobs.first_instant(JOB_TIMES)
     # Not every SQLite has floor(); no whole number of milliseconds lands on a tie here.
     hour = sa.func.round((when - number((HOUR - 1) / 2)) / number(HOUR))
     select = jobs.grouped([hour, jobs.text("status")]).where(when.between(0, jobs.reader.now))
