@@ -43,7 +43,7 @@ def render_html(diagnosis: Diagnosis) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
-        finalize=lambda value: printable(value) if isinstance(value, str) else value,
+        finalize=lambda value: printable(value) if type(value) is str else value,  # not Markup
     )
     environment.filters["seconds"] = lambda seconds: duration(seconds * SECOND)
     template = (files(__package__) / "report.html").read_text(encoding="utf-8")
