@@ -43,7 +43,8 @@ database = {{"ENGINE": "django.db.backends.postgresql", "NAME": url.path[1:], "H
 if not url.scheme:
     database = {{"ENGINE": "django.db.backends.sqlite3", "NAME": url.path}}
 settings.configure(DATABASES={{"default": database}}, INSTALLED_APPS=["django_tasks_db"],
-    TIME_ZONE="UTC", TASKS={{"default": {{"BACKEND": "django_tasks_db.DatabaseBackend", "QUEUES": []}}}})
+    TIME_ZONE="UTC",
+    TASKS={{"default": {{"BACKEND": "django_tasks_db.DatabaseBackend", "QUEUES": []}}}})
 django.setup()
 from django.core.management import call_command
 from django_tasks import task
