@@ -61,9 +61,16 @@ class GapRecord(TypedDict):
     instead: str
 
 
+class Passage(TypedDict):
+    page: str
+    heading: str
+    text: str
+
+
 class Explanation(TypedDict):
     provenance: str
     codes: list[CodeRecord]
     notChecked: list[GapRecord]
+    manual: list[Passage]
     truncated: bool
     index: NotRequired[dict[str, list[str]]]

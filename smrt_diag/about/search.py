@@ -1,10 +1,13 @@
-"""Looking a code up, or searching the codes and the gaps by words."""
+"""Looking a code up, or searching the codes, the gaps and the manual by words."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import TypeVar
 
+from smrt_diag.about import manual
 from smrt_diag.about.gaps import GAPS
 from smrt_diag.about.results import CodeRecord, Explanation, GapRecord
 from smrt_diag.codes import codes_by_area
@@ -13,8 +16,26 @@ from smrt_diag.connection.provenance import STATIC
 R = TypeVar("R", bound=Mapping[str, object])
 
 _MAX_QUERY_LENGTH = 200
-_FILLER = {"a", "an", "are", "do", "does", "is", "it", "my", "of", "the", "to", "what", "why"}
-_NAME_WEIGHT = 3
+_FILLER = {
+    "a",
+    "an",
+    "are",
+    "do",
+    "does",
+    "how",
+    "i",
+    "is",
+    "it",
+    "my",
+    "of",
+    "the",
+    "to",
+    "what",
+    "why",
+}
+_NAME_WEIGHT = 0.5
+_USUAL_LENGTH = 10  # in words
+_MOST_PASSAGES = 5
 _NEAR_ENOUGH = 0.85
 
 
@@ -29,10 +50,18 @@ def search(query: str, limit: int) -> Explanation:
         for c in members
     ]
     gaps = [GapRecord(subject=g.subject, detail=g.detail, instead=g.instead) for g in GAPS]
-    answer: Explanation = {"provenance": STATIC, "codes": [], "notChecked": [], "truncated": False}
+    answer: Explanation = {
+        "provenance": STATIC,
+        "codes": [],
+        "notChecked": [],
+        "manual": [],
+        "truncated": False,
+    }
     if not query.strip():
         index = {area: [code.name for code in members] for area, members in areas.items()}
         return {**answer, "notChecked": gaps, "index": index}
+    if _spelling(query) == "brief":
+        return {**answer, "manual": manual.brief()}
     by_spelling = {_spelling(record["code"]): record for record in codes}
     if exact := by_spelling.get(_spelling(query)):
         return {**answer, "codes": [exact]}
@@ -44,19 +73,28 @@ def search(query: str, limit: int) -> Explanation:
         **answer,
         "codes": found[:limit],
         "notChecked": gaps if _spelling(query) == "notchecked" else _ranked(gaps, "subject", query),
+        "manual": _ranked(manual.passages(), "heading", query)[: min(limit, _MOST_PASSAGES)],
         "truncated": len(found) > limit,
     }
 
 
 def _ranked(records: Sequence[R], name_key: str, query: str) -> list[R]:
+    """Return the records that have some of the words. Rare words and short texts count more."""
     wanted = _words(query)
+    texts = [_words(" ".join(map(str, record.values()))) for record in records]
+    holders = Counter(word for text in texts for word in text & wanted)
+    rarity = {word: math.log(1 + len(records) / number) for word, number in holders.items()}
 
-    def score(record: R) -> int:
-        in_name = wanted & _words(str(record[name_key]))
-        anywhere = wanted & _words(" ".join(map(str, record.values())))
-        return _NAME_WEIGHT * len(in_name) + len(anywhere)
+    def score(place: int) -> float:
+        in_name = wanted & _words(str(records[place][name_key]))
+        found = sum(rarity[word] for word in wanted & texts[place])
+        found += _NAME_WEIGHT * sum(rarity[word] for word in in_name)
+        return found / math.log(_USUAL_LENGTH + len(texts[place]))
 
-    return sorted(filter(score, records), key=score, reverse=True)
+    return [
+        records[place]
+        for place in sorted(filter(score, range(len(records))), key=score, reverse=True)
+    ]
 
 
 def _words(text: str) -> set[str]:

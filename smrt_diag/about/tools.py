@@ -37,11 +37,11 @@ def config(
 @tool(verbatim=("data",))  # all of it is our own text
 def explain(
     query: Annotated[
-        str | None, Argument("A code, or words to search for. Default: list the codes.")
+        str | None, Argument("A code, words to search for, or `brief`. Default: list the codes.")
     ] = None,
     limit: Limit = 10,
 ) -> Answer[results.Explanation]:
-    """What a finding or diagnostic code means and what to do next, or what is not checked."""
+    """What a code or term means, how to make a schema change safely, or what is not checked."""
     from smrt_diag.about.search import search
 
     return Answer(data=search(query or "", limit))

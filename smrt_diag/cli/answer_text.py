@@ -24,7 +24,10 @@ _DESCRIBING = ["queue", "objectType", "agentType", "method", "signalType", "subs
 _TIMING = ["operation", "attempts", "runAt", "nextRun", "appliedAt", "heartbeatAt", "timestamp"]
 _RANKS = {key: rank for rank, key in enumerate(_IDENTIFYING + _DESCRIBING + _TIMING)}
 # Sentences go under their row instead.
-_PROSE = {"lastError", "errorMessage", "message", "description", "reason", "meaning", "nextStep"}
+_PROSE = {
+    *("lastError", "errorMessage", "message", "description", "reason"),
+    *("meaning", "nextStep", "text", "detail", "instead"),
+}
 _TITLE_KEYS = {"provenance", "connectionSource", "connectionOrigin", "databaseType", "displayUrl"}
 _USUAL = {"connected": True, "available": True, "truncated": False, "schemaBehind": []}
 _LONGEST_CELL = 40

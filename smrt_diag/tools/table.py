@@ -158,7 +158,7 @@ _ENTRIES = (
     Entry("config", "Resolved settings, with secrets removed.", "about.tools"),
     Entry(
         "explain",
-        "What a code means, and what is not checked.",
+        "Search the codes and the manual.",
         "about.tools",
         question="What does a code or word mean, and how is a change made safely?",
     ),

@@ -94,10 +94,31 @@ def test_every_code_is_explained_under_one_name():
 def test_explain_searches():
     assert explain("Why are my jobs stuck?").data["codes"][0]["code"] == "jobs_stuck"
     assert explain("invalid_agrument").data["codes"][0]["code"] == "invalid_argument"
-    assert "grants" in explain("grant").data["notChecked"][0]["subject"]
+    assert "Roles" in explain("role").data["notChecked"][0]["subject"]
     assert explain("xylophone").data["codes"] == []
     assert len(explain().data["notChecked"]) == len(explain("not checked").data["notChecked"])
     assert len(explain().data["notChecked"]) == len(GAPS)
+
+
+@pytest.mark.parametrize(
+    ("query", "page", "words"),
+    [
+        ("emulator", "docs/architecture.md", "emulator"),
+        ("where are the settings searched?", "docs/configuration.md", "Git repository"),
+        ("async", "docs/library.md", "to_thread"),
+    ],
+)
+def test_explain_searches_the_manual(query, page, words):
+    passages = explain(query=query).data["manual"]
+    assert any(p["page"] == page and words in p["text"] for p in passages), passages
+
+
+def test_the_brief_has_each_page():
+    brief = explain(query="brief").data["manual"]
+    assert {p["page"] for p in brief} | {"docs/codes.md"} == {
+        f"docs/{page.name}" for page in ROOT.glob("docs/*.md")
+    }
+    assert len(str(brief)) < 12_000
 
 
 def test_the_codes_page_is_current():
