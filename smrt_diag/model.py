@@ -321,6 +321,7 @@ class Unchecked(NamedTuple):
     object: str
     reason: str
     skip: Name | ObjectKey | None = None  # the folded key to leave out on both sides
+    is_bounded: bool = False  # though it has no `skip`, it cannot change a declared thing
 
 
 # A table as ("table", its name, ""), a part as ("column" or "rule", its table, its name), and an
