@@ -26,6 +26,7 @@ class SqliteDialect(Dialect):
     checks_module = "smrt_diag_sqlite.checks"
     sqlalchemy_module = "smrt_diag_sqlite.boot.sqlalchemy_dialect"
     works_with_alembic = True
+    effects_module = "smrt_diag_sqlite.rehearsal"
     django_module = "smrt_diag_sqlite.boot.django_backend"
 
     def fold(self, identifier: str) -> str:

@@ -73,7 +73,7 @@ class Planner:
         if position is None and not live.tables and source.folders:
             return _before_first_run(source.folders)
         position = position or place_at_head(
-            source, session, live, self._context.root, DiffOptions()
+            source, session, live, self._context.code_root, DiffOptions()
         )
         if position.unreadable:
             raise DiagError(f"{position.unreadable} Or {_NAME_THE_FILES}.")

@@ -43,7 +43,7 @@ def check_session(
 
 
 def _judged(session: Session, live: Schema, plan: Plan, large_rows: int) -> list[MigrationRecord]:
-    steps = _steps(plan.migrations)
+    steps = _steps(plan.migrations, plan.tool or "")
     rehearse = import_module(str(session.dialect.effects_module)).rehearse
     effects_by_step = iter(rehearse(session, live, steps, large_rows))
     judge = Judge(live.display, large_rows)
@@ -87,7 +87,7 @@ def _without(secrets: set[str], effect: Effect) -> Effect:
     )
 
 
-def _steps(migrations: Sequence[Planned]) -> list[Step]:
+def _steps(migrations: Sequence[Planned], tool: str) -> list[Step]:
     """Return the migrations' scripts in order, inside the transactions of their tool."""
     steps: list[Step] = []
     follows_unknown = ""
@@ -97,7 +97,9 @@ def _steps(migrations: Sequence[Planned]) -> list[Step]:
             follows_unknown = f"{migration.name} runs before it, and its effect is unknown"
         if not migration.scripts:
             continue
-        own = [Step(script, follows_unknown=follows_unknown) for script in migration.scripts]
+        own = [
+            Step(script, follows_unknown=follows_unknown, tool=tool) for script in migration.scripts
+        ]
         if migration.transaction == "shared" and shared_is_open:
             steps[-1] = steps[-1]._replace(commits=False)
         elif migration.transaction != "none":

@@ -1,7 +1,8 @@
 """The child process in which SQL from a schema file runs. It imports only the standard library.
 
-It reads requests of (seconds, jobs) and answers with each statement's rows or error message.
-A job is a list of statements for one new, empty database in memory.
+It reads requests of (seconds, jobs, is_kept) and answers with each statement's rows or error
+message. A job is a list of statements for one new, empty database in memory. With `is_kept` it is
+for the one database that lasts as long as the process, and the answer tells more.
 """
 
 import faulthandler
@@ -12,7 +13,7 @@ from typing import Any
 
 MEMORY_MIB = 128
 OUT_OF_MEMORY = "out of memory"
-_PRAGMAS = ("foreign_keys", "legacy_alter_table", "table_info")
+_PRAGMAS = ("foreign_keys", "legacy_alter_table", "table_info", "synchronous")
 
 
 def _authorize(action: int, subject: str | None, *_: object) -> int:
@@ -22,9 +23,11 @@ def _authorize(action: int, subject: str | None, *_: object) -> int:
     return sqlite3.SQLITE_IGNORE if ignored else sqlite3.SQLITE_OK
 
 
-def _execute(connection: sqlite3.Connection, sql: str) -> list[Any] | str:
-    """Run a statement, with stand-ins for the functions and collations that only the app has."""
-    supplied = set()  # the messages that a stand-in has been made for
+def _execute(connection: sqlite3.Connection, sql: str, supplied: set[str]) -> list[Any] | str:
+    """Run a statement, with stand-ins for the functions and collations that only the app has.
+
+    `supplied` gets the messages that it has tried to make a stand-in for.
+    """
     while True:
         try:
             return connection.execute(sql).fetchall()
@@ -46,27 +49,49 @@ def _execute(connection: sqlite3.Connection, sql: str) -> list[Any] | str:
             return message
 
 
-def _run(job: list[str]) -> list[list[Any] | str]:
-    """Return the rows or the error message of each statement, run in a new database."""
+def _connect() -> sqlite3.Connection:
     connection = sqlite3.connect(":memory:", isolation_level=None, cached_statements=0)
     connection.execute("PRAGMA temp_store = MEMORY")
     connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
     connection.set_authorizer(_authorize)
     connection.text_factory = lambda text: text.decode(errors="backslashreplace")
-    outcomes = [_execute(connection, sql) for sql in job]
+    return connection
+
+
+def _run(job: list[str]) -> list[list[Any] | str]:
+    """Return the rows or the error message of each statement, run in a new database."""
+    connection = _connect()
+    outcomes = [_execute(connection, sql, set()) for sql in job]
     connection.close()
     return outcomes
+
+
+def _report(connection: sqlite3.Connection, sql: str) -> list[Any]:
+    """Run a statement, and return the fields of a `sandbox.Report`."""
+    actions: dict[tuple[int, str | None, str], None] = {}
+    supplied: set[str] = set()
+
+    def record(action: int, subject: str | None, *rest: str | None) -> int:
+        if source := rest[-1]:
+            actions[action, subject, source] = None
+        return _authorize(action, subject)
+
+    connection.set_authorizer(record)
+    outcome = _execute(connection, sql, supplied)
+    return [outcome, connection.in_transaction, list(actions), sorted(supplied)]
 
 
 def _serve(mark: str) -> None:
     # The limit holds for a whole process, which is one reason for having this one.
     sqlite3.connect(":memory:").execute(f"PRAGMA hard_heap_limit = {MEMORY_MIB * 2**20}")
+    kept = _connect()
     for request in sys.stdin.buffer:
-        seconds, jobs = json.loads(request)
+        seconds, jobs, is_kept = json.loads(request)
         # SQLite cannot be interrupted while it compiles, which is the other reason. The parent
         # ends this process at the time limit, and this timer does so if the parent is gone.
         faulthandler.dump_traceback_later(seconds + 1, exit=True)
-        print(mark + json.dumps([_run(job) for job in jobs], default=repr), flush=True)
+        answers = [[_report(kept, sql) for sql in job] if is_kept else _run(job) for job in jobs]
+        print(mark + json.dumps(answers, default=repr), flush=True)
         faulthandler.cancel_dump_traceback_later()
 
 

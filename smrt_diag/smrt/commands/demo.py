@@ -8,10 +8,12 @@ import click
 
 from smrt_diag.cli import output as out
 from smrt_diag.cli.doctor import diagnose
+from smrt_diag.deploy.formats.text import render_text as render_check
+from smrt_diag.deploy.tools import migration_check
 from smrt_diag.diagnosis.formats.text import render_text as render_diagnosis
 from smrt_diag.diff.formats.text import render_text as render_diff
 from smrt_diag.diff.tools import whole_diff
-from smrt_diag.smrt.demo.build import DATABASE, build_demo
+from smrt_diag.smrt.demo.build import DATABASE, NEXT_DEPLOY, build_demo
 from smrt_diag.text.escaping import printable
 
 
@@ -32,6 +34,9 @@ def command(folder: Path | None) -> int:
     out.emit(
         f"{paint('$ smrt-diag doctor', 'cyan')}\n{render_diagnosis(diagnosis, width, paint)}\n"
     )
+    check = migration_check.run(files=[NEXT_DEPLOY], project=folder, db_url=DATABASE).data
+    typed = paint(f"$ smrt-diag migration-check {NEXT_DEPLOY}", "cyan")
+    out.emit(f"{typed}\n{render_check(check, width, paint)}\n")
     out.emit(
         "The sample app is yours to explore:\n"
         f"  cd {printable(shlex.quote(str(folder)))}\n"

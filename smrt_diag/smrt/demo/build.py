@@ -13,9 +13,11 @@ from smrt_diag.smrt.manifests.ddl import creation_order, table_ddl
 
 DATABASE = "shop.db"
 POSTGRES_SCRIPT = "postgres.sql"
+NEXT_DEPLOY = "next-deploy.sql"
 _APP = files("smrt_diag.smrt.demo") / "app"
 _PLACES = {
     "manifest.json": ".smrt/manifest.json",
+    NEXT_DEPLOY: NEXT_DEPLOY,
     "package.json": "package.json",
     "smrt.config.ts": "smrt.config.ts",
 }

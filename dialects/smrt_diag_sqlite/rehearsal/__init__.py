@@ -1,0 +1,27 @@
+"""What statements will do to a SQLite database that has rows: see `smrt_diag.effects`."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from smrt_diag.deploy.rehearsal.runner import rehearse_on
+from smrt_diag.dialect import Session
+from smrt_diag.effects import Effect, Step
+from smrt_diag.model import Schema
+from smrt_diag_sqlite.boot.sandbox import Sandbox
+from smrt_diag_sqlite.catalog.schema import StoredSchema
+from smrt_diag_sqlite.rehearsal.stage import SqliteStage
+from smrt_diag_sqlite.session.transaction import SqliteSession
+
+
+def rehearse(
+    session: Session,
+    live: Schema,
+    steps: Sequence[Step],
+    large_rows: int,
+    *,
+    counts_rows: bool = True,
+) -> list[list[Effect]]:
+    own = cast(SqliteSession, session)
+    with Sandbox(own.limits.statement) as sandbox:
+        stage = SqliteStage(own, cast(StoredSchema, live), sandbox)
+        return rehearse_on(stage, steps, large_rows, counts_rows=counts_rows)

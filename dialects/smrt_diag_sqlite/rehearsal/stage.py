@@ -1,0 +1,281 @@
+"""An empty copy of a SQLite database's schema, in which the statements really run."""
+
+import re
+import sqlite3
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from smrt_diag.deploy.rehearsal.stage import TEMP, BadValueError, Stage, Trial, UnknownError
+from smrt_diag.deploy.rehearsal.words import Words
+from smrt_diag.deploy.rehearsal.writes import read_write
+from smrt_diag.effects import Step
+from smrt_diag.errors import ReadError, SourceError
+from smrt_diag.model import Column, Name, Table
+from smrt_diag.system.child_process import ChildError
+from smrt_diag.text.sql_tokens import Statement, fold_ascii, unquote
+from smrt_diag_sqlite.boot.declared_objects import creation_sql, from_sandbox, names_in
+from smrt_diag_sqlite.boot.sandbox import Report, Sandbox
+from smrt_diag_sqlite.boot.scripts import ALL_ENTRIES, COMMANDS_THAT_LOAD
+from smrt_diag_sqlite.boot.validation import Located, Validator, is_syntax_error
+from smrt_diag_sqlite.catalog.schema import StoredSchema, build_schema, user_tables
+from smrt_diag_sqlite.catalog.tables import MODULE, STRICT, WITHOUT_ROWID
+from smrt_diag_sqlite.catalog.virtual import Module
+from smrt_diag_sqlite.rehearsal import tools, values
+from smrt_diag_sqlite.session.transaction import SqliteSession
+from smrt_diag_sqlite.spelling import _LOCK
+from smrt_diag_sqlite.syntax.lexer import LEXER, MAIN, Entry, quote_name
+
+_LOAD_ORDER = ("table", "view", "index", "trigger")
+_WRITING = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
+_OFF = ("off", "0", "no", "false")
+# What these give depends on the connection or on the catalog, which are not the deploy's.
+_OF_THE_MOMENT = re.compile(
+    r"(?i)\b(?:(?:last_insert_rowid|changes|total_changes|load_extension|pragma_\w+) ?\("
+    r"|sqlite_(?:temp_)?(?:master|schema|sequence)\b)"
+)
+_BAD_VALUES = ("malformed JSON", "integer overflow")
+_APPS_OWN = re.compile(r"no such (?:function|collation sequence|module|tokenizer): \w+")
+_NO_EFFECT = "PRAGMA foreign_keys = OFF does nothing inside a transaction."
+
+
+class SqliteStage(Stage):
+    lexer = LEXER
+    lock = _LOCK
+    row_names = ("rowid", "_rowid_", "oid")
+    checks_keys_row_by_row = True
+    search_path = (MAIN,)
+    session: SqliteSession
+
+    def __init__(self, session: SqliteSession, live: StoredSchema, sandbox: Sandbox) -> None:
+        super().__init__(session)
+        self._sandbox, self._schema = sandbox, live
+        self._tool: str | None = None
+        self._stand_ins: set[str] = set()  # virtual tables of a module that only the app has
+        self._copy(list(live.entries))
+
+    def start(self, step: Step) -> None:
+        is_new_connection = self._tool is None or not (step.tool or step.script.continues)
+        if is_new_connection and not self.in_transaction:
+            self.enforces_foreign_keys = tools.FOREIGN_KEYS.get(step.tool)
+            is_on = bool(self.enforces_foreign_keys)
+            self._execute(f"PRAGMA foreign_keys = {is_on}", "PRAGMA legacy_alter_table = OFF")
+        self._tool = step.tool
+        if tools.opens_transaction(step):
+            self._execute("BEGIN")
+
+    def commit(self) -> None:
+        self._execute("COMMIT")
+
+    def run(self, label: str, statement: Statement, *, writes_rows: bool) -> Trial:
+        text, words = statement.text, Words.of(LEXER, statement.text)
+        if text.startswith(COMMANDS_THAT_LOAD):
+            return Trial(doubt="this command loads another file; name that file too")
+        if text.startswith((".", "#")):
+            return Trial()
+        verb = words.word(0)
+        only_reads = verb in ("select", "with", "values", "attach", "detach")
+        is_compiled = writes_rows or only_reads or (verb == "vacuum" and not self.in_transaction)
+        [report] = self._execute(
+            f"EXPLAIN QUERY PLAN {text}" if is_compiled else _without_rows(words, text)
+        )
+        if isinstance(report.outcome, str) and is_syntax_error(report.outcome):
+            raise Validator(self._sandbox).refusal(Located(label, statement), report.outcome)
+        if doubt := self._doubt(words, report):
+            return Trial(doubt=doubt)
+        if isinstance(report.outcome, str):
+            return Trial(refusal=report.outcome)
+        if verb in ("create", "alter", "drop", "rollback"):
+            self._read_catalog()
+        if verb == "pragma":
+            return self._pragma(words[1:])
+        if verb in ("vacuum", "reindex") and len(words) == 1:
+            return Trial(rewrites=list(self.tables))
+        return self._written(words, report) if writes_rows else Trial(needs=report.stand_ins)
+
+    def fetch(self, select: str) -> Sequence[int | None]:
+        if found := _OF_THE_MOMENT.search(" ".join(t for t in LEXER.tokens(select) if t[0] != "'")):
+            raise UnknownError(f"what {found[0].strip(' (')} will give then is not known")
+        try:
+            return self.session.fetch_within(self.session.limits.statement, select, is_scan=True)[0]
+        except ReadError as error:
+            failure = error
+        # The engine's own message may quote a row.
+        if failure.reason == "connection-lost":
+            raise failure
+        if cause := next((cause for cause in _BAD_VALUES if cause in str(failure)), None):
+            raise BadValueError(f"an expression fails for some row: {cause}")
+        if failure.reason == "timeout":
+            raise UnknownError(f"counting its rows {failure}; raise --timeout")
+        if failure.reason in ("locked", "corrupt"):
+            raise UnknownError(f"its rows could not be counted: {failure}")
+        if found := _APPS_OWN.match(str(failure)):
+            raise UnknownError(f"its rows can be counted only by the app ({found[0]})")
+        raise UnknownError("SQLite could not count its rows; try it on a copy of the file")
+
+    def quote(self, name: str) -> str:
+        return quote_name(name)
+
+    def live_table(self, table: Table) -> tuple[str, str]:
+        free_names = [name for name in self.row_names if name not in table.columns]
+        has_rowid = free_names and WITHOUT_ROWID not in table.traits
+        number = free_names[0] if has_rowid else "row_number() OVER ()"
+        return f"{MAIN}.{quote_name(table.name.name)}", number
+
+    def stored(
+        self, value: str, table: Table, column: Column, holds_for_all: Callable[[str], bool]
+    ) -> str:
+        return values.stored(value, table, column, holds_for_all)
+
+    def misfit(self, value: str, table: Table, column: Column) -> str | None:
+        return values.misfit(value, table, column)
+
+    def comparable(self, value: str, original: Column) -> str:
+        return values.comparable(value)
+
+    def is_numbered(self, column: Column) -> bool:
+        return column.numbering is not None
+
+    def stores_alike(self, source: Table, original: Column, table: Table, column: Column) -> bool:
+        was_checked = STRICT in source.traits and original.type == column.type
+        may_refuse = self.misfit("value", table, column) and not (was_checked or original.numbering)
+        return (
+            values.affinity_of(source, original) == values.affinity_of(table, column)
+            and original.collation == column.collation
+            and not may_refuse
+        )
+
+    def refusal_of_column(self, table: Table, column: Column) -> str:
+        refers = any(key.columns == (column.name,) for key in table.foreign_keys)
+        must_be_null = refers and bool(self.enforces_foreign_keys)
+        return values.refusal_of_column(column, must_be_null=must_be_null)
+
+    def is_derived(self, table: Table) -> bool:
+        module = table.traits.get(MODULE)
+        return module is not None and "content" in Module(module).options
+
+    def work_of_alter(self, before: Table, after: Table) -> str:
+        added = [column for name, column in after.columns.items() if name not in before.columns]
+        removed = [column for name, column in before.columns.items() if name not in after.columns]
+        if any(column.stored or not column.generated for column in removed):
+            return "rewrites"
+        is_verified = after.checks or any(c.generated and c.not_null for c in added)
+        return "scans" if added and is_verified else ""
+
+    def _execute(self, *statements: str) -> list[Report]:
+        try:
+            reports = self._sandbox.run_in_kept(statements)
+        except ChildError as error:
+            raise SourceError(f"the process that tries the statements {error}") from None
+        self.in_transaction = reports[-1].in_transaction
+        if not self.in_transaction:
+            self.defers_foreign_keys, self.why_enforced = False, ""
+        return reports
+
+    def _copy(self, entries: list[Entry]) -> None:
+        """Create the live objects. A virtual table makes its own shadow tables."""
+        tables = user_tables(entries)
+        own = [e for e in entries if e.kind != "table" or fold_ascii(e.name) in tables]
+        own.sort(key=lambda entry: (_LOAD_ORDER.index(entry.kind), entry.is_virtual, entry.name))
+        reports = self._execute("SELECT 1", *(entry.sql for entry in own))[1:]
+        for entry, report in zip(own, reports, strict=True):
+            if entry.is_virtual and isinstance(report.outcome, str):
+                self._stand_ins.add(fold_ascii(entry.name))
+                self._execute(creation_sql(entry))
+        self._read_catalog()
+
+    def _read_catalog(self) -> None:
+        [report] = self._execute(ALL_ENTRIES)
+        self._entries = [from_sandbox(Entry(*row)) for row in report.outcome]
+        self._schema = build_schema([e for e in self._entries if not e.temporary], self._schema)
+        temporary = build_schema([entry for entry in self._entries if entry.temporary])
+        tables = self._schema.tables | {Name(TEMP, k.name): t for k, t in temporary.tables.items()}
+        self.tables = {key: _with_module_columns(table) for key, table in tables.items()}
+        self.views = {
+            Name(TEMP if entry.temporary else MAIN, fold_ascii(entry.name)): _view(entry)
+            for entry in self._entries
+            if entry.kind == "view"
+        }
+
+    def _doubt(self, words: Words, report: Report) -> str:
+        """Say why the outcome in the copy does not tell the real one, if so."""
+        write = read_write(words)
+        if words.starts("attach") or (
+            write and write.target[-1] in ("sqlite_master", "sqlite_schema")
+        ):
+            return "it works on another file or on the catalog itself; try it on a copy"
+        if not isinstance(report.outcome, str):
+            return ""
+        needs_stand_in = not self._stand_ins.isdisjoint(names_in(report.outcome))
+        if needs_stand_in or _APPS_OWN.search(report.outcome):
+            return f"it needs what only the app may have ({report.outcome}); try it on a copy"
+        return ""
+
+    def _pragma(self, words: Words) -> Trial:
+        parts, value = words.leading_name()
+        if not value:
+            return Trial()
+        if parts[-1] == "defer_foreign_keys":
+            self.defers_foreign_keys = self.in_transaction and unquote(value.word(1)) not in _OFF
+        elif parts[-1] == "foreign_keys" and not self.in_transaction:
+            [report] = self._execute("PRAGMA foreign_keys")
+            self.enforces_foreign_keys = bool(report.outcome[0][0])
+        elif parts[-1] == "foreign_keys" and unquote(value.word(1)) in _OFF:
+            if self.enforces_foreign_keys is False:
+                return Trial(remarks=(f"{_NO_EFFECT} Foreign keys are taken to be off already.",))
+            self.why_enforced = _NO_EFFECT
+            if self.enforces_foreign_keys is None:
+                self.why_enforced += " Foreign keys are taken to be on, as that line suggests."
+        return Trial()
+
+    def _written(self, words: Words, report: Report) -> Trial:
+        """Return what a statement that writes rows would scan, and the triggers that it fires."""
+        scanned = {
+            fold_ascii(row[-1]).removeprefix("scan ").split()[0]
+            for row in report.outcome
+            if row[-1].startswith("SCAN ")
+        }
+        # The plan calls a table by its alias.
+        for at, word in enumerate(words.folded):
+            if unquote(word) in scanned:
+                scanned.add(unquote(words.word(at - 2 if words.word(at - 1) == "as" else at - 1)))
+        triggers = {entry.name: entry for entry in self._entries if entry.kind == "trigger"}
+        fired, written = [], []
+        for action, table, source in report.actions:
+            if source not in triggers:
+                continue
+            key = self.resolve([fold_ascii(table or "")]) if action in _WRITING else None
+            if key in self.tables and MODULE not in self.tables[key].traits:
+                fired.append(source)
+                written.append(key)
+            elif "raise" in names_in(triggers[source].sql):
+                fired.append(source)
+        return Trial(
+            scans=list(filter(None, (self.resolve([name]) for name in scanned))),
+            trigger=next(iter(fired), ""),
+            trigger_writes=written,
+            needs=report.stand_ins,
+        )
+
+
+def _without_rows(words: Words, text: str) -> str:
+    """Keep CREATE TABLE ... AS from filling its table."""
+    head, query = words.cut("as")
+    if not (query and words.starts("create") and "table" in head.folded[:3]):
+        return text
+    return f"{head} AS SELECT * FROM ({query[1:]}) LIMIT 0"
+
+
+def _view(entry: Entry) -> str:
+    columns, query = Words.of(LEXER, entry.body).cut("as")
+    return f"{columns} AS ({query[1:]})"
+
+
+def _with_module_columns(table: Table) -> Table:
+    """Give a virtual table the columns that its arguments name."""
+    if MODULE not in table.traits:
+        return table
+    arguments = Module(table.traits[MODULE]).columns
+    names = [
+        unquote(tokens[-1] if tokens[0] == "+" else tokens[0]) for tokens in arguments if tokens
+    ]
+    return replace(table, columns={fold_ascii(name): Column(name, "") for name in names})

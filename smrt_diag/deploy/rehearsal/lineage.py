@@ -1,0 +1,88 @@
+"""Which live columns the values of an expression or a query come from."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+from smrt_diag.deploy.rehearsal.rows import Lineage, Rows, RowStore
+from smrt_diag.deploy.rehearsal.words import Words
+from smrt_diag.model import Name
+from smrt_diag.text.sql_tokens import unquote
+
+_AFTER_TABLES = ("where", "group", "having", "window", "qualify", "order", "limit")
+_COMPOUNDS = ("union", "intersect", "except")
+
+
+class PlainCopy(NamedTuple):
+    """A query that gives every row of one table."""
+
+    table: Name
+    columns: list[str | None]  # for each of its results: the column that it is, if it is one
+
+
+def of_expression(expression: Words, sources: Iterable[Rows]) -> Lineage:
+    """Return the lineage of an expression over some tables. A cast counts as a copy."""
+    names = expression.names()
+    used = [rows.lineage[name] for rows in sources for name in names.intersection(rows.lineage)]
+    origins = frozenset(origin for lineage in used for origin in lineage.origins)
+    if expression.starts("cast", "(") and not expression[1:].group()[1]:
+        expression = expression[1:].group()[0].cut("as")[0]
+    elif expression.find("::") == len(expression) - 2:
+        expression = expression[:-2]
+    is_copy = bool(column_named(expression)) and all(lineage.is_copy for lineage in used)
+    return Lineage(origins, is_copy)
+
+
+def column_named(expression: Words) -> str | None:
+    """Return the folded name, if an expression is nothing but one."""
+    parts, rest = expression.leading_name()
+    return parts[-1] if parts and not rest and not expression.word(0).startswith("'") else None
+
+
+def of_query(
+    store: RowStore, query: Words, sources: dict[Name, Rows], width: int
+) -> tuple[list[Lineage], PlainCopy | None]:
+    """Return the lineage of each of a query's results, and the table that it copies, if any."""
+    items, rest = query.after("select").after("distinct").after("all").cut("from")
+    tables, clauses = rest[1:].cut(*_AFTER_TABLES, *_COMPOUNDS)
+    parts, alias = tables.leading_name()
+    only = store.stage.resolve(parts) if parts and len(alias.after("as")) <= 1 else None
+    rows = sources.get(only) if only else None
+    results: list[Words] = []
+    for item in items.items():
+        if rows and (not item or item.folded[-1] == "*"):
+            results += (Words([("", sql)]) for sql in store.columns_of(rows).values())
+        else:
+            results.append(item.cut("as")[0])
+    is_simple = query.word(0) in ("select", "from") and query.find(*_COMPOUNDS) == len(query)
+    reads_through = "select" in tables.folded or any(
+        store.stage.resolve([name]) in store.stage.views for name in tables.names()
+    )
+    if not is_simple or reads_through or len(results) != width:
+        return [_of_all(query, sources.values(), everything=reads_through)] * width, None
+    lineages = [of_expression(result, sources.values()) for result in results]
+    is_grouped = "(" in items.folded or query.starts("select", "distinct")
+    if not (only and rows) or clauses or query.starts("select", "distinct"):
+        return lineages, None
+    columns = [name if name in rows.lineage else None for name in map(column_named, results)]
+    if is_grouped and not any(columns):
+        return lineages, None
+    return lineages, PlainCopy(only, columns)
+
+
+def _of_all(query: Words, sources: Iterable[Rows], *, everything: bool) -> Lineage:
+    """Return the lineage of a query whose results cannot be told apart."""
+    words = query.folded
+    stars = (before for before, word in pairwise(words) if word == "*")
+    has_star = any(before in ("select", "distinct", ",", ".") for before in stars)
+    names = set(map(unquote, words))
+    reads_all = has_star or query.starts("from") or (everything and "select" not in words[1:])
+    return Lineage(
+        frozenset(
+            origin
+            for rows in sources
+            for name, lineage in rows.lineage.items()
+            if reads_all or name in names
+            for origin in lineage.origins
+        )
+    )
