@@ -22,6 +22,7 @@ class DuckDB(Dialect):
     file_suffixes = (".duckdb", ".ddb")
     shares_connection = True
     checks_module = "smrt_diag_duckdb.checks"
+    effects_module = "smrt_diag_duckdb.rehearsal.effects"
     sqlalchemy_module = "smrt_diag_duckdb.boot.sqlalchemy_dialect"
 
     def fold(self, identifier: str) -> str:

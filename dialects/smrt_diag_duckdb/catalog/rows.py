@@ -29,6 +29,20 @@ def read_rows(query: Query) -> dict[str, Rows]:
     return rows
 
 
+def read_table_rows(query: Query) -> dict[str, Rows]:
+    """As `read_rows`, but with temporary objects, and without the slow types and macros."""
+    with_temporary = f"database_name IN ({_CURRENT}, 'temp')"
+    rows: dict[str, Rows] = {"types": [], "macros": [], "unreadable macros": [], "sequences": []}
+    for kind, sql in _QUERIES.items():
+        if kind not in rows:
+            rows[kind] = query(sql if kind == "storage" else sql.replace(_OWN, with_temporary))
+    rows["triggers"] = query(_TRIGGERS) if RELEASE.has_triggers else []
+    paths = _schema_paths(rows["schemas"]) | {oid: ["temp"] for (oid,) in query(_TEMPORARY)}
+    rows["schemas"] = list(paths.items())
+    rows["columns"] = _with_generated_marked(rows["columns"], rows["tables"])
+    return rows
+
+
 def _schema_paths(schemas: Rows) -> SchemaPaths:
     entries = {schema: (name, parent) for schema, name, parent in schemas}
 
@@ -145,6 +159,7 @@ _QUERIES = {
         WHERE {_OWN} AND NOT internal AND macro_definition IS NOT NULL
         GROUP BY ALL""",
 }
+_TEMPORARY = "SELECT oid FROM system.main.duckdb_schemas() WHERE database_name = 'temp'"
 _TRIGGERS = f"""
     SELECT schema_oid, trigger_name, table_name, sql FROM system.main.duckdb_triggers()
     WHERE {_OWN} ORDER BY trigger_oid"""

@@ -20,7 +20,7 @@ def safe_expression(session: Session, expression: str, table: Table, limits: Lim
     It may use the table's columns, and built-in functions that have no effects and that no macro
     in the file shadows.
     """
-    macros = {fold_ascii(name) for (name,) in session.fetch(_MACROS)}
+    macros = {fold_ascii(name) for (name,) in session.fetch(MACROS)}
     with closing(Parser(limits)) as parser:
 
         def is_safe(sql: str) -> bool:
@@ -42,4 +42,4 @@ def safe_expression(session: Session, expression: str, table: Table, limits: Lim
         return expression if is_safe(expression) else None
 
 
-_MACROS = "SELECT function_name FROM system.main.duckdb_functions() WHERE NOT internal"
+MACROS = "SELECT function_name FROM system.main.duckdb_functions() WHERE NOT internal"

@@ -22,7 +22,7 @@ def affinity_of(table: Table, column: Column) -> str:
 def stored(value: str, table: Table, column: Column, holds_for_all: Callable[[str], bool]) -> str:
     """Return a value as the column keeps it.
 
-    Only a CAST gives a query's column an affinity, so one is used wherever it changes no value.
+    Only a CAST gives a query's column an affinity, but it also converts what a column would not.
     """
     kind = affinity_of(table, column)
     converts = f"typeof({value}) <> 'blob'" if kind == "TEXT" else _is_number(value)
@@ -36,7 +36,8 @@ def stored(value: str, table: Table, column: Column, holds_for_all: Callable[[st
     elif holds_for_all(converts):
         sql = converted
     else:
-        sql = f"CASE WHEN {converts} THEN {converted} ELSE {value} END"
+        # A subquery has the value of its first row, and the affinity of its last SELECT.
+        sql = f"(SELECT {value} WHERE NOT ({converts}) UNION ALL SELECT {converted})"
     return f"{sql} COLLATE {column.collation or BINARY}"
 
 

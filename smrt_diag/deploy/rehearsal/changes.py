@@ -246,7 +246,7 @@ class Change:
         kept = store.with_columns(store.where(marked, f"{_CHOSEN} = 0"), store.columns_of(marked))
         is_cleared = number == store.count(self._old)
         store.now[self._key] = (
-            store.empty(table.columns) if is_cleared else no_longer_whole(kept, kept.lineage)
+            store.empty(table) if is_cleared else no_longer_whole(kept, kept.lineage)
         )
         self._notes.losses += lost_rows(store, self._key, table, gone, f"{ROWS} of {shown(table)}")
         self._references.remove(self._key, gone, self._notes, self._stage.tables)

@@ -65,7 +65,7 @@ class Definition:
         store = self._store
         self.touched += keys
         old = {key: store.now[key] for key in keys if key in store.now}
-        store.now |= {key: store.empty(self._stage.tables[key].columns) for key in keys}
+        store.now |= {key: store.empty(self._stage.tables[key]) for key in keys}
         query = words.cut("as")[1][1:]
         if len(keys) != 1 or not query or query.folded[-2:] == ["no", "data"]:
             return

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from smrt_diag.deploy.rehearsal.stage import TEMP, Stage, UnknownError
 from smrt_diag.deploy.rehearsal.words import Words
-from smrt_diag.model import Name
+from smrt_diag.model import Name, Table
 from smrt_diag.text.sql_tokens import fold_ascii, unquote
 
 ROW = "smrt_row"  # a further column, for the row's own number
@@ -76,11 +76,13 @@ class RowStore:
         """Return those of the rows that meet a condition."""
         return self.derive(f"SELECT * FROM {rows.name} WHERE {condition}", rows, *needs, like=rows)
 
-    def empty(self, columns: Iterable[str]) -> Rows:
-        lineage = dict.fromkeys(columns, Lineage())
-        nothing = [f"NULL AS {self.stage.quote(column)}" for column in lineage]
+    def empty(self, table: Table) -> Rows:
+        nothing = [
+            f"{self.stage.stored('NULL', table, column, lambda _: True)} AS {self.stage.quote(name)}"
+            for name, column in table.columns.items()
+        ]
         select = f"SELECT {', '.join([*nothing, f'0 AS {ROW}'])} WHERE 1 = 0"
-        return replace(self.derive(select), lineage=lineage)
+        return replace(self.derive(select), lineage=dict.fromkeys(table.columns, Lineage()))
 
     def with_columns(self, rows: Rows, values: dict[str, str], *needs: Rows) -> Rows:
         """Return the rows with these columns, each given as SQL, and no other. All are folded."""
