@@ -182,7 +182,7 @@ def cells(connection):
 
 
 def compare(database, operations):
-    """Run a migration after predicting it. Return whether the prediction was sure, up to its end."""
+    """Run a migration after predicting it. Return whether the prediction was sure."""
     sql = "".join(f"{statement};\n" for _, statements in operations for statement in statements)
     with database.session() as session:
         rehearse = import_module(session.dialect.effects_module).rehearse

@@ -1,8 +1,8 @@
 """The child process in which SQL from a schema file runs. It imports only the standard library.
 
-It reads requests of (seconds, jobs, is_kept) and answers with each statement's rows or error
-message. A job is a list of statements for one new, empty database in memory. With `is_kept` it is
-for the one database that lasts as long as the process, and the answer tells more.
+It reads requests of (seconds, jobs) and answers with each statement's rows or error
+message. A job is a list of statements for one new, empty database in memory. With a third item it
+is for the one database that lasts as long as the process, and the answer tells more.
 """
 
 import faulthandler
@@ -67,7 +67,7 @@ def _run(job: list[str]) -> list[list[Any] | str]:
 
 
 def _report(connection: sqlite3.Connection, sql: str) -> list[Any]:
-    """Run a statement, and return the fields of a `sandbox.Report`."""
+    """Run a statement, and return the fields of a `rehearsal.copy.Report`."""
     actions: dict[tuple[int, str | None, str], None] = {}
     supplied: set[str] = set()
 
@@ -86,7 +86,7 @@ def _serve(mark: str) -> None:
     sqlite3.connect(":memory:").execute(f"PRAGMA hard_heap_limit = {MEMORY_MIB * 2**20}")
     kept = _connect()
     for request in sys.stdin.buffer:
-        seconds, jobs, is_kept = json.loads(request)
+        seconds, jobs, *is_kept = json.loads(request)
         # SQLite cannot be interrupted while it compiles, which is the other reason. The parent
         # ends this process at the time limit, and this timer does so if the parent is gone.
         faulthandler.dump_traceback_later(seconds + 1, exit=True)

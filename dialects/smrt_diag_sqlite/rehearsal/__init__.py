@@ -1,14 +1,15 @@
 """What statements will do to a SQLite database that has rows: see `smrt_diag.effects`."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from typing import cast
 
 from smrt_diag.deploy.rehearsal.runner import rehearse_on
 from smrt_diag.dialect import Session
 from smrt_diag.effects import Effect, Step
 from smrt_diag.model import Schema
-from smrt_diag_sqlite.boot.sandbox import Sandbox
 from smrt_diag_sqlite.catalog.schema import StoredSchema
+from smrt_diag_sqlite.rehearsal.copy import Copy
 from smrt_diag_sqlite.rehearsal.stage import SqliteStage
 from smrt_diag_sqlite.session.transaction import SqliteSession
 
@@ -22,6 +23,6 @@ def rehearse(
     counts_rows: bool = True,
 ) -> list[list[Effect]]:
     own = cast(SqliteSession, session)
-    with Sandbox(own.limits.statement) as sandbox:
-        stage = SqliteStage(own, cast(StoredSchema, live), sandbox)
+    with closing(Copy(own.limits.statement)) as copy:
+        stage = SqliteStage(own, cast(StoredSchema, live), copy)
         return rehearse_on(stage, steps, large_rows, counts_rows=counts_rows)

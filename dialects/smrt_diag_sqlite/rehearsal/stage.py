@@ -9,21 +9,20 @@ from smrt_diag.deploy.rehearsal.stage import TEMP, BadValueError, Stage, Trial, 
 from smrt_diag.deploy.rehearsal.words import Words
 from smrt_diag.deploy.rehearsal.writes import read_write
 from smrt_diag.effects import Step
-from smrt_diag.errors import ReadError, SourceError
+from smrt_diag.errors import ReadError
 from smrt_diag.model import Column, Name, Table
-from smrt_diag.system.child_process import ChildError
 from smrt_diag.text.sql_tokens import Statement, fold_ascii, unquote
 from smrt_diag_sqlite.boot.declared_objects import creation_sql, from_sandbox, names_in
-from smrt_diag_sqlite.boot.sandbox import Report, Sandbox
-from smrt_diag_sqlite.boot.scripts import ALL_ENTRIES, COMMANDS_THAT_LOAD
-from smrt_diag_sqlite.boot.validation import Located, Validator, is_syntax_error
+from smrt_diag_sqlite.boot.sandbox import Sandbox
+from smrt_diag_sqlite.boot.validation import Located, Validator
 from smrt_diag_sqlite.catalog.schema import StoredSchema, build_schema, user_tables
 from smrt_diag_sqlite.catalog.tables import MODULE, STRICT, WITHOUT_ROWID
 from smrt_diag_sqlite.catalog.virtual import Module
 from smrt_diag_sqlite.rehearsal import tools, values
+from smrt_diag_sqlite.rehearsal.copy import Copy, Report
 from smrt_diag_sqlite.session.transaction import SqliteSession
 from smrt_diag_sqlite.spelling import _LOCK
-from smrt_diag_sqlite.syntax.lexer import LEXER, MAIN, Entry, quote_name
+from smrt_diag_sqlite.syntax.lexer import ENTRIES, LEXER, MAIN, Entry, quote_name
 
 _LOAD_ORDER = ("table", "view", "index", "trigger")
 _WRITING = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
@@ -33,6 +32,7 @@ _OF_THE_MOMENT = re.compile(
     r"(?i)\b(?:(?:last_insert_rowid|changes|total_changes|load_extension|pragma_\w+) ?\("
     r"|sqlite_(?:temp_)?(?:master|schema|sequence)\b)"
 )
+_SYNTAX_ERROR = re.compile(r"syntax error$|^incomplete input|^unrecognized token")
 _BAD_VALUES = ("malformed JSON", "integer overflow")
 _APPS_OWN = re.compile(r"no such (?:function|collation sequence|module|tokenizer): \w+")
 _NO_EFFECT = "PRAGMA foreign_keys = OFF does nothing inside a transaction."
@@ -46,12 +46,12 @@ class SqliteStage(Stage):
     search_path = (MAIN,)
     session: SqliteSession
 
-    def __init__(self, session: SqliteSession, live: StoredSchema, sandbox: Sandbox) -> None:
+    def __init__(self, session: SqliteSession, live: StoredSchema, copy: Copy) -> None:
         super().__init__(session)
-        self._sandbox, self._schema = sandbox, live
+        self._copy, self._schema = copy, live
         self._tool: str | None = None
         self._stand_ins: set[str] = set()  # virtual tables of a module that only the app has
-        self._copy(list(live.entries))
+        self._load(list(live.entries))
 
     def start(self, step: Step) -> None:
         is_new_connection = self._tool is None or not (step.tool or step.script.continues)
@@ -68,7 +68,7 @@ class SqliteStage(Stage):
 
     def run(self, label: str, statement: Statement, *, writes_rows: bool) -> Trial:
         text, words = statement.text, Words.of(LEXER, statement.text)
-        if text.startswith(COMMANDS_THAT_LOAD):
+        if text.startswith((".read", ".import", ".restore")):
             return Trial(doubt="this command loads another file; name that file too")
         if text.startswith((".", "#")):
             return Trial()
@@ -78,8 +78,9 @@ class SqliteStage(Stage):
         [report] = self._execute(
             f"EXPLAIN QUERY PLAN {text}" if is_compiled else _without_rows(words, text)
         )
-        if isinstance(report.outcome, str) and is_syntax_error(report.outcome):
-            raise Validator(self._sandbox).refusal(Located(label, statement), report.outcome)
+        if isinstance(report.outcome, str) and _SYNTAX_ERROR.search(report.outcome):
+            with Sandbox(self.session.limits.statement) as sandbox:
+                raise Validator(sandbox).refusal(Located(label, statement), report.outcome)
         if doubt := self._doubt(words, report):
             return Trial(doubt=doubt)
         if isinstance(report.outcome, str):
@@ -162,16 +163,13 @@ class SqliteStage(Stage):
         return "scans" if added and is_verified else ""
 
     def _execute(self, *statements: str) -> list[Report]:
-        try:
-            reports = self._sandbox.run_in_kept(statements)
-        except ChildError as error:
-            raise SourceError(f"the process that tries the statements {error}") from None
+        reports = self._copy.run(*statements)
         self.in_transaction = reports[-1].in_transaction
         if not self.in_transaction:
             self.defers_foreign_keys, self.why_enforced = False, ""
         return reports
 
-    def _copy(self, entries: list[Entry]) -> None:
+    def _load(self, entries: list[Entry]) -> None:
         """Create the live objects. A virtual table makes its own shadow tables."""
         tables = user_tables(entries)
         own = [e for e in entries if e.kind != "table" or fold_ascii(e.name) in tables]
@@ -184,8 +182,9 @@ class SqliteStage(Stage):
         self._read_catalog()
 
     def _read_catalog(self) -> None:
-        [report] = self._execute(ALL_ENTRIES)
-        self._entries = [from_sandbox(Entry(*row)) for row in report.outcome]
+        lasting, passing = self._execute(ENTRIES, ENTRIES.replace("_master", "_temp_master"))
+        self._entries = [from_sandbox(Entry(*row)) for row in lasting.outcome]
+        self._entries += [Entry._make([*row, True]) for row in passing.outcome]
         self._schema = build_schema([e for e in self._entries if not e.temporary], self._schema)
         temporary = build_schema([entry for entry in self._entries if entry.temporary])
         tables = self._schema.tables | {Name(TEMP, k.name): t for k, t in temporary.tables.items()}

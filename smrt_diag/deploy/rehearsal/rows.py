@@ -77,8 +77,9 @@ class RowStore:
         return self.derive(f"SELECT * FROM {rows.name} WHERE {condition}", rows, *needs, like=rows)
 
     def empty(self, table: Table) -> Rows:
+        stage = self.stage
         nothing = [
-            f"{self.stage.stored('NULL', table, column, lambda _: True)} AS {self.stage.quote(name)}"
+            f"{stage.stored('NULL', table, column, lambda _: True)} AS {stage.quote(name)}"
             for name, column in table.columns.items()
         ]
         select = f"SELECT {', '.join([*nothing, f'0 AS {ROW}'])} WHERE 1 = 0"
