@@ -18,7 +18,7 @@ from smrt_diag.deploy.results import UNSAFE, MigrationCheck
 from smrt_diag.deploy.tools import migration_check
 from smrt_diag.effects import LARGE_TABLE_ROWS
 
-FORMATS = ("text", "json", "markdown")
+FORMATS = ("text", "json", "markdown", "github")
 
 
 @click.command("migration-check")
@@ -63,6 +63,10 @@ def command(
     check: MigrationCheck = envelope["data"]
     if form == "json":
         out.emit_json(envelope, output)
+    elif form == "github":
+        from smrt_diag.deploy.formats.github import annotations
+
+        out.emit_annotations(annotations(check), arguments, output)
     elif form == "text":
         from smrt_diag.deploy.formats.text import render_text
 
