@@ -144,7 +144,8 @@ def test_the_demo_tells_its_story_whatever_the_shell_names(capsys, monkeypatch, 
     assert re.findall(r"\[(\w+)\]", text) == STORY
     assert 'ALTER TABLE "orders" ADD COLUMN "gift_note"' in text
     assert "cause: migration 0003_add_gift_note failed" in text
-    assert len(text.splitlines()) < 50
+    assert "next-deploy.sql:3  FAILS  orders.currency is NOT NULL" in text
+    assert len(text.splitlines()) < 60
 
     monkeypatch.delenv("SMRT_DEV_DB_URL")
     monkeypatch.chdir("my #1 demo?")
