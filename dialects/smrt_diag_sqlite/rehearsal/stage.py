@@ -43,6 +43,7 @@ class SqliteStage(Stage):
     lock = _LOCK
     row_names = ("rowid", "_rowid_", "oid")
     checks_keys_row_by_row = True
+    ignores_bad_rows = True
     search_path = (MAIN,)
     session: SqliteSession
 

@@ -193,7 +193,8 @@ class Change:
         own = [*(i.on_conflict for i in unique), *(c.on_null for c in table.columns.values())]
         if not on_conflict and any(clause in _RESOLVING for clause in own):
             raise UnknownError(f"rows meet an ON CONFLICT of {shown(table)}, which is not followed")
-        return on_conflict
+        is_only_for_keys = on_conflict == "ignore" and not self._stage.ignores_bad_rows
+        return "skip" if is_only_for_keys else on_conflict
 
     def _resolved(self, added: Rows, how: str, *, has_bad_rows: bool) -> tuple[Rows, Rows]:
         """Return the added rows, and then all, once the conflicts are resolved."""

@@ -42,6 +42,8 @@ class Stage(ABC):
     row_names: tuple[str, ...] = ("rowid",)  # what SQL may call a row's own number
     # Whether an UPDATE can fail on a duplicate that would be gone by its end.
     checks_keys_row_by_row = False
+    # Whether INSERT OR IGNORE also passes over a row that breaks a NOT NULL or a CHECK.
+    ignores_bad_rows = False
 
     tables: dict[Name, Table]  # as the statements so far have left them; replaced, never changed
     views: dict[Name, str]  # what follows the view's name in a WITH clause
