@@ -20,6 +20,7 @@ __all__ = [
     "assert_no_drift",
     "build_context",
     "build_package_specialist_context",
+    "check_fleet",
     "check_knowledge_freshness",
     "config",
     "describe",
@@ -73,6 +74,7 @@ if TYPE_CHECKING:
     from smrt_diag.diff.testing import assert_no_drift
     from smrt_diag.diff.tools import schema_diff
     from smrt_diag.envelope import Envelope
+    from smrt_diag.fleet.tools import check_fleet
     from smrt_diag.inspection.tools import inspect_schema
     from smrt_diag.migrations.tools import migration_status
     from smrt_diag.server.plane import dev_plane

@@ -1,14 +1,14 @@
 """What an engine must provide, and the look-up by name."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
-from smrt_diag.errors import ConnectError
+from smrt_diag.errors import ArgumentError, ConnectError
 from smrt_diag.model import Column, Name, Question, Schema, Script, Table, Undecided, Verdict
 from smrt_diag.text.sql_tokens import double_quoted
 
@@ -57,6 +57,14 @@ class Size(NamedTuple):
 
     rows: int | None = None
     bytes: int | None = None
+
+
+class Tenant(NamedTuple):
+    """One schema of a fleet."""
+
+    name: str
+    likeness: Hashable  # equal only if a diff cannot tell the two schemas apart
+    without_name: Callable[[str], str]  # takes the schema off the names in a text
 
 
 class Session(ABC):
@@ -116,6 +124,10 @@ class Session(ABC):
         catalog.
         """
         return self.read_schema()
+
+    def each_schema(self, is_wanted: Callable[[str], bool]) -> Iterator[Tenant]:
+        """Yield each wanted schema, while it is the session's default and the rest are hidden."""
+        raise ArgumentError(f"a fleet of schemas cannot be read on {self.dialect.title}")
 
     def table_sizes(self, schema: Schema, names: Sequence[Name]) -> dict[Name, Size]:
         """Estimate the sizes of these tables, with no wait for a lock. By default none is known."""
@@ -194,6 +206,10 @@ class Dialect(ABC):
         It does if all that `boot` looked up in the first database is the same in this one.
         """
         return False
+
+    def as_template(self, schema: Schema, tenant: str) -> Schema:
+        """Return a database's default schema alone, under a tenant's name. See `each_schema`."""
+        raise NotImplementedError
 
     def reads_file(self, header: bytes) -> bool:
         """Say whether a file that starts with these bytes can be one of the engine's."""

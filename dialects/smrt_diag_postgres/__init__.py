@@ -41,6 +41,12 @@ class PostgresDialect(Dialect):
 
         return would_boot_alike(declared, live)
 
+    def as_template(self, schema: Schema, tenant: str) -> Schema:
+        from smrt_diag_postgres.catalog.model import postgres_schema
+        from smrt_diag_postgres.catalog.tenants import as_template
+
+        return as_template(postgres_schema(schema), tenant)
+
     def speller(self, declared: Schema, live: Schema) -> "Speller":
         from smrt_diag_postgres.spelling.speller import PostgresSpeller
 

@@ -19,7 +19,8 @@ from smrt_diag.tools.answer import Answer
 _PROJECT_NAMES = ("smrt_diag.smrt.manifests.packages:package_name",)
 
 _DATABASE_ORDER = (
-    f"The first that is set wins: dbUrl, SMRT_DEV_DB_URL, smrt.config, {PYPROJECT}, DATABASE_URL."
+    "The first that is set wins: dbUrl, SMRT_DEV_DB_URL, smrt.config, the settings, DATABASE_URL, "
+    "s-m-r-t's local profile."
 )
 _WHY_THIS_SCHEMA = {
     "argument": "It was given as an argument.",

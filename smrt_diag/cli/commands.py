@@ -6,6 +6,7 @@ from typing import NamedTuple
 import click
 
 from smrt_diag import __version__
+from smrt_diag.cli.fleets import with_fleets
 from smrt_diag.tools import table
 
 
@@ -48,7 +49,8 @@ COMMANDS = {
 
 # In the order of the help. Every other built-in command is s-m-r-t's.
 _EVERYDAY = ("db:diff", "doctor", "migration-check", "migration-status", "inspect-schema", "mcp")
-_OCCASIONAL = ("describe", "config", "explain", "demo")
+_OCCASIONAL = ("describe", "config", "explain", "demo", "check-fleet")
+_FOR_FLEETS = ("db:diff", "migration-check", "migration-status")
 
 # s-m-r-t's other spellings.
 ALIASES = {
@@ -64,14 +66,8 @@ class _RootGroup(click.Group):
         return [*COMMANDS, *_tool_summaries()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if command := COMMANDS.get(ALIASES.get(cmd_name, cmd_name)):
-            module = import_module(f"smrt_diag.{command.module}")
-            found: click.Command = getattr(module, "commands", vars(module))[command.attribute]
-            return found
-        if entry := table.find(cmd_name):
-            from smrt_diag.cli.tool_command import tool_command
-
-            return tool_command(entry)
+        if found := _load(ALIASES.get(cmd_name, cmd_name)):
+            return with_fleets(found) if found.name in _FOR_FLEETS else found
         if ctx.resilient_parsing:
             return None
         from difflib import get_close_matches
@@ -97,6 +93,18 @@ class _RootGroup(click.Group):
             if rows:
                 with formatter.section(heading):
                     formatter.write_dl(rows.items(), 26)
+
+
+def _load(name: str) -> click.Command | None:
+    if command := COMMANDS.get(name):
+        module = import_module(f"smrt_diag.{command.module}")
+        found: click.Command = getattr(module, "commands", vars(module))[command.attribute]
+        return found
+    if entry := table.find(name):
+        from smrt_diag.cli.tool_command import tool_command
+
+        return tool_command(entry)
+    return None
 
 
 def _tool_summaries() -> dict[str, str]:

@@ -31,6 +31,14 @@ def _sources(context: click.Context, option: click.Parameter, texts: tuple[str, 
     return sources if len(sources) > 1 else next(iter(sources), None)
 
 
+def _databases(context: click.Context, option: click.Parameter, urls: tuple[str, ...]) -> object:
+    if len(urls) < 2:
+        return next(iter(urls), None)
+    if not any(parameter.name == "each_schema" for parameter in context.command.params):
+        raise click.BadParameter("this command takes one database.")
+    return list(urls)
+
+
 def _values(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> object:
     pairs = [text.partition("=") for text in texts]
     if not all(name and sign for name, sign, _ in pairs):
@@ -50,7 +58,9 @@ def _beside_the_shell(context: click.Context, option: click.Parameter, text: str
 
 
 OPTIONS = {
-    "db_url": click.option("--db-url", metavar="URL", help="Database URL or file."),
+    "db_url": click.option(
+        "--db-url", metavar="URL", multiple=True, callback=_databases, help="Database URL or file."
+    ),
     "db_type": click.option(
         "--db-type", metavar="ENGINE", help="The engine's URL scheme, if the URL has none."
     ),

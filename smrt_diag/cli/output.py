@@ -6,7 +6,8 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -128,10 +129,11 @@ def screen(output: Path | None = None) -> tuple[int, Paint]:
 
 
 @contextmanager
-def progress(activity: str) -> Iterator[None]:
-    """Show a running clock on a terminal once the block has taken a second."""
+def progress(activity: str) -> Iterator[Callable[[str], None]]:
+    """Show a running clock on a terminal after a second. Yields a function that adds a remark."""
+    latest = deque([""], maxlen=1)
     if not sys.stderr.isatty():
-        yield
+        yield latest.append
         return
     done = threading.Event()
     started = time.monotonic()
@@ -139,14 +141,14 @@ def progress(activity: str) -> Iterator[None]:
     def tick() -> None:
         shown = ""
         while not done.wait(_PROGRESS_AFTER_SECONDS):
-            shown = f"{activity}... {time.monotonic() - started:.0f} s"
+            shown = f"{activity}... {time.monotonic() - started:.0f} s {latest[0]}"
             print(f"\r{shown}", end="", file=sys.stderr, flush=True)
         print(f"\r{' ' * len(shown)}\r" if shown else "", end="", file=sys.stderr, flush=True)
 
     clock = threading.Thread(target=tick, daemon=True)
     clock.start()
     try:
-        yield
+        yield latest.append
     finally:
         done.set()
         clock.join()

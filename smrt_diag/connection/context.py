@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
+from copy import copy
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -107,6 +108,13 @@ class Context:
     @property
     def dialect(self) -> Dialect:
         return load_dialect(self.database.target.engine)
+
+    def for_database(self, db_url: object) -> "Context":
+        """Return the same call for another database. It shares the files that have been read."""
+        self.environment  # noqa: B018 - read once, with the settings
+        other = copy(self)
+        other._db_url, other._database = db_url, None
+        return other
 
     def connect(self) -> AbstractContextManager[Session]:
         return self.dialect.open(self.database.target, self.limits)

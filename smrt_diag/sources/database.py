@@ -42,6 +42,7 @@ class DatabaseSource(DeclaredSource):
     def __init__(self, target: Target, limits: Limits, urls_name_schemas: bool) -> None:
         super().__init__(target.display_url, LIVE_DATABASE)
         self._urls_name_schemas = urls_name_schemas
+        self.is_template = False  # its default schema stands for each schema of a fleet
         self._reading = ExitStack()
         self._schema = self._reading.enter_context(
             in_background(lambda: self._read(target, limits))
@@ -50,10 +51,12 @@ class DatabaseSource(DeclaredSource):
     def declare(self, session: Session, live: Callable[[], Schema], limits: Limits) -> Declaration:
         theirs = live().default_schema
         schema = self._schema()
+        if self.is_template:
+            return Declaration(session.dialect.as_template(schema, theirs), [])
         if self._urls_name_schemas and schema.default_schema != theirs:
             raise ArgumentError(
                 f"the URLs name different schemas ({schema.default_schema} and {theirs}), "
-                "but objects are matched by their qualified names"
+                "but objects are matched by their qualified names; see --each-schema"
             )
         if schema.identity is not None and schema.identity == live().identity:
             raise ArgumentError(_ITSELF)

@@ -103,6 +103,13 @@ _ENTRIES = (
         over_http=True,
         question="What is in a table, what refers to it, and which are biggest?",
     ),
+    Entry(
+        "check-fleet",
+        "One of the checks, for many schemas or database files.",
+        "fleet.tools",
+        reads=("database", "schema"),
+        question="Which tenants differ?",
+    ),
     _reader(
         "job-health",
         "Failed and stuck jobs, and their workers.",

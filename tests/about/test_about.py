@@ -103,7 +103,7 @@ def test_explain_searches():
 @pytest.mark.parametrize(
     ("query", "page", "words"),
     [
-        ("emulator", "docs/architecture.md", "emulator"),
+        ("what is a harm?", "docs/architecture.md", "Harm"),
         ("where are the settings searched?", "docs/configuration.md", "Git repository"),
         ("async", "docs/library.md", "to_thread"),
     ],

@@ -48,6 +48,9 @@ class LiveLookups:
     def search_path(self) -> tuple[str, ...]:
         return self._ask(_search_path)
 
+    def is_tenant(self) -> bool:
+        return self._ask(_is_tenant)
+
     def has_object(self, key: ObjectKey) -> bool:
         return self._ask(_has_object, key)
 
@@ -161,6 +164,10 @@ def _is_built_in_function(live: PostgresSchema, name: str) -> bool:
 
 def _is_read_only_function(live: PostgresSchema, name: Name) -> bool:
     return name in live.read_only_functions
+
+
+def _is_tenant(live: PostgresSchema) -> bool:
+    return live.is_tenant
 
 
 def _search_path(live: PostgresSchema) -> tuple[str, ...]:

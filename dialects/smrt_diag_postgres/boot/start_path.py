@@ -16,6 +16,8 @@ def path_of_scripts(state: State) -> tuple[str, ...]:
     puts its project's schema on the path.
     """
     path = state.live.search_path() or USUAL_PATH
+    if state.live.is_tenant():
+        return path
     names: list[tuple[NameKind, Name]] = [("relation", name) for name in state.relations]
     names += [("function", name) for name, overloads in state.routines.items() if overloads]
     names += [("type", key.name) for key in state.objects if key.kind in traits.TYPE_KINDS]

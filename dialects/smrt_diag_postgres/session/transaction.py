@@ -9,14 +9,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import psycopg
 from psycopg import sql
 from psycopg.adapt import Buffer, Loader
 
-from smrt_diag.dialect import Dialect, Limits, Session, Size, StoredTable, Target
+from smrt_diag.dialect import Dialect, Limits, Session, Size, StoredTable, Target, Tenant
 from smrt_diag.errors import ConnectError, ReadError
 from smrt_diag.model import Column, Name, Question, Schema, Table, Verdict
 from smrt_diag.system.cancel import interruptible
@@ -88,6 +88,7 @@ class PostgresSession(Session):
         self._needs_snapshot = False  # the transaction must not end yet
         self._last_answer = time.monotonic()
         self._refused: dict[Name, str] = {}  # found by name, but not to be read, with the reason
+        self._tenants_view: Schema | None = None  # see `each_schema`
         self._watchdog = Watchdog(self._connection)
         self._idle_watch = Poller(self._end_if_idle)
 
@@ -154,6 +155,8 @@ class PostgresSession(Session):
     def outline(self, name_pattern: str) -> Schema:
         schema = Schema(self.search_path[0])
         for namespace, table, names in self.fetch(_OUTLINE, (name_pattern,)):
+            if self._tenants_view and Name(namespace, table) not in self._tenants_view.tables:
+                continue
             name = Name(namespace, table)
             schema.tables[name] = Table(name, {column: Column(column, "") for column in names})
         return schema
@@ -182,12 +185,28 @@ class PostgresSession(Session):
     def read_schema(self) -> Schema:
         from smrt_diag_postgres.catalog.schema import read_schema
 
+        if self._tenants_view:
+            return self._tenants_view
         self._needs_snapshot = True
         try:
             return read_schema(self)
         finally:
             self._needs_snapshot = False
             self._end()
+
+    def each_schema(self, is_wanted: Callable[[str], bool]) -> Iterator[Tenant]:
+        from smrt_diag_postgres.catalog import queries
+        from smrt_diag_postgres.catalog.tenants import Tenants, without_schema
+
+        names = sorted(name for (name,) in self.fetch(queries.SCHEMAS) if is_wanted(name))
+        tenants = Tenants(postgres_schema(self.read_schema()), names)
+        this_database = object()  # what the tenants share is not in their likeness
+        for name in names:
+            view = tenants.view(name)
+            self._tenants_view, self.search_path = view, view.search_path
+            self.__dict__.pop("resolver", None)  # it knows the search path
+            likeness = this_database, tenants.likeness(name)
+            yield Tenant(name, likeness, partial(without_schema, schema=name))
 
     def table_sizes(self, schema: Schema, names: Sequence[Name]) -> dict[Name, Size]:
         from smrt_diag_postgres.catalog.sizes import read_sizes

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from smrt_diag.codes import Code
 from smrt_diag.codes.migrations import MIGRATION_FAILED
+from smrt_diag.connection.context import Context
 from smrt_diag.connection.provenance import LIVE_DATABASE, STATIC
 from smrt_diag.diagnosis.check import EXAMPLES, Check, Finding, Harm, NotApplicableError, Results
 from smrt_diag.diagnosis.checkup import Checkup
@@ -13,6 +14,7 @@ from smrt_diag.migrations.records import HISTORY_TABLE_NAMES
 from smrt_diag.migrations.standing import UnreadableHistoryError
 from smrt_diag.migrations.table import HISTORIES
 from smrt_diag.model import Unchecked
+from smrt_diag.rows.reader import RowReader
 from smrt_diag.text.wording import counted, with_rest
 
 if TYPE_CHECKING:
@@ -49,7 +51,7 @@ _NAME = "migrations"
 def run(checkup: Checkup) -> Results:
     is_in_use = False
     try:
-        for standing in _standings(checkup):
+        for standing in standings(checkup.context, checkup.reader):
             is_in_use = True
             yield from _findings(standing)
             if standing.pending is None:
@@ -63,14 +65,18 @@ def run(checkup: Checkup) -> Results:
         raise NotApplicableError
 
 
-def _standings(checkup: Checkup) -> Iterator["Standing"]:
-    session, root = checkup.session, checkup.context.code_root
+def standings(
+    context: Context, reader: RowReader, *, with_own_checks: bool = False
+) -> Iterator["Standing"]:
+    """Yield how the database stands with each tool, by default but those with their own check."""
+    session, root = reader.session, context.code_root
     for history in HISTORIES:
-        progress = None if history.has_own_check else history.progress(checkup.reader, root)
+        is_wanted = with_own_checks or not history.has_own_check
+        progress = history.progress(reader, root) if is_wanted else None
         if progress and (standing := progress.standing()):
             yield standing
     live = session.outline(HISTORY_TABLE_NAMES)
-    named = named_folders(checkup.context)
+    named = named_folders(context)
     if standing := project_standing(session, live, root, session.dialect.name, named):
         yield standing
 

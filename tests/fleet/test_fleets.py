@@ -1,0 +1,141 @@
+"""Fleets of schemas, servers' databases and files. The single commands are the oracle."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import smrt_diag
+from smrt_diag.cli import run
+from tests.support.databases import Database
+from tests.support.files import write_files
+
+pytestmark = pytest.mark.usefixtures("empty_project_far_from_utc")
+
+TICKETS = """
+CREATE TYPE state AS ENUM ('open', 'closed');
+CREATE TABLE customers (id serial PRIMARY KEY, plan int REFERENCES public.plans);
+CREATE TABLE tickets (id serial PRIMARY KEY, customer int REFERENCES customers,
+    state state DEFAULT 'open', CHECK (id > 0));
+CREATE INDEX tickets_customer ON tickets (customer);
+CREATE VIEW open_tickets AS SELECT id FROM tickets WHERE state = 'open';
+"""
+SECOND = "ALTER TABLE tickets ADD COLUMN title text NOT NULL;"
+LEDGER = "CREATE TABLE schema_migrations (version varchar PRIMARY KEY);"
+TENANTS = ("t1", "t2", "t3", "t4", "t5", "T 6")
+
+
+def tenant(name, *scripts):
+    return f'CREATE SCHEMA "{name}"; SET search_path = "{name}", public; {"".join(scripts)}'
+
+
+def applied(*versions):
+    return "".join(f"INSERT INTO schema_migrations VALUES ('{v}');" for v in versions)
+
+
+@pytest.fixture
+def tenants(make_database):
+    """Two without an index, one that is behind, and one whose key leads to another's table."""
+    files = {"1_a.sql": TICKETS, "2_b.sql": SECOND}
+    write_files(Path.cwd(), {f"migrations/{n}": f"-- migrate:up\n{s}" for n, s in files.items()})
+    whole = TICKETS, SECOND, LEDGER, applied(1, 2)
+    rekey = "ALTER TABLE tickets DROP CONSTRAINT tickets_customer_fkey, "
+    rekey += "ADD FOREIGN KEY (customer) REFERENCES t1.customers;"
+    scripts = [
+        "CREATE TABLE plans (id int PRIMARY KEY);",
+        tenant("t1", *whole),
+        tenant("t2", *whole, "DROP INDEX tickets_customer;"),
+        tenant("t3", TICKETS, LEDGER, applied(1), "INSERT INTO tickets DEFAULT VALUES;"),
+        tenant("t4", *whole, "DROP INDEX tickets_customer;"),
+        tenant("t5", *whole, rekey),
+        tenant("T 6", *whole),
+    ]
+    return make_database("postgres", "".join(scripts))
+
+
+def answer(capsys, *command):
+    status = run([*command, "--json"])
+    return status, json.loads(capsys.readouterr().out)
+
+
+def problems(fleet):
+    return {
+        tuple(group["targets"]): [change["description"] for change in group["changes"]]
+        for group in fleet["groups"]
+    }
+
+
+def test_each_schema_gets_the_verdict_that_it_gets_alone(tenants, capsys):
+    status, fleet = answer(capsys, "db:diff", "--db-url", tenants.url, "--each-schema", "t*")
+    assert (status, fleet["hasChanges"], fleet["complete"]) == (1, True, True)
+    found = problems(fleet)
+    assert found["t2", "t4"] == ["index tickets_customer of tickets is missing"]
+    assert found["t3",] == ["1 migration is pending"]
+    alone = {
+        name: smrt_diag.schema_diff(db_url=f"{tenants.url}?schema={name}").data["hasChanges"]
+        for name in TENANTS
+    }
+    assert {target["name"]: target["hasChanges"] for target in fleet["targets"]} == alone
+    assert run(["db:diff", "--db-url", tenants.url, "--each-schema", "t[1-4]"]) == 1
+    assert capsys.readouterr().out.splitlines() == [
+        "1 of 4 match.",
+        "  2  index tickets_customer of tickets is missing   t2, t4",
+        "  1  1 migration is pending   t3",
+    ]
+
+
+def test_one_schema_is_the_template(tenants, capsys):
+    template = f"{tenants.url}?schema=t1"
+    _, fleet = answer(
+        capsys, "db:diff", "--db-url", tenants.url, "--each-schema", "t*", "--schema", template
+    )
+    found = problems(fleet)
+    assert set(found) == {("t2", "t4"), ("t3",), ("t5",)}
+    assert found["t3",] == ["column title of tickets is missing"]
+
+
+def test_the_history_and_the_next_deploy_of_each(tenants, capsys):
+    fleet = "--db-url", tenants.url, "--each-schema", "t*"
+    assert problems(answer(capsys, "migration-status", *fleet)[1]) == {
+        ("t3",): ["1 migration is pending"]
+    }
+    assert problems(answer(capsys, "migration-check", *fleet)[1]) == {
+        ("t3",): ["migrations/2_b.sql:2 FAILS"]
+    }
+
+
+def test_an_empty_schema_is_not_taken_for_public(make_database, capsys):
+    write_files(Path.cwd(), {"schema.sql": "CREATE TABLE a (id int)"})
+    url = make_database("postgres", "CREATE TABLE a (id int); CREATE SCHEMA t1").url
+    assert problems(answer(capsys, "db:diff", "--db-url", url, "--each-schema", "t*")[1]) == {
+        ("t1",): ["table a is missing"]
+    }
+    assert run(["db:diff", "--db-url", url, "--each-schema", "x*"]) == 2
+    assert "no schema matches x*" in capsys.readouterr().out
+
+
+def test_a_glob_of_files(capsys):
+    write_files(Path.cwd(), {"schema.sql": "CREATE TABLE a (id int)", "dbs/a.db-wal": ""})
+    for name in "ab":
+        Database("sqlite", f"dbs/{name}.db").run("CREATE TABLE a (id int)")
+    assert run(["db:diff", "--db-url", "dbs/*"]) == 0
+    assert capsys.readouterr().out == "2 of 2 match.\n"
+    write_files(Path.cwd(), {"dbs/0.db": "no database"})
+    status, fleet = answer(capsys, "db:diff", "--db-url", "dbs/*.db", "--allow-unchecked")
+    assert (status, [bool(t["error"]) for t in fleet["targets"]]) == (2, [True, False, False])
+    Database("sqlite", "dbs/b.db").run("DROP TABLE a; CREATE TABLE b (id int)")
+    assert problems(smrt_diag.check_fleet(db_url="dbs/*.db").data) == {
+        ("b.db",): ["table a is missing"]
+    }
+
+
+def test_several_urls_of_which_one_cannot_be_opened(make_database, capsys):
+    write_files(Path.cwd(), {"schema.sql": "CREATE TABLE a (id int)"})
+    url = make_database("postgres", "CREATE TABLE a (id int)").url
+    urls = "--db-url", url, "--db-url", f"{url}_absent?password=swordfish"
+    assert run(["db:diff", *urls]) == 2
+    text = capsys.readouterr().out
+    assert text.startswith("1 of 2 match.\n  1  no answer:")
+    assert "swordfish" not in text
+    assert run(["doctor", *urls]) == run(["db:diff", *urls, "--format", "sql"]) == 2
+    assert capsys.readouterr().err.count("one database") == 2
