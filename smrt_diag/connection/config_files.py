@@ -23,17 +23,24 @@ class ConfigReader(NamedTuple):
     section: str  # its key in the answer of the `config` tool
     file_names: tuple[str, ...]  # the first that exists is read
     setting: str  # the one that names the database, for messages
-    module: str  # has `read_database(path, environment)` and `read_whole(path, stand_in)`
+    module: str  # has `read_database`, `read_last_resort` and `read_whole`
 
     def find(self, root: Path) -> Path | None:
         return next((root / name for name in self.file_names if is_present(root / name)), None)
 
     def database(self, root: Path, environment: Environment) -> ConfiguredDatabase:
         """Return the database that the project's file names, with no URL if it names none."""
+        return self._read("read_database", root, environment)
+
+    def last_resort(self, root: Path, environment: Environment) -> ConfiguredDatabase:
+        """Return the database that the framework uses where nothing names one."""
+        return self._read("read_last_resort", root, environment)
+
+    def _read(self, function: str, root: Path, environment: Environment) -> ConfiguredDatabase:
         path = self.find(root)
         if path is None:
             return ConfiguredDatabase()
-        found: ConfiguredDatabase = resolve_name(f"{self.module}:read_database")(path, environment)
+        found: ConfiguredDatabase = resolve_name(f"{self.module}:{function}")(path, environment)
         return found
 
     def whole(self, root: Path, stand_in: str) -> Any:

@@ -162,6 +162,10 @@ class Context:
         app = Candidate(variables.get(APP_URL), db_type, "environment", environment.origin(APP_URL))
         # Settings above may be about another service of the repository.
         yield from [*in_settings, app] if self.settings_folder == self.root else [app, *in_settings]
+        for reader in CONFIG_READERS:
+            implied = reader.last_resort(self.root, environment)
+            if implied.url:
+                yield Candidate(implied.url, implied.db_type, "config", implied.origin)
 
     def _settings_env_file(self) -> str | None:
         """Return the file that the settings name. A checkout may lack it, as in CI."""
