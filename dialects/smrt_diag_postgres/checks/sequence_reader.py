@@ -1,158 +1,92 @@
-"""Reading where sequences stand, and how far the columns that they fill have got."""
+"""Reading where sequences stand, and which columns they fill."""
 
-import time
-from collections import defaultdict
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from smrt_diag.errors import ReadError
+from smrt_diag.diagnosis.checkup import Checkup
+from smrt_diag.diagnosis.sequences import Range
 from smrt_diag.model import Name
-from smrt_diag_postgres.session import lock_table
+from smrt_diag_postgres.checks.probes import Probe, Prober
+from smrt_diag_postgres.checks.relations import Relation, Relations
+from smrt_diag_postgres.syntax.names import qualified, quote
 
 if TYPE_CHECKING:
     from smrt_diag_postgres.session.transaction import PostgresSession
 
-_BATCH = 50
+
+class Sequence(NamedTuple):
+    oid: int
+    sql: str
+    step: int
+    range: Range
+    can_select: bool
+    can_use: bool
 
 
 class Use(NamedTuple):
-    """A sequence with an integer column that it fills, or with none. Names are SQL."""
+    """A sequence with an integer column that it fills."""
 
-    sequence: str
-    oid: int
-    increment: int
-    minimum: int
-    maximum: int
-    can_select: bool
-    can_use: bool
-    table: str | None
-    column: str | None
-    column_bytes: int | None
-    can_read_column: bool
-    is_filtered: bool  # by row-level security
-    is_quick: bool  # the table has no partitions, and is small or has an index on the column
+    sequence: Sequence
+    table: Relation
+    column: str
+    range: Range  # the column's
+    is_subscribed: bool  # logical replication writes the table, and does not move its sequences
+
+    @property
+    def label(self) -> str:
+        return f"{self.table.sql}.{quote(self.column)}"
 
 
-class SequenceReader:
-    """Reads sequences and columns, all within one time limit, and notes what it could not."""
+class Sequences:
+    """The sequences that do not cycle. Read them with `checkup.shared`."""
 
-    def __init__(self, session: "PostgresSession") -> None:
-        self._session = session
-        self._deadline = time.monotonic() + session.limits.statement
-        self.skipped: dict[str, set[str]] = defaultdict(set)  # sequences, by the reason
+    def __init__(self, checkup: "Checkup[PostgresSession]") -> None:
+        relations = checkup.shared(Relations)
+        self.prober = Prober(checkup)
+        self.uses: list[Use] = []
+        self.unused: list[Sequence] = []  # by any integer column
+        for row in checkup.session.fetch(_USES):
+            oid, schema, name, step, lowest, highest, can_select, can_use = row[:8]
+            table, column, size, is_subscribed = row[8:]
+            sql = qualified(Name(schema, name))
+            sequence = Sequence(oid, sql, step, Range(lowest, highest), can_select, can_use)
+            if table in relations.selected:
+                holds = Range.of_integer(8 * size)
+                self.uses.append(Use(sequence, relations[table], column, holds, is_subscribed))
+            elif table is None and checkup.selects(Name(schema, name)):
+                self.unused.append(sequence)
+        self.by_column = {(use.table.oid, use.column): use.sequence for use in self.uses}
+        self.next_values = self.read_next_values([*self.by_column.values(), *self.unused])
 
-    def uses(self) -> list[Use]:
-        """Return each sequence that does not cycle, once for each column that it fills."""
-        return [Use(*row) for row in self._session.fetch(_USES)]
-
-    def next_values(self, uses: list[Use]) -> dict[str, int]:
-        """Return what each sequence that can be read would hand out next, by its name."""
-        one_use_each = {use.sequence: use for use in uses}
-        selects = {}
-        for use in one_use_each.values():
-            if use.can_select:
-                selects[use] = (
-                    f"last_value + is_called::int::numeric * {use.increment} FROM {use.sequence}"
-                )
-            elif use.can_use:  # this gives NULL until the sequence is used, or after a restart
-                selects[use] = f"pg_sequence_last_value({use.oid})::numeric + {use.increment}"
-        read = dict(self._values(selects, _BATCH))
-        values = {use.sequence: value for use, value in read.items() if value is not None}
-        failed = {use.sequence for use in selects.keys() - read.keys()}
-        if hidden := one_use_each.keys() - values.keys() - failed:
-            self.skipped["this role cannot read them; grant it SELECT on them"] = hidden
+    def read_next_values(self, sequences: list[Sequence]) -> dict[Sequence, int]:
+        """Return what each sequence that can be read would hand out next."""
+        probes = {}
+        for sequence in dict.fromkeys(sequences):
+            if sequence.oid in self.prober.locks:
+                self.prober.skip(sequence.sql, self.prober.locks[sequence.oid])
+            elif sequence.can_select or sequence.can_use:
+                probes[Probe(sequence.sql, _select_next(sequence))] = sequence
+            else:
+                self.prober.skip(sequence.sql, _NO_GRANT)
+        values = {}
+        for probe, value in self.prober.values(list(probes)).items():
+            if value is None:
+                self.prober.skip(probe.subject, _NO_GRANT)
+            else:
+                values[probes[probe]] = value
         return values
 
-    def extremes(self, uses: list[Use]) -> Iterator[tuple[Use, int]]:
-        """Yield each column's furthest value within its sequence's range."""
-        quick: dict[Use, str] = {}
-        slow: dict[Use, str] = {}
-        by_partition: list[Use] = []
-        for use in uses:
-            reason = self._why_not_read(use)
-            if reason == lock_table.REASON:
-                by_partition.append(use)
-            elif reason:
-                self.skipped[reason].add(use.sequence)
-            else:
-                selects = quick if use.is_quick else slow
-                selects[use] = _select_furthest(use)
-        # The slow ones go last and alone, so that the time limit costs as few as it can.
-        for use, value in [*self._values(quick, _BATCH), *self._values(slow, 1)]:
-            if value is not None:
-                yield use, value
-        for use in by_partition:
-            if values := self._extremes_of_partitions(use):
-                yield use, max(values) if use.increment > 0 else min(values)
 
-    def _extremes_of_partitions(self, use: Use) -> list[int]:
-        """Read a table's partitions a few at a time, so that few of them are locked at once."""
-        selects = {}
-        for table, can_read in self._session.fetch(_PARTITIONS, [use.table]):
-            if can_read:
-                partition = use._replace(table=f"ONLY {table}")
-                selects[partition] = _select_furthest(partition)
-            else:
-                reason = "their tables are read by partition; grant this role SELECT on those"
-                self.skipped[reason].add(use.sequence)
-        return [value for _, value in self._values(selects, _BATCH) if value is not None]
-
-    def _why_not_read(self, use: Use) -> str | None:
-        from smrt_diag_postgres.syntax.names import split_name
-
-        if not use.can_read_column:
-            return "this role cannot read the columns that they fill; grant it SELECT on those"
-        if use.is_filtered:
-            return "row-level security hides rows of their tables; use a role with BYPASSRLS"
-        return self._session.scan_refusal(Name(*split_name(use.table or "")))
-
-    def _values(self, selects: dict[Use, str], batch_size: int) -> Iterator[tuple[Use, int | None]]:
-        """Run selects of one value each, in batches. A batch that fails is tried one by one."""
-        uses = list(selects)
-        for start in range(0, len(uses), batch_size):
-            batch = uses[start : start + batch_size]
-            try:
-                row = self._fetch(", ".join(f"(SELECT {selects[use]})" for use in batch))
-            except ReadError as error:
-                if error.reason == "connection-lost":
-                    raise
-                if len(batch) > 1:
-                    yield from self._values({use: selects[use] for use in batch}, 1)
-                else:
-                    self.skipped[str(error)].add(batch[0].sequence)
-                continue
-            for use, value in zip(batch, row, strict=True):
-                yield use, None if value is None else int(value)
-
-    def _fetch(self, select_list: str) -> tuple[int | None, ...]:
-        if (seconds := self._deadline - time.monotonic()) > 0:
-            try:
-                return self._session.fetch(f"SELECT {select_list}", seconds=seconds)[0]
-            except ReadError as error:
-                if error.reason != "timeout":
-                    raise
-        raise ReadError("the time limit was reached; raise --timeout", "timeout")
+def _select_next(sequence: Sequence) -> str:
+    if sequence.can_select:
+        return f"SELECT last_value + is_called::int::numeric * {sequence.step} FROM {sequence.sql}"
+    # This gives NULL until the sequence is used, or after a restart.
+    return f"SELECT pg_sequence_last_value({sequence.oid})::numeric + {sequence.step}"
 
 
-def _select_furthest(use: Use) -> str:
-    furthest = "max" if use.increment > 0 else "min"
-    return (
-        f"{furthest}({use.column}) FROM {use.table} "
-        f"WHERE {use.column} BETWEEN {use.minimum} AND {use.maximum}"
-    )
-
-
-_PARTITIONS = """
-WITH RECURSIVE tree (relation) AS (
-    SELECT %s::regclass::oid
-    UNION SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = relation
-)
-SELECT c.oid::regclass::text,
-       has_schema_privilege(c.relnamespace, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
-FROM tree JOIN pg_class c ON c.oid = relation AND c.relkind = 'r'
-"""
+_NO_GRANT = "this role cannot read them; grant it SELECT on them"
 
 # pg_get_expr is given no table, so that it waits for no lock; it then fails on generated columns.
+# A standby cannot read an unlogged sequence.
 _USES = r"""
 WITH fills AS (
     SELECT d.objid AS sequence, d.refobjid AS relation, d.refobjsubid::int2 AS number
@@ -167,29 +101,27 @@ WITH fills AS (
     WHERE d.classid = 'pg_attrdef'::regclass AND d.refclassid = 'pg_class'::regclass
       AND CASE WHEN a.attgenerated = ''
                THEN pg_get_expr(f.adbin, 0) ~ '^nextval\(.*::regclass\)$' END
-), columns AS (
-    SELECT fills.sequence, c.oid::regclass::text AS relation,
-           quote_ident(a.attname) AS name, a.attlen,
-           has_schema_privilege(c.relnamespace, 'USAGE')
-               AND has_column_privilege(c.oid, a.attnum, 'SELECT') AS readable,
-           row_security_active(c.oid) AS filtered,
-           NOT c.relhassubclass AND (c.relpages BETWEEN 1 AND 100 OR EXISTS (
-               SELECT FROM pg_index i WHERE i.indrelid = c.oid AND i.indkey[0] = a.attnum
-           )) AS quick
+), columns AS MATERIALIZED (
+    SELECT fills.sequence, c.oid AS relation, a.attname, a.attlen,
+           c.oid IN (
+               SELECT coalesce(pg_partition_root(srrelid), srrelid) FROM pg_subscription_rel
+           ) AS subscribed
     FROM fills
     JOIN pg_class c ON c.oid = fills.relation AND c.relkind IN ('r', 'p') AND NOT c.relispartition
     JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = fills.number
     JOIN pg_type t ON t.oid = a.atttypid
     WHERE coalesce(nullif(t.typbasetype, 0), t.oid)::regtype IN ('int2', 'int4', 'int8')
 )
-SELECT s.seqrelid::regclass::text, s.seqrelid, s.seqincrement, s.seqmin, s.seqmax,
+SELECT s.seqrelid, n.nspname, c.relname, s.seqincrement, s.seqmin, s.seqmax,
        has_schema_privilege(c.relnamespace, 'USAGE')
            AND has_sequence_privilege(s.seqrelid, 'SELECT'),
        has_sequence_privilege(s.seqrelid, 'SELECT, USAGE'),
-       u.relation, u.name, u.attlen, u.readable, u.filtered, u.quick
+       u.relation, u.attname, u.attlen, u.subscribed
 FROM pg_sequence s
-JOIN pg_class c ON c.oid = s.seqrelid AND c.relpersistence <> 't'
+JOIN pg_class c ON c.oid = s.seqrelid
+JOIN pg_namespace n ON n.oid = c.relnamespace
 LEFT JOIN columns u ON u.sequence = s.seqrelid
 WHERE NOT s.seqcycle
-ORDER BY 1, u.relation, u.name
+  AND (c.relpersistence = 'p' OR c.relpersistence = 'u' AND NOT pg_is_in_recovery())
+ORDER BY n.nspname, c.relname, u.relation, u.attname
 """
