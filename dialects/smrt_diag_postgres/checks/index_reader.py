@@ -5,8 +5,9 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from smrt_diag.diagnosis.checkup import Checkup
+from smrt_diag.text.wording import byte_size
 from smrt_diag_postgres.checks.relations import (
-    PAGES_A_MEGABYTE,
+    PAGE_BYTES,
     Relation,
     Relations,
     column_names,
@@ -42,7 +43,7 @@ class Index(NamedTuple):
 
     @property
     def size(self) -> str:
-        return megabytes(self.pages)
+        return byte_size(self.pages * PAGE_BYTES)
 
 
 class ForeignKey(NamedTuple):
@@ -50,10 +51,6 @@ class ForeignKey(NamedTuple):
     name: str
     columns: list[str]
     parent: int
-
-
-def megabytes(pages: int) -> str:
-    return f"{pages / PAGES_A_MEGABYTE:,.1f} MB"
 
 
 def _large_tables(checkup: Checkup[Any]) -> list[int]:

@@ -8,7 +8,8 @@ from smrt_diag.diagnosis.checkup import Checkup
 from smrt_diag.model import Name
 from smrt_diag_postgres.syntax.names import FIRST_USER_OID
 
-PAGES_A_MEGABYTE = 128
+PAGE_BYTES = 8192
+PAGES_A_MEGABYTE = 2**20 // PAGE_BYTES
 
 
 class Usage(NamedTuple):

@@ -1,9 +1,9 @@
 """The table of the checks of the schema's own objects: keys, indexes, grants and the like."""
 
-KEYS = "keys and partitions"
-RULES = "constraints, triggers and views"
-ACCESS = "grants and row security"
-INDEXES = "indexes and queries"
+KEYS = "Keys and partitions"
+RULES = "Constraints, triggers and views"
+ACCESS = "Grants and row security"
+INDEXES = "Indexes and queries"
 
 SCHEMA_CHECKS = (
     "smrt_diag_postgres.checks.sequences",
