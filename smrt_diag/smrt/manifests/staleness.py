@@ -23,7 +23,7 @@ from smrt_diag.text.wording import with_rest
 _CHECKOUT_SECONDS = 5  # a checkout or a copy writes the manifest and the sources in any order
 _MAX_WARNINGS = 20
 _TEST_FOLDER = re.compile(r"(^|/)_*(tests?|fixtures|mocks|examples?)_*/")
-_CLASS_NAME = re.compile(r"class\s+(?=([\w$]+))")
+_CLASS_NAME = re.compile(r"(?:class|\bas)\s+(?=([\w$]+))")  # or `export { Own as Name }`
 
 
 def stale_manifest(root: Path, registry: Registry, *, thorough: bool = False) -> list[Diagnostic]:

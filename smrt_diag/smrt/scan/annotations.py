@@ -43,6 +43,7 @@ class _Annotation(NamedTuple):
     kind: str | None  # None for any other type
     admits_null: bool = False
     meta_argument: Node | None = None  # the `T` of `Meta<T>`
+    is_mixed: bool = False  # a union with a named type, which older releases take for JSON
 
 
 def literal(initializer: Node | None) -> Any:
@@ -69,7 +70,9 @@ def infer(
         return _from_initializer(initializer)
     written = _read_type(sources, module, operands(annotation)[0])
     if written.meta_argument is None:
-        return _from_kind(written.kind, initializer)._replace(optional=written.admits_null)
+        inferred = _from_kind(written.kind, initializer)
+        is_guess = inferred.is_guess or written.is_mixed
+        return inferred._replace(optional=written.admits_null, is_guess=is_guess)
     argument = _read_type(sources, module, written.meta_argument)
     underlying = _from_kind(argument.kind, initializer)
     return Inferred(
@@ -78,6 +81,12 @@ def infer(
         optional=written.admits_null or argument.admits_null,
         underlying_type=underlying.type,
     )
+
+
+def from_default(default: object) -> Inferred:
+    """Infer a property that has neither annotation nor initializer, by its decorator's default."""
+    types: dict[type, str] = {bool: "boolean", int: "integer", float: "decimal"}
+    return Inferred(types.get(type(default), "text"), is_guess=True)
 
 
 def _from_initializer(initializer: Node | None) -> Inferred:
@@ -128,7 +137,10 @@ def _read_type(
         literals = [operands(member)[0] for member in present]
         return _Annotation(_kind_of_literals(literals), admits_null)
     if len(present) > 1:
-        return _Annotation(None, admits_null)
+        parts = [_read_type(sources, module, member, aliases_followed) for member in present]
+        is_text = all(part.kind == "text" for part in parts)
+        admits_null = admits_null or (is_text and any(part.admits_null for part in parts))
+        return _Annotation("text" if is_text else None, admits_null, is_mixed=True)
     single = _read_single_type(sources, module, present[0], aliases_followed)
     return single._replace(admits_null=True) if admits_null else single
 

@@ -6,6 +6,8 @@ from smrt_diag.smrt.manifests.indexes import add_derived_indexes, conflict_key
 from smrt_diag.smrt.manifests.merge import merge_tables
 from smrt_diag.smrt.manifests.records import Json, Manifest, MergedTable, Problems, RegisteredObject
 
+_TABLE_OPTIONS = ("idType", "conflictColumns", "indexes", "tenantScoped")
+
 
 def complete_entries(scanned: Manifest, classes: ClassIndex) -> None:
     """Complete the scanned entries in place. `classes` holds them and their dependencies."""
@@ -14,6 +16,7 @@ def complete_entries(scanned: Manifest, classes: ClassIndex) -> None:
     for found in parents_first:
         _inherit_members(found)
         _inherit_table_options(found)
+        _take_over_namesakes_table(found)
         _add_tenant_field(found)
         if found.owns_table:
             found.entry["schema"] = {"tableName": found.table_name}
@@ -37,14 +40,15 @@ def _write_schema_blocks(table: MergedTable, scanned: Manifest) -> None:
 
 def _inherit_members(found: RegisteredObject) -> None:
     """Copy the ancestors' fields and methods into a class. Its own declarations win."""
-    fields = _framework_fields(found)
+    framework_fields = _framework_fields(found)
+    fields = dict(framework_fields)
     methods: dict[str, Json] = {}
     for ancestor in found.ancestors:
         methods |= ancestor.entry["methods"]
-        # A parent with a table of its own keeps its columns to itself.
-        shares_columns = found.sti_root is not None or not ancestor.owns_table
-        if shares_columns and ancestor.name not in FRAMEWORK_BASES:
+        if ancestor.name not in FRAMEWORK_BASES:
             fields |= ancestor.fields
+    if found.sti_root is None and "parentId" in framework_fields:
+        fields["parentId"] = framework_fields["parentId"]  # a tree stays within its own table
     found.entry["fields"] = fields | found.fields
     found.entry["methods"] = methods | found.entry["methods"]
 
@@ -57,6 +61,17 @@ def _inherit_table_options(found: RegisteredObject) -> None:
     found.config.update(tableName=found.table_name, tableStrategy="sti")
     if "collection" in root.entry and "collection" not in found.config:
         found.entry["collection"] = root.entry["collection"]
+
+
+def _take_over_namesakes_table(found: RegisteredObject) -> None:
+    """Give a class that extends its namesake, and so takes its place, that one's table."""
+    parent = found.ancestors[-1] if found.ancestors else None
+    if parent is None or parent.name != found.name or found.sti_root or not parent.owns_table:
+        return
+    found.table_name = found.config.setdefault("tableName", parent.table_name)
+    for option in _TABLE_OPTIONS:
+        if option in parent.config:
+            found.config.setdefault(option, parent.config[option])
 
 
 def _framework_fields(found: RegisteredObject) -> dict[str, Json]:

@@ -38,9 +38,17 @@ class EntryReader:
             reader = DecoratorReader(self._sources, module)
             decorators = class_decorators(reader, node)
             if "smrt" in decorators:
-                entry = self._entry(name, node, reader, decorators)
-                key = entry.get("qualifiedName", name.lower())
+                entry = self._entry(self._model_name(module, name), node, reader, decorators)
+                key = entry.get("qualifiedName") or entry["name"]
                 yield ScannedClass(key, entry, reader.doubts)
+
+    def _model_name(self, module: Module, name: str) -> str:
+        """Return a class's name, or its installed parent's if it is exported under that."""
+        clause = _extends_clause(module.declarations[name])
+        written = text_of(clause.child_by_field_name("value")) if clause else ""
+        parent = module.original_name(written)
+        is_installed = self._installed_package_of(module, written) is not None
+        return parent if is_installed and module.exports_as(name, parent) else name
 
     def _entry(
         self, name: str, node: Node, reader: DecoratorReader, decorators: dict[str, Decorator]

@@ -14,7 +14,7 @@ from smrt_diag.smrt.manifests.fields import (
     TYPES_WITHOUT_COLUMN,
 )
 from smrt_diag.smrt.manifests.records import Json
-from smrt_diag.smrt.scan.annotations import Inferred, infer, literal
+from smrt_diag.smrt.scan.annotations import Inferred, from_default, infer, literal
 from smrt_diag.smrt.scan.decorators import Decorator, DecoratorReader
 
 _FIELD_TYPES = (*COLUMN_TYPES, *TYPES_WITHOUT_COLUMN)
@@ -104,6 +104,8 @@ def _read_field(reader: DecoratorReader, node: Node) -> tuple[Json, Json]:
     inferred = infer(reader.sources, reader.module, annotation, initializer)
     if declared_type:
         inferred = Inferred(declared_type, optional=inferred.optional)
+    elif annotation is None and initializer is None:
+        inferred = from_default(options.get("default"))
 
     is_optional = inferred.optional or any(child.type == "?" for child in node.children)
     # s-m-r-t makes `n = 1` required, although `n: number = 1` is not.

@@ -79,6 +79,16 @@ class Module:
                     imports[imported.local] = imported
         return imports
 
+    def exports_as(self, name: str, alias: str) -> bool:
+        """Say whether the file has `export { name as alias }` for a value of its own."""
+        for statement in self.root.named_children:
+            words = [child.type for child in statement.children if child.type != ";"]
+            if words == ["export", "export_clause"]:
+                specifiers = statement.children[1].named_children
+                if any(text_of(each).split() == [name, "as", alias] for each in specifiers):
+                    return True
+        return False
+
     def original_name(self, written: str) -> str:
         """Return the exported name behind `import { a as written }` or `namespace.a`."""
         imported = self.imports.get(written)

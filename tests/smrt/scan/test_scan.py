@@ -4,7 +4,7 @@ from smrt_diag.smrt.manifests.boot import boot_manifests, boot_project
 from smrt_diag.smrt.scan.files import source_files
 from smrt_diag.smrt.scan.scanner import rescan, scan_sources, scan_texts
 from tests.support.files import example_project, write_files
-from tests.support.registry import SOURCES, codes_of, scan
+from tests.support.registry import SOURCES, codes_of, entry, manifest, scan
 
 NOTE = "@smrt() export class Note extends SmrtObject { body: string = ''; }"
 
@@ -18,6 +18,37 @@ def scanned_field(declaration):
     types = "export enum Colour { Red = 'red' } enum Level { Low, High } type Maybe = Colour | null"
     (found,) = scan(source, types=types).entries.values()
     return found["fields"]["x"]
+
+
+def test_a_subclass_with_its_own_table_has_its_ancestors_columns():
+    source = """
+        @smrt() class Folder extends SmrtHierarchical { label: string = ''; }
+        @smrt() class Share extends Folder { guest: string = ''; }"""
+    tables = boot_manifests([scan(source)]).tables
+    assert {"label", "guest"} <= tables["shares"].columns.keys()
+    assert tables["shares"].columns["parent_id"]["foreignKey"]["table"] == "shares"
+    assert "guest" not in tables["folders"].columns
+
+
+@pytest.mark.parametrize(
+    "declaration",
+    [
+        "@smrt() export class Client extends Base { pose = ''; }",
+        "@smrt() class Own extends Base { pose = ''; } export { Own as Client };",
+    ],
+)
+def test_a_class_that_extends_its_namesake_takes_over_its_table(tmp_path, declaration):
+    client = entry("Client", {"email": "text"}, config={"tableName": "buyers", "idType": "text"})
+    files = {
+        "package.json": '{"name": "@t/app", "dependencies": {"@t/shop": "1"}}',
+        "node_modules/@t/shop/dist/manifest.json": manifest("@t/shop", client),
+        "src/client.ts": f"import {{ Client as Base }} from '@t/shop'; {declaration}",
+    }
+    registry = boot_project(write_files(tmp_path, files))
+    assert (list(registry.tables), registry.unchecked) == (["buyers"], [])
+    columns = registry.tables["buyers"].columns
+    assert {"email", "pose"} <= columns.keys()
+    assert columns["id"]["type"] == "TEXT"
 
 
 def test_the_scan_and_the_manifests_give_the_same_tables(tmp_path):
@@ -54,6 +85,11 @@ def test_the_scan_and_the_manifests_give_the_same_tables(tmp_path):
         ("x: -1 | 1 = 1", {"type": "integer", "default": 1}),
         ("x: Colour = Colour.Red", {"type": "text"}),
         ("x?: Level", {"type": "integer"}),
+        ("x?: Colour | 'blue'", {"type": "text"}),
+        ("x: Maybe | 'blue'", {"type": "text"}),
+        ("x?: Level | 'blue'", {"type": "json"}),
+        ("@field({default: false}) x?", {"type": "boolean", "default": False}),
+        ("@field({default: 0.5}) x?", {"type": "decimal", "default": 0.5}),
         ("x: Maybe", {"type": "text"}),
         ("x?: Address", {"type": "json"}),
         ("x: Unknown = 'a'", {"type": "text", "default": "a"}),
