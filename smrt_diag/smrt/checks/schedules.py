@@ -13,7 +13,7 @@ INVALID = Code(
     "schedule_invalid",
     "error",
     "A schedule has a cron expression or time zone that gives no next run.",
-    "Give it a five-field cron expression and an IANA zone, then enable it again.",
+    "Give it a cron expression of five numeric fields and an IANA zone, then enable it again.",
 )
 ERRORED = Code(
     "schedule_errored",
@@ -42,7 +42,8 @@ FAILING = Code(
 
 
 def run(checkup: Checkup) -> Results:
-    from smrt_diag.smrt.system_tables.schedules import cron_fault, survey_schedules, zone_fault
+    from smrt_diag.smrt.system_tables.cron import cron_fault
+    from smrt_diag.smrt.system_tables.schedules import survey_schedules, zone_fault
 
     def describe_invalid(schedule: Row) -> str:
         fault = cron_fault(schedule["cron"]) or zone_fault(schedule["timezone"])

@@ -13,7 +13,7 @@ from smrt_diag.rows.live_table import Expression, LiveTable, is_among
 from smrt_diag.rows.reader import AbsentError, Row, RowReader
 from smrt_diag.smrt.manifests.boot import boot_project
 from smrt_diag.smrt.system_tables.codes import REGISTRY_INCOMPLETE
-from smrt_diag.smrt.system_tables.tables import CHANGES
+from smrt_diag.smrt.system_tables.tables import CHANGE_GAPS, CHANGES
 
 # A row id in one of these can be a usable login token.
 CREDENTIAL_TABLES = frozenset(
@@ -130,6 +130,12 @@ def feed_bounds(feed: LiveTable) -> tuple[int, int]:
     newest = feed.select(sa.func.max(feed.raw("seq"))).scalar_subquery()
     ((floor, horizon),) = feed.fetch(sa.select(oldest, newest))
     return int(floor or 0), int(horizon or 0)
+
+
+def count_lost_changes(reader: RowReader) -> int:
+    """Count the gap markers that have no place in the feed, and that nobody has retired."""
+    gaps = reader.table(CHANGE_GAPS)
+    return gaps.count(gaps.raw("converted_seq").is_(None), gaps.raw("reconciled_at").is_(None))
 
 
 def _wanted(feed: LiveTable, tables: Sequence[str], hidden: frozenset[str]) -> Expression:

@@ -2,25 +2,23 @@
 
 import re
 from collections.abc import Callable
-from datetime import datetime
 from functools import cache
 from typing import Any
 from zoneinfo import available_timezones
 
 import sqlalchemy as sa
-from cronsim import CronSim, CronSimError
 
 from smrt_diag.rows.counts import StatusCounts, count_statuses
 from smrt_diag.rows.listing import page_of
 from smrt_diag.rows.live_table import Expression, LiveTable, is_among
 from smrt_diag.rows.reader import RowReader, if_known
 from smrt_diag.rows.values import MINUTE
+from smrt_diag.smrt.system_tables.cron import cron_fault
 from smrt_diag.smrt.system_tables.results import ScheduleSummary
 from smrt_diag.smrt.system_tables.tables import SCHEDULES
 from smrt_diag.tools.paging import Pager
 
 GRACE = 2 * MINUTE  # the runner polls once a minute
-_CRON_FIELDS = 5
 _FIXED_ZONE = re.compile(r"|UTC|[+-]([01]\d|2[0-3])(:?[0-5]\d)?")
 
 
@@ -58,17 +56,6 @@ def schedule_health(reader: RowReader, pager: Pager, status: str | None) -> dict
     }
     rows = page_of(pager, "schedules", schedules.listing, status)
     return {"summary": summary, "schedules": rows, **pager.footer()}
-
-
-def cron_fault(cron: str) -> str | None:
-    """Say why the runner cannot use a cron expression, if it cannot."""
-    if len(cron.split()) != _CRON_FIELDS:
-        return f"a cron expression has {_CRON_FIELDS} fields"
-    try:
-        CronSim(cron, datetime.min)
-    except (CronSimError, ValueError) as error:
-        return str(error).lower()
-    return None
 
 
 def zone_fault(name: str) -> str | None:

@@ -32,6 +32,7 @@ DISPATCHES = _system_table(
 )
 SUBSCRIPTIONS = _system_table("_smrt_dispatch_subscriptions", fields_of(rows.Subscription))
 CHANGES = _system_table("_smrt_changes", fields_of(rows.FeedEntry))
+CHANGE_GAPS = _system_table("_smrt_change_gaps", consulted=("converted_seq", "reconciled_at"))
 RETIRED_REGISTRY = _system_table("_smrt_registry")
 
 SYSTEM_TABLES = (

@@ -7,7 +7,17 @@ import pytest
 import smrt_diag
 from smrt_diag.smrt.system_tables.changes import CREDENTIAL_TABLES
 from tests.support.files import example_project
-from tests.support.health import OTHER_TENANT, TENANT, ago, ask, change, codes, iso
+from tests.support.health import (
+    OTHER_TENANT,
+    TENANT,
+    ago,
+    ask,
+    change,
+    codes,
+    insert,
+    iso,
+    uid,
+)
 
 pytestmark = pytest.mark.usefixtures("empty_project_far_from_utc")
 
@@ -34,6 +44,18 @@ def test_cursor_rules(troubled):
     assert feed(troubled, since=15) == ([], 15, None)
     assert feed(troubled, since=16) == ([], 16, 15)
     assert feed(troubled, since=9) == ([], 9, 15)
+
+
+def test_the_doctor_counts_the_changes_that_the_feed_has_lost(make_app, engine):
+    states = [{}, {"blocked_at": ago(days=1)}, {"converted_seq": 4}, {"reconciled_at": ago(days=1)}]
+    markers = [
+        insert("_smrt_change_gaps", gap_id=uid(n), table_name="t", created_at=ago(days=2), **state)
+        for n, state in enumerate(states)
+    ]
+    data = ask(smrt_diag.doctor, make_app(engine, *markers))
+    assert [(f["code"], f["evidence"]) for f in data["findings"]] == [
+        ("change_feed_gaps", {"count": 2})
+    ]
 
 
 def test_filters(troubled):

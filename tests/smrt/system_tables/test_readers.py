@@ -166,7 +166,7 @@ def test_a_schedule_is_not_overdue_while_the_runner_may_still_poll(make_app):
 
 @pytest.mark.parametrize("cron", ["", "* * * *", "* * * * * *", "0 0 30 2 *", "5-1 * * * *", "@x"])
 def test_a_cron_that_gives_no_next_run_is_invalid(make_app, cron):
-    database = make_app("sqlite", schedule(1, cron=cron), schedule(2, cron=" 0 9 * jan mon-fri"))
+    database = make_app("sqlite", schedule(1, cron=cron), schedule(2, cron=" 0 9 * 1 1-5"))
     assert problems(ask(smrt_diag.schedule_health, database)["schedules"]) == [
         (1, "invalid"),
         (2, None),
