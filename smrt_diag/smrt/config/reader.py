@@ -27,6 +27,26 @@ def read_database(path: Path, environment: Environment) -> ConfiguredDatabase:
     return _checked(*read_script(text, path, environment, _SECTIONS))
 
 
+def read_last_resort(path: Path, environment: Environment) -> ConfiguredDatabase:
+    """Return the database of the `local` profile, which is also that of a config without one."""
+    text = read_text(path, path.name)
+    if path.suffix == ".json":
+        runtime = _under(_parse_json(text, path.name), ["runtime"])
+    else:
+        from smrt_diag.smrt.config.script import read_runtime
+
+        runtime = read_runtime(text, path, environment)
+    if runtime is not None and _under(runtime, ["profile"]) != "local":
+        return ConfiguredDatabase()
+
+    from smrt_diag.smrt.config.local_profile import local_database
+
+    file = local_database(path.parent, environment)
+    return ConfiguredDatabase(
+        str(file) if file else None, "sqlite", f"the local profile of {path.name}"
+    )
+
+
 def read_whole(path: Path, stand_in: str) -> Any:
     return read_config_value(path.parent, stand_in=stand_in)
 

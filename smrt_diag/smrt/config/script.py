@@ -43,6 +43,24 @@ def read_script(
     return url, db_type, origin
 
 
+def read_runtime(text: str, path: Path, environment: Environment) -> Any:
+    """Return a script's `runtime` with its profile alone, or `{}` if that cannot be worked out.
+
+    It is None if the script has none.
+    """
+    host = Host(path, environment.variables)
+    try:
+        config = _parse(text, path.name, host).default_export()
+        if isinstance(config, Function):
+            return {}
+        if is_nullish(runtime := member(config, "runtime")):
+            return None
+        profile = member(runtime, "profile")
+    except UnknownValueError:
+        return {}
+    return {} if environment.unread_setting(host.consulted) else {"profile": profile}
+
+
 def read_value(text: str, path: Path, keys: Sequence[str], stand_in: str | None) -> Any:
     """Return the data under `keys` in a script's default export, or None if there is none.
 
