@@ -79,7 +79,7 @@ def test_findings_are_ranked_and_alike_on_every_engine(make_app):
         assert finding["nextStep"] == code.next_step or "`smrt" in finding["nextStep"]
         assert finding["evidence"] and finding["provenance"] == "runtime (live DB)"
     assert found(diagnosis, "schedule_invalid")[0]["details"] == [
-        "Mailer (61 * * * *): the minute takes only numbers from 0 to 59",
+        "Mailer (61 * * * *): bad minute",
         "Mailer (*/5 * * * *): Mars/Olympus is not an IANA time zone",
     ]
 

@@ -32,7 +32,7 @@ def cron_fault(cron: str) -> str | None:
     values = list(map(_values, texts, _FIELDS))
     for field, matched in zip(_FIELDS, values, strict=True):
         if not matched:
-            return f"the {field.name} takes only numbers from {field.least} to {field.most}"
+            return f"bad {field.name}"
     _, _, days, months, _ = values
     has_weekday = texts[-1] != "*"  # then a date matches by either its day or its weekday
     if not has_weekday and all(min(days) > _MOST_DAYS[month - 1] for month in months):

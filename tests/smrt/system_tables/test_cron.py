@@ -17,7 +17,7 @@ def test_what_the_runner_takes(cron):
     ("cron", "fault"),
     [
         ("0 9 * * MON-FRI", "day of the week"),
-        ("0 0 1 JAN *", "the month"),
+        ("0 0 1 JAN *", "bad month"),
         ("0 0 L * *", "day of the month"),
         ("0 0 * * 5#2", "day of the week"),
         ("60 * * * *", "minute"),
