@@ -175,6 +175,8 @@ def _needs(words: str) -> set[Thing]:
     needs: set[Thing] = {("relation", name) for name in relations}
     needs.update(("routine", name) for name in re.findall(r"(\S+) (?=\()", words))
     needs.update(("key", name) for name in _REFERENCES.findall(words))
+    if words.startswith("create index "):  # DuckDB adds no key to a table that has an index
+        needs.update(("key", name) for name in relations)
     needs.update(("word", word) for word in every_word)
     if len(relations) * len(every_word) < 2000:
         needs.update(("column", name, word) for name in relations for word in every_word)
