@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from fnmatch import translate
+from pathlib import PurePosixPath
 
 from smrt_diag.model import Name, Schema
 
@@ -46,6 +47,18 @@ class Globs:
             spellings = (part, f"{table.schema}.{part}")
             matching += [t for t, whole in self._whole.items() if any(map(whole.match, spellings))]
         return self._found(matching)
+
+    def names_file(self, label: str) -> bool:
+        """Say whether a glob names a file. It must spell out the suffix, which `*_old` does not."""
+        path = PurePosixPath(label.lower())
+        return self._found(
+            [
+                text
+                for text, whole in self._whole.items()
+                if path.suffix and text.lower().endswith(path.suffix)
+                if whole.match(label) or whole.match(path.name)
+            ]
+        )
 
     def _spellings(self, name: Name) -> tuple[str, str]:
         # A schema has no schema of its own, and "shop.*" means it along with its contents.

@@ -66,6 +66,8 @@ class Scope:
         self._include, self._exclude = Globs(include, live, schemas), Globs(exclude, live, schemas)
         self._partly_included: set[Name] = set()
         gaps = list(dict.fromkeys([*declared.unchecked, *live.unchecked]))
+        if exclude:  # a migration in code, for which the user vouches
+            gaps = [gap for gap in gaps if gap.skip or not self._exclude.names_file(gap.object)]
         if include or exclude:
             self._try_globs(declared, live, gaps)
         self.unmatched_excludes = self._exclude.unmatched

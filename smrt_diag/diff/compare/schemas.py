@@ -45,7 +45,9 @@ def compare(scope: Scope, speller: Speller, judge: Judge, is_partial: bool = Fal
     for key, table in live.tables.items():
         if key not in declared.tables:
             changes.append(_table_change(speller, table, missing=False))
-    undeclared = Undeclared(speller.dialect, speller.declared, speller.live, is_partial)
+    undeclared = Undeclared(
+        speller.dialect, speller.declared, speller.live, scope.unchecked, is_partial
+    )
     changes += _unpaired_objects(speller, declared, live, undeclared)
     for change in changes:
         if change.declared is None and not change.drift:

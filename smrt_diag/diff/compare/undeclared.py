@@ -14,6 +14,7 @@ from smrt_diag.model import (
     Schema,
     SchemaObject,
     Table,
+    Unchecked,
     column_key,
     index_key,
 )
@@ -27,11 +28,18 @@ class Undeclared:
     A source `is_partial` if it cannot be expected to name every trigger and policy, as models.
     """
 
-    def __init__(self, dialect: Dialect, declared: Schema, live: Schema, is_partial: bool) -> None:
+    def __init__(
+        self,
+        dialect: Dialect,
+        declared: Schema,
+        live: Schema,
+        gaps: list[Unchecked],
+        is_partial: bool,
+    ) -> None:
         self._dialect, self._declared, self._live = dialect, declared, live
         self._is_partial = is_partial
         # A statement of which nothing is known may have made anything.
-        self._is_open_ended = any(gap.skip is None for gap in declared.unchecked)
+        self._is_open_ended = any(gap.skip is None for gap in gaps if gap in declared.unchecked)
 
     def judge(self, change: Change) -> None:
         """Make an extra thing's change drift, with the reason as its note, if there is one."""
