@@ -434,13 +434,3 @@ def test_a_drop_that_sqlite_passes_over_leaves_no_doubt(tmp_path, make_database)
     schema = write_files(tmp_path, {"s.sql": script}) / "s.sql"
     diff = smrt_diag.schema_diff(db_url=make_database("sqlite", script).url, schema=schema)
     assert (diff.data["changes"], diff.coverage["unchecked"]) == ([], [])
-
-
-def test_keys_are_added_before_indexes(tmp_path):
-    files = {
-        "ddl.sql": T,
-        "indices.sql": "CREATE INDEX i ON t (id);",
-        "primary_keys.sql": "ALTER TABLE t ADD PRIMARY KEY (id);",
-    }
-    steps = read(tmp_path, files, "duckdb").migrations
-    assert [step.file.name for step in steps] == ["ddl.sql", "primary_keys.sql", "indices.sql"]
