@@ -100,13 +100,13 @@ def _reached(stage: Stage, relation: Relation, command: Node) -> list[Relation]:
         and not relation.column(command["name"]).not_null
     ):
         return []
-    if kind.removeprefix("AT_") in _RECURSING.split():
+    if kind.removeprefix("AT_") in _RECURSING.split() or (constraint and stage.major >= 18):
         return relation.family()
     if constraint in ("CONSTR_CHECK", "CONSTR_NOTNULL"):
         return relation.family("is_no_inherit" not in command["def"]["Constraint"])
     if kind in ("AT_DropConstraint", "AT_ValidateConstraint"):
         part = relation.constraint(command["name"])
-        if kind == "AT_DropConstraint" and relation.is_partitioned and stage.major < 18:
+        if kind == "AT_DropConstraint" and relation.is_partitioned:
             return relation.family()
         return parts.covered_by(relation, part) if part else []
     has_identity = "Identity" in kind and kind != "AT_ReplicaIdentity" and stage.major >= 17

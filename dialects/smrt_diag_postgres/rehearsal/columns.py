@@ -1,6 +1,7 @@
 """Adding a column, and changing its default, NOT NULL or generation."""
 
 from smrt_diag.model import Column, ForeignKey, Index
+from smrt_diag_postgres.boot.binding import type_text
 from smrt_diag_postgres.boot.state import RefusedError, Relation
 from smrt_diag_postgres.boot.type_names import is_built_in
 from smrt_diag_postgres.catalog import traits
@@ -93,6 +94,10 @@ def add_column(stage: Stage, relation: Relation, command: Node, apply: Apply) ->
     stage.rows(members)
     if relation.is_partition:
         raise refused(f"{stage.display(relation)} is a partition, and can have no own column")
+    new_type = type_text(stage.state, command["def"]["ColumnDef"]["typeName"])
+    for heir in relation.family()[1:] if relation in members else ():
+        if heir not in members and heir.column(name).type != new_type:
+            raise refused(f"{stage.display(heir, name)} exists already, with another type")
     try:
         added = parts.added_by(relation, apply)
     finally:  # the emulator may have added the column before it refused a constraint

@@ -10,7 +10,7 @@ from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.sequences import LARGEST
 from smrt_diag_postgres.rehearsal import queries
 from smrt_diag_postgres.rehearsal.counting import BadValueError
-from smrt_diag_postgres.rehearsal.expressions import empty_scope, scope_with
+from smrt_diag_postgres.rehearsal.expressions import check_literals, empty_scope, scope_with
 from smrt_diag_postgres.rehearsal.outcome import refused
 from smrt_diag_postgres.rehearsal.printing import (
     is_cast,
@@ -21,7 +21,7 @@ from smrt_diag_postgres.rehearsal.printing import (
     uncast,
     value_of,
 )
-from smrt_diag_postgres.rehearsal.rows import NEVER, Segment, Value
+from smrt_diag_postgres.rehearsal.rows import NEVER, ONE_ROW, Segment, Value
 from smrt_diag_postgres.rehearsal.stage import Stage
 from smrt_diag_postgres.rehearsal.types import UNMODELLED, is_enum
 from smrt_diag_postgres.settle.analysis.casts import cast
@@ -88,6 +88,14 @@ def assign(stage: Stage, segment: Segment, term: Term, type_text: str, subject: 
     return value
 
 
+def check_constant(stage: Stage, term: Term, type_text: str, subject: str) -> None:
+    """Raise `RefusedError` if a constant does not fit a column: the planner finds that out."""
+    stored = converted(stage, term, type_text, subject)
+    check_literals(stage, stored)
+    if is_constant(stored) and "random" not in sql_of(stage, stored):
+        _check_rows(stage, ONE_ROW, stored, term, f"{subject} cannot be {type_text}")
+
+
 def _check_rows(stage: Stage, segment: Segment, stored: Term, given: Term, what: str) -> None:
     for condition, fault in _faults(stage, stored, given):
         try:
@@ -95,8 +103,9 @@ def _check_rows(stage: Stage, segment: Segment, stored: Term, given: Term, what:
         except BadValueError:
             break  # computing the value, below, tells which error it is
         if number:
-            message = f"{what}: in {count(number, 'row')} the value {fault}"
-            stage.outcome.fail(message, number)
+            where = "" if segment is ONE_ROW else f"in {count(number, 'row')} "
+            message = f"{what}: {where}the value {fault}"
+            stage.outcome.fail(message, number if where else None)
             raise refused(message)
     if _may_raise(stored) and not (is_constant(stored) and not stage.counter.has_rows([segment])):
         stage.compute([segment], lambda _: sql_of(stage, stored), f"{what}: the value")

@@ -262,7 +262,9 @@ def detach(stage: Stage, parent: Relation, command: Node, apply: Apply) -> None:
     partition, default = stage.relation(definition["name"]), default_partition(parent)
     if partition not in parent.children:
         raise refused(f"{stage.display(partition)} is no partition of {stage.display(parent)}")
-    stage.lock(partition.family(), locks.ACCESS_EXCLUSIVE)
+    is_weak = stage.major < 14 and not any(rules.keys_to(stage, parent))
+    lock = locks.SHARE_UPDATE_EXCLUSIVE if is_weak else locks.ACCESS_EXCLUSIVE
+    stage.lock(partition.family(), lock)
     stage.lock([default] if default else [], locks.ACCESS_EXCLUSIVE)
     if "concurrent" in definition:
         stage.refuse_in_transaction("DETACH CONCURRENTLY")

@@ -18,7 +18,7 @@ from smrt_diag_postgres.rehearsal import (
     triggers,
 )
 from smrt_diag_postgres.rehearsal.counting import BadValueError
-from smrt_diag_postgres.rehearsal.expressions import check_literals, empty_scope, row_scope
+from smrt_diag_postgres.rehearsal.expressions import empty_scope, row_scope
 from smrt_diag_postgres.rehearsal.outcome import refused
 from smrt_diag_postgres.rehearsal.printing import term_of
 from smrt_diag_postgres.rehearsal.queries import Result
@@ -218,8 +218,7 @@ def _refuse_generated(stage: Stage, table: Relation, name: str) -> None:
 
 
 def _check_assignment(stage: Stage, table: Relation, name: str, term: Term) -> None:
-    subject = stage.display(table, name)
-    check_literals(stage, conversions.converted(stage, term, table.column(name).type, subject))
+    conversions.check_constant(stage, term, table.column(name).type, stage.display(table, name))
 
 
 def update(stage: Stage, statement: Node, apply: Apply) -> None:
