@@ -157,8 +157,8 @@ def _add_rule(stage: Stage, relation: Relation, command: Node, apply: Apply) -> 
     nullable = _nullable(relation, command)
     added = parts.added_by(relation, apply)
     _require_new_not_nulls(stage, relation, nullable)
-    for part in added:
-        parts.add_part(stage, relation, part)
+    for new in added:
+        parts.add_part(stage, relation, new)
 
 
 def check_target(stage: Stage, definition: Node) -> None:
@@ -206,7 +206,7 @@ def _alter_constraint(stage: Stage, relation: Relation, command: Node, apply: Ap
     stage.lock(partitions_of(relation), locks.ACCESS_EXCLUSIVE)
     apply()
     if part and part.enforced and not was_enforced:
-        parts.add_part(stage, relation, part)
+        parts.add_part(stage, relation, parts.NewPart(part))
 
 
 def _set_persistence(stage: Stage, relation: Relation, command: Node, apply: Apply) -> None:

@@ -128,10 +128,10 @@ def add_column(stage: Stage, relation: Relation, command: Node, apply: Apply) ->
         node["Constraint"] for node in command["def"]["ColumnDef"].get("constraints", ())
     )
     has_own_value = any(c["contype"] in ("CONSTR_DEFAULT", "CONSTR_GENERATED") for c in constraints)
-    for part in added:
+    for new in added:
         # The server does not check the foreign key of a column that starts out NULL.
-        is_skipped = isinstance(part, ForeignKey) and not (has_own_value or column.default)
-        parts.add_part(stage, relation, part, validates=not is_skipped)
+        is_skipped = isinstance(new.part, ForeignKey) and not (has_own_value or column.default)
+        parts.add_part(stage, relation, new, validates=not is_skipped)
 
 
 def _new_column_rewrites(stage: Stage, column: Column) -> bool:

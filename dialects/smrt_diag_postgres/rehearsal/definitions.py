@@ -11,7 +11,15 @@ from smrt_diag_postgres.boot.scopes import Walker
 from smrt_diag_postgres.boot.state import TEMPORARY, RefusedError, Relation, unknown
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.effects import locks
-from smrt_diag_postgres.rehearsal import alterations, columns, drops, partitions, parts, writes
+from smrt_diag_postgres.rehearsal import (
+    alterations,
+    columns,
+    drops,
+    partitions,
+    parts,
+    queries,
+    writes,
+)
 from smrt_diag_postgres.rehearsal.expressions import empty_scope
 from smrt_diag_postgres.rehearsal.outcome import refused
 from smrt_diag_postgres.rehearsal.rows import unknown_rows
@@ -64,7 +72,7 @@ def create_table(stage: Stage, statement: Node, apply: Apply) -> None:
     for column in relation.table.columns.values():
         columns.check_definition(stage, relation, column)
     for part in relation.parts():
-        parts.add_part(stage, relation, part, validates=False)
+        parts.add_part(stage, relation, parts.NewPart(part), validates=False)
     if relation.is_partition:
         stage.lock(relation.parents, locks.ACCESS_EXCLUSIVE)
         partitions.join_parent(stage, relation)
@@ -88,12 +96,16 @@ def _check_query(stage: Stage, query: Node) -> list[Relation]:
     """Note the tables and columns that a query names in vain, and return the tables."""
     tables = writes.tables_in(stage, query)
     nodes = list(walk(query))
+    if stage.transaction.new_labels and "SelectStmt" in query:
+        with parts.catalog_check(stage):  # reading it finds a label that cannot be used yet
+            queries.select(stage, query["SelectStmt"], empty_scope(stage))
     # Only a plain query over known tables leaves no doubt about what a name refers to.
     is_plain = not any(
         kind.startswith(("Range", "CommonTable", "JsonTable")) and kind != "RangeVar"
         for kind, _ in nodes
     )
-    is_known = all((r := stage.find(f)) and r.complete for kind, f in nodes if kind == "RangeVar")
+    named = [stage.find(fields) for kind, fields in nodes if kind == "RangeVar"]
+    is_known = all(relation and relation.complete for relation in named)
     if is_plain and is_known:
         checker = _ColumnChecker(stage.state)
         checker.visit(deepcopy(query), no_scope())
@@ -101,7 +113,7 @@ def _check_query(stage: Stage, query: Node) -> list[Relation]:
         labels |= {strings(fields["funcname"])[-1] for kind, fields in nodes if kind == "FuncCall"}
         name = checker.missing.rpartition(".")[2]
         is_other = name in (*labels, *_SYSTEM_COLUMNS) or stage.state.live.homes("function", name)
-        is_column = "." not in checker.missing and any(name in t.table.columns for t in tables)
+        is_column = "." not in checker.missing and any(name in r.table.columns for r in named if r)
         if name and not (is_other or is_column):
             stage.outcome.fail(f"the column {checker.missing} does not exist")
     return tables

@@ -1,13 +1,15 @@
 """Reading a migration's expressions into typed trees over the rows as they will be."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from smrt_diag.model import Name
 from smrt_diag_postgres.boot.binding import type_text
 from smrt_diag_postgres.boot.state import RefusedError, Relation, unknown
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.rehearsal import queries
+from smrt_diag_postgres.rehearsal.inlining import inlined
 from smrt_diag_postgres.rehearsal.outcome import refused
 from smrt_diag_postgres.rehearsal.printing import literal_sql, sql_of, term_of
 from smrt_diag_postgres.rehearsal.rows import NEVER, Segment, Value
@@ -19,7 +21,7 @@ from smrt_diag_postgres.settle.analysis.scope import Field, QueryScope
 from smrt_diag_postgres.settle.analysis.terms import Term, UnresolvedError, UnsupportedError
 from smrt_diag_postgres.settle.analysis.types import Typed
 from smrt_diag_postgres.syntax.names import CATALOG
-from smrt_diag_postgres.syntax.parser import Node, parse_expression, strings, unwrap
+from smrt_diag_postgres.syntax.parser import Node, parse_expression, strings, unwrap, walk
 
 # Extensions' functions that give a new UUID each time, as the built-in one does.
 NEW_UUID = re.compile(r"uuid_generate_v(1|1mc|4|7)|gen_random_uuid")
@@ -92,6 +94,10 @@ def _call(stage: Stage, node: Node, scope: QueryScope) -> Term | None:
         results = {routine.traits.get(traits.RETURNS, "") for routine in routines}
         result = results.pop() if len(results) == 1 else ""
         is_plain = not result.startswith(("SETOF", "TABLE"))
+        body = inlined(routines[0]) if len(routines) == 1 and not routines[0].detail else None
+        # One that calls another routine of the user's may come to call itself.
+        if body and is_plain and not any(state.routines.get(n) for n in called(stage, body)):
+            return cast(empty_scope(stage).term(body), stage.types.of(result).type, scope)
         reason = f"{name.name}() is not evaluated, as no function of yours is ever run"
         return _in_doubt(reason, stage.types.of(result if is_plain else ""))
     is_there = stage.has_new_extension or name.schema != CATALOG
@@ -101,6 +107,13 @@ def _call(stage: Stage, node: Node, scope: QueryScope) -> Term | None:
         value = Value("", "what a sequence will give is unknown", NEVER, is_distinct=True)
         return term_of(value, Typed(types["int8"]))
     return queries.aggregate(stage, node, scope) if name.schema == CATALOG else None
+
+
+def called(stage: Stage, expression: Node) -> Iterator[Name]:
+    """Yield the functions that an expression calls."""
+    for kind, call in walk(expression):
+        if kind == "FuncCall":
+            yield stage.state.resolve("function", strings(call["funcname"]))
 
 
 def _in_doubt(reason: str, typed: Typed) -> Term:

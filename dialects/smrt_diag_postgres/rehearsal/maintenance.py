@@ -8,7 +8,7 @@ from smrt_diag_postgres.effects import locks
 from smrt_diag_postgres.rehearsal import parts, writes
 from smrt_diag_postgres.rehearsal.outcome import refused
 from smrt_diag_postgres.rehearsal.stage import Apply, Stage, has_storage, partitions_of
-from smrt_diag_postgres.syntax.parser import Node, name_parts, options, parse, scalar
+from smrt_diag_postgres.syntax.parser import Node, name_parts, options, scalar
 
 
 def _is_on(definitions: list[Node] | None, name: str) -> bool:
@@ -90,7 +90,7 @@ def refresh(stage: Stage, statement: Node, apply: Apply) -> None:
         stage.lock([view], locks.ACCESS_EXCLUSIVE)
         stage.rewrite([] if "skipData" in statement else [view])
     if "skipData" not in statement:
-        stage.scan(writes.tables_in(stage, parse(definition.traits[traits.QUERY])[0]))
+        stage.scan(writes.tables_in(stage, stage.query_of(view)))
     stage.forget_rows([view], f"the rows of {name} are unknown once it is refreshed")
     apply()
 

@@ -11,11 +11,12 @@ from smrt_diag_postgres.boot.state import RefusedError
 from smrt_diag_postgres.effects.locks import strongest
 
 _LOSSES_NAMED = 5
+_UNNAMED = "refused"  # stands for the server's name of the error
 
 
 def refused(message: str) -> RefusedError:
     """Return the error for a statement that the server will refuse."""
-    return RefusedError("refused", message)
+    return RefusedError(_UNNAMED, message)
 
 
 def take(locks: dict[Name, Lock], table: Name, lock: Lock) -> None:
@@ -44,6 +45,7 @@ class Outcome:
         self.line = line
         self.held = tuple(transaction.locks.values())
         self.excuse = excuse  # why what looks like a failure may not be one
+        self.is_in_code = False  # the statement is a DO block, or calls a routine
         self.is_certain_to_run = True
         self.ignores_doubts = False  # it only writes to tables that were empty
         self.failure = self.doubt = self.safer = ""
@@ -71,6 +73,8 @@ class Outcome:
         try:
             yield
         except RefusedError as error:
+            if self.is_in_code and error.condition not in ("", _UNNAMED):
+                raise  # for the code's exception handlers
             self.note(error)
 
     def effect(self, sizes: Mapping[Name, TableSize]) -> Effect:

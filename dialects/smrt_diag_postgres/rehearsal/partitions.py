@@ -191,7 +191,7 @@ def attach(stage: Stage, parent: Relation, command: Node, apply: Apply) -> None:
                     partial(refuses, stage, member),
                     lambda rows: f"{name} has {count(rows, 'row')} outside its bound",
                 )
-    for index in new_indexes:
+    for index, _ in new_indexes:
         parts.validate(stage, partition, index, members)
     for key in rules.keys_from(parent):
         if any((own.columns, own.target) == (key.columns, key.target) for own in own_keys):

@@ -1,7 +1,8 @@
 """New indexes and constraints: what they need of the catalog, and what adding them takes."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from smrt_diag.model import CheckConstraint, ForeignKey, Index, KeyKind
 from smrt_diag.speller import Lock
@@ -12,7 +13,7 @@ from smrt_diag_postgres.rehearsal import rules
 from smrt_diag_postgres.rehearsal.expressions import check_literals, row_scope
 from smrt_diag_postgres.rehearsal.outcome import refused
 from smrt_diag_postgres.rehearsal.printing import CLOCK, is_cast, is_harmless_but_mutable
-from smrt_diag_postgres.rehearsal.stage import Apply, Stage, partitions_of
+from smrt_diag_postgres.rehearsal.stage import Apply, Stage, holders_of, partitions_of
 from smrt_diag_postgres.rehearsal.types import UNMODELLED, is_enum
 from smrt_diag_postgres.rehearsal.volatility import calls_mutable_routine
 from smrt_diag_postgres.settle.analysis.terms import Term, Type
@@ -39,11 +40,35 @@ def catalog_check(stage: Stage) -> Iterator[None]:
             stage.outcome.note(error)
 
 
-def added_by(relation: Relation, apply: Apply) -> list[Part]:
+class NewPart(NamedTuple):
+    part: Part
+    # The partitions that had such a part already. Theirs is attached, and no row is read.
+    adopted: Collection[Relation] = ()
+
+
+def added_by(relation: Relation, apply: Apply) -> list[NewPart]:
     """Apply a statement, and return the indexes and constraints that a table has gained."""
-    before = relation.parts()
+    before = {member: member.parts() for member in partitions_of(relation)}
     apply()
-    return [part for part in relation.parts() if not any(part is old for old in before)]
+
+    def is_old(member: Relation, part: Part) -> bool:
+        return any(part is old for old in before[member])
+
+    def had_equal(member: Relation, part: Part) -> bool:
+        if isinstance(part, Index):
+            copies = [part]
+            for holder in reversed(holders_of(member)):
+                copies += [own for own, of in holder.attached if any(of is c for c in copies)]
+            return any(is_old(member, copy) for copy in copies)
+        # The emulator takes a check or foreign key off a partition when its parent gets the same.
+        merged = [old for old in before[member] if not any(old is new for new in member.parts())]
+        return any(type(old) is type(part) and old.valid for old in merged)
+
+    return [
+        NewPart(part, [m for each in before if had_equal(each, part) for m in each.family()])
+        for part in relation.parts()
+        if not is_old(relation, part)
+    ]
 
 
 def check_expression(
@@ -209,21 +234,20 @@ def covered_by(relation: Relation, part: Part) -> list[Relation]:
     return partitions_of(relation)
 
 
-def add_part(stage: Stage, relation: Relation, part: Part, *, validates: bool = True) -> None:
+def add_part(stage: Stage, relation: Relation, new: NewPart, *, validates: bool = True) -> None:
     """Note what adding an index or constraint takes, beyond the lock on the table itself."""
+    part = new.part
     check_definition(stage, relation, part)
     members = covered_by(relation, part)
     if isinstance(part, ForeignKey):
-        lock_target(stage, part, locks.SHARE_ROW_EXCLUSIVE)
+        # An adopted key's triggers on the target are dropped.
+        lock_target(
+            stage, part, locks.ACCESS_EXCLUSIVE if new.adopted else locks.SHARE_ROW_EXCLUSIVE
+        )
     elif isinstance(part, Index) and part.valid:
         stage.lock(members, locks.SHARE)
-        # A partition that has such an index already is only attached.
-        adopted = [
-            m for m in members if any(own.named for own, _ in m.attached[-1:]) and m is not relation
-        ]
-        members = [member for member in members if member not in adopted]
     if part.valid and validates and not stage.outcome.failure:
-        validate(stage, relation, part, members)
+        validate(stage, relation, part, [member for member in members if member not in new.adopted])
 
 
 def is_primary(part: Part) -> bool:
@@ -243,9 +267,9 @@ def create_index(stage: Stage, statement: Node, apply: Apply) -> None:
     added = added_by(relation, apply)
     if added:
         stage.refuse_pending_checks(relation)
-    for index in added:
+    for new in added:
         if "concurrent" in statement:
-            check_definition(stage, relation, index)
-            validate(stage, relation, index, members)
+            check_definition(stage, relation, new.part)
+            validate(stage, relation, new.part, members)
         else:
-            add_part(stage, relation, index)
+            add_part(stage, relation, new)

@@ -8,7 +8,7 @@ from smrt_diag_postgres.boot.procedural.interpreter import Interpreter
 from smrt_diag_postgres.boot.procedural.paths import Action
 from smrt_diag_postgres.boot.state import AlreadyGoneError, RefusedError
 from smrt_diag_postgres.effects import locks
-from smrt_diag_postgres.rehearsal.stage import Stage
+from smrt_diag_postgres.rehearsal.stage import Stage, has_storage
 from smrt_diag_postgres.rehearsal.triggers import tables_named
 from smrt_diag_postgres.syntax.names import words_in
 from smrt_diag_postgres.syntax.parser import Node
@@ -56,15 +56,16 @@ def run_code(stage: Stage, text: str, apply: Callable[[Node | None, str], None])
         run_either(*actions)
 
     paths.either = either  # type: ignore[method-assign]
+    outcome.is_in_code = True
     was_open, stage.transaction.is_open = stage.transaction.is_open, True
     try:
         interpreter.run(text)
     finally:
-        stage.transaction.is_open = was_open
+        stage.transaction.is_open, outcome.is_in_code = was_open, False
     causes = [doubt.cause for doubt in state.doubts if doubt not in old_doubts]
     has_handler = bool(_HANDLES.search(code))
-    if has_handler and outcome.failure:
-        outcome.excuse = "the code has an exception handler"
+    if has_handler:
+        outcome.excuse = outcome.excuse or "the code has an exception handler"
     for error in refusals:
         if str(error) in causes or (isinstance(error, AlreadyGoneError) and not has_handler):
             outcome.note(error)
@@ -83,7 +84,7 @@ def doubt_rows(stage: Stage, code: str) -> None:
         return
     named = tables_named(stage, [code])
     reason = f"what the code at {stage.state.place} does with rows is not followed"
-    if stage.rows(named):
+    if stage.rows(filter(has_storage, named)):
         stage.outcome.doubt = stage.outcome.doubt or f"{reason}; write it as plain statements"
     for word, target in writes:
         tables = tables_named(stage, [target]) or named  # its name may be computed

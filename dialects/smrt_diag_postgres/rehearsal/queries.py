@@ -5,6 +5,7 @@ from itertools import count
 from typing import NamedTuple
 
 from smrt_diag_postgres.boot.state import RefusedError, Relation, unknown
+from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.rehearsal.outcome import refused
 from smrt_diag_postgres.rehearsal.printing import sql_of, term_of, value_of
 from smrt_diag_postgres.rehearsal.rows import ONE_ROW, Segment, Value, union
@@ -252,6 +253,9 @@ def _from_item(stage: Stage, item: Node, scope: QueryScope) -> str:
         sql, fields = _derived(stage, result.segment.clauses(), result.fields, scope)
     elif kind == "RangeVar" and (common := _common_table(node, scope)):
         sql, fields = _derived(stage, common.clauses.head, common.fields, scope)
+    elif kind == "RangeVar" and (view := stage.relation(node)).kind == traits.VIEW:
+        result = select(stage, stage.query_of(view)["SelectStmt"], QueryScope(scope.context))
+        sql, fields = _derived(stage, result.segment.clauses(), result.fields, scope)
     elif kind == "RangeVar":
         sql, fields = _table(stage, node, scope)
     else:

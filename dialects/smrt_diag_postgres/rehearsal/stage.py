@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from smrt_diag.effects import TableSize
-from smrt_diag.model import Name
+from smrt_diag.model import Name, ObjectKey
 from smrt_diag.speller import Lock
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.boot.state import TABLE, TEMPORARY, RefusedError, Relation, unknown
@@ -17,7 +17,7 @@ from smrt_diag_postgres.rehearsal.rows import NEVER, Segment, Value, new_token, 
 from smrt_diag_postgres.rehearsal.seeding import seeded_state
 from smrt_diag_postgres.rehearsal.types import ModelTypes, is_enum, type_sql
 from smrt_diag_postgres.syntax.names import qualified, quote
-from smrt_diag_postgres.syntax.parser import Node, name_parts
+from smrt_diag_postgres.syntax.parser import Node, name_parts, parse
 
 if TYPE_CHECKING:
     from smrt_diag_postgres.session.transaction import PostgresSession
@@ -65,6 +65,9 @@ class Stage:
         if relation := self.find(target):
             return relation
         raise self.missing(name_parts(target))
+
+    def query_of(self, view: Relation) -> Node:
+        return parse(self.state.objects[ObjectKey(view.kind, view.name)].traits[traits.QUERY])[0]
 
     def missing(self, parts: list[str]) -> RefusedError:
         """Return the error for a relation that the model lacks. It may exist all the same."""

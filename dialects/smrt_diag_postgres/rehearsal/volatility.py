@@ -1,35 +1,22 @@
 """Whether an expression gives the same value each time, as the planner sees it."""
 
-from collections.abc import Iterator
-
 from smrt_diag.model import Name, SchemaObject
 from smrt_diag.text.sql_tokens import quote_string
-from smrt_diag_postgres.boot.calls import body_of
 from smrt_diag_postgres.boot.state import unknown
 from smrt_diag_postgres.catalog import traits
-from smrt_diag_postgres.rehearsal.expressions import NEW_UUID
+from smrt_diag_postgres.rehearsal.expressions import NEW_UUID, called
+from smrt_diag_postgres.rehearsal.inlining import inlined
 from smrt_diag_postgres.rehearsal.stage import Stage
 from smrt_diag_postgres.syntax.parser import (
     Node,
-    ParseError,
-    parse,
-    parse_sql_body,
-    strings,
-    walk,
 )
 
 _DEEPEST_INLINING = 8
 
 
-def _called(stage: Stage, expression: Node) -> Iterator[Name]:
-    for kind, call in walk(expression):
-        if kind == "FuncCall":
-            yield stage.state.resolve("function", strings(call["funcname"]))
-
-
 def is_volatile(stage: Stage, expression: Node, depth: int = 0) -> bool:
     """Say whether a default is computed anew for each row, or raise `unknown`."""
-    return any(_is_volatile_call(stage, name, depth) for name in _called(stage, expression))
+    return any(_is_volatile_call(stage, name, depth) for name in called(stage, expression))
 
 
 def _is_volatile_call(stage: Stage, name: Name, depth: int) -> bool:
@@ -48,34 +35,17 @@ def _is_volatile_call(stage: Stage, name: Name, depth: int) -> bool:
 def _is_volatile_routine(stage: Stage, routine: SchemaObject, depth: int) -> bool:
     if traits.VOLATILITY in routine.traits:
         return False
-    body = _inlined(routine) if depth < _DEEPEST_INLINING else None
+    body = inlined(routine) if depth < _DEEPEST_INLINING else None
     return body is None or is_volatile(stage, body, depth + 1)
-
-
-def _inlined(routine: SchemaObject) -> Node | None:
-    """Return the expression that the planner puts in place of a call, if it does that."""
-    found = routine.traits
-    if found.get(traits.LANGUAGE) != "sql" or found.keys() & {traits.SECURITY, traits.SETTINGS}:
-        return None
-    try:
-        text = body_of(routine)
-        body = {"body": [parse_sql_body(text)] if traits.SQL_BODY in found else parse(text)}
-    except ParseError:
-        return None
-    nodes = list(walk(body))
-    queries = [fields for kind, fields in nodes if kind == "SelectStmt"]
-    statements = [kind for kind, _ in nodes if kind.endswith("Stmt")]
-    is_bare = all(query.keys() <= {"targetList", "limitOption", "op"} for query in queries)
-    return body if is_bare and statements in (["SelectStmt"], ["ReturnStmt"]) else None
 
 
 def calls_mutable_routine(stage: Stage, expression: Node) -> bool:
     """Say whether an expression surely calls a routine of the user's that is not IMMUTABLE."""
 
     def is_mutable(routine: SchemaObject) -> bool:
-        return routine.traits.get(traits.VOLATILITY) != "IMMUTABLE" and not _inlined(routine)
+        return routine.traits.get(traits.VOLATILITY) != "IMMUTABLE" and not inlined(routine)
 
-    overloads = (stage.state.routines.get(name) for name in _called(stage, expression))
+    overloads = (stage.state.routines.get(name) for name in called(stage, expression))
     return any(routines and all(map(is_mutable, routines)) for routines in overloads)
 
 

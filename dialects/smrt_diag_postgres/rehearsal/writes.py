@@ -6,6 +6,7 @@ from functools import partial
 
 from smrt_diag.model import Index, NumberingKind
 from smrt_diag_postgres.boot.state import TABLE, RefusedError, Relation, unknown
+from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.effects import locks
 from smrt_diag_postgres.rehearsal import (
     changes,
@@ -33,8 +34,11 @@ WRITING_KINDS = ("InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt", "CopyStm
 _PLAIN_SELECT = {"targetList", "fromClause", "whereClause", "limitOption", "op", "sortClause"}
 
 
-def tables_in(stage: Stage, tree: Node) -> list[Relation]:
-    """Return the tables and views that a statement reads, with their descendants."""
+def tables_in(stage: Stage, tree: Node, views: tuple[Relation, ...] = ()) -> list[Relation]:
+    """Return the tables that a statement reads, also through views, with their descendants.
+
+    `views` are those that the tree is a part of.
+    """
     nodes = list(walk(tree))
     common = {fields["ctename"] for kind, fields in nodes if kind == "CommonTableExpr"}
     locked = {
@@ -49,7 +53,11 @@ def tables_in(stage: Stage, tree: Node) -> list[Relation]:
             continue
         if "schemaname" in target or target["relname"] not in common:
             with parts.catalog_check(stage):
-                found += stage.relation(target).family("inh" in target)
+                relation = stage.relation(target)
+                if relation.kind == traits.VIEW and relation not in views:
+                    found += tables_in(stage, stage.query_of(relation), (*views, relation))
+                else:
+                    found += relation.family("inh" in target)
     return list(dict.fromkeys(found))
 
 
@@ -257,7 +265,7 @@ def results_of(
     with suppress(RefusedError):
         general = queries.select(stage, query, scope)
     is_grouped = has_calls and (general is None or general.segment.source.startswith("(SELECT "))
-    if not (target and is_plain) or is_grouped:
+    if not (target and is_plain) or is_grouped or stage.relation(target).kind == traits.VIEW:
         return None, [general or queries.select(stage, query, scope)]
     source, results = stage.relation(target), []
     for segment in stage.rows(source.family("inh" in target)):

@@ -1,0 +1,143 @@
+"""Migrations of many kinds, judged by the tool and then run on the server."""
+
+import json
+import tomllib
+from pathlib import Path
+
+import psycopg
+import pytest
+
+import smrt_diag
+from smrt_diag.dialect import Limits
+from smrt_diag.effects import Step
+from smrt_diag.model import Script
+from smrt_diag_postgres.boot.statements import read_statements
+from smrt_diag_postgres.rehearsal import rehearse
+from tests.support.databases import postgres_database
+from tests.support.rehearsals import READ_GRANTS, effects_of
+
+FILE = tomllib.loads((Path(__file__).parents[3] / "fixtures/postgres-rehearsals.toml").read_text())
+CASES = [[part.strip() for part in line.split("|", 2)] for line in FILE["cases"].splitlines()]
+LARGE = 1000
+# What cannot be undone by a transaction around it, and so needs a database of its own.
+NEEDS_OWN_DATABASE = ("BEGIN;", "CONCURRENTLY", "VACUUM", "ADD VALUE", "LOCK TABLE")
+
+
+@pytest.fixture(scope="module")
+def database(postgres_url):
+    with postgres_database(postgres_url) as made:
+        yield made.run(FILE["database"]).run(READ_GRANTS)
+
+
+@pytest.fixture
+def check(database, tmp_path):
+    def judge(sql):
+        file = tmp_path / "migration.sql"
+        file.write_text(sql)
+        return smrt_diag.migration_check(
+            [str(file)], large_table=LARGE, db_url=database.reader_url
+        ).data
+
+    return judge
+
+
+def statements_of(sql):
+    return [statement.text for statement in read_statements(Script("", sql))]
+
+
+def is_refused(database, make_database, sql):
+    is_undone = not any(word in sql for word in NEEDS_OWN_DATABASE)
+    target = database if is_undone else make_database("postgres", FILE["database"])
+    with target.connect() as connection:
+        try:
+            if is_undone:
+                connection.execute("BEGIN")
+            for statement in statements_of(sql):
+                connection.execute(statement)
+            connection.execute("SET CONSTRAINTS ALL IMMEDIATE")
+        except psycopg.Error:
+            return True
+        finally:
+            connection.execute("ROLLBACK")
+    return False
+
+
+@pytest.mark.parametrize(("verdict", "reason", "sql"), CASES, ids=[case[2][:70] for case in CASES])
+def test_verdict(database, make_database, check, verdict, reason, sql):
+    data = check(sql)
+    statements = data["migrations"][0]["statements"]
+    assert data["verdict"] == verdict, statements
+    assert any(reason in (s["reason"] or "") for s in statements if s["verdict"] == verdict), (
+        statements
+    )
+    assert verdict in ("fails", "unknown") or "in doubt" not in json.dumps(data), statements
+    assert "hunter2" not in json.dumps(data)
+    assert is_refused(database, make_database, sql) == (verdict == "fails")
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "CREATE UNIQUE INDEX ON users (id, lower(email)) WHERE age > '1'",
+        "CREATE INDEX by_team ON events (team_id)",
+        "ALTER TABLE users ALTER email SET NOT NULL, ADD CHECK (score > 0)",
+        "ALTER TABLE archive ADD FOREIGN KEY (team_id) REFERENCES teams ON DELETE CASCADE",
+        "ALTER TABLE posts ADD CONSTRAINT one_title UNIQUE (title) INCLUDE (id) DEFERRABLE",
+        "ALTER TABLE posts ADD token uuid NOT NULL DEFAULT gen_random_uuid() UNIQUE",
+        "REINDEX TABLE users",
+    ],
+)
+def test_the_safer_form_is_safe_and_runs(database, make_database, check, sql):
+    (statement,) = check(sql)["migrations"][0]["statements"]
+    assert statement["verdict"] == "blocks"
+    assert check(statement["safer"])["verdict"] == "safe", statement["safer"]
+    assert not is_refused(database, make_database, statement["safer"])
+
+
+def test_counts_of_a_table_share_one_scan_and_call_nothing_of_the_users(database, monkeypatch):
+    sql = """ALTER TABLE users ALTER email SET NOT NULL; ALTER TABLE users ADD CHECK (score > 0);
+        ALTER TABLE users DROP secret; ALTER TABLE users ADD CHECK (mine(id) > 0)"""
+    with database.session(reader=True) as session:
+        live, sent, fetch = session.read_schema(), [], session.fetch
+        monkeypatch.setattr(
+            session, "fetch", lambda text, *rest: sent.append(text) or fetch(text, *rest)
+        )
+        effects_of(session, live, sql)
+    assert sum("count(*) FILTER" in text for text in sent) == 1
+    assert not any("mine" in text for text in sent)
+
+
+def test_a_count_that_is_not_granted_is_a_doubt(make_database):
+    database = make_database("postgres", "CREATE TABLE t AS SELECT 1 AS a; CREATE TABLE e (a int)")
+    with database.session(reader=True) as session:
+        filled, empty = effects_of(session, session.read_schema(), "DROP TABLE t; DROP TABLE e")
+    assert "grant SELECT" in filled.doubt
+    assert not (filled.loss or empty.loss or empty.doubt)
+
+
+def test_a_count_that_times_out_is_a_doubt(database):
+    sql = """DELETE FROM users u
+        WHERE 0 > (SELECT count(*) FROM users a, users b WHERE a.id + b.id > u.id)"""
+    with database.session(reader=True) as session:
+        live = session.read_schema()
+    with database.session(reader=True, limits=Limits(statement=1)) as session:
+        (effect,) = effects_of(session, live, sql)
+    assert "--timeout" in effect.doubt
+
+
+def test_nothing_is_said_to_fail_after_a_step_that_is_unknown(database):
+    script = Script("2.sql", "ALTER TABLE teams ALTER spare SET NOT NULL; DROP TABLE made_by_code")
+    with database.session(reader=True) as session:
+        steps = [Step(script, follows_unknown="1.py is code")]
+        (effects,) = rehearse(session, session.read_schema(), steps, LARGE)
+    assert [(e.failure, "1.py is code" in e.doubt) for e in effects] == [("", True)] * 2
+
+
+def test_remarks_name_a_missing_lock_timeout_and_who_holds_the_table(database):
+    sql = "ALTER TABLE teams ADD a int; SET lock_timeout = '2s'; ALTER TABLE drafts ADD a int"
+    with database.connect() as app, app.transaction(), database.session(reader=True) as session:
+        app.execute("SELECT FROM teams")
+        first, _, last = effects_of(session, session.read_schema(), sql)
+        assert f"process {app.info.backend_pid}" in first.remarks[1]
+    assert "lock_timeout" in first.remarks[0]
+    assert not last.remarks
