@@ -22,7 +22,7 @@ def free_port():
 def find_binaries():
     """Return the folder that holds initdb: from PATH, else from pg_config."""
     if initdb := shutil.which("initdb"):
-        return Path(initdb).parent
+        return Path(initdb).resolve().parent
     if shutil.which("pg_config"):
         folder = Path(subprocess.check_output(["pg_config", "--bindir"], text=True).strip())
         if (folder / "initdb").exists():
@@ -40,7 +40,7 @@ class Server:
         self.binaries, self.folder, self.port = binaries, folder, free_port()
         self.url = f"postgresql://postgres:{PASSWORD}@127.0.0.1:{self.port}/postgres"
 
-    def _run(self, program, *arguments):
+    def run(self, program, *arguments):
         command = [self.binaries / program, "-D", self.folder / "data", *arguments]
         done = subprocess.run(
             command, user=server_user(), cwd=self.folder, capture_output=True, text=True
@@ -50,26 +50,33 @@ class Server:
     def create(self, *options):
         (self.folder / "password").write_text(PASSWORD)
         login = ["-U", "postgres", "-A", "scram-sha-256", "--pwfile", "password"]
-        self._run("initdb", *login, "-E", "UTF8", "--locale", "C", "--no-sync", *options)
+        self.run("initdb", *login, "-E", "UTF8", "--locale", "C", "--no-sync", *options)
 
     def start(self, settings=None):
         options = f"-p {self.port} -h 127.0.0.1 -k '' {settings or _SETTINGS}"
-        self._run("pg_ctl", "-w", "-l", self.folder / "log", "-o", options, "start")
+        self.run("pg_ctl", "-w", "-l", self.folder / "log", "-o", options, "start")
 
     def stop(self):
         if (self.folder / "data" / "postmaster.pid").exists():
-            self._run("pg_ctl", "-w", "-m", "immediate", "stop")
+            self.run("pg_ctl", "-w", "-m", "immediate", "stop")
 
 
 @contextmanager
-def throwaway_server(binaries):
+def empty_server(binaries):
+    """Yield a server whose data folder is yet to be made. Leaving stops and removes it."""
     with tempfile.TemporaryDirectory(prefix="smrt-diag-pg-") as folder:
         if server_user():
             shutil.chown(folder, server_user())
         server = Server(binaries, Path(folder))
-        server.create()
         try:
-            server.start()
             yield server
         finally:
             server.stop()
+
+
+@contextmanager
+def throwaway_server(binaries):
+    with empty_server(binaries) as server:
+        server.create()
+        server.start()
+        yield server

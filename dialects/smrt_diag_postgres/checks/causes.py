@@ -22,7 +22,7 @@ def processes(pids: Iterable[int]) -> list[Culprit]:
 def fold_symptoms(checkup: Checkup) -> Results:
     """Hang each finding under a worse one with a culprit in common. Of equals, the first leads."""
     leading: list[tuple[Finding, set[Culprit]]] = []
-    blamed = checkup.shared(_blamed)
+    blamed = [b for b in checkup.shared(_blamed) if b[0].code.name not in checkup.skip]
     for finding, culprits in sorted(blamed, key=lambda b: SEVERITIES.index(b[0].code.severity)):
         leader = next((other for other, theirs in leading if theirs & culprits), None)
         if leader is None:

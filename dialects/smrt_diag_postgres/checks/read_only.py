@@ -31,13 +31,15 @@ def run(checkup: Checkup) -> Results:
     rows = checkup.session.fetch(_SETTINGS)
     if not any(is_on for *_, is_on in rows):
         return
-    writers = [role for (role,) in checkup.session.fetch(_WRITERS)]
     deciding: dict[str | None, tuple[str, bool]] = {}
     for role, level, is_on in rows:
         deciding.setdefault(role, (level, is_on))
     level, is_on_for_all = deciding.get(None, ("server", False))
-    exempt = [role for role in writers if role in deciding and not deciding[role][1]]
-    if is_on_for_all and not exempt:  # else it is a guard for everyone but the app
+    writers = dict(checkup.session.fetch(_WRITERS, (is_on_for_all,)))  # whether each is a superuser
+    exempt = {role for role in writers if role in deciding and not deciding[role][1]}
+    ordinary = {role for role, is_superuser in writers.items() if not is_superuser}
+    is_guard_for_others = bool(exempt) and ordinary <= exempt
+    if is_on_for_all and not is_guard_for_others:
         where = f"the database {database}" if level == "database" else "the whole server"
         advice = (
             "Find out why first: a host sets it when the disk is full, and after a cutover "
@@ -82,8 +84,8 @@ ORDER BY level
 
 # A superuser may write anywhere, so it counts only where it owns a table.
 _WRITERS = f"""
-SELECT r.rolname::text FROM pg_roles r
-WHERE r.rolcanlogin AND r.oid IN (SELECT setrole FROM pg_db_role_setting) AND EXISTS (
+SELECT r.rolname::text, r.rolsuper FROM pg_roles r
+WHERE r.rolcanlogin AND (%s OR r.oid IN (SELECT setrole FROM pg_db_role_setting)) AND EXISTS (
     SELECT FROM pg_class c
     WHERE c.relkind IN ('r', 'p') AND {IS_USER_TABLE} AND CASE WHEN r.rolsuper
         THEN c.relowner = r.oid

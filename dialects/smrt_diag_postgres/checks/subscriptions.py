@@ -83,16 +83,23 @@ def _finding(subscription: _Subscription) -> Finding | None:
 
 CHECK = Check("subscriptions", (DOWN, DISABLED), Harm.STOPPED_WORK, run, REPLICATION_GROUP)
 
-# A worker that is still trying to connect has its start as the time of its last message.
+# Early releases of 13 hide a subscription's oid, so workers are found by name and database.
+# One that is still trying to connect has its start as the time of its last message.
 _SUBSCRIPTIONS = f"""
+WITH workers AS MATERIALIZED (
+    SELECT * FROM pg_stat_subscription
+    WHERE pid IS NOT NULL
+      AND pid NOT IN (SELECT pid FROM pg_stat_activity WHERE datid <> {THIS_DATABASE})
+)
 SELECT s.subname, s.subenabled,
-       EXISTS (SELECT FROM pg_stat_subscription w
-               WHERE w.subid = s.oid AND w.relid IS NULL AND w.pid IS NOT NULL
+       EXISTS (SELECT FROM workers w
+               WHERE w.subname = s.subname AND w.relid IS NULL
                  AND (w.received_lsn IS NOT NULL
                       OR w.last_msg_receipt_time > clock_timestamp() - interval '1 minute')),
        ARRAY(SELECT r.srrelid::regclass::text FROM pg_subscription_rel r
-             WHERE r.srsubid = s.oid AND r.srsubstate NOT IN ('r', 's') AND NOT EXISTS (
-                 SELECT FROM pg_stat_subscription w WHERE w.subid = s.oid AND w.relid = r.srrelid)
+             WHERE r.srsubid IN (SELECT subid FROM workers WHERE subname = s.subname)
+               AND r.srsubstate NOT IN ('r', 's') AND NOT EXISTS (
+                   SELECT FROM workers w WHERE w.subid = r.srsubid AND w.relid = r.srrelid)
              ORDER BY 1),
        errors.*
 FROM pg_subscription s, LATERAL ({{errors}}) errors

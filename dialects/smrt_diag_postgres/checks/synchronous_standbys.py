@@ -37,17 +37,18 @@ def run(checkup: Checkup) -> Results:
     if settings.is_standby or not settings.synchronous_standby_names.strip():
         raise NotApplicableError
     needed, names = _parse(settings.synchronous_standby_names)
+    folded = {name.lower() for name in names}  # the server ignores case, also within quotes
     connected = [
         replica
         for replica in checkup.shared(read_replicas)
-        if replica.state in ("streaming", None) and ("*" in names or replica.name.lower() in names)
+        if replica.state in ("streaming", None) and folded & {"*", replica.name.lower()}
     ]
     clients = [other for other in checkup.shared(read_sessions) if other.is_client]
     waiting = [other for other in clients if other.wait == "SyncRep"]
     culprits: list[Culprit] = processes(other.pid for other in waiting)
     if len(connected) < needed:
         present = {replica.name.lower() for replica in connected}
-        absent = [name for name in names if name not in present and name != "*"]
+        absent = [name for name in names if name.lower() not in present and name != "*"]
         message = f"Commits need {needed} of the synchronous standbys, and have {len(connected)}."
         if absent:
             message += f" Not connected: {listed(absent)}."
@@ -75,10 +76,10 @@ def run(checkup: Checkup) -> Results:
 
 
 def _parse(setting: str) -> tuple[int, list[str]]:
-    """Return how many standbys must confirm a commit, and their names in lower case."""
+    """Return how many standbys must confirm a commit, and their names."""
     found = _COUNTED_LIST.fullmatch(setting)
     needed, names = (int(found[1]), found[2]) if found else (1, setting)
-    return needed, [unquote(name).lower() for name in split_list(names)]
+    return needed, [unquote(name) for name in split_list(names)]
 
 
 CHECK = Check(

@@ -13,10 +13,6 @@ GROUP = "Vacuum and statistics"
 DATA_GRANT = "pg_read_all_data"
 
 # Expressions on a row `c` of pg_class.
-OWNING_TABLE = """CASE c.relkind WHEN 't' THEN (
-    SELECT refobjid FROM pg_depend
-    WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'i'
-) ELSE c.oid END"""
 NAME_AND_ROOT = """c.oid::regclass::text,
     CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::regclass::text END"""
 IS_USER_TABLE = """c.relpersistence <> 't' AND c.relnamespace NOT IN (

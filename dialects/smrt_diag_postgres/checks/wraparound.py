@@ -9,7 +9,7 @@ from smrt_diag.text.wording import listed
 from smrt_diag_postgres.checks.causes import blame
 from smrt_diag_postgres.checks.holders import Holder, Remedy, read_holders
 from smrt_diag_postgres.checks.settings import Settings, read_settings
-from smrt_diag_postgres.checks.tables import GROUP, OWNING_TABLE, selects
+from smrt_diag_postgres.checks.tables import GROUP, selects
 
 FREEZING_BEHIND = Code(
     "postgres_freezing_behind",
@@ -144,9 +144,10 @@ CHECK = Check("wraparound", (FREEZING_BEHIND, WRAPAROUND), Harm.OUTAGE, run, GRO
 # A connection limit of -2 marks a database whose DROP was interrupted; the server ignores its age.
 _DATABASES = "SELECT datname::text, {age} FROM pg_database WHERE datconnlimit <> -2"
 
-_TABLES = f"""
-SELECT ({OWNING_TABLE})::regclass::text, max({{age}}), bool_or(c.relpersistence = 't')
-FROM pg_class c
-WHERE c.relkind IN ('r', 'm', 't') AND c.relfrozenxid <> 0 AND {{age}} >= {{too_old}}
+# A TOAST table is vacuumed with its owner, and goes by its name.
+_TABLES = """
+SELECT coalesce(owner.oid, c.oid)::regclass::text, max({age}), bool_or(c.relpersistence = 't')
+FROM pg_class c LEFT JOIN pg_class owner ON owner.reltoastrelid = c.oid
+WHERE c.relkind IN ('r', 'm', 't') AND c.relfrozenxid <> 0 AND {age} >= {too_old}
 GROUP BY 1 ORDER BY 2 DESC, 1
 """

@@ -18,7 +18,20 @@ _CONNECT_CAUSES = (
     (r"permission denied for database", "the role lacks CONNECT on the database"),
     (r"pg_hba\.conf", "pg_hba.conf does not let this role in from here"),
     (r"authentication failed", "the server refused the login"),
-    (r"too many (clients|connections)|connection slots", "the server has no free connection"),
+    (
+        r"too many connections for role",
+        "the role has no free connection: its CONNECTION LIMIT is reached; use another role",
+    ),
+    (
+        r"too many connections for database",
+        "the database has no free connection: its CONNECTION LIMIT is reached; "
+        "a superuser can still connect",
+    ),
+    (
+        r"too many clients|connection slots",
+        "the server has no free connection: all that max_connections allows are taken; "
+        "as a superuser, who has some reserved, the doctor can tell by whom",
+    ),
     (r"database system is|not currently accepting", "the server is not accepting connections"),
     (r"resolve host|translate host name|idna", "the host name is unknown"),
     (r"timeout expired|timed out", "the server did not answer in time"),
