@@ -270,6 +270,8 @@ class Sandbox:
         is_denied = isinstance(error, duckdb.PermissionException)
         if is_denied or (is_missing and reads_file_by_name(subject)):
             return f"it reads an outside file, which is never opened; {_BY_HAND}"
+        if "getvariable" in subject.rest:
+            return f"it depends on a variable, which is never set; {_BY_HAND}"
         if not is_missing:
             return None
         mentioned = {fold_ascii(unquote(word)) for word in (*subject.parts, *subject.rest)}

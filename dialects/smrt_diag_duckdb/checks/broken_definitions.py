@@ -85,7 +85,8 @@ def run(checkup: "Checkup[DuckDBSession]") -> Results:
         is_elsewhere = (
             table and definition.kind != "view" and fold_ascii(unquote(table[1])) in relations
         )
-        if is_elsewhere or _NEEDS_OUTSIDE.search(fault):
+        uses_variable = "getvariable(" in definition.sql  # which only the app's session has set
+        if is_elsewhere or uses_variable or _NEEDS_OUTSIDE.search(fault):
             outside.append(definition.label)
         elif definition.kind == "view" or table or _MISSING_COLUMN.search(fault):
             by_fault[fault].append(definition)  # a macro's other faults may be our NULLs'

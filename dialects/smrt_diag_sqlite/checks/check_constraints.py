@@ -30,6 +30,7 @@ def run(checkup: "Checkup[SqliteSession]") -> Results:
 
 
 def _examine(scan: Scan, name: str) -> Results:
+    scan.require_readable(name)
     table = scan.table(name)
     counts = ", ".join(f"count(*) FILTER (WHERE NOT ({rule.expression}))" for rule in table.checks)
     [violations] = scan.fetch(f"SELECT {counts} FROM {quote_name(name)}")

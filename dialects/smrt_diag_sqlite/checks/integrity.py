@@ -41,8 +41,16 @@ def run(checkup: "Checkup[SqliteSession]") -> Results:
 
     scan = checkup.shared(Scan)
     yield from scan.each("integrity", [_CATALOG, *(table.name for table in scan.tables)], examine)
+    indexes = [entry.name for entry in scan.entries if entry.kind == "index"]
+    yield from scan.each("integrity", indexes, _require_loaded)
     if damaged:  # bad pages have one cause, and one remedy
         yield _finding(list(damaged), next(iter(damaged.values())))
+
+
+def _require_loaded(scan: Scan, index: str) -> Results:
+    """An index is checked with its table, unless SQLite has passed over its definition."""
+    scan.require_readable(index)
+    return ()
 
 
 def _problems(scan: Scan, table: str) -> list[str]:

@@ -36,6 +36,7 @@ class Replica:
     def __init__(self, checkup: "Checkup[SqliteSession]") -> None:
         self._seconds = checkup.session.limits.statement
         rows = checkup.session.fetch(f"{STORED_ROWS} WHERE type <> 'trigger'")
+        self._texts = [entry.sql for entry in checkup.session.read_entries()]
         self._unknown = checkup.session.unknown_names
         rows = [row for row in rows if not self._unknown & {fold_ascii(str(n)) for n in row[1:3]}]
         self.connection = new_scratch()
@@ -48,6 +49,11 @@ class Replica:
         rows = [row for row in rows if row[1] not in made]
         load_definitions(self.connection, rows, pages=2**32)
         self._stand_ins: set[str] = set()
+
+    def _is_table_function(self, name: str) -> bool:
+        """Say whether a missing table is one with arguments, which the app's SQLite may have."""
+        call = re.compile(rf"(?i)(?:\bfrom|\bjoin|,)\s*{re.escape(name)}\s*\(")
+        return any(map(call.search, self._texts))
 
     def fault(self, statement: str) -> str | None:
         """Say why a statement cannot be compiled, if so. Raises `ReadError` if that is unclear."""
@@ -68,6 +74,6 @@ class Replica:
         name = complaint.removeprefix("no such table: ").removeprefix("main.")
         if fold_ascii(name) in self._unknown:
             raise ReadError(too_new(name))
-        if _FAULTS.match(complaint):
+        if _FAULTS.match(complaint) and not self._is_table_function(name):
             return scrub_error(complaint.replace("table: main.", "table: "))
         raise ReadError(scrub_error(complaint))

@@ -12,7 +12,7 @@ from smrt_diag_sqlite.session.large_schemas import load_in_pieces
 
 _UNPARSED = re.compile(
     r"malformed database schema \((?P<name>.*?)\) - "
-    r"(?:near .*: syntax error|unrecognized token|unknown table option)",
+    r"(?:near .*: syntax error|unrecognized token|unknown table option|wrong number of arguments)",
     re.DOTALL,
 )
 
@@ -43,11 +43,9 @@ class NewerDefinitions:
                 if not name or name in self.unknown or not has_newer_writer:
                     raise
                 self.unknown.add(name)
-        # The folded names of the tables and views that the session's connection does not have.
+        # The folded names of what the session's connection does not have.
         self.unreadable = self.unknown | {
-            _folded(name)
-            for kind, name, _, _, sql in rows
-            if kind in ("table", "view") and in_older_syntax(str(sql)) != str(sql)
+            _folded(name) for _, name, _, _, sql in rows if in_older_syntax(str(sql)) != str(sql)
         }
 
 

@@ -79,7 +79,7 @@ class SqliteSession(Session):
         return newer.unknown if newer else set()
 
     def require_readable(self, name: str) -> None:
-        """Raise `ReadError` if the linked SQLite has passed over this table or view."""
+        """Raise `ReadError` if the linked SQLite has passed over this object."""
         newer = self._newer_definitions()
         if newer and fold_ascii(name) in newer.unreadable:
             raise ReadError(too_new(name))

@@ -12,9 +12,13 @@ from typing import NamedTuple
 from smrt_diag_sqlite.syntax.expression_tree import is_number
 from smrt_diag_sqlite.syntax.lexer import Cursor
 
-_MAY_BE_NEWER = re.compile(r"(?i)\d_[\da-f]|0x\w*_|\b(?:order|raise|random)\b")
+_MAY_BE_NEWER = re.compile(r"(?i)\d_[\da-f]|0x\w*_|\b(?:order|raise|random|iif|json_valid)\b")
 _INSERTED = re.compile(r"/\*older\*/.*?/\*newer\*/")
 _OPTIONS = re.compile(r"/\*options ([0-9a-f]*)\*/")
+# Functions that newer releases let take other numbers of arguments than these. Under another name
+# they pass for functions of the app's.
+_OLD_ARGUMENT_COUNTS = {"iif": 3, "json_valid": 1}
+_RENAMED = "smrt_diag_newer_"
 _STARTS_QUERY = ("select", "with", "values")
 
 
@@ -33,6 +37,9 @@ def in_older_syntax(sql: str) -> str:
     for position, before, after in (*_ordered_aggregates(cursor), *_computed_messages(cursor)):
         gap, token = pairs[position]
         pairs[position] = gap, f"{_inserted(before)}{token}{_inserted(after)}"
+    for position in _newer_calls(cursor):
+        gap, token = pairs[position]
+        pairs[position] = gap, _RENAMED + token
     _hide_random_rowid(cursor, pairs)
     return sql if pairs == cursor.pairs else "".join(gap + token for gap, token in pairs)
 
@@ -44,7 +51,7 @@ def restored(sql: str) -> str:
         _, end = cursor.scan(cursor.words.index("("))
         table = "".join(gap + token for gap, token in cursor.pairs[:end])
         sql = f"{table} {bytes.fromhex(options[1]).decode()}"
-    return _INSERTED.sub("", sql)
+    return _INSERTED.sub("", sql).replace(_RENAMED, "")
 
 
 def _inserted(text: str) -> str:
@@ -79,6 +86,15 @@ def _computed_messages(cursor: Cursor) -> Iterator[_Edit]:
             start, end = items[1]
             if end - start > 1 or is_number(cursor.words[start]):
                 yield _Edit(start - 1, after="'') || (")
+
+
+def _newer_calls(cursor: Cursor) -> Iterator[int]:
+    """Yield where a built-in function is called with a number of arguments that is new."""
+    for position, word in enumerate(cursor.words):
+        if word in _OLD_ARGUMENT_COUNTS:
+            arguments, _ = cursor.scan(position + 1)
+            if len(arguments) > 1 and len(arguments) != _OLD_ARGUMENT_COUNTS[word]:
+                yield position
 
 
 def _hide_random_rowid(cursor: Cursor, pairs: list[tuple[str, str]]) -> None:

@@ -160,6 +160,8 @@ def test_views_over_files_are_compared_by_their_text(make_database, tmp_path):
         CREATE OR REPLACE VIEW first ("x,y") AS SELECT a FROM {new};
         ALTER VIEW first RENAME TO same;
         CREATE VIEW IF NOT EXISTS same AS FROM {old}; CREATE VIEW onward AS FROM same;
+        SET VARIABLE file = '{tmp_path}/old.csv';
+        CREATE VIEW chosen AS FROM read_csv(getvariable('file'));
         CREATE VIEW dropped AS FROM {old}; DROP VIEW dropped;
         CREATE SCHEMA s; CREATE VIEW s.v AS FROM {old}; DROP SCHEMA s CASCADE;"""
     database = make_database("duckdb", f"{script} CREATE VIEW moved AS FROM {old}")

@@ -20,6 +20,7 @@ NEWER = [
     ("view", "CREATE VIEW x AS SELECT group_concat(a, ', ' ORDER BY n DESC NULLS LAST, a) AS g FROM t"),
     ("view", "CREATE VIEW x AS SELECT (SELECT max(a ORDER BY n) FROM t ORDER BY 1), rank() OVER (ORDER BY n) FROM t"),
     ("table", "CREATE TABLE x (m DEFAULT 1_000 CHECK (m < 0xFF_FF))"),
+    ("table", "CREATE TABLE x (m CHECK (json_valid(m, 8)), g AS (iif(m, 'bad')))"),
     ("table", "CREATE TABLE x (m INT) STRICT, RANDOM ROWID"),
     ("trigger", "CREATE TRIGGER x BEFORE INSERT ON t BEGIN SELECT RAISE(ABORT, 'bad ' || NEW.n); END"),
 ]
@@ -44,6 +45,7 @@ def with_stored_text(make_database, kind, sql, more=""):
     placeholder = {
         "view": "CREATE VIEW x AS SELECT 1",
         "table": "CREATE TABLE x (m INT)",
+        "index": "CREATE INDEX x ON t (a)",
         "trigger": "CREATE TRIGGER x BEFORE INSERT ON t BEGIN SELECT 1; END",
     }
     database = make_database("sqlite", f"{BASE} {placeholder[kind]}; {more}")
@@ -55,7 +57,8 @@ def with_stored_text(make_database, kind, sql, more=""):
 
 def examined(tmp_path, database):
     """Return the codes that the doctor finds, and whether its checks of the file all passed."""
-    data = smrt_diag.doctor(project=tmp_path, db_url=database.reader_url).data
+    (project := tmp_path / "without-a-schema").mkdir()
+    data = smrt_diag.doctor(project=project, db_url=database.reader_url).data
     passed = all(c["status"] == "passed" for c in data["checks"] if c["group"] == "SQLite")
     return [finding["code"] for finding in data["findings"]], passed
 
@@ -98,6 +101,18 @@ def test_unknown_syntax_is_unchecked_only_if_a_newer_release_wrote_it(make_datab
     assert headlines(report.changes) == ["column lid of t is missing"]
     assert [gap.object for gap in report.unchecked] == ["view x"]
     assert examined(tmp_path, database) == ([], False)
+
+
+def test_a_table_function_that_only_the_app_has_breaks_no_view(make_database, tmp_path):
+    view = "CREATE VIEW near AS SELECT id FROM vector_top_k('by_vector', '[1]', 3)"
+    assert examined(tmp_path, make_database("sqlite", view)) == ([], False)
+
+
+def test_an_index_that_sqlite_passes_over_is_not_called_sound(make_database, tmp_path):
+    index = "CREATE INDEX x ON t (a) WHERE n > 1_000"
+    database = with_stored_text(make_database, "index", index)
+    assert_clean(diff(tmp_path, database, BASE + index))
+    assert examined(tmp_path, database) == ([], sqlite3.sqlite_version_info >= (3, 46))
 
 
 def test_alter_table(make_database, tmp_path):
