@@ -114,7 +114,7 @@ class Workbench(ExitStack):
         floor = Path(__file__).with_name("floor.py")
         commands[FLOOR] = Command([sys.executable, floor, self.engine, live.url])
         if self.engine != "duckdb" and source != "manifest":
-            commands |= self._peers(source, live, schema)
+            commands |= self.peer_commands(source, live, schema)
         timings = interleaved(commands, runs, self.folder)
         return timings, _warm_call(runs, db_url=live.url, schema=schema, project=project)
 
@@ -122,7 +122,7 @@ class Workbench(ExitStack):
         planted = re.findall(r"-- drift \w+ \w+ (\w+)", self.drift)
         return status == 1 and all(name in output for name in planted)
 
-    def _peers(self, source, live, schema):
+    def peer_commands(self, source, live, schema):
         commands = {}
         if source == "models" or self.size <= 20:  # it is the yardstick at the smallest size
             stamped = self.copy(live)  # `alembic check` writes its own table

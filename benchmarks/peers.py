@@ -28,12 +28,13 @@ _RECIPES = {
 }
 
 
-def install():
+def install(names=tuple(_RECIPES)):
     """Return each available peer's program by name."""
     HOME.mkdir(exist_ok=True)
     programs = {name: shutil.which(name) for name in ("sqldiff", "pg_dump")}
     programs["Alembic"] = Path(sys.executable).with_name("alembic")
-    for name, (program, steps) in _RECIPES.items():
+    for name in names:
+        program, steps = _RECIPES[name]
         if not program.exists() and shutil.which(steps[0][0]):
             for step in steps:
                 subprocess.run(step, check=True, stdout=sys.stderr)

@@ -153,10 +153,11 @@ def test_the_manifest_hash_is_javascripts():
 
 def test_issues_come_in_pages(tmp_path):
     shop(tmp_path, {"src/Item.ts": model("Item", *(f"n{n}Rate = 0" for n in range(150)))})
-    first = check_knowledge_freshness(tmp_path).data
-    rest = check_knowledge_freshness(tmp_path, cursor=first["nextCursor"]).data
-    assert (first["issueCount"], rest["nextCursor"]) == (150, None)
-    assert [issue["line"] for issue in first["issues"] + rest["issues"]] == list(range(3, 153))
+    pages = [check_knowledge_freshness(tmp_path).data]
+    while cursor := pages[-1]["nextCursor"]:
+        pages.append(check_knowledge_freshness(tmp_path, cursor=cursor).data)
+    assert (pages[0]["issueCount"], len(pages) > 1) == (150, True)
+    assert [issue["line"] for page in pages for issue in page["issues"]] == list(range(3, 153))
     assert not check_knowledge_freshness(tmp_path, cursor="x").ok
 
 
