@@ -142,3 +142,10 @@ def test_a_damaged_block_is_tied_to_its_table(make_database):
         file.seek(3 * 4096 + block * 2**18 + 100)
         file.write(b"overwritten")
     assert findings(database) == [("duckdb_damaged_blocks", {"tables": ["b t"]})]
+
+
+def test_a_view_over_a_variable_of_the_apps_is_not_called_broken(make_database, tmp_path):
+    (data := tmp_path / "data.csv").write_text("a\n1\n")
+    script = f"SET VARIABLE file = '{data}'; CREATE VIEW v AS FROM read_csv(getvariable('file'))"
+    found = findings(make_database("duckdb", script))
+    assert found == [("duckdb_outside_definition", {"objects": ["v"]})]
