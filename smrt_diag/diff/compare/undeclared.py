@@ -39,7 +39,9 @@ class Undeclared:
         self._dialect, self._declared, self._live = dialect, declared, live
         self._is_partial = is_partial
         # A statement of which nothing is known may have made anything.
-        self._is_open_ended = any(gap.skip is None for gap in gaps if gap in declared.unchecked)
+        self._is_open_ended = any(
+            not (gap.skip or gap.is_bounded) for gap in gaps if gap in declared.unchecked
+        )
 
     def judge(self, change: Change) -> None:
         """Make an extra thing's change drift, with the reason as its note, if there is one."""
