@@ -67,4 +67,4 @@ def caveats(choice: SourceChoice, context: Context) -> list[Caveat]:
 def _may_import(choice: SourceChoice, context: Context) -> bool:
     if context.allow_import == "configured":
         return choice.named.origin == "config"
-    return context.allow_import == "named"
+    return context.allow_import in ("named", True)

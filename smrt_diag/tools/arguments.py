@@ -57,8 +57,11 @@ if TYPE_CHECKING:
 else:
     DatabaseLike = Any  # the resolver checks it; naming the classes would import SQLAlchemy
 
-AllowImport = Literal["named", "configured", "never"]
-"""Which models may be imported: any, only those in the project's settings, or none."""
+AllowImport = Literal["named", "configured", "never", True]
+"""Which models may be imported: any, only those in the project's settings, or none.
+
+`True` is "named", and like "configured" it also lets `migration-check` import migrations.
+"""
 
 PathArgument = Annotated[str | PathLike[str] | None, AS_STRING]
 ProjectPath = Annotated[

@@ -66,13 +66,22 @@ class DjangoSource(ModelsSource):
 
 
 def load(choice: SourceChoice, context: Context) -> DjangoSource:
-    project, dialect = project_to_import(choice, context), context.dialect
+    project = project_to_import(choice, context)
+    arguments = set_up_arguments(choice.label, context)
+    answer = run_job(_RENDERER, arguments, project, f"django:{arguments['settings_module']}")
+    engine = import_module(str(context.dialect.django_module))
+    return DjangoSource(choice.label, answer, engine, context.code_root)
+
+
+def set_up_arguments(label: str, context: Context) -> dict[str, Any]:
+    """Return what a job needs to start the project that `django[:SETTINGS]` stands for."""
+    dialect = context.dialect
     if dialect.django_module is None:
         raise SourceError(f"Django has no backend for {dialect.title}")
     manage = manage_script(context.code_root)
     settings = (
-        choice.label.partition(":")[2]
-        or project.variables.get(_SETTINGS_VARIABLE)
+        label.partition(":")[2]
+        or context.environment.variables.get(_SETTINGS_VARIABLE)
         or (manage and settings_of(manage))
     )
     if not settings:
@@ -80,11 +89,8 @@ def load(choice: SourceChoice, context: Context) -> DjangoSource:
             f"neither {_SETTINGS_VARIABLE} nor a manage.py names the settings; "
             "name them as in --schema django:mysite.settings"
         )
-    engine = import_module(dialect.django_module)
-    arguments = {
+    return {
         "settings_module": settings,
         "home": str(manage.parent if manage else context.code_root),
-        "engine_file": engine.__file__,
+        "engine_file": import_module(dialect.django_module).__file__,
     }
-    answer = run_job(_RENDERER, arguments, project, f"django:{settings}")
-    return DjangoSource(choice.label, answer, engine, context.code_root)
