@@ -67,6 +67,10 @@ class LiveLookups:
         columns = self._ask(_columns_of, relation)
         return None if columns is None else {column.name: copy(column) for column in columns}
 
+    def table_traits(self, table: Name) -> Mapping[Trait, str] | None:
+        """Return a table's traits, or None if there is no such table."""
+        return self._ask(_table_traits, table)
+
     def primary_key(self, table: Name) -> tuple[str, ...] | None:
         """Return the columns of a table's primary key, or None if there is no such key."""
         return self._ask(_primary_key, table)
@@ -190,6 +194,10 @@ def _columns_of(live: PostgresSchema, relation: Name) -> tuple[Column, ...] | No
     # A tuple, because `*` depends on the order and two dictionaries are equal in any order.
     columns = live.columns_of(relation)
     return None if columns is None else tuple(copy(column) for column in columns.values())
+
+
+def _table_traits(live: PostgresSchema, table: Name) -> dict[Trait, str] | None:
+    return dict(live.tables[table].traits) if table in live.tables else None
 
 
 def _primary_key(live: PostgresSchema, table: Name) -> tuple[str, ...] | None:
