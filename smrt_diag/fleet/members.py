@@ -46,7 +46,7 @@ def _files(pattern: str, context: Context) -> Iterator[tuple[str, object]]:
         raise ArgumentError("dbUrl: no file matches the glob")
     shared = os.path.commonpath([Path(name).parent for name in files]) or os.curdir
     for name in files:
-        yield os.path.relpath(name, shared), context.root / name
+        yield os.path.relpath(name, shared), (context.root / name).resolve()
 
 
 def _label(member: Context, position: int) -> str:

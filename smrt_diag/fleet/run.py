@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from contextvars import copy_context
 from fnmatch import fnmatchcase
+from functools import partial
 
 from smrt_diag.connection.context import Context
 from smrt_diag.connection.provenance import LIVE_DATABASE
@@ -13,7 +14,7 @@ from smrt_diag.errors import ArgumentError, CancelledError, DiagError, as_diag_e
 from smrt_diag.fleet.checks import FleetCheck
 from smrt_diag.fleet.members import Member
 from smrt_diag.fleet.results import Fleet, Outcome, fleet_data
-from smrt_diag.system.background import in_background
+from smrt_diag.system.cancel import Cancellation, interruptible
 
 Progress = Callable[[int], None]
 """Is told how many targets are done."""
@@ -30,8 +31,7 @@ def check_members(
     first = _first_with_engine(members)
     with closing(make_check(first)) as check:
         visit = _Visit(check, first.dialect.name, each_schema, len(members) > 1, progress)
-        with in_background(lambda: visit.all(members, connections)) as wait:
-            outcomes = wait()
+        outcomes = visit.all(members, connections)
     return {"provenance": LIVE_DATABASE, **fleet_data(outcomes)}
 
 
@@ -62,11 +62,17 @@ class _Visit:
         self._shared: dict[Outcome, Outcome] = {}  # so that memory grows only with the variety
 
     def all(self, members: list[Member], connections: int) -> list[tuple[str, Outcome]]:
-        with ThreadPoolExecutor(connections) as pool:
-            visits = [pool.submit(copy_context().run, self._member, m) for m in members]
+        cancellation = Cancellation()
+        with interruptible(cancellation.cancel), ThreadPoolExecutor(connections) as pool:
+            # Each has the caller's context, which says whose URLs and process these are.
+            visits = [
+                pool.submit(copy_context().run, cancellation.run, partial(self._member, member))
+                for member in members
+            ]
             try:
                 return [outcome for visit in visits for outcome in visit.result()]
             finally:
+                cancellation.cancel()  # whatever still runs after Ctrl-C
                 pool.shutdown(cancel_futures=True)
 
     def _member(self, member: Member) -> list[tuple[str, Outcome]]:
