@@ -44,10 +44,10 @@ def own_server(binaries):
 
 
 @contextmanager
-def standby_of(primary, name):
+def standby_of(primary, name, *options):
     with empty_server(primary.binaries) as standby:
         source = f"{primary.url}?application_name={name}"
-        standby.run("pg_basebackup", "-d", source, "-R", "--checkpoint=fast", "--no-sync")
+        standby.run("pg_basebackup", "-d", source, "-R", "--checkpoint=fast", "--no-sync", *options)
         standby.start("-c hot_standby_feedback=on -c wal_receiver_status_interval=1")
         yield standby
 

@@ -53,7 +53,8 @@ def run(checkup: Checkup) -> Results:
     waiting = f"{count(backlog.files, 'WAL file')} ({byte_size(backlog.size)})"
     # A command that the shell cannot find ends the archiver, and is not counted as a failure.
     has_died = backlog.files and checkup.session.version >= (14,) and not _is_running(checkup)
-    if has_failed or has_died or (backlog.files and not has_command):
+    is_failing = has_failed and (backlog.files or not may_list)  # else the count is out of date
+    if is_failing or has_died or (backlog.files and not has_command):
         why = "fails" if has_command else "has no archive_command"
         kept = f", and pg_wal keeps {waiting} for it" if backlog.files else ""
         yield Finding(FAILING, f"The WAL archiver {why}{kept}.", evidence, details)

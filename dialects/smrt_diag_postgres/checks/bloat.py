@@ -13,6 +13,7 @@ from smrt_diag_postgres.checks.tables import (
     DATA_GRANT,
     GROUP,
     IS_USER_TABLE,
+    MOST_TABLES,
     NAME_AND_ROOT,
     is_selected,
     names_of,
@@ -101,7 +102,7 @@ def _finding(code: Code, names: str, relations: list[_Relation], block_bytes: in
     total = sum(record["bytes"] for record in records)
     empty = total - sum(record["neededBytes"] for record in records)
     message = f"About {byte_size(empty)} of the {byte_size(total)} of {names} is empty space."
-    return Finding(code, message, {"relations": records})
+    return Finding(code, message, {"count": len(records), "relations": records[:MOST_TABLES]})
 
 
 CHECK = Check(_NAME, (TABLE_BLOAT, INDEX_BLOAT), Harm.SLOWNESS, run, GROUP, grants=(DATA_GRANT,))

@@ -7,7 +7,7 @@ from smrt_diag.codes import Code
 from smrt_diag.diagnosis.check import EXAMPLES, Check, Finding, Harm, Results
 from smrt_diag.diagnosis.checkup import Checkup
 from smrt_diag_postgres.checks.activity import GROUP, OtherSession, by_client, read_sessions
-from smrt_diag_postgres.checks.causes import blame
+from smrt_diag_postgres.checks.causes import Culprit, blame
 from smrt_diag_postgres.checks.settings import read_settings
 
 HIGH = Code(
@@ -48,7 +48,20 @@ def run(checkup: Checkup) -> Results:
         if used >= _HIGH_SHARE * limit.most:
             largest = by_client(limit.sessions)
             largest.sort(key=len, reverse=True)
-            yield blame(checkup, _finding(limit, largest), [("pool", largest[0][0].client)])
+            yield blame(checkup, _finding(limit, largest), _culprits(limit, largest[0]))
+
+
+def _culprits(limit: _Limit, largest: list[OtherSession]) -> list[Culprit]:
+    """Tie the finding to the lock queue or the idle transactions that take most connections."""
+    if _most_wait(limit):
+        return [("blocked", other.pid) for other in limit.sessions]
+    if 2 * sum(other.is_idle_in_transaction for other in largest) > len(limit.sessions):
+        return [("idle", largest[0].client)]
+    return [("pool", largest[0].client)]
+
+
+def _most_wait(limit: _Limit) -> bool:
+    return 2 * sum(other.wait_type == "Lock" for other in limit.sessions) > len(limit.sessions)
 
 
 def _limits(checkup: Checkup) -> Iterator[_Limit]:
@@ -81,7 +94,7 @@ def _finding(limit: _Limit, groups: list[list[OtherSession]]) -> Finding:
     ]
     evidence = {"limit": limit.name, "used": used, "allowed": limit.most, "clients": clients}
     details = [_usage(group) for group in groups[:EXAMPLES]]
-    if 2 * sum(other.wait_type == "Lock" for other in limit.sessions) > used:
+    if _most_wait(limit):
         advice = (
             "Most of them wait for a lock. Free that queue first: a higher limit only lengthens it."
         )

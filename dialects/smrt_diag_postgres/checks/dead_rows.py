@@ -9,7 +9,7 @@ from smrt_diag_postgres.checks.activity import STATS_GRANT, unseen
 from smrt_diag_postgres.checks.causes import Culprit, blame
 from smrt_diag_postgres.checks.holders import Holder, read_holders
 from smrt_diag_postgres.checks.settings import read_settings, require_primary
-from smrt_diag_postgres.checks.tables import GROUP, DeadRows, names_of, read_dead_rows
+from smrt_diag_postgres.checks.tables import GROUP, MOST_TABLES, DeadRows, names_of, read_dead_rows
 
 HELD_BACK = Code(
     "postgres_vacuum_held_back",
@@ -59,7 +59,7 @@ def run(checkup: Checkup) -> Results:
         yield _switched_off(switched_off)
     if waiting:
         message = f"{_dead(waiting)} in {names_of(waiting)} have not been vacuumed yet."
-        sql = [f"VACUUM (ANALYZE) {table.name}" for table in waiting]
+        sql = [f"VACUUM (ANALYZE) {table.name}" for table in waiting[:MOST_TABLES]]
         yield blame(checkup, Finding(DEAD_ROWS, message, _evidence(waiting), sql=sql), server)
     yield from unseen(_NAME, [holder.session for holder in holders if holder.session])
 
@@ -93,7 +93,7 @@ def _held_back(holder: Holder, tables: list[DeadRows]) -> Finding:
 def _switched_off(tables: list[DeadRows]) -> Finding:
     message = f"Autovacuum is off for {names_of(tables)}, where {_dead(tables)} have piled up."
     sql = []
-    for table in tables:
+    for table in tables[:MOST_TABLES]:
         sql.append(f"ALTER TABLE {table.name} RESET (autovacuum_enabled)")
         sql.append(f"VACUUM (ANALYZE) {table.name}")
     advice = f"Unless a load is still under way, run {'; '.join(sql[:2])};"
@@ -105,7 +105,7 @@ def _dead(tables: list[DeadRows]) -> str:
 
 
 def _evidence(tables: list[DeadRows]) -> dict[str, object]:
-    return {"tables": [table.evidence() for table in tables]}
+    return {"count": len(tables), "tables": [table.evidence() for table in tables[:MOST_TABLES]]}
 
 
 CHECK = Check(

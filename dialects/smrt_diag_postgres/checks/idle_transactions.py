@@ -30,7 +30,8 @@ _NAME = "idle transactions"
 def run(checkup: Checkup) -> Results:
     sessions = clients_here(checkup)
     for group in by_client(filter(_has_idled_long, sessions)):
-        yield blame(checkup, _finding(group), processes(idle.pid for idle in group))
+        culprits = [*processes(idle.pid for idle in group), ("idle", group[0].client)]
+        yield blame(checkup, _finding(group), culprits)
     yield from unseen(_NAME, sessions)
 
 

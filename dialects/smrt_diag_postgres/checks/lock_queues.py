@@ -40,6 +40,7 @@ class Wait(NamedTuple):
     kind: str  # the lock's type: relation, transactionid, advisory and so on
     mode: str
     table: str | None
+    root: str | None  # the table, if that is a partition or an index of one
     advisory_key: str | None
     seconds: int | None
     blockers: list[Party]
@@ -124,15 +125,18 @@ WITH locks AS MATERIALIZED (
     WHERE held.pid IS NULL AND own.pid IS NULL AND own.locktype = 'transactionid'
 )
 SELECT l.pid, l.virtualtransaction, l.locktype, l.mode,
-       CASE WHEN l.locktype <> 'advisory'
-            THEN coalesce(l.relation, places.relation)::regclass::text END,
+       place::regclass::text,
+       nullif(coalesce((SELECT indrelid FROM pg_index WHERE indexrelid = place),
+                       pg_partition_root(place)), place)::regclass::text,
        CASE WHEN l.locktype <> 'advisory' THEN NULL
             WHEN l.objsubid = 1 THEN (l.classid::int8 << 32 | l.objid::int8)::text
             ELSE l.classid::int4 || ', ' || l.objid::int4 END,
        floor(extract(epoch FROM clock_timestamp() - {{started}}))::int8,
        pg_blocking_pids(l.pid),
        ARRAY(SELECT lock FROM prepared WHERE prepared.target = l.target)
-FROM locks l JOIN pg_stat_activity a ON a.pid = l.pid LEFT JOIN places ON places.pid = l.pid
+FROM locks l JOIN pg_stat_activity a ON a.pid = l.pid LEFT JOIN places ON places.pid = l.pid,
+     LATERAL (SELECT CASE WHEN l.locktype <> 'advisory'
+                          THEN coalesce(l.relation, places.relation) END) found (place)
 WHERE NOT l.granted AND a.datid = {THIS_DATABASE}
 ORDER BY {{started}}, l.pid
 """

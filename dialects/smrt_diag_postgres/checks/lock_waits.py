@@ -18,7 +18,7 @@ from smrt_diag_postgres.checks.causes import Culprit, blame
 from smrt_diag_postgres.checks.holders import Prepared, Remedy, ending, read_prepared
 from smrt_diag_postgres.checks.lock_queues import Party, Queue, Wait, lasting_waits, queues_of
 from smrt_diag_postgres.checks.lock_tree import lock_tree
-from smrt_diag_postgres.checks.tables import selects
+from smrt_diag_postgres.checks.tables import Table, is_selected
 
 LOCK_WAIT = Code(
     "postgres_lock_wait",
@@ -59,8 +59,8 @@ def run(checkup: Checkup) -> Results:
         return
     parties = _Parties(checkup)
     for queue in _merge_alike(queues_of(waits), parties):
-        tables = _tables(queue)
-        if tables and not any(selects(checkup, table) for table in tables):
+        tables = {Table(wait.table, wait.root) for wait in queue.waits if wait.table}
+        if tables and not any(is_selected(checkup, table) for table in tables):
             continue
         heads = {_party(head): _described(head) for head in parties.oldest_first(queue.heads)}
         lines = lock_tree(queue, heads, lambda pid: parties.session(pid).client)
@@ -68,7 +68,10 @@ def run(checkup: Checkup) -> Results:
         culprits: list[Culprit] = [
             ("process" if isinstance(head, int) else "prepared", head) for head in queue.heads
         ]
-        yield blame(checkup, _finding(queue, parties), culprits)
+        finding = _finding(queue, parties)
+        if finding.code is BLOCKED:  # a mere warning would end up under its own symptom
+            culprits += [("blocked", wait.pid) for wait in queue.waits]
+        yield blame(checkup, finding, culprits)
 
 
 def _merge_alike(queues: list[Queue], parties: _Parties) -> list[Queue]:
@@ -131,6 +134,7 @@ def _finding(queue: Queue, parties: _Parties) -> Finding:
         "waitSeconds": longest,
         "modes": sorted({wait.mode for wait in queue.waits}),
         "tables": _tables(queue),
+        "partOf": sorted({wait.root for wait in queue.waits if wait.root}),
         "advisoryKeys": _keys(queue),
     }
     remedy = _remedy(heads, middle, _keys(queue))

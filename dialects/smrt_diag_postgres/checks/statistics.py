@@ -15,6 +15,7 @@ from smrt_diag_postgres.checks.tables import (
     GROUP,
     HAS_AUTOVACUUM,
     IS_USER_TABLE,
+    MOST_TABLES,
     NAME_AND_ROOT,
     is_selected,
     names_of,
@@ -81,7 +82,9 @@ def _finding(code: Code, tables: list[_Table], is_standby: bool) -> Finding:
     advice = f"Run {sql[0] if len(sql) == 1 else 'ANALYZE on each'}; it blocks no reads or writes."
     if is_standby:
         advice = f"On the primary: {advice}"
-    evidence = {"tables": [place(table) for table in tables]}
+    if len(sql) > MOST_TABLES:
+        sql = ["ANALYZE"]
+    evidence = {"count": len(tables), "tables": [place(table) for table in tables[:MOST_TABLES]]}
     return Finding(code, message, evidence, next_step=advice, sql=sql)
 
 

@@ -24,17 +24,22 @@ DISABLED = Code(
     "Enable it, or drop it if it is no longer needed.",
 )
 
-_WORKER_START_SECONDS = 0.25
+_SECOND_LOOK_SECONDS = 0.25
 
 
 class _Subscription(NamedTuple):
     name: str
     is_enabled: bool
-    has_worker: bool
+    worker: int | None  # its pid
+    has_received: bool
     uncopied: list[str]  # the tables whose first copy is neither done nor under way
     apply_errors: int
     copy_errors: int
     stops_on_error: bool
+
+    @property
+    def is_steady(self) -> bool:
+        return self.has_received and not self.apply_errors
 
 
 def run(checkup: Checkup) -> Results:
@@ -42,11 +47,14 @@ def run(checkup: Checkup) -> Results:
     subscriptions = _read(checkup)
     if not subscriptions:
         raise NotApplicableError
-    if any(s.is_enabled and not s.has_worker for s in subscriptions):
-        time.sleep(_WORKER_START_SECONDS)  # a change of its options restarts the worker
+    # A worker that fails is started again and again, so a doubtful one must be seen twice.
+    seen = {subscription.worker for subscription in subscriptions if subscription.worker}
+    if any(s.is_enabled and not s.is_steady for s in subscriptions):
+        time.sleep(_SECOND_LOOK_SECONDS)
         subscriptions = _read(checkup)
     for subscription in subscriptions:
-        if finding := _finding(subscription):
+        has_worker = subscription.is_steady or subscription.worker in seen
+        if finding := _finding(subscription, has_worker):
             yield finding
 
 
@@ -56,7 +64,7 @@ def _read(checkup: Checkup) -> list[_Subscription]:
     return [_Subscription(*row) for row in rows]
 
 
-def _finding(subscription: _Subscription) -> Finding | None:
+def _finding(subscription: _Subscription, has_worker: bool) -> Finding | None:
     name = subscription.name
     errors = subscription.apply_errors + subscription.copy_errors
     evidence = {"subscription": name, "enabled": subscription.is_enabled, "errors": errors}
@@ -71,7 +79,7 @@ def _finding(subscription: _Subscription) -> Finding | None:
         return Finding(
             DISABLED, f"The subscription {name} is disabled.", evidence, next_step=advice
         )
-    if not subscription.has_worker:
+    if not has_worker:
         message = f"The subscription {name} is enabled, but no worker is receiving its changes."
         return Finding(DOWN, message, evidence, details)
     if subscription.uncopied and subscription.copy_errors:
@@ -91,18 +99,20 @@ WITH workers AS MATERIALIZED (
     WHERE pid IS NOT NULL
       AND pid NOT IN (SELECT pid FROM pg_stat_activity WHERE datid <> {THIS_DATABASE})
 )
-SELECT s.subname, s.subenabled,
-       EXISTS (SELECT FROM workers w
-               WHERE w.subname = s.subname AND w.relid IS NULL
-                 AND (w.received_lsn IS NOT NULL
-                      OR w.last_msg_receipt_time > clock_timestamp() - interval '1 minute')),
+SELECT s.subname, s.subenabled, leader.pid, leader.received_lsn IS NOT NULL,
        ARRAY(SELECT r.srrelid::regclass::text FROM pg_subscription_rel r
              WHERE r.srsubid IN (SELECT subid FROM workers WHERE subname = s.subname)
                AND r.srsubstate NOT IN ('r', 's') AND NOT EXISTS (
                    SELECT FROM workers w WHERE w.subid = r.srsubid AND w.relid = r.srrelid)
              ORDER BY 1),
        errors.*
-FROM pg_subscription s, LATERAL ({{errors}}) errors
+FROM pg_subscription s CROSS JOIN LATERAL ({{errors}}) errors
+LEFT JOIN LATERAL (
+    SELECT * FROM workers w
+    WHERE w.subname = s.subname AND w.relid IS NULL
+      AND (received_lsn IS NOT NULL OR last_msg_receipt_time > now() - interval '1 minute')
+    ORDER BY received_lsn NULLS LAST LIMIT 1
+) leader ON true
 WHERE s.subdbid = {THIS_DATABASE}
 ORDER BY s.subname
 """

@@ -11,6 +11,7 @@ from smrt_diag_postgres.syntax.names import CATALOG, split_name
 
 GROUP = "Vacuum and statistics"
 DATA_GRANT = "pg_read_all_data"
+MOST_TABLES = 50  # in a finding's evidence and SQL
 
 # Expressions on a row `c` of pg_class.
 NAME_AND_ROOT = """c.oid::regclass::text,
@@ -31,6 +32,11 @@ class Named(Protocol):
     @property
     def root(self) -> str | None:
         """The partitioned table that it is a part of."""
+
+
+class Table(NamedTuple):
+    name: str
+    root: str | None
 
 
 class DeadRows(NamedTuple):
@@ -54,13 +60,13 @@ def read_dead_rows(checkup: Checkup) -> list[DeadRows]:
 
 def is_selected(checkup: Checkup, table: Named) -> bool:
     """Say whether the user's globs leave a table. A partition also goes by its table's name."""
-    chosen = [selects(checkup, name) for name in (table.name, table.root) if name]
+    chosen = [checkup.selects(_parsed(name)) for name in (table.name, table.root) if name]
     return any(chosen) if checkup.include else all(chosen)
 
 
-def selects(checkup: Checkup, regclass: str) -> bool:
+def _parsed(regclass: str) -> Name:
     *schema, name = split_name(regclass)
-    return checkup.selects(Name(schema[0] if schema else CATALOG, name))
+    return Name(schema[0] if schema else CATALOG, name)
 
 
 def place(table: Named) -> dict[str, str | None]:

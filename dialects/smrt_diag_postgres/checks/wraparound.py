@@ -9,7 +9,7 @@ from smrt_diag.text.wording import listed
 from smrt_diag_postgres.checks.causes import blame
 from smrt_diag_postgres.checks.holders import Holder, Remedy, read_holders
 from smrt_diag_postgres.checks.settings import Settings, read_settings
-from smrt_diag_postgres.checks.tables import GROUP, selects
+from smrt_diag_postgres.checks.tables import GROUP, is_selected, names_of, place
 
 FREEZING_BEHIND = Code(
     "postgres_freezing_behind",
@@ -48,6 +48,7 @@ _MULTIXACTS = _Counter(
 
 class _Table(NamedTuple):
     name: str
+    root: str | None
     age: int
     is_temporary: bool
 
@@ -72,7 +73,7 @@ def run(checkup: Checkup) -> Results:
         if age < too_old:
             continue
         databases = sorted((name for name in ages if ages[name] >= too_old), key=lambda n: -ages[n])
-        tables = [table for table in tables if selects(checkup, table.name)]
+        tables = [table for table in tables if is_selected(checkup, table)]
         holders = []
         if counter is _TRANSACTIONS:
             holders = [holder for holder in checkup.shared(read_holders) if 2 * holder.age >= age]
@@ -94,11 +95,10 @@ def _finding(
         message = f"{left:,} {counter.noun}s are left before the server {counter.at_the_end}."
     else:
         message = f"The server has run out of {counter.noun}s, and {counter.at_the_end}."
-    names = [table.name for table in tables]
     if holders:
         message += f" Vacuum is held back by {listed([h.title for h in holders], EXAMPLES)}."
     elif tables:
-        message += f" The oldest rows here are in {listed(names, EXAMPLES)}."
+        message += f" The oldest rows here are in {names_of(tables)}."
     else:
         message += f" The oldest rows are in the database {databases[0]}."
     details = [f"The age is {age:,}. Databases that need a vacuum: {listed(databases)}."]
@@ -107,7 +107,7 @@ def _finding(
         "age": age,
         "left": max(left, 0),
         "databases": databases,
-        "tables": names[:_MOST_TABLES],
+        "tables": [place(table) for table in tables[:_MOST_TABLES]],
         "heldBy": [holder.evidence() for holder in holders],
     }
     code = WRAPAROUND if age >= _DANGEROUS_AGE else FREEZING_BEHIND
@@ -146,8 +146,10 @@ _DATABASES = "SELECT datname::text, {age} FROM pg_database WHERE datconnlimit <>
 
 # A TOAST table is vacuumed with its owner, and goes by its name.
 _TABLES = """
-SELECT coalesce(owner.oid, c.oid)::regclass::text, max({age}), bool_or(c.relpersistence = 't')
+SELECT coalesce(owner.oid, c.oid)::regclass::text,
+       pg_partition_root(coalesce(owner.oid, c.oid))::text,
+       max({age}), bool_or(c.relpersistence = 't')
 FROM pg_class c LEFT JOIN pg_class owner ON owner.reltoastrelid = c.oid
 WHERE c.relkind IN ('r', 'm', 't') AND c.relfrozenxid <> 0 AND {age} >= {too_old}
-GROUP BY 1 ORDER BY 2 DESC, 1
+GROUP BY 1, 2 ORDER BY 3 DESC, 1
 """

@@ -122,3 +122,25 @@ def test_forgotten_prepared_transactions_are_one_finding(patient, monkeypatch):
     patient.prepare("b", "INSERT INTO other VALUES (2)")
     monkeypatch.setattr(prepared_transactions, "FORGOTTEN_SECONDS", 0)
     assert patient.only("postgres_prepared_transaction")["evidence"]["gids"] == ["a", "b"]
+
+
+def test_a_row_of_a_partition_also_goes_by_its_tables_name(patient):
+    patient.run(
+        "CREATE TABLE hits (id int) PARTITION BY LIST (id);"
+        "CREATE TABLE rest PARTITION OF hits DEFAULT; INSERT INTO hits VALUES (1)"
+    )
+    patient.hold("BEGIN; DELETE FROM hits")
+    patient.hold("DELETE FROM hits")
+    evidence = patient.only(WAIT, include=["hits"])["evidence"]
+    assert (evidence["tables"], evidence["partOf"]) == (["public.rest"], ["public.hits"])
+
+
+def test_the_connections_that_a_queue_takes_hang_under_it(patient, monkeypatch):
+    patient.role("app", "CONNECTION LIMIT 3")
+    patient.hold("BEGIN; LOCK other")
+    for _ in range(3):
+        patient.hold("TABLE other", user="app")
+    assert patient.codes() == ["postgres_connections_full", WAIT]
+    monkeypatch.setattr(lock_waits, "BLOCKED_SECONDS", 0)
+    (symptom,) = patient.only("postgres_blocked")["evidence"]["symptoms"]
+    assert symptom["code"] == "postgres_connections_full"

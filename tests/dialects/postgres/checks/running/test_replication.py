@@ -117,6 +117,21 @@ def test_a_standby_from_both_sides(patient, sick_server, monkeypatch):
         wait_until(lambda: "not connected" in replica.findings()[0]["message"], seconds=10)
 
 
+@pytest.mark.slow
+def test_dead_rows_hang_under_the_slot_of_a_standby_that_is_gone(patient, sick_server):
+    patient.run("CREATE TABLE carts AS SELECT generate_series(1, 12000) AS id", "ANALYZE carts")
+    add_slot(patient, "gone")
+    with standby_of(sick_server, "reports", "--slot=gone"):
+        wait_until(lambda: patient.database.rows("SELECT xmin FROM pg_replication_slots")[0][0])
+    patient.run("UPDATE carts SET id = 0", "VACUUM carts")
+    (finding,) = wait_until(patient.findings, seconds=10)
+    assert finding["code"] == "postgres_vacuum_held_back"
+    assert "public.carts: it is held back by the inactive physical" in finding["message"]
+    patient.set("max_wal_size", "2MB")
+    write_and_archive(patient, 4)
+    assert "public.carts" in patient.only("postgres_slot_behind")["details"][0]
+
+
 def test_a_subscription_that_runs_stops_or_cannot_connect(patient, sick_server):
     publisher = patient.stack.enter_context(postgres_database(sick_server.url))
     table = "CREATE TABLE orders (id int PRIMARY KEY)"
@@ -143,4 +158,8 @@ def test_a_subscription_that_runs_stops_or_cannot_connect(patient, sick_server):
     )
     wrong = with_parts(publisher.url, password="hunter2")
     patient.run(f"ALTER {subscription} CONNECTION '{wrong}'", f"ALTER {subscription} ENABLE")
-    assert "Order Feed" in patient.only("postgres_subscription_down", READER)["message"]
+    (finding,) = wait_until(lambda: patient.findings(READER), seconds=10)
+    assert (finding["code"], finding["evidence"]["subscription"]) == (
+        "postgres_subscription_down",
+        "Order Feed",
+    )
