@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from smrt_diag.model import CheckConstraint, Column, Index, Name, ObjectKey, column_key
+from smrt_diag.model import CheckConstraint, Column, Index, Name, ObjectKey, Table, column_key
 from smrt_diag_postgres.boot import (
     columns,
     composites,
@@ -105,6 +105,8 @@ def alter_table(state: State, statement: Node) -> None:
             composites.alter_attributes(state, composite, command)
             for table in composites.typed_tables(state, composite):
                 _apply(Action(state, table, command, recurse=True))
+        elif name not in state.relations and _is_platforms(state, name, command):
+            _alter_platforms_table(state, name, command)
         elif name in state.relations or not statement.get("missing_ok"):
             try:
                 recurse = "inh" in statement["relation"]
@@ -115,6 +117,30 @@ def alter_table(state: State, statement: Node) -> None:
                     raise AlreadyGoneError(error.condition, str(error)) from None
                 error.subject = error.subject or state.relations[name].key
                 raise
+
+
+def _is_platforms(state: State, name: Name, command: Node) -> bool:
+    """Tell whether an action on a table that no script creates can be judged without its parts.
+
+    The table must exist, in a schema where the scripts make none, as Supabase's `storage.objects`.
+    """
+    kind = command["subtype"]
+    is_on_own_trigger = kind in firing.ACTIONS and any(
+        item.name.name == command.get("name") for item in state.parts_of(name)
+    )
+    if not (is_on_own_trigger or kind in _TABLE_TRAITS or kind == "AT_ReplicaIdentity"):
+        return False
+    own_schemas = {state.base_path[0], *(own.schema for own in state.relations)}
+    return name.schema not in own_schemas and state.live.table_traits(name) is not None
+
+
+def _alter_platforms_table(state: State, name: Name, command: Node) -> None:
+    """Apply an action to the live table's traits, which it must leave as they are."""
+    live = state.live.table_traits(name) or {}
+    table = Table(name, {}, traits=dict(live))
+    _apply(Action(state, Relation(table), command, recurse=False))
+    if table.traits != live:
+        raise unknown("no script creates the table, and it is not as this statement sets it", name)
 
 
 def _pass_of(command: Node) -> int:

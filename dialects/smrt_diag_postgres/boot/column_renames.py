@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from smrt_diag.model import Name, ObjectKey, SchemaObject
 from smrt_diag_postgres.boot import composites, sequences
+from smrt_diag_postgres.boot.constraints import keep_not_null_names
 from smrt_diag_postgres.boot.scopes import ColumnScope, Source, Walker
 from smrt_diag_postgres.boot.state import (
     TABLE,
@@ -56,6 +57,7 @@ def rename_column(state: State, holder: Name, old: str, new: str) -> None:
     if relation.kind != TABLE:
         rename_view_column(state, relation, old, new)
     for member in relation.family():
+        keep_not_null_names(member)
         _rename_in_texts(state, member, old, new)
         _rename_in_lists(state, member, old, new)
         state.ledger.note_column_rename(member.name, old, new)

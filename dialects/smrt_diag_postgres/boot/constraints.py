@@ -117,6 +117,15 @@ def set_not_null(relation: Relation, column: str, not_null: bool, *, recurse: bo
         member.column(column).not_null = not_null
 
 
+def keep_not_null_names(relation: Relation) -> None:
+    """Note the made-up names of NOT NULL constraints, which a rename of table or column keeps."""
+    named = set(relation.not_null_names.values())
+    for name, column in relation.table.columns.items():
+        if column.not_null and name not in named:
+            made_up = naming.made_up_name(relation.name.name, [name], "not_null")
+            relation.not_null_names[made_up] = name
+
+
 def not_null_column(relation: Relation, constraint: str) -> str | None:
     """Return the column whose NOT NULL constraint has this name, as each has since version 18."""
     if constraint in relation.not_null_names:

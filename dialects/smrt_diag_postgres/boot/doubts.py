@@ -1,5 +1,6 @@
 """What a statement of unknown effect may touch, and which later statements end that doubt."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 
@@ -8,7 +9,7 @@ from smrt_diag_postgres.boot import grants
 from smrt_diag_postgres.boot.calls import body_of
 from smrt_diag_postgres.boot.ignored import ignored_as
 from smrt_diag_postgres.boot.references import find_object, object_name, possible_keys
-from smrt_diag_postgres.boot.state import Key, State
+from smrt_diag_postgres.boot.state import Doubt, Key, State
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import key_of
 from smrt_diag_postgres.syntax.names import words_in
@@ -79,6 +80,36 @@ def doubt_statement(state: State, cause: str, tree: Node | None, text: str) -> N
             state.doubt(cause, *subjects)
     else:
         doubt_text(state, cause, text)
+
+
+def has_unknown_text(tree: Node) -> bool:
+    return ANY_TEXT in json.dumps(tree, ensure_ascii=False)
+
+
+def take_unknown_defaults(tree: Node) -> list[str]:
+    """Remove the unknown defaults of the columns that an ALTER TABLE sets, and name those."""
+    columns = []
+    for _, action in map(unwrap, tree.get("AlterTableStmt", {}).get("cmds", ())):
+        if action["subtype"] == "AT_ColumnDefault" and has_unknown_text(action.get("def", {})):
+            del action["def"]
+            columns.append(action["name"])
+        elif action["subtype"] == "AT_AddColumn":
+            column = action["def"]["ColumnDef"]
+            for clause in list(column.get("constraints", ())):
+                if clause["Constraint"]["contype"] == "CONSTR_DEFAULT" and has_unknown_text(clause):
+                    column["constraints"].remove(clause)
+                    columns.append(column["colname"])
+    return columns
+
+
+def doubt_defaults(state: State, cause: str, tree: Node, columns: list[str]) -> None:
+    """Doubt what `take_unknown_defaults` took from a statement that has now been applied."""
+    for column in columns:
+        name = state.locate("relation", name_parts(tree["AlterTableStmt"]["relation"]))
+        for member in state.relations[name].family() if name in state.relations else ():
+            state.add_doubts(
+                [Doubt(state.place, cause, column_key(member.name, column), "default")]
+            )
 
 
 def _subjects(state: State, kind: str, fields: Node) -> list[Key]:

@@ -14,6 +14,8 @@ from smrt_diag_postgres.catalog.model import NameKind
 from smrt_diag_postgres.syntax.names import CATALOG, quote, unquote, words_in
 from smrt_diag_postgres.syntax.parser import Node, options, scalar
 
+_MEMBER_KINDS: tuple[NameKind, ...] = ("type", "function", "relation", "collation")
+
 
 def create_extension(state: State, statement: Node) -> None:
     """Apply CREATE EXTENSION. A schema or version left open is later taken from the database."""
@@ -30,6 +32,10 @@ def create_extension(state: State, statement: Node) -> None:
     add_new(state, extension, statement)
 
 
+def is_installed(state: State, name: str) -> bool:
+    return name == "plpgsql" or state.live.has_object(ObjectKey(traits.EXTENSION, Name("", name)))
+
+
 def alter_extension(state: State, statement: Node) -> None:
     """Apply ALTER EXTENSION ... UPDATE. Without TO, the version is left open."""
     version = options(statement.get("options")).get("new_version")
@@ -42,15 +48,20 @@ def doubt_dependents(state: State, extension: SchemaObject) -> None:
     now = state.live.traits_of(key_of(extension)).get(traits.IN_SCHEMA, "")
     homes = (state.home_of(extension), unquote(now))
     foreign = {name.name for name in state.mentioned if _may_be_member(state, name, homes)}
+    if not is_installed(state, extension.name.name):  # so what is still there was no part of it
+        foreign = {name for name in foreign if not _is_in_database(state, name)}
     for text in all_texts(state):
         if foreign.intersection(words_in(text.sql)):
             cause = f"whether it goes with the dropped extension {extension.name.name} is unknown"
             state.doubt(cause, text.owner)
 
 
+def _is_in_database(state: State, name: str) -> bool:
+    return any(state.live.homes(kind, name) for kind in (*_MEMBER_KINDS, "operator class"))
+
+
 def _may_be_member(state: State, name: Name, homes: tuple[str, str]) -> bool:
-    kinds: tuple[NameKind, ...] = ("type", "function", "relation", "collation")
-    if any(state.declares(kind, name) for kind in kinds):
+    if any(state.declares(kind, name) for kind in _MEMBER_KINDS):
         return False
     if name.schema == CATALOG:  # where a name is put that the live database no longer has
         is_built_in = name.name in BUILT_IN_TYPES or state.live.is_built_in_function(name.name)

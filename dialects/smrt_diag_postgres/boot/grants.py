@@ -66,11 +66,15 @@ def alter_default_privileges(state: State, statement: Node) -> None:
 def _forget_if_same_creator(
     state: State, defaults: Defaults, privileges: set[Privilege], is_grant: bool
 ) -> None:
-    """Forget what a statement undoes if the role that runs the scripts is one that they name."""
+    """Doubt what a statement undoes if the role that runs the scripts is one that they name."""
     for other, access in state.ledger.default_access.items():
         may_be_same = bool(other.creator) != bool(defaults.creator)
         if may_be_same and (other.kind, other.schema) == (defaults.kind, defaults.schema):
-            (access.revoked if is_grant else access.held).difference_update(privileges)
+            if is_grant:
+                access.revoked -= privileges
+            else:
+                access.possible |= access.held & privileges
+                access.held -= privileges
 
 
 def _change(access: Access, privileges: set[Privilege], statement: Node) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from smrt_diag.model import Column, Index, IndexKey, KeyKind, Name
+from smrt_diag.model import Column, Index, IndexKey, KeyKind, Name, part_key
 from smrt_diag_postgres.boot import naming
 from smrt_diag_postgres.boot.binding import (
     resolve,
@@ -39,15 +39,26 @@ def create_index(state: State, statement: Node) -> None:
     """Apply CREATE INDEX."""
     relation = state.relation(state.locate("relation", name_parts(statement["relation"])))
     name = statement.get("idxname", "")
-    if name and not state.is_new_relation(Name(relation.name.schema, name), statement):
+    is_new = not name or state.is_new_relation(Name(relation.name.schema, name), statement)
+    if not (is_new or name in state.names_in_doubt()):
         return
+    index = _defined_index(state, relation, statement)
+    if is_new:
+        add_index(state, relation, index, recurse="inh" in statement["relation"])
+    if state.doubts and index in relation.table.indexes:
+        # Whether or not it existed with this definition, it does now.
+        settled = part_key(relation.name, name), repr(index)
+        state.doubts = [d for d in state.doubts if (d.subject, d.aspect) != settled]
+
+
+def _defined_index(state: State, relation: Relation, statement: Node) -> Index:
     method = statement["accessMethod"]
     keys = [
         index_key(state, relation, node["IndexElem"], method) for node in statement["indexParams"]
     ]
     included = statement.get("indexIncludingParams", ())
-    index = Index(
-        name,
+    return Index(
+        statement.get("idxname", ""),
         tuple(keys),
         unique="unique" in statement,
         where=row_expression(state, statement.get("whereClause"), relation.name),
@@ -56,7 +67,6 @@ def create_index(state: State, statement: Node) -> None:
         nulls_not_distinct="nulls_not_distinct" in statement,
         parameters=clauses.sorted_parameters(parameters(statement.get("options"))),
     )
-    add_index(state, relation, index, recurse="inh" in statement["relation"])
 
 
 def parameters(definitions: list[Node] | None) -> dict[str, str]:

@@ -58,7 +58,9 @@ class Ledger:
             self.access[target].owner = self.role or None
         if not self.role:
             for creator in creators - {""}:
-                self.access_to(target).if_made_by[creator] = self._by_default(target, creator)
+                access, given = self.access_to(target), self._by_default(target, creator)
+                access.if_made_by[creator] = given
+                access.possible |= given.possible
 
     def share_owner(self, table: Name, sequence: Name) -> None:
         """Give a column's new sequence its table's owner, whose default privileges it gets too."""
@@ -74,6 +76,7 @@ class Ledger:
         for schema in ("", target.name.schema):
             if defaults := self.default_access.get(Defaults(target.kind, schema, creator)):
                 given.held |= defaults.held
+                given.possible |= defaults.possible
         # A schema's defaults can only add, and the server may have some that no script sets. So
         # only what is revoked from PUBLIC in every schema is sure to be absent.
         if everywhere := self.default_access.get(Defaults(target.kind, "", creator)):

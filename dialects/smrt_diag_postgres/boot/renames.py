@@ -236,6 +236,7 @@ class _QualifierRenamer(Walker):
 def _move_table(state: State, relation: Relation, new: Name) -> None:
     """Give a table or view a new name or schema. Its parts and sequences go with it."""
     old, old_key = relation.name, relation.key
+    constraints.keep_not_null_names(relation)
     for text in texts_over(state, relation):
         if old.name in words_in(text.sql):
             visit_text(_QualifierRenamer(state, old, new), text)

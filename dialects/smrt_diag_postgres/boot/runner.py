@@ -162,7 +162,7 @@ class Runner:
         except AlreadyGoneError:
             state.ignored["drop of nothing"] += 1
         except RefusedError as error:
-            state.doubt(str(error), error.subject)
+            state.doubt_refused(error)
         except ParseError as error:
             raise ScriptError(label, statement.line, None, str(error)) from None
         except UNEXPECTED_SHAPE:

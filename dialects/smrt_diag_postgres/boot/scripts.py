@@ -148,10 +148,10 @@ def _complete_extensions(state: State) -> list[SchemaObject]:
 
 
 def _unchecked(schema: PostgresSchema, doubt: Doubt) -> Unchecked:
-    place, cause, subject, _ = doubt
+    place, cause, subject = doubt.place, doubt.cause, doubt.subject
     remedy = "check it by hand, or declare its outcome in plain DDL"
     if subject is None:
-        return Unchecked(place, f"{cause}; {remedy}")
+        return Unchecked(place, f"{cause}; {remedy}", is_bounded=doubt.is_bounded)
     label = schema.describe(subject)
     if isinstance(subject, ObjectKey) and subject.kind in (COLUMN, PART):
         table = schema.display(Name(subject.name.schema, subject.detail))

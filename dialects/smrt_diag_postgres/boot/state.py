@@ -64,7 +64,10 @@ class Doubt(NamedTuple):
     place: str
     cause: str
     subject: Key | None
-    aspect: str = ""  # the field of a `Column`, if only that one is in doubt
+    # The field of a `Column`, if only that one is in doubt. Or an index's definition, if only its
+    # existence is.
+    aspect: str = ""
+    is_bounded: bool = False  # though it has no subject, it cannot change a declared thing
 
 
 class ScriptTexts:
@@ -187,6 +190,10 @@ class State:
     def doubt(self, cause: str, *subjects: Key | None) -> None:
         """Record that the current statement's effect is unknown, and on what."""
         self.add_doubts(Doubt(self.place, cause, subject) for subject in subjects or (None,))
+
+    def doubt_refused(self, error: RefusedError) -> None:
+        """Record a refusal. A statement that the server would refuse changes nothing else."""
+        self.add_doubts([Doubt(self.place, str(error), error.subject, "", bool(error.condition))])
 
     def add_doubts(self, doubts: Iterable[Doubt]) -> None:
         """Keep some doubts, but only the first about any one subject."""

@@ -12,6 +12,7 @@ from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.syntax.names import CATALOG
 
 THIS_DATABASE = ANY_TEXT * 3  # its name is unknown, but equal to itself
+THIS_USER = ANY_TEXT * 7  # so many that no statement has them side by side by chance
 _OF_RELATIONS = (catalog_tables.classes, catalog_tables.columns, catalog_tables.standard_columns)
 
 
@@ -78,6 +79,8 @@ _CATALOGS = {
     "pg_namespace": _catalog(catalog_objects.namespaces, oid="name", nspname="name"),
     "pg_roles": _catalog(catalog_objects.roles, oid="name", rolname="name"),
     "pg_authid": _catalog(catalog_objects.roles, oid="name", rolname="name"),
+    "pg_user": _catalog(catalog_objects.logins, usename="name"),
+    "pg_language": _catalog(catalog_objects.languages, oid="name", lanname="name"),
     "pg_class": _catalog(
         catalog_tables.classes,
         oid="relation",
@@ -150,7 +153,18 @@ _CATALOGS = {
         indexname="name",
         indexdef="definition",
     ),
-    "pg_depend": _catalog(catalog_objects.dependencies, objid="object", deptype="code"),
+    "pg_stat_user_indexes": _catalog(
+        catalog_tables.indexes,
+        schemaname="schema",
+        relname="table",
+        relid="relation",
+        indexrelname="name",
+        indexrelid="oid",
+    ),
+    "pg_attrdef": _catalog(catalog_tables.defaults, adrelid="relation", adnum="number"),
+    "pg_depend": _catalog(
+        catalog_objects.dependencies, objid="object", deptype="code", refclassid="target"
+    ),
     "pg_settings": _catalog(catalog_objects.settings, name="name", setting="value"),
     "pg_collation": _catalog(
         catalog_objects.named("collation"), collname="name", collnamespace="schema"
@@ -179,6 +193,9 @@ _CATALOGS = {
         prosecdef="is_definer",
         prosrc="body",
         proconfig="settings",
+        prolang="language",
+        prorettype="result",
+        provolatile="volatility",
     ),
     "pg_trigger": _catalog(
         catalog_objects.table_parts(traits.TRIGGER),
@@ -198,6 +215,9 @@ _CATALOGS = {
         policyname="name",
         cmd="command",
         permissive="mode",
+        roles="roles",
+        qual="using",
+        with_check="check",
     ),
     "pg_rules": _catalog(
         catalog_objects.table_parts(traits.RULE),
@@ -265,6 +285,12 @@ _CATALOGS = {
         constraint_name="name",
         delete_rule="on_delete",
         update_rule="on_update",
+    ),
+    "information_schema.check_constraints": _catalog(
+        catalog_tables.checks,
+        constraint_schema="schema",
+        constraint_name="name",
+        check_clause="clause",
     ),
     "information_schema.key_column_usage": Catalog(catalog_tables.key_columns, _KEY_COLUMNS),
     "information_schema.constraint_column_usage": Catalog(

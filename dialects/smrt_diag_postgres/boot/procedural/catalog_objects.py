@@ -12,13 +12,14 @@ from smrt_diag_postgres.boot.procedural.outside import (
     supplied,
     supplied_objects,
 )
+from smrt_diag_postgres.boot.procedural.printed import Printed
 from smrt_diag_postgres.boot.state import State
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import key_of
 from smrt_diag_postgres.catalog.model import NAMED_KINDS, NameKind
 from smrt_diag_postgres.syntax.clauses import FIRING_STATES
-from smrt_diag_postgres.syntax.names import CATALOG, mentions_in, split_list
+from smrt_diag_postgres.syntax.names import CATALOG, mentions_in, split_list, words_in
 
 Reader = Callable[[State, Wanted], Iterator[Row]]
 _FIRING_CODES = {clause: code for code, clause in FIRING_STATES.items()}
@@ -30,6 +31,22 @@ def namespaces(state: State, _: Wanted) -> Iterator[Row]:
 
 def roles(state: State, _: Wanted) -> Iterator[Row]:
     return ({"name": name} for name in sorted(state.live.roles()))
+
+
+def logins(state: State, wanted: Wanted) -> Iterator[Row]:
+    """Yield the role that is asked for by name, which is taken to be one that can log in."""
+    return roles(state, wanted) if "name" in wanted else iter([{}])
+
+
+def languages(state: State, wanted: Wanted) -> Iterator[Row]:
+    built_in = ["internal", "c", "sql", "plpgsql"]
+    used = [
+        item.traits.get(traits.LANGUAGE, "c") for item in _objects(state, *traits.ROUTINE_KINDS)
+    ]
+    names = dict.fromkeys(built_in + used)
+    yield from ({"name": name} for name in names)
+    if wanted.get("name") not in names:
+        yield {}  # an extension may have brought it
 
 
 def _objects(state: State, *kinds: ObjectKind) -> list[SchemaObject]:
@@ -57,8 +74,10 @@ def labels(state: State, _: Wanted) -> Iterator[Row]:
 
 def routines(state: State, wanted: Wanted) -> Iterator[Row]:
     for item in _objects(state, *traits.ROUTINE_KINDS):
-        yield {
+        yield _result_type(item) | {
             "oid": key_of(item),
+            "language": item.traits.get(traits.LANGUAGE, "internal"),
+            "volatility": item.traits.get(traits.VOLATILITY, "VOLATILE")[0].lower(),
             "schema": item.name.schema,
             "name": item.name.name,
             "code": item.kind[0],
@@ -73,6 +92,15 @@ def routines(state: State, wanted: Wanted) -> Iterator[Row]:
         yield {"schema": name.schema, "name": name.name}
     if state.live.version() and state.live.is_built_in_function(str(wanted.get("name"))):
         yield {"schema": CATALOG, "name": wanted["name"]}
+
+
+def _result_type(routine: SchemaObject) -> Row:
+    result = routine.traits.get(traits.RETURNS, "").removeprefix("SETOF ")
+    if result.startswith("TABLE("):
+        columns = split_list(result[len("TABLE(") : -1])
+        result = "record" if len(columns) > 1 else columns[0].partition(" ")[2]
+    name = None if result.endswith("]") else catalog_tables.type_named(result)
+    return {"result": name} if name else {}
 
 
 def unqualified(kind: ObjectKind) -> Reader:
@@ -117,11 +145,24 @@ def table_parts(kind: ObjectKind) -> Reader:
                 "command": item.traits.get(traits.COMMAND, "ALL"),
                 "mode": item.traits.get(traits.MODE, "PERMISSIVE"),
             }
+            if kind == traits.POLICY:
+                facts |= _policy_facts(item)
             for function, _is_call in mentions_in(item.traits.get(traits.CALLS, ""))[:1]:
                 facts["function"] = ObjectKey(traits.FUNCTION, function)
             yield facts
 
     return read
+
+
+def _policy_facts(policy: SchemaObject) -> Row:
+    facts: Row = {"roles": list(words_in(policy.traits.get(traits.ROLES, "public")))}
+    for fact, trait in (("using", traits.USING), ("check", traits.WITH_CHECK)):
+        sql = policy.traits.get(trait)
+        if sql is None or sql in ("true", "false"):
+            facts[fact] = sql
+        else:  # in a subquery, the server qualifies the table's columns and spells out a star
+            facts[fact] = Printed.of("", f"{sql} {policy.detail.upper()}", is_whole="*" not in sql)
+    return facts
 
 
 def trigger_events(state: State, wanted: Wanted) -> Iterator[Row]:
@@ -148,7 +189,7 @@ def dependencies(_: State, wanted: Wanted) -> Iterator[Row]:
 
     Loops over the catalog ask for those to leave them out, and the other catalogs have none.
     """
-    if wanted.get("code") != "e":
+    if wanted.get("code") != "e" and wanted.get("target") != Name(CATALOG, "pg_extension"):
         yield {}
 
 

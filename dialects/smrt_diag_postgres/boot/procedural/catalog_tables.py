@@ -16,12 +16,16 @@ from smrt_diag.model import (
 )
 from smrt_diag_postgres.boot.inheritance import inherited_parts
 from smrt_diag_postgres.boot.procedural.outside import supplied
-from smrt_diag_postgres.boot.procedural.printed import Printed
+from smrt_diag_postgres.boot.procedural.printed import (
+    Printed,
+    constraint_definition,
+    index_definition,
+)
 from smrt_diag_postgres.boot.state import TABLE, Part, Relation, State, is_constraint
 from smrt_diag_postgres.boot.type_names import BUILT_IN_TYPES
 from smrt_diag_postgres.catalog import traits
-from smrt_diag_postgres.syntax.clauses import index_body, without_modifier
-from smrt_diag_postgres.syntax.names import CATALOG, mentions_in, qualified, quote, quote_all
+from smrt_diag_postgres.syntax.clauses import without_modifier
+from smrt_diag_postgres.syntax.names import CATALOG, mentions_in
 from smrt_diag_postgres.syntax.parser import parse_expression, strings, walk
 
 Row = dict[str, Any]
@@ -44,6 +48,7 @@ class ConstraintOid(NamedTuple):
     table: Name
     name: str
     definition: str
+    expression: str = ""  # of a check
 
 
 def _wanted_table(wanted: Wanted) -> object:
@@ -128,15 +133,24 @@ def _column_facts(column: Column) -> Row:
     return facts | {"default": Printed.of(start, column.default)}
 
 
+def defaults(state: State, wanted: Wanted) -> Iterator[Row]:
+    return (row for row in columns(state, wanted) if row.get("has_default", True))
+
+
+def type_named(text: str) -> Name | None:
+    """Return the type that a text names, if it has neither modifier nor array brackets."""
+    if text in _INTERNAL_NAMES:
+        return Name(CATALOG, _INTERNAL_NAMES[text])
+    return next((mention.name for mention in mentions_in(text)), None)
+
+
 def _type_facts(state: State, column: Column) -> Row:
     bare = without_modifier(column.type)
     element = bare.removesuffix("[]")
-    if element in _INTERNAL_NAMES:
-        name, data_type = Name(CATALOG, _INTERNAL_NAMES[element]), element
-    elif mentions := mentions_in(element):
-        name, data_type = mentions[0].name, "USER-DEFINED"
-    else:
+    name = type_named(element)
+    if name is None:
         return {}
+    data_type = element if name.schema == CATALOG else "USER-DEFINED"
     if element != bare:
         return {"data_type": "ARRAY", "type_name": f"_{name.name}", "length": None}
     facts = {"type": name, "spelled_type": column.type}
@@ -158,32 +172,12 @@ def indexes(state: State, wanted: Wanted) -> Iterator[Row]:
                 "oid": name,
                 "name": name.name,
                 "true": True,
-                "definition": _index_definition(name, relation, index),
+                "definition": index_definition(relation, index),
                 "numbers": _numbers(relation, [key.column for key in index.keys]),
                 "is_valid": index.valid,
                 "is_unique": index.unique,
                 "is_primary": index.constraint == KeyKind.PRIMARY,
             }
-
-
-def _index_definition(name: Name, relation: Relation, index: Index) -> Printed:
-    start = f"CREATE {'UNIQUE ' if index.unique else ''}INDEX {quote(name.name)} ON "
-    return Printed.of(start, f"{qualified(relation.name)} {index_body(index)}")
-
-
-def _constraint_definition(part: Part) -> str:
-    if isinstance(part, CheckConstraint):
-        return Printed.of("CHECK (", f"{part.expression} VALID INHERIT ENFORCED")
-    if isinstance(part, Index):
-        is_plain = part.constraint != KeyKind.EXCLUSION and not (
-            part.include or part.deferral or part.nulls_not_distinct
-        )
-        if is_plain:
-            return f"{part.constraint} ({quote_all(key.column or '' for key in part.keys)})"
-        return Printed.of(f"{part.constraint} ", index_body(part), is_whole=False)
-    rest = [qualified(part.target), *part.target_columns, "ON DELETE UPDATE MATCH FULL VALID"]
-    rest += [part.on_delete, part.on_update, part.deferral or ""]
-    return Printed.of(f"FOREIGN KEY ({quote_all(part.columns)}) REFERENCES ", " ".join(rest))
 
 
 def _numbers(relation: Relation, names: Iterable[str | None]) -> list[int]:
@@ -229,7 +223,9 @@ def constraints(state: State, wanted: Wanted) -> Iterator[Row]:
         if not isinstance(part, CheckConstraint):
             facts["is_deferrable"] = part.deferral is not None
         facts["numbers"] = _numbers(relation, _columns_in(relation, part))
-        facts["oid"] = ConstraintOid(relation.name, part.name, _constraint_definition(part))
+        expression = part.expression if isinstance(part, CheckConstraint) else ""
+        definition = constraint_definition(state, part)
+        facts["oid"] = ConstraintOid(relation.name, part.name, definition, expression)
         attached = [own for own, _ in relation.attached]
         is_local = part in relation.parts() and part not in attached
         facts |= {"is_local": is_local, "inherited": int(not is_local)}
@@ -238,6 +234,16 @@ def constraints(state: State, wanted: Wanted) -> Iterator[Row]:
 
 def foreign_keys(state: State, wanted: Wanted) -> Iterator[Row]:
     return (row for row in constraints(state, wanted) if row["code"] == "f")
+
+
+def checks(state: State, wanted: Wanted) -> Iterator[Row]:
+    """Yield the tables' checks. The view also has those of domains, and one for each NOT NULL."""
+    rows = [row for row in constraints(state, wanted) if row["code"] == "c"]
+    yield from (row | {"clause": Printed.of("", row["oid"].expression)} for row in rows)
+    has_domains = any(key.kind == traits.DOMAIN for key in state.objects)
+    name = str(wanted.get("name", "not_null"))
+    if (has_domains and not rows) or name.endswith("not_null"):
+        yield {}
 
 
 def key_columns(state: State, wanted: Wanted) -> Iterator[Row]:

@@ -21,6 +21,7 @@ _NAMES = {
     "23514": "check_violation",
     "23p01": "exclusion_violation",
 }
+OF_MISSING_EXTENSION = ("feature_not_supported", "undefined_file", "insufficient_privilege")
 
 
 def catches(handler: Handler, condition: str) -> bool:

@@ -10,6 +10,7 @@ from smrt_diag_postgres.boot.procedural.paths import JumpedError, Paths, Slot
 from smrt_diag_postgres.boot.procedural.routines import RESULT
 from smrt_diag_postgres.boot.procedural.scope import Found, Scope
 from smrt_diag_postgres.boot.procedural.steps import (
+    RESULT_ROWS,
     Block,
     For,
     Handler,
@@ -85,6 +86,11 @@ class Control:
             if conditions.may_catch_unforeseen(handler, is_definition=is_definition):
                 self._paths.maybe(partial(self._paths.jump, id(reached_by)))
 
+    def lack_extension(self) -> None:
+        """Go to the handler, if there is one, for an extension that cannot be installed."""
+        for condition in filter(self.is_caught, conditions.OF_MISSING_EXTENSION):
+            self.raise_error(condition)
+
     def forget(self, targets: Iterable[Target], scope: Scope) -> None:
         """Make some variables unknown."""
         for target in targets:
@@ -118,7 +124,11 @@ class Control:
         rows = self._rows(step, scope)
         if step.sets_found:
             self._assign(("found",), any_found(rows), scope)
-        if rows and not rows[0].is_certain:
+        if step.into == (RESULT_ROWS,):
+            slot = scope.variables[RESULT_ROWS]
+            if isinstance(earlier := self._paths.values[slot], list):
+                self._paths.values[slot] = earlier + rows
+        elif rows and not rows[0].is_certain:
             self.forget(step.into, scope)
         else:
             self._store(step.into, rows[0] if rows else None, scope)

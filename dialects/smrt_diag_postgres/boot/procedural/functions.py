@@ -3,9 +3,12 @@
 import operator
 import re
 from collections.abc import Callable
+from hashlib import md5
 
 from smrt_diag.model import Name, ObjectKey
 from smrt_diag.text.sql_tokens import quote_string
+from smrt_diag_postgres.boot.indexes import find_index
+from smrt_diag_postgres.boot.procedural import printed
 from smrt_diag_postgres.boot.procedural.catalog import THIS_DATABASE
 from smrt_diag_postgres.boot.procedural.catalog_tables import ConstraintOid
 from smrt_diag_postgres.boot.procedural.printed import Printed
@@ -96,6 +99,7 @@ _STRICT: dict[str, Callable[..., Value]] = {
     "split_part": lambda text, separator, n: "".join(text.split(separator)[n - (n > 0) :][:1]),
     "string_to_array": lambda text, separator: text.split(separator) if text else [],
     "chr": chr,
+    "md5": lambda text: md5(text.encode(), usedforsecurity=False).hexdigest(),
     "to_char": lambda n, form: f"{n:0{len(form) - 2}d}" if re.fullmatch("FM0+", form) else UNKNOWN,
     "array_length": _array_length,
     "array_upper": _array_length,
@@ -107,6 +111,11 @@ SET_RETURNING: dict[str, Callable[..., Value]] = {
     "unnest": lambda array: _flattened(as_array(array)),
     "slices": lambda array: array if isinstance(array[0], list) else [array],
     "generate_series": _series,
+}
+_OF_ROUTINE = {
+    "pg_get_functiondef": printed.routine_definition,
+    "pg_get_function_arguments": printed.routine_arguments,
+    "pg_get_function_result": printed.routine_result,
 }
 
 
@@ -170,6 +179,10 @@ def _about_object(state: State, name: str, arguments: list[Value]) -> Value:
             return (oid if isinstance(oid, Name) else oid.name).schema in state.path
         case "pg_get_function_identity_arguments", [ObjectKey() as key]:
             return state.objects[key].traits.get(traits.ARGUMENTS, "")
+        case _, [ObjectKey() as key] if name in _OF_ROUTINE and key in state.objects:
+            return _OF_ROUTINE[name](state, state.objects[key])
+        case "pg_get_indexdef", [Name() as index] if index in state.indexes:
+            return printed.index_definition(*find_index(state, index))
         case "pg_get_constraintdef", [ConstraintOid() as constraint, *_]:
             return constraint.definition
         case "oidvectortypes", [str(types)]:
@@ -249,8 +262,8 @@ def operate(state: State, symbol: str, left: Value, right: Value) -> Value:
         return True
     if isinstance(left, Printed) and "~~" in symbol and is_known(right):
         return _printed_matches(symbol, left, right)
-    if symbol == "=" and (_cannot_be(left, right) or _cannot_be(right, left)):
-        return False
+    if symbol in ("=", "<>") and (_cannot_be(left, right) or _cannot_be(right, left)):
+        return symbol == "<>"
     if not is_known([left, right]) or type(left) is not type(right):
         return UNKNOWN
     if symbol in ("=", "<>") or (symbol in _COMPARISONS and isinstance(left, int | str)):
@@ -266,10 +279,12 @@ def operate(state: State, symbol: str, left: Value, right: Value) -> Value:
 
 
 def _cannot_be(text: Value, other: Value) -> bool:
-    """Tell whether the known start or end of a text rules out that it is equal to another."""
+    """Tell whether the known parts of a text rule out that it is equal to another."""
     if not (isinstance(text, str) and isinstance(other, str) and is_known(other)):
         return False
     parts = text.split(UNKNOWN)
+    if other in ("true", "false") and not all(part in other for part in parts):
+        return True
     return not (other.startswith(parts[0]) and other.endswith(parts[-1]))
 
 

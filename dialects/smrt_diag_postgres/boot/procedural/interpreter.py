@@ -1,6 +1,5 @@
 """Running one statement of a script that is a DO block, or calls routines that may matter."""
 
-import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,14 +8,16 @@ from functools import lru_cache, partial
 from smrt_diag.model import SchemaObject
 from smrt_diag_postgres.boot import doubts, grants, settings
 from smrt_diag_postgres.boot.calls import body_of, call_matters, calls_that_matter, routines_named
+from smrt_diag_postgres.boot.extensions import is_installed
 from smrt_diag_postgres.boot.procedural import functions, queries, routines
+from smrt_diag_postgres.boot.procedural.catalog import THIS_USER
 from smrt_diag_postgres.boot.procedural.control import Control
 from smrt_diag_postgres.boot.procedural.expressions import evaluate, first_value, not_modelled
 from smrt_diag_postgres.boot.procedural.paths import JumpedError, Paths, Slot, TooLongError
 from smrt_diag_postgres.boot.procedural.plpgsql import UnreadableError, parse_body
 from smrt_diag_postgres.boot.procedural.routines import RESULT
 from smrt_diag_postgres.boot.procedural.scope import ANY_ROWS, Found, Scope
-from smrt_diag_postgres.boot.procedural.steps import Block, Sql
+from smrt_diag_postgres.boot.procedural.steps import RESULT_ROWS, Block, Sql
 from smrt_diag_postgres.boot.procedural.values import (
     UNKNOWN,
     Value,
@@ -25,7 +26,7 @@ from smrt_diag_postgres.boot.procedural.values import (
     is_known,
     parse_type,
 )
-from smrt_diag_postgres.boot.state import AlreadyGoneError, RefusedError, State
+from smrt_diag_postgres.boot.state import AlreadyGoneError, Doubt, RefusedError, State
 from smrt_diag_postgres.boot.statements import parse_statement
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.syntax.names import CATALOG, quote
@@ -51,6 +52,9 @@ _HARMLESS_START = re.compile(
 )
 # Where a sequence stands is not compared, so the number need not be known.
 _RESTART_VALUE = re.compile(rf"\bRESTART\s+(?:WITH\s+)?{UNKNOWN}", re.IGNORECASE)
+_TO_CURRENT_USER = re.compile(
+    rf'\b(TO|FROM|ROLE|AUTHORIZATION)\s+"?{THIS_USER}(?!{UNKNOWN})"?', re.I
+)
 _UNKNOWN_SCHEMA = re.compile(rf'(?<![\w"])"?{UNKNOWN}"?\.')
 _ABOUT_PRIVILEGES = re.compile(r"\s*(?:GRANT|REVOKE|ALTER\s+DEFAULT)\b|.*\bOWNER\s+TO\b", re.I)
 
@@ -100,6 +104,7 @@ class Interpreter:
             slot = slots[f"${number}",] = Slot()
             self.paths.values[slot] = value
         text = _RESTART_VALUE.sub("RESTART", as_text(self.state, text))
+        text = _TO_CURRENT_USER.sub(r"\1 CURRENT_USER", text)
         try:
             if _UNKNOWN_SCHEMA.search(text) and not _HARMLESS_START.match(text):
                 self._run_in_any_schema(text, Scope(self, slots))
@@ -169,6 +174,8 @@ class Interpreter:
             self.state.ignored["data"] += 1
         else:
             self._control.allow_for_failure(is_definition=True)
+            if kind == "CreateExtensionStmt" and not is_installed(self.state, fields["extname"]):
+                self._control.lack_extension()
             self._define(_trees(text)[0] if kind == "SelectStmt" else tree, text)
         return ANY_ROWS
 
@@ -182,15 +189,17 @@ class Interpreter:
 
     def _define(self, tree: Node, text: str) -> None:
         self.paths.snapshots.before_change()
-        has_unknown_part = UNKNOWN in text and UNKNOWN in json.dumps(tree, ensure_ascii=False)
+        open_columns = doubts.take_unknown_defaults(tree) if UNKNOWN in text else []
+        has_unknown_part = UNKNOWN in text and doubts.has_unknown_text(tree)
         if has_unknown_part and self._is_about_new_table(*unwrap(tree)):
-            self.state.doubt(_BUILDS_SQL)
+            self.state.add_doubts([Doubt(self.state.place, _BUILDS_SQL, None, is_bounded=True)])
         elif has_unknown_part or not (self.state.is_path_known or "VariableSetStmt" in tree):
             doubts.doubt_statement(self.state, _BUILDS_SQL, tree, text)
             if tree.get("VariableSetStmt", {}).get("name") == "search_path":
                 self.state.is_path_known = False
         else:
             self._apply(tree, text)
+            doubts.doubt_defaults(self.state, _BUILDS_SQL, tree, open_columns)
 
     def _is_about_new_table(self, kind: str, fields: Node) -> bool:
         """Tell whether a statement makes, or goes on with, a table such as `events_<date>`.
@@ -215,7 +224,7 @@ class Interpreter:
             if isinstance(error, AlreadyGoneError):
                 self.state.ignored["drop of nothing"] += 1
             else:
-                self.state.doubt(str(error), error.subject)
+                self.state.doubt_refused(error)
 
     def _convert(self, value: Value, type_name: Node | None) -> Value:
         with self._handling_refusals():
@@ -242,6 +251,7 @@ class Interpreter:
         for name in ("found", RESULT):
             slot = variables.setdefault((name,), Slot())
             self.paths.values[slot] = False if name == "found" else None
+        self.paths.values[variables.setdefault(RESULT_ROWS, Slot())] = []
         return Scope(self, variables, prefers_columns="use_column" in source)
 
     def _call_procedure(self, call: Node, scope: Scope) -> None:
@@ -253,7 +263,27 @@ class Interpreter:
             names = [strings(node["fields"]) for kind, node in walk(call) if kind == "ColumnRef"]
             self._control.forget([tuple(parts) for parts in names], scope)
 
-    def call(self, call: Node, arguments: list[Value]) -> Value:
+    def rows_of_call(self, call: Node, scope: Scope) -> list[Found] | None:
+        """Run a FuncCall of the project's set-returning routine. Return None for any other."""
+        name = self.state.resolve("function", strings(call["funcname"]))
+        overloads = self.state.routines.get(name, [])
+        if len(overloads) != 1 or not routines.returns_set(overloads[0]):
+            return None
+        arguments = [evaluate(argument, scope) for argument in call.get("args", ())]
+        rows = self.call(call, arguments, wants_rows=True)
+        columns = routines.result_columns(overloads[0])
+        if not isinstance(rows, list) or any(len(row.columns) != len(columns) for row in rows):
+            return ANY_ROWS
+        return [self._as_result(row, columns) for row in rows]
+
+    def _as_result(self, row: Found, columns: list[routines.Parameter]) -> Found:
+        values = [
+            (column.name, self._convert(value, column.type_name))
+            for column, (_, value) in zip(columns, row.columns, strict=True)
+        ]
+        return row._replace(columns=values)
+
+    def call(self, call: Node, arguments: list[Value], *, wants_rows: bool = False) -> Value:
         """Return the result of a FuncCall, after running the routine if it is the project's."""
         state, parts = self.state, strings(call["funcname"])
         if parts[-1] == "set_config":
@@ -265,7 +295,7 @@ class Interpreter:
                 arguments = [*arguments[:-1], *spread] if spread else [UNKNOWN]
             return functions.call(state, parts[-1], arguments)
         runs = [
-            partial(self._run_routine, routine, given)
+            partial(self._run_routine, routine, given, wants_rows)
             for routine in routines_named(state, name)
             if (given := routines.match_arguments(routine, call, arguments)) is not None
         ]
@@ -300,7 +330,9 @@ class Interpreter:
                 self.state.doubt("the setting that it changes is unknown")
         return UNKNOWN
 
-    def _run_routine(self, routine: SchemaObject, given: dict[int, Value]) -> Value:
+    def _run_routine(
+        self, routine: SchemaObject, given: dict[int, Value], wants_rows: bool
+    ) -> Value:
         """Run a routine and return its result. Raise `UnreadableError` if it cannot be read."""
         body = routines.steps_of(routine)
         variables: dict[tuple[str, ...], Slot] = {}
@@ -325,10 +357,12 @@ class Interpreter:
         is_sql = routine.traits[traits.LANGUAGE] == "sql"
         self._run_within(routine, body, scope._replace(prefers_columns=True) if is_sql else scope)
         returns = routine.traits.get(traits.RETURNS, "")
-        is_one_value = not returns.startswith(("SETOF", "TABLE")) and len(outputs) <= 1
+        is_one_value = not routines.returns_set(routine) and len(outputs) <= 1
         slot = outputs[0] if outputs and not is_sql else variables[RESULT,]
-        result = self.paths.values[slot]
+        result, rows = self.paths.values[slot], self.paths.values[variables[RESULT_ROWS]]
         self.paths.discard(variables.values())
+        if wants_rows:
+            return rows
         return self._convert(result, parse_type(returns)) if is_one_value else UNKNOWN
 
     def _run_within(self, routine: SchemaObject, body: Block, scope: Scope) -> None:

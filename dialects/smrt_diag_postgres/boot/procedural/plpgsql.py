@@ -12,6 +12,7 @@ from typing import NamedTuple
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.boot.doubts import ANY_TEXT
 from smrt_diag_postgres.boot.procedural.steps import (
+    RESULT_ROWS,
     Block,
     For,
     Handler,
@@ -318,11 +319,11 @@ class _Parser:
         return body
 
     def returning(self) -> Step:
-        """Read a RETURN. The rows of RETURN NEXT and RETURN QUERY are not collected."""
+        """Read a RETURN, RETURN NEXT or RETURN QUERY."""
         if self.accept("query"):
-            return self.sql(";")
+            return self.sql(";")._replace(into=(RESULT_ROWS,))
         if self.accept("next"):
-            return _assignment((), self.until(";"))
+            return _assignment((RESULT_ROWS,), self.until(";"))
         return Return(self.until(";"))
 
     def raising(self) -> list[Step]:

@@ -1,15 +1,32 @@
-"""Definitions as the server would print them, known well enough to search them for a word."""
+"""Definitions as the server would print them: exactly, or well enough to search them for a word."""
 
 import re
 
+from smrt_diag.model import CheckConstraint, ForeignKey, Index, KeyKind, SchemaObject
+from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.boot.doubts import ANY_TEXT
+from smrt_diag_postgres.boot.state import Part, Relation, State
+from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.syntax.clauses import (
+    NAME_LIST_SETTINGS,
+    index_body,
+    parse_parameters,
+    when,
+    words,
+)
+from smrt_diag_postgres.syntax.names import qualified, quote, quote_all, split_list, split_path
 
-# Strings, and names that are no qualifier and no type. The server prints them as they are.
-_KEPT = re.compile(r"""'(?:[^']|'')*'|(?<![\w:"])(?:"[^"]+"|[a-z_][a-z0-9_]*+)(?![."])""")
+# What the server prints as it is: strings, a column's test for NULL, a call without arguments in a
+# schema that is on no search path, and names that are no qualifier and no type.
+_KEPT = re.compile(
+    r"""'(?:[^']|'')*' | (?<=\()[a-z_][a-z0-9_]*\ IS\ (?:NOT\ )?NULL | \bauth\.\w+\(\)
+    | (?<![\w:"])(?:"[^"]+"|[a-z_][a-z0-9_]*+)(?![."])""",
+    re.VERBOSE,
+)
 # What the server may add: casts, and its own spellings of operators and clauses.
 _ADDED = """text character varying bpchar numeric integer bigint smallint double precision real
     boolean date timestamp with without time zone interval uuid jsonb regclass name any all array
-    and not null true false using btree only"""
+    and not null true false using btree only select as"""
 
 
 class Printed(str):
@@ -27,5 +44,90 @@ class Printed(str):
 
     def lacks_word_of(self, like_pattern: str) -> bool:
         """Tell whether a LIKE pattern asks for a word that the text cannot have."""
-        words = re.findall("[a-z]+", like_pattern.lower())
-        return self.material is not None and any(word not in self.material for word in words)
+        wanted = re.findall("[a-z]+", like_pattern.lower())
+        return self.material is not None and any(word not in self.material for word in wanted)
+
+
+def index_definition(relation: Relation, index: Index) -> str:
+    start = f"CREATE {'UNIQUE ' if index.unique else ''}INDEX {quote(index.name)} ON "
+    has_plain_keys = all(key.column and key.options in ("", "DESC") for key in index.keys)
+    if has_plain_keys and not (index.where or index.parameters or index.deferral):
+        table = words(when(relation.is_partitioned, "ONLY"), qualified(relation.name))
+        body = words(when(not index.method, "USING btree"), index_body(index))
+        if not (index.constraint and index.nulls_not_distinct):
+            return f"{start}{table} {body}"
+    return Printed.of(start, f"{qualified(relation.name)} {index_body(index)}")
+
+
+def constraint_definition(state: State, part: Part) -> str:
+    if isinstance(part, CheckConstraint):
+        return Printed.of("CHECK (", f"{part.expression} VALID INHERIT ENFORCED")
+    if isinstance(part, ForeignKey):
+        return _foreign_key_definition(state, part)
+    is_plain = part.constraint != KeyKind.EXCLUSION and not (
+        part.include or part.deferral or part.nulls_not_distinct
+    )
+    if is_plain:
+        return f"{part.constraint} ({quote_all(key.column or '' for key in part.keys)})"
+    return Printed.of(f"{part.constraint} ", index_body(part), is_whole=False)
+
+
+def _foreign_key_definition(state: State, key: ForeignKey) -> str:
+    target = quote(key.target.name) if key.target.schema in state.path else qualified(key.target)
+    return words(
+        f"FOREIGN KEY ({quote_all(key.columns)})",
+        f"REFERENCES {target}({quote_all(key.target_columns) or ANY_TEXT})",
+        when(key.match_full, "MATCH FULL"),
+        when(key.on_update != "NO ACTION", f"ON UPDATE {key.on_update}"),
+        when(key.on_delete != "NO ACTION", f"ON DELETE {key.on_delete}"),
+        when(key.set_on_delete, f"({quote_all(key.set_on_delete)})"),
+        key.deferral,
+        "NOT ENFORCED" if not key.enforced else when(not key.valid, "NOT VALID"),
+    )
+
+
+def routine_definition(state: State, routine: SchemaObject) -> str:
+    """Return what pg_get_functiondef() does, which migrations edit and run again."""
+    own = routine.traits
+    if traits.BODY not in own or traits.LIBRARY in own:
+        return ANY_TEXT
+    flags = traits.VOLATILITY, traits.PARALLEL, traits.NULL_INPUT, traits.SECURITY, traits.LEAKPROOF
+    settings = parse_parameters(own.get(traits.SETTINGS, "").splitlines())
+    arguments = routine_arguments(state, routine)
+    lines = [
+        f"CREATE OR REPLACE {routine.kind.upper()} {qualified(routine.name)}({arguments})",
+        when(traits.RETURNS in own, f"RETURNS {routine_result(state, routine)}"),
+        f"LANGUAGE {quote(own[traits.LANGUAGE])}",
+        words(*map(own.get, flags)),
+        *(_setting(name, value) for name, value in settings.items()),
+    ]
+    tag = f"${routine.kind}"
+    while tag in own[traits.BODY]:
+        tag += "x"
+    return "\n ".join(filter(None, lines)) + f"\nAS {tag}${own[traits.BODY]}{tag}$\n"
+
+
+def routine_arguments(state: State, routine: SchemaObject) -> str:
+    """Return a routine's arguments with their defaults."""
+    arguments = split_list(_as_visible(state, routine.traits.get(traits.ARGUMENTS, "")))
+    defaults = split_list(routine.traits.get(traits.ARGUMENT_DEFAULTS, ""))
+    for position in reversed(range(len(arguments))):
+        if defaults and not arguments[position].startswith("OUT "):
+            arguments[position] += f" DEFAULT {defaults.pop()}"
+    return ", ".join(arguments)
+
+
+def routine_result(state: State, routine: SchemaObject) -> str | None:
+    return _as_visible(state, routine.traits.get(traits.RETURNS, "")) or None
+
+
+def _as_visible(state: State, types: str) -> str:
+    """Take the schemas of the search path from the types in a signature."""
+    for schema in filter(None, state.path):
+        types = re.sub(rf'(?<![\w"]){re.escape(quote(schema))}\.', "", types)
+    return types
+
+
+def _setting(name: str, value: str) -> str:
+    items = split_path(value) or [""] if name in NAME_LIST_SETTINGS else [value]
+    return f"SET {quote(name)} TO {', '.join(map(quote_string, items))}"

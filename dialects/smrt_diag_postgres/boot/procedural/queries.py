@@ -16,9 +16,9 @@ from smrt_diag_postgres.boot.procedural.expressions import (
     sort_order,
 )
 from smrt_diag_postgres.boot.procedural.functions import SET_RETURNING
+from smrt_diag_postgres.boot.procedural.routines import returns_set
 from smrt_diag_postgres.boot.procedural.scope import ANY_ROWS, Found, Scope
 from smrt_diag_postgres.boot.procedural.values import UNKNOWN, Row, Value, is_known
-from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.syntax.labels import label, target_label
 from smrt_diag_postgres.syntax.names import CATALOG
 from smrt_diag_postgres.syntax.parser import (
@@ -28,6 +28,7 @@ from smrt_diag_postgres.syntax.parser import (
     string_nodes,
     strings,
     unwrap,
+    walk,
 )
 
 # The built-in functions that give several rows, beside those that are modelled.
@@ -89,14 +90,27 @@ def _with_common_tables(clause: Node, scope: Scope) -> Scope:
 
 
 def _set_operation(query: Node, scope: Scope) -> list[Found]:
-    if query["op"] != "SETOP_UNION":
+    is_union = query["op"] == "SETOP_UNION"
+    if not is_union and "all" in query:
         raise _NotModelledError
     left, right = select(query["larg"], scope), select(query["rarg"], scope)
+    if not is_union:
+        return _compared(left, right, keeps_common=query["op"] == "SETOP_INTERSECT")
     names = [target_label(t["ResTarget"]) for t in first_select(query).get("targetList", ())]
     if left:
         names = [name for name, _ in left[0].columns]
     rows = left + _renamed(right, string_nodes(*names))
     return rows if "all" in query else _distinct(rows)
+
+
+def _compared(left: list[Found], right: list[Found], *, keeps_common: bool) -> list[Found]:
+    """Return the rows of INTERSECT or EXCEPT. Only lists of known texts are compared."""
+    values = [value for row in left + right for _, value in row.columns]
+    is_plain = all(isinstance(value, str) for value in values) and is_known(values)
+    if not (is_plain and all(row.is_certain for row in left + right)):
+        return [row._replace(is_certain=False) for row in left]
+    others = [[value for _, value in row.columns] for row in right]
+    return [r for r in _distinct(left) if ([v for _, v in r.columns] in others) == keeps_common]
 
 
 def _distinct(rows: list[Found]) -> list[Found]:
@@ -137,6 +151,11 @@ def _limited(query: Node, rows: list[Found], scope: Scope, *, is_order_known: bo
 
 def _matches(query: Node, scope: Scope) -> list[_Match]:
     """Return the combinations of rows that FROM gives and WHERE does not rule out."""
+    tables = {
+        node["relname"] for kind, node in walk(query.get("fromClause", [])) if kind == "RangeVar"
+    }
+    if tables == {"pg_depend", "pg_extension"}:
+        return []  # extensions' members, which the other catalogs leave out too
     conditions = _conjuncts(query.get("whereClause"))
     matches = [_Match(scope)]
     for item in query.get("fromClause", ()):
@@ -235,12 +254,34 @@ def _rows_of(item: Node, match: _Match, conditions: list[Node]) -> list[Found]:
 
 def _function_rows(fields: Node, alias: str, scope: Scope) -> list[Found]:
     call = fields["functions"][0]["List"]["items"][0]
-    value = evaluate(call, scope)
-    is_unary = len(call.get("FuncCall", {}).get("args", ())) == 1
-    if not _returns_set(call) or value == UNKNOWN or (label(call) == "unnest" and not is_unary):
+    rows = _rows_of_set(call, scope)
+    if rows is None:
+        evaluate(call, scope)
         return ANY_ROWS
-    width = 2 if "ordinality" in fields else 1
-    return [Found([(alias, v), ("ordinality", n)][:width]) for n, v in enumerate(value or (), 1)]
+    if "ordinality" in fields:
+        is_counted = all(row.is_certain for row in rows)
+        rows = [
+            row._replace(columns=[*row.columns, ("ordinality", number if is_counted else UNKNOWN)])
+            for number, row in enumerate(rows, 1)
+            if row.columns
+        ] or rows
+    return [row._replace(columns=[(name or alias, v) for name, v in row.columns]) for row in rows]
+
+
+def _rows_of_set(call: Node, scope: Scope) -> list[Found] | None:
+    """Return the rows of a set-returning call, or None if it is none that is worked out."""
+    if "FuncCall" not in call:
+        return None
+    if not _returns_set(call):
+        return scope.machine.rows_of_call(call["FuncCall"], scope)
+    calls = [call]
+    if label(call) == "unnest":  # several arrays are read side by side
+        arrays = call["FuncCall"].get("args", ())
+        calls = [{"FuncCall": call["FuncCall"] | {"args": [array]}} for array in arrays]
+    lists = [evaluate(each, scope) or [] for each in calls]
+    if UNKNOWN in lists:
+        return ANY_ROWS
+    return [Found([("", value) for value in values]) for values in zip_longest(*lists)]
 
 
 def _returns_set(expression: Node) -> bool:
@@ -252,8 +293,7 @@ def _may_return_set(call: Node, scope: Scope) -> bool:
     name = state.resolve("function", strings(call["FuncCall"]["funcname"]))
     if name.schema == CATALOG:
         return _returns_set(call) or bool(_OTHER_SETS.fullmatch(name.name))
-    results = [routine.traits.get(traits.RETURNS, "") for routine in routines_named(state, name)]
-    return any(result.startswith(("SETOF", "TABLE")) for result in results)
+    return any(map(returns_set, routines_named(state, name)))
 
 
 def _demands(conditions: list[Node], alias: str, match: _Match) -> Iterator[tuple[str, Value]]:
@@ -323,11 +363,14 @@ def _select_list(targets: list[Node], match: _Match) -> list[Found]:
             aliases = strings(parts[:-1])[-1:] or match.aliases
             columns += [c for alias in aliases for c in match.scope.rows.get(alias, {}).items()]
             continue
-        value = evaluate(target["val"], match.scope)
-        if _returns_set(target["val"]) and value != UNKNOWN:
-            sets[len(columns)] = value or []
-        elif any(_may_return_set(call, match.scope) for call in _own_calls(target["val"])):
-            value, is_certain = UNKNOWN, False
+        value: Value = UNKNOWN
+        if (found := _rows_of_set(target["val"], match.scope)) is not None:
+            sets[len(columns)] = [row.first if len(row.columns) == 1 else UNKNOWN for row in found]
+            is_certain = is_certain and all(row.is_certain for row in found)
+        else:
+            value = evaluate(target["val"], match.scope)
+            if any(_may_return_set(call, match.scope) for call in _own_calls(target["val"])):
+                value, is_certain = UNKNOWN, False
         columns.append((target_label(target), value))
     if not sets:
         return [Found(columns, is_certain)]

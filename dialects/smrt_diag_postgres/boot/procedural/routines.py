@@ -8,7 +8,7 @@ from smrt_diag.errors import ScriptError
 from smrt_diag.model import Name, SchemaObject, Script
 from smrt_diag_postgres.boot.calls import READABLE_LANGUAGES, body_of
 from smrt_diag_postgres.boot.procedural.plpgsql import UnreadableError, parse_body
-from smrt_diag_postgres.boot.procedural.steps import Block, Sql, Step
+from smrt_diag_postgres.boot.procedural.steps import RESULT_ROWS, Block, Sql, Step
 from smrt_diag_postgres.boot.procedural.values import UNKNOWN, Value
 from smrt_diag_postgres.boot.statements import read_statements
 from smrt_diag_postgres.catalog import traits
@@ -27,16 +27,21 @@ class Parameter(NamedTuple):
 
 
 def parameters_of(routine: SchemaObject) -> list[Parameter]:
-    (tree,) = parse(f"CREATE FUNCTION f({routine.traits.get(traits.ARGUMENTS, '')})")
+    parameters = _parameters(routine.traits.get(traits.ARGUMENTS, ""))
+    defaults = split_list(routine.traits.get(traits.ARGUMENT_DEFAULTS, ""))
+    for position, parameter in reversed(list(enumerate(parameters))):
+        if defaults and parameter.mode != "OUT":
+            parameters[position] = parameter._replace(default=defaults.pop())
+    return parameters
+
+
+def _parameters(listed: str) -> list[Parameter]:
+    (tree,) = parse(f"CREATE FUNCTION f({listed})")
     parameters = []
     for node in tree["CreateFunctionStmt"].get("parameters", ()):
         fields = node["FunctionParameter"]
         mode = fields["mode"].removeprefix("FUNC_PARAM_").replace("DEFAULT", "IN")
         parameters.append(Parameter(fields.get("name", ""), fields["argType"], mode))
-    defaults = split_list(routine.traits.get(traits.ARGUMENT_DEFAULTS, ""))
-    for position, parameter in reversed(list(enumerate(parameters))):
-        if defaults and parameter.mode != "OUT":
-            parameters[position] = parameter._replace(default=defaults.pop())
     return parameters
 
 
@@ -85,7 +90,22 @@ def steps_of(routine: SchemaObject) -> Block:
     language = routine.traits.get(traits.LANGUAGE)
     if language not in READABLE_LANGUAGES:
         raise UnreadableError
-    return _parsed(language, body_of(routine))
+    body = _parsed(language, body_of(routine))
+    if language == "sql" and returns_set(routine) and body.body:
+        *earlier, last = body.body
+        assert isinstance(last, Sql)
+        return body._replace(body=[*earlier, last._replace(into=(RESULT_ROWS,))])
+    return body
+
+
+def returns_set(routine: SchemaObject) -> bool:
+    return routine.traits.get(traits.RETURNS, "").startswith(("SETOF", "TABLE"))
+
+
+def result_columns(routine: SchemaObject) -> list[Parameter]:
+    """Return the columns of a routine that returns a set. SETOF gives one, without a name."""
+    returns = routine.traits[traits.RETURNS]
+    return _parameters(returns.removeprefix("SETOF ").removeprefix("TABLE(").removesuffix(")"))
 
 
 @lru_cache(maxsize=256)

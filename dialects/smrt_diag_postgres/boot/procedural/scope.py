@@ -35,6 +35,9 @@ class Machine(Protocol):
     def call(self, call: Node, arguments: list[Value]) -> Value:
         """Return the result of a FuncCall, after running the routine if it is the project's."""
 
+    def rows_of_call(self, call: Node, scope: "Scope") -> list[Found] | None:
+        """Run a FuncCall of the project's set-returning routine. Return None for any other."""
+
 
 class Scope(NamedTuple):
     machine: Machine

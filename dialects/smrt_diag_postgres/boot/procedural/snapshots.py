@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from smrt_diag.model import COLUMN, Access, Name, ObjectKey, column_key, part_key
+from smrt_diag.model import COLUMN, PART, Access, Name, ObjectKey, column_key, part_key
 from smrt_diag_postgres.boot.ledger import Ledger
 from smrt_diag_postgres.boot.state import TEMPORARY, Doubt, Key, Relation, State
 from smrt_diag_postgres.catalog import traits
@@ -101,10 +101,14 @@ def _differences(one: State, other: State) -> Iterator[Key]:
 
 
 def _only_aspect(key: Key, *sides: State) -> str:
-    """Return the field in which a column differs, if the key is a column's and there is one."""
-    if not (isinstance(key, ObjectKey) and key.kind == COLUMN):
+    """Return the `aspect` of the doubt about a column or index that differs, if it has one."""
+    if not (isinstance(key, ObjectKey) and key.kind in (COLUMN, PART)):
         return ""
     table = Name(key.name.schema, key.detail)
+    if key.kind == PART:
+        parts = [part for side in sides for part in side.relations[table].parts()]
+        definitions = [repr(part) for part in parts if part.name == key.name.name]
+        return definitions[0] if len(definitions) == 1 else ""
     columns = [side.relations[table].table.columns.get(key.name.name) for side in sides]
     differing = _differing(*(asdict(column) if column else {} for column in columns))
     return differing[0] if len(differing) == 1 else ""

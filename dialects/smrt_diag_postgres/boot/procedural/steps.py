@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 Target = tuple[str, ...]  # the parts of a variable's name, such as ("row", "field")
+RESULT_ROWS: Target = ("(rows)",)  # what a routine that returns a set has returned so far
 
 
 class Variable(NamedTuple):

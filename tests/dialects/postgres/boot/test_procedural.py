@@ -28,6 +28,12 @@ def block(body):
     [
         (IF_ROWS.format("ALTER TABLE t ADD b int"), ["column t.b"]),
         (IF_ROWS.format("RETURN") + "; CREATE INDEX i ON t (a)", ["index or constraint t.i"]),
+        (
+            IF_ROWS.format("CREATE INDEX i ON t (a)")
+            + "; CREATE INDEX IF NOT EXISTS i ON t (a, a)",
+            ["index or constraint t.i"],
+        ),
+        ("EXECUTE format('ALTER TABLE t ADD b int DEFAULT %L', (SELECT a FROM t))", ["column t.b"]),
         (IF_ROWS.format("DROP TABLE u"), ["table u"]),
         (IF_ROWS.format("GRANT SELECT ON t TO PUBLIC"), ["privileges and owners"]),
         (
@@ -115,6 +121,48 @@ def test_what_may_use_a_dropped_extension_is_unchecked(make_database, tmp_path):
         DROP EXTENSION citext CASCADE"""
     report = diff(tmp_path, make_database("postgres", script), script)
     assert [finding[0] for finding in findings(report)] == ["table u"]
+
+
+def test_what_outlives_a_dropped_extension_was_no_part_of_it(make_database, tmp_path):
+    script = f"""{TABLES} CREATE EXTENSION citext; CREATE EXTENSION hstore;
+        ALTER TABLE u ADD b citext; DROP EXTENSION hstore CASCADE"""
+    assert findings(diff(tmp_path, make_database("postgres", script), script)) == []
+
+
+@pytest.mark.parametrize(
+    ("is_secured", "unchecked"), [(True, []), (False, ["table platform.users"])]
+)
+def test_a_platforms_table_is_held_against_what_scripts_set(
+    is_secured, unchecked, make_database, tmp_path
+):
+    secure = "ALTER TABLE platform.users ENABLE ROW LEVEL SECURITY;"
+    script = f"""{TABLES}
+        CREATE TRIGGER joined AFTER INSERT ON platform.users EXECUTE FUNCTION fire();
+        ALTER TABLE platform.users DISABLE TRIGGER joined;"""
+    database = make_database("postgres", PLATFORM + script + secure * is_secured)
+    report = diff(tmp_path, database, script + secure, strict=False)
+    assert ([gap.object for gap in report.unchecked], report.drift) == (unchecked, [])
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "CREATE TABLE u (a int)",
+        "ALTER FUNCTION absent() STABLE",
+        block("EXECUTE format('CREATE TABLE log_%s ()', to_char(now(), 'YYYY'))"),
+    ],
+)
+def test_a_bounded_doubt_excuses_no_undeclared_policy(statement, make_database, tmp_path):
+    database = make_database("postgres", TABLES + "CREATE POLICY anyone ON t USING (true)")
+    report = diff(tmp_path, database, TABLES + statement, strict=False)
+    assert (len(report.unchecked), [change.name for change in report.drift]) == (1, ["anyone"])
+
+
+def test_a_materialized_view_keeps_its_parameters(make_database, tmp_path):
+    script = "CREATE MATERIALIZED VIEW m WITH (fillfactor = 50) AS SELECT 1 AS a;"
+    assert findings(diff(tmp_path, make_database("postgres", script), script)) == []
+    database = make_database("postgres", script + "ALTER MATERIALIZED VIEW m RESET (fillfactor)")
+    assert [change.name for change in diff(tmp_path, database, script).drift] == ["m"]
 
 
 def test_a_table_named_after_the_date_is_none_of_the_declared(make_database, tmp_path):
