@@ -81,6 +81,13 @@ class Position(NamedTuple):
             found.append(codes.HISTORY_SQUASHED.diagnostic(message))
         return found
 
+    def excuse(self, changes: Sequence[Change]) -> None:
+        """Make notes of the changes that an earlier text of a repeatable or callback explains."""
+        if self.standing and self.standing.rewritten and self.follows_history and not self.at:
+            from smrt_diag.diff.pending_work import excuse_rewritten
+
+            excuse_rewritten(changes, self.standing.rewritten)
+
     def objection(self, drift: Sequence[Change]) -> str | None:
         """Say why no SQL may be proposed for these changes, if so."""
         standing = self.standing
@@ -248,4 +255,5 @@ def _merged(standings: list[Standing]) -> Standing:
         ahead=list(filter(is_in_no_folder, joined("ahead"))),
         errors={name: error for s in standings for name, error in s.errors.items()},
         to_run=[step for standing in standings for step in standing.to_run],
+        rewritten=[step for standing in standings for step in standing.rewritten],
     )

@@ -1,9 +1,11 @@
-"""Whether a migration that is still to run would do the work of SQL that we propose."""
+"""What a migration that is still to run has to do with the differences that were found."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from smrt_diag.change import Change, PartKind, Status
+from smrt_diag.migrations.folder import Migration
 from smrt_diag.migrations.standing import Standing
 from smrt_diag.sources.sql.outline import Subject, statements, subject_of
 
@@ -15,11 +17,7 @@ def first_clash(drift: Sequence[Change], standing: Standing) -> str | None:
 
     A failed one may also have dropped it already.
     """
-    missing = {
-        (_bare(change.table) if change.kind is PartKind.COLUMN else "", _bare(change.name)): change
-        for change in drift
-        if change.status is Status.MISSING
-    }
+    missing = {_key(change): change for change in drift if change.status is Status.MISSING}
     dropped: set[tuple[str, str]] = set()  # making it, or its table, again is no clash
     for step in standing.to_run if missing else ():
         for statement in statements(step.sql or ""):
@@ -30,6 +28,29 @@ def first_clash(drift: Sequence[Change], standing: Standing) -> str | None:
                 elif key in missing and dropped.isdisjoint({key, ("", _bare(missing[key].table))}):
                     return f"Migration {step.name} also sets {missing[key].subject}"
     return None
+
+
+def excuse_rewritten(changes: Sequence[Change], steps: Sequence[Migration]) -> None:
+    """Make a note of each change to what a step sets, whose earlier text the database has run.
+
+    That is what it creates, alters or drops, and any undeclared thing that it names at all, as
+    the triggers and grants of a loop.
+    """
+    for step in steps:
+        sql = (step.sql or "").lower()
+        subjects = [subject_of(statement.text) for statement in statements(sql)]
+        keys = {key for subject in subjects if subject for _, key in _effects(subject)}
+        keys.update(("", s.name) for s in subjects if s and s.kind != "table")
+        words = {*re.findall(r"\w+", sql), *re.findall(r'"([^"]+)"', sql)}
+        for change in changes:
+            is_named = change.status is Status.EXTRA and _bare(change.name) in words
+            if change.drift and (is_named or _key(change) in keys):
+                change.drift = False
+                change.note = f"{step.name} sets it, and has yet to run as it is now."
+
+
+def _key(change: Change) -> tuple[str, str]:
+    return _bare(change.table) if change.kind is PartKind.COLUMN else "", _bare(change.name)
 
 
 def _effects(subject: Subject) -> Iterator[tuple[str, tuple[str, str]]]:

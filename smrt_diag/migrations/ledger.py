@@ -166,6 +166,8 @@ def _compare(
             if (has_called_back or s.is_code if s.kind == "callback" else s.key in done)
         ],
         [s for s in steps if (bool(due) if s.kind == "callback" else s.key in due)],
+        [step for step in changed if step.kind == "repeatable"]
+        + [step for step in steps if step.kind == "callback" and done and is_behind],
     )
 
 

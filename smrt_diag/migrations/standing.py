@@ -40,6 +40,8 @@ class Standing(NamedTuple):
     folder: Folder | None = None  # as this tool reads it
     ran: Sequence[Migration] = ()  # what made the database, in order
     to_run: Sequence[Migration] = ()  # what the next run does, in order; failed ones too
+    # Repeatables and callbacks of which the database has run an earlier text, now lost.
+    rewritten: Sequence[Migration] = ()
 
     @property
     def is_up_to_date(self) -> bool | None:
