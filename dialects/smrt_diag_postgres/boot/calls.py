@@ -37,6 +37,11 @@ _DEFINING_WORD = re.compile(
     |COMMENT\s+ON|set_config|(?:RE)?SET\s+(?:LOCAL|SESSION|ROLE|search_path|SCHEMA))\b""",
     re.IGNORECASE | re.VERBOSE,
 )
+_WRITES_CATALOG = re.compile(
+    r"""\b(?:UPDATE|DELETE\s+FROM|INSERT\s+INTO)\s+(?:pg_catalog\.)?
+    pg_(?:enum|attribute|constraint|index|class|type|proc|trigger)\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _SELECT_INTO = re.compile(r"(?<!INSERT\s)\bINTO\b", re.IGNORECASE)
 _WORD = r'(?:"[^"]++"|[\w$]++)'
 _CALLED_NAME = re.compile(rf'(?<![\w$"])((?i:INTO)\s++)?((?:{_WORD}\.)?{_WORD})\s*+\(')
@@ -90,9 +95,14 @@ def body_of(routine: SchemaObject) -> str:
 
 def body_matters(state: State, body: str, seen: set[Name] | None = None) -> bool:
     """Tell from its words whether a routine's or block's body may change the schema."""
-    if _DEFINING_WORD.search(body):
+    if _DEFINING_WORD.search(body) or _WRITES_CATALOG.search(body):
         return True
     return text_calls_what_matters(state, body, seen)
+
+
+def writes_catalog(statement: str) -> bool:
+    """Tell whether a statement on rows edits a system catalog, as some do to drop a label."""
+    return bool(_WRITES_CATALOG.match(statement.lstrip()))
 
 
 def text_calls_what_matters(state: State, text: str, seen: set[Name] | None = None) -> bool:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from smrt_diag.model import COLUMN, PART, Name, ObjectKey, ObjectKind, column_key
-from smrt_diag_postgres.boot import grants
+from smrt_diag_postgres.boot import grants, indexes
 from smrt_diag_postgres.boot.calls import body_of
 from smrt_diag_postgres.boot.ignored import ignored_as
 from smrt_diag_postgres.boot.references import find_object, object_name, possible_keys
@@ -28,6 +28,7 @@ _PART_STATEMENTS = {
     "AlterPolicyStmt": (traits.POLICY, "policy_name"),
     "RuleStmt": (traits.RULE, "rulename"),
 }
+_PLAIN_CREATIONS = ("IndexStmt", "CreateTrigStmt", "CreatePolicyStmt")
 # The actions that set one field of a `Column`.
 _COLUMN_ACTIONS = {
     "AT_ColumnDefault": "default",
@@ -261,6 +262,23 @@ def before_statement(state: State, kind: str, fields: Node) -> None:
         elif aspect := _COLUMN_ACTIONS.get(action["subtype"]):
             settled = column_key(table, action["name"]), aspect
             state.doubts = [d for d in state.doubts if (d.subject, d.aspect) != settled]
+
+
+def before_creation(state: State, kind: str, fields: Node) -> None:
+    """End the doubt about an index, trigger or policy that a script's own CREATE makes.
+
+    The script did not fail, so none of that name was there.
+    """
+    if kind not in _PLAIN_CREATIONS or "if_not_exists" in fields:
+        return
+    (key,) = _subjects(state, kind, fields)
+    if not (isinstance(key, ObjectKey) and any(doubt.subject == key for doubt in state.doubts)):
+        return
+    if key in state.objects:
+        state.remove_object(state.objects[key])
+    elif kind == "IndexStmt" and key.name in state.indexes:
+        indexes.remove_index(state, *indexes.find_index(state, key.name))
+    _end(state, [key])
 
 
 def after_statement(state: State, fields: Node) -> None:

@@ -22,6 +22,7 @@ from smrt_diag_postgres.boot import (
     domains,
     extensions,
     indexes,
+    overloads,
     publications,
     sequences,
 )
@@ -202,20 +203,20 @@ def drop_object(state: State, item: SchemaObject) -> None:
     _remove(state, item)
     mention = mention_of(item)
     if mention and mention.is_call and state.routines[item.name]:  # other overloads remain
-        doubt_callers(state, mention)
+        sure, unsure = overloads.callers(state, item, mention)
+        overloads.doubt_callers(state, unsure)
+        _drop_texts(state, sure, mention)
     elif mention:
         _drop_dependents(state, mention)
 
 
-def doubt_callers(state: State, routine: Mention) -> None:
-    """Mark all that calls a routine's name as unchecked, since calls are not resolved."""
-    for text in texts_naming(state, routine):
-        state.doubt("which of the routine's overloads is called is unknown", text.owner)
-
-
 def _drop_dependents(state: State, dropped: Mention) -> None:
+    _drop_texts(state, texts_naming(state, dropped), dropped)
+
+
+def _drop_texts(state: State, texts: list[Text], dropped: Mention) -> None:
     """Drop what names a dropped object. A domain loses only the check, and a type the attribute."""
-    for text in texts_naming(state, dropped):
+    for text in texts:
         holder = text.holder
         if isinstance(holder, Domain) and text.role == "domain checks":
             checks = {

@@ -117,11 +117,17 @@ def _operator_class(state: State, element: Node, method: str, column: Column | N
     if "opclass" not in element:
         return ""
     name = qualified(resolve(state, "operator class", strings(element["opclass"])))
+    defaults = state.live.default_classes()
+    if len(element["opclass"]) == 1 and (method, name) not in defaults:
+        # Each access method has names of its own: btree_gin's int4_ops is not the built-in one.
+        (written,) = strings(element["opclass"])
+        homes = sorted(state.live.homes("operator class", written))
+        namesakes = [qualified(Name(schema, written)) for schema in homes]
+        name = next((other for other in namesakes if (method, other) in defaults), name)
     # Nothing is known of a type whose extension the live database lacks.
     is_type_known = column is None or "." in column.type or is_built_in(column.type)
     if not is_type_known or "opclassopts" in element:
         return name
-    defaults = state.live.default_classes()
     return "" if clauses.is_implied_class(defaults, method, name, column) else name
 
 

@@ -4,9 +4,9 @@ from smrt_diag.model import Mention, Name, ObjectKey, SchemaObject, index_key, p
 from smrt_diag_postgres.boot import (
     constraints,
     domains,
-    drops,
     firing,
     indexes,
+    overloads,
     publications,
     references,
 )
@@ -160,11 +160,17 @@ def _move_object(state: State, item: SchemaObject, new: Name) -> None:
     _rekey(state, item, new, item.detail)
     if mention is None:
         return
-    has_overloads = mention.is_call and bool(state.routines[mention.name])
-    if has_overloads and not keeps_bare_name:
-        drops.doubt_callers(state, mention)
-    else:
+    if not (mention.is_call and state.routines[mention.name]):
         _rewrite_mentions(state, mention, new)
+        return
+    sure, unsure = overloads.callers(state, item, mention)
+    if keeps_bare_name:  # the other overloads usually follow it to the new schema
+        sure += unsure
+    else:
+        overloads.doubt_callers(state, unsure)
+    for text in sure:
+        text.store(replace_mention(text.sql, mention, new))
+    state.mentioned.add(new)
 
 
 def _rename_part(state: State, item: SchemaObject, new: str) -> None:

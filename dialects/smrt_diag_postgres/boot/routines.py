@@ -13,7 +13,7 @@ from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.assembly import key_of
 from smrt_diag_postgres.syntax import clauses
 from smrt_diag_postgres.syntax.clauses import NAME_LIST_SETTINGS, present, when, words
-from smrt_diag_postgres.syntax.names import qualified, quote, split_list
+from smrt_diag_postgres.syntax.names import mentions_in, qualified, quote, split_list
 from smrt_diag_postgres.syntax.parser import (
     Node,
     deparse_sql_body,
@@ -202,6 +202,25 @@ def find_routine(state: State, reference: Node) -> SchemaObject | None:
             # A procedure may also be named by all its arguments, the OUT ones included.
             if routine.kind == traits.PROCEDURE and _has_argument_types(routine, all_types):
                 return routine
+    return _with_lost_types(state, [Name(schema, name) for schema in schemas], input_types)
+
+
+def _with_lost_types(state: State, names: list[Name], input_types: str) -> SchemaObject | None:
+    """Find a routine by the types of an extension that the live database no longer has.
+
+    The schema of such a type is known only where a statement writes it.
+    """
+
+    def without_lost_schemas(types: str) -> str:
+        for mention in mentions_in(types):
+            name = mention.name
+            if not (state.declares("type", name) or state.live.homes("type", name.name)):
+                types = types.replace(qualified(name), quote(name.name))
+        return types
+
+    for routine in (routine for name in names for routine in state.routines.get(name, ())):
+        if without_lost_schemas(routine.detail) == without_lost_schemas(input_types):
+            return routine
     return None
 
 

@@ -33,6 +33,7 @@ from smrt_diag_postgres.boot.calls import (
     body_matters,
     calls_that_matter,
     text_calls_what_matters,
+    writes_catalog,
 )
 from smrt_diag_postgres.boot.ignored import ignored_as
 from smrt_diag_postgres.boot.places import Places
@@ -188,6 +189,8 @@ class Runner:
 
             Interpreter(self.state, self.apply).run(statement.text)
         else:
+            if self.state.doubts and statement.tree:
+                doubts.before_creation(self.state, *unwrap(statement.tree))
             self.apply(statement.tree, statement.text)
 
     def _skip(self, statement: Statement, cause: str) -> None:
@@ -196,7 +199,8 @@ class Runner:
     def _is_procedural(self, kind: str, statement: Statement) -> bool:
         """Tell whether a statement runs code that may change the schema."""
         if statement.tree is None:
-            return text_calls_what_matters(self.state, statement.text)
+            text = statement.text
+            return writes_catalog(text) or text_calls_what_matters(self.state, text)
         fields = statement.tree[kind]
         if kind == "DoStmt":
             given = {name: scalar(v) for name, v in options(fields["args"]).items() if v}

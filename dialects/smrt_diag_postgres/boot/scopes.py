@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from smrt_diag.model import Column, Name
+from smrt_diag.model import Column, Name, SchemaObject
 from smrt_diag_postgres.boot.state import State
 from smrt_diag_postgres.boot.type_names import format_type
+from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.syntax.labels import label, target_label
+from smrt_diag_postgres.syntax.names import mentions_in, split_list, words_in
 from smrt_diag_postgres.syntax.parser import Node, name_parts, string_nodes, strings, unwrap
 
 Columns = dict[str, Column]
@@ -212,6 +214,7 @@ class Walker:
             self.visit(fields, scope)
             if kind == "RangeFunction":
                 name = label(fields["functions"][0]["List"]["items"][0])
+                columns = _function_columns(self.state, fields)
         if "colnames" in alias:
             relation, columns = None, renamed_columns(columns, alias["colnames"])
         scope.sources.append(Source(alias.get("aliasname", name), columns, relation, bool(alias)))
@@ -245,6 +248,36 @@ class Walker:
             Source(alias["aliasname"], renamed_columns(columns, alias.get("colnames")))
         ]
         return _references(scope.sources[-1])
+
+
+def _function_columns(state: State, entry: Node) -> Columns | None:
+    """Return the columns of a FROM entry that calls a declared function which returns rows."""
+    call = entry["functions"][0]["List"]["items"][0].get("FuncCall")
+    if not call or len(entry["functions"]) > 1 or "ordinality" in entry:
+        return None
+    overloads = state.routines.get(state.resolve("function", strings(call["funcname"])), ())
+    results = [_result_columns(state, routine) for routine in overloads]
+    if not (results and results[0]) or any(result != results[0] for result in results):
+        return None
+    return {name: Column(name, "") for name in results[0]}
+
+
+def _result_columns(state: State, routine: SchemaObject) -> list[str]:
+    """Return the names of a function's result columns, unless it returns a single value."""
+    result = routine.traits.get(traits.RETURNS, "").removeprefix("SETOF ")
+    if result.startswith("TABLE("):
+        return [words_in(column)[0] for column in split_list(result[len("TABLE(") : -1])]
+    if result == "record":
+        arguments = split_list(routine.traits.get(traits.ARGUMENTS, ""))
+        outputs = [
+            each.partition(" ")[2] for each in arguments if each.startswith(("OUT ", "INOUT "))
+        ]
+        are_named = all(" " in output for output in outputs)
+        return [words_in(output)[0] for output in outputs] if are_named else []
+    for name, _ in [] if result.endswith("]") else mentions_in(result):
+        if name in state.relations:
+            return list(state.columns_of(name) or ())
+    return []
 
 
 def _merged_column(name: str, joined: list[Source]) -> Column:

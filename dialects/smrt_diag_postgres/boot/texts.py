@@ -4,7 +4,16 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
-from smrt_diag.model import CheckConstraint, Column, Index, Mention, Name, SchemaObject, Table
+from smrt_diag.model import (
+    CheckConstraint,
+    Column,
+    Index,
+    Mention,
+    Name,
+    SchemaObject,
+    Table,
+    part_key,
+)
 from smrt_diag_postgres.boot.binding import no_scope
 from smrt_diag_postgres.boot.printing import print_expression, print_partition_key
 from smrt_diag_postgres.boot.scopes import ColumnScope, Source, Walker, row_scope
@@ -30,7 +39,9 @@ class Text(NamedTuple):
 
     @property
     def owner(self) -> Key | None:
-        """The relation or object that is unchecked if this text is in doubt."""
+        """The relation, index or object that is unchecked if this text is in doubt."""
+        if isinstance(self.holder, Index) and self.relation and not self.holder.constraint:
+            return part_key(self.relation.name, self.holder.name)
         if isinstance(self.holder, SchemaObject):
             return key_of(self.holder)
         return self.relation.key if self.relation else None

@@ -9,6 +9,7 @@ from smrt_diag_postgres.boot.state import TEMPORARY, Doubt, Relation, State, unk
 from smrt_diag_postgres.boot.tables import new_table
 from smrt_diag_postgres.boot.user_types import add_new
 from smrt_diag_postgres.catalog import traits
+from smrt_diag_postgres.catalog.assembly import key_of
 from smrt_diag_postgres.syntax import clauses, parser
 from smrt_diag_postgres.syntax.labels import target_label
 from smrt_diag_postgres.syntax.parser import Node, first_select, string_nodes, strings
@@ -74,6 +75,9 @@ def _add_view(state: State, view: SchemaObject, query: Node, aliases: list[Node]
     table = Table(view.name, columns or {})
     state.relations[view.name] = Relation(table, view.kind, complete=columns is not None)
     add_new(state, view, {"replace": True})
+    targets = first_select(query["SelectStmt"]).get("targetList", ())[: len(aliases or ())]
+    if any(_is_star(target["ResTarget"]) for target in targets):
+        state.doubt("which columns its names belong to is unknown", key_of(view))
 
 
 def _name_columns(query: Node, names: list[str]) -> None:

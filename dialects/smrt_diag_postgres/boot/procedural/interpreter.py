@@ -7,7 +7,13 @@ from functools import lru_cache, partial
 
 from smrt_diag.model import SchemaObject
 from smrt_diag_postgres.boot import doubts, grants, settings
-from smrt_diag_postgres.boot.calls import body_of, call_matters, calls_that_matter, routines_named
+from smrt_diag_postgres.boot.calls import (
+    body_of,
+    call_matters,
+    calls_that_matter,
+    routines_named,
+    writes_catalog,
+)
 from smrt_diag_postgres.boot.extensions import is_installed
 from smrt_diag_postgres.boot.procedural import functions, queries, routines
 from smrt_diag_postgres.boot.procedural.catalog import THIS_USER
@@ -168,6 +174,8 @@ class Interpreter:
             self._call_procedure(fields["funccall"], scope)
         elif kind == "DoStmt":
             self._run_block(fields)
+        elif kind in _WRITES and writes_catalog(text):
+            self._doubt_source("it edits a system catalog")
         elif kind in _WRITES:
             self._control.allow_for_failure(is_definition=False)
             self._run_calls_of_write(fields, scope)

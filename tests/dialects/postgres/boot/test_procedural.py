@@ -123,6 +123,26 @@ def test_what_may_use_a_dropped_extension_is_unchecked(make_database, tmp_path):
     assert [finding[0] for finding in findings(report)] == ["table u"]
 
 
+def test_making_it_anew_ends_the_doubt_about_what_went_with_an_extension(make_database, tmp_path):
+    make = "CREATE EXTENSION pg_trgm; CREATE INDEX i ON u USING gin ((a::text) gin_trgm_ops);"
+    script = f"{TABLES} {make} DROP EXTENSION pg_trgm CASCADE; {make}"
+    assert findings(diff(tmp_path, make_database("postgres", script), script)) == []
+
+
+@pytest.mark.parametrize(
+    ("statement", "unchecked"),
+    [
+        ("DELETE FROM pg_enum WHERE enumlabel = 'b' AND enumtypid = 'e'::regtype", "enum e"),
+        (block("DELETE FROM pg_enum WHERE enumtypid = 'e'::regtype"), "enum e"),
+        ("CREATE VIEW v (k, w) AS SELECT * FROM jsonb_each('{}')", "view v"),
+    ],
+)
+def test_what_is_not_worked_out_is_no_drift(statement, unchecked, make_database, tmp_path):
+    script = f"CREATE TYPE e AS ENUM ('a', 'b'); {statement}"
+    report = diff(tmp_path, make_database("postgres", script), script, strict=False)
+    assert ([gap.object for gap in report.unchecked], report.drift) == ([unchecked], [])
+
+
 def test_what_outlives_a_dropped_extension_was_no_part_of_it(make_database, tmp_path):
     script = f"""{TABLES} CREATE EXTENSION citext; CREATE EXTENSION hstore;
         ALTER TABLE u ADD b citext; DROP EXTENSION hstore CASCADE"""
