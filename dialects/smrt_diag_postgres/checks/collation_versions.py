@@ -85,7 +85,8 @@ WITH sorted AS MATERIALIZED (
            collversion, pg_collation_actual_version(oid)
     FROM pg_collation
     WHERE collversion IS NOT NULL AND (
-        collnamespace <> 'pg_catalog'::regnamespace OR oid IN (SELECT collation_ FROM sorted)
+        collnamespace <> 'pg_catalog'::regnamespace
+        OR oid IN (SELECT unnest(indcollation::oid[]) FROM pg_index)
     )
     {default}
 )

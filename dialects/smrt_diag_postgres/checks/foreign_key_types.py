@@ -119,11 +119,15 @@ def _judge(checkup: "Checkup[PostgresSession]", link: _Link, largest: int) -> Fi
     most = int(link.type.most)
     sequences = checkup.shared(Sequences)
     sequence = sequences.by_column.get((link.parent.oid, link.parent_column))
-    next_value = sequences.next_values.get(sequence) if sequence else None
-    if max(largest, next_value or 0) > most:
+    next_value = sequences.next_values.get(sequence, 0) if sequence else 0
+    # New keys come from the sequence if it is in use, whatever a hand-made row may have.
+    newest = next_value if next_value > 1 else largest
+    if newest > most:
         return _finding(OVERFLOWED, link, "whose keys no longer fit")
+    if largest > most:
+        return _finding(MISMATCH, link, "which has a key that does not fit")
     if link.type.base in _NUMBERS:
-        used = max(largest if next_value is None else next_value - 1, 0)
+        used = max(newest, 0)
         room = Headroom(most - used, max(most, 1))
         if room.percent_used > 0:
             checkup.gauges.append({"label": f"keys of {link.label}", "used": used, "limit": most})

@@ -31,6 +31,12 @@ ENDING = Code(
     "A table's last partition is in use and ends soon. Inserts will then fail.",
     _NEXT_STEP,
 )
+RETIRED = Code(
+    "postgres_partitions_retired",
+    "info",
+    "A table that seems out of use has no partition for the rows of the present.",
+    "Nothing, if it is an archive. Otherwise create partitions, since inserts of new rows fail.",
+)
 
 _DAY = 86_400
 _NOTICE = 7 * _DAY  # or a twelfth of the partition, if that is longer
@@ -40,6 +46,7 @@ _ARCHIVE_AGE = 35 * _DAY  # a table whose partitions ended before that is taken 
 @one_finding_a_code(
     {
         ENDED: "{} tables have no partition for new rows.",
+        RETIRED: "{} tables that seem out of use have no partition for new rows.",
         ENDING: "{} tables are running out of partitions.",
     }
 )
@@ -57,11 +64,13 @@ def run(checkup: "Checkup[PostgresSession]") -> Results:
         if last.end in (INFINITY, own_ends.get(layout.table.oid)):
             continue
         recent = [span for span in layout.spans if span.end <= last.end][-2:]
-        if not any(relations.usage(span.partition).rows > 0 for span in recent):
-            continue
+        has_rows = any(relations.usage(span.partition).rows > 0 for span in recent)
         left = last.end - layout.position
         width = last.end - last.start
-        if layout.is_by_time and left < -_ARCHIVE_AGE:
+        ended_long_ago = layout.is_by_time and left < -_ARCHIVE_AGE
+        if ended_long_ago or not has_rows:
+            if left <= 0 and (has_rows or not ended_long_ago):
+                yield _finding(RETIRED, layout, last, left)._replace(sql=())
             continue
         if layout.spans[0].start > -INFINITY:
             _add_gauge(checkup, layout, last, left)
@@ -154,7 +163,7 @@ def _month(time: datetime) -> int:
 
 CHECK = Check(
     "partitions running out",
-    (ENDED, ENDING),
+    (ENDED, ENDING, RETIRED),
     Harm.FAILING_WRITES,
     run,
     KEYS,

@@ -63,7 +63,7 @@ class Sequences:
         for sequence in dict.fromkeys(sequences):
             if sequence.oid in self.prober.locks:
                 self.prober.skip(sequence.sql, self.prober.locks[sequence.oid])
-            elif sequence.can_select or sequence.can_use:
+            elif sequence.can_select or (sequence.can_use and len(probes) < _MOST_KEPT_LOCKS):
                 probes[Probe(sequence.sql, _select_next(sequence))] = sequence
             else:
                 self.prober.skip(sequence.sql, _NO_GRANT)
@@ -83,6 +83,7 @@ def _select_next(sequence: Sequence) -> str:
     return f"SELECT pg_sequence_last_value({sequence.oid})::numeric + {sequence.step}"
 
 
+_MOST_KEPT_LOCKS = 500  # pg_sequence_last_value() keeps its lock until the transaction ends
 _NO_GRANT = "this role cannot read them; grant it SELECT on them"
 
 # pg_get_expr is given no table, so that it waits for no lock; it then fails on generated columns.

@@ -5,10 +5,9 @@ import re
 from smrt_diag.codes import Code
 from smrt_diag.diagnosis.check import EXAMPLES, Check, Finding, Harm, Results
 from smrt_diag.diagnosis.checkup import Checkup
-from smrt_diag.migrations.records import HISTORY_TABLE_NAMES
 from smrt_diag.text.wording import count, listed
 from smrt_diag_postgres.checks.alike import one_finding_a_code
-from smrt_diag_postgres.checks.relations import Relations
+from smrt_diag_postgres.checks.relations import Relation, Relations
 from smrt_diag_postgres.checks.roles import ACTORS, actors_of, role_sql
 from smrt_diag_postgres.checks.schema_checks import ACCESS
 
@@ -27,7 +26,11 @@ NO_SCHEMA_USAGE = Code(
 )
 
 _FEWEST_TABLES = 3
-_USUAL_PRIVILEGES = ("SELECT", "INSERT", "UPDATE", "DELETE")
+_MOST_NAMES = 20
+# The privileges that mark a writer and a reader, each with its verb and those that go with it.
+_USES = {"INSERT": ("write", "SELECT, INSERT, UPDATE, DELETE"), "SELECT": ("read", "SELECT")}
+# Only the role that migrates needs these.
+_HISTORY_TABLES = "(?i)migrat|changelog|(schema|db|alembic)_(version|history)|ar_internal_metadata"
 
 
 @one_finding_a_code(
@@ -38,55 +41,63 @@ _USUAL_PRIVILEGES = ("SELECT", "INSERT", "UPDATE", "DELETE")
 )
 def run(checkup: Checkup) -> Results:
     selected = checkup.shared(Relations).selected
+    reported: set[tuple[str, str]] = set()  # each a grantee, with a schema or a table
     for row in checkup.session.fetch(_GRANTS):
-        schema, grantee, granted, privileges, locked_out, missing, roles = row
-        if locked_out and any(oid in selected for oid in granted):
+        schema, grantee, privilege, granted, locked_out, missing, roles = row
+        is_new = (grantee, schema) not in reported
+        if locked_out and is_new and any(oid in selected for oid in granted):
+            reported.add((grantee, schema))
             yield Finding(
                 NO_SCHEMA_USAGE,
                 f"{listed(locked_out, EXAMPLES)} may use {count(len(granted), 'table')} in "
                 f"{schema}, but not the schema itself.",
-                {"schema": schema, "grantee": grantee, "roles": locked_out[:20]},
+                {"schema": schema, "grantee": grantee, "roles": locked_out[:_MOST_NAMES]},
                 next_step=f"If it should, run GRANT USAGE ON SCHEMA {schema} TO {grantee}.",
             )
-        tables = [
-            selected[oid]
-            for oid in missing or ()
-            if oid in selected
-            and not re.search(HISTORY_TABLE_NAMES, selected[oid].name.name.lower())
-        ]
-        # What a writer lacks among a great many stands out. Otherwise, only what came later does.
-        if "INSERT" not in privileges or 4 * len(tables) > len(granted):
-            tables = [table for table in tables if table.oid > max(granted)]
-        if tables:
-            names = [table.sql for table in tables]
-            usual = ", ".join(name for name in _USUAL_PRIVILEGES if name in privileges)
+        tables = [selected[oid] for oid in missing or () if oid in selected]
+        tables = _likely_forgotten(tables, granted, privilege)
+        if names := [table.sql for table in tables if (grantee, table.sql) not in reported]:
+            reported.update((grantee, name) for name in names)
+            verb, usual = _USES[privilege]
             yield Finding(
                 FORGOTTEN,
-                f"{listed(roles, EXAMPLES)} may use {count(len(granted), 'table')} in {schema}, "
+                f"{listed(roles, EXAMPLES)} may {verb} {count(len(granted), 'table')} in {schema}, "
                 f"but not {listed(names, EXAMPLES)}.",
-                {"grantee": grantee, "roles": roles[:20], "tables": names[:20]},
-                next_step=f"If it should, run GRANT {usual} ON {', '.join(names[:20])} TO "
-                f"{grantee}, and use ALTER DEFAULT PRIVILEGES for later tables.",
+                {"grantee": grantee, "roles": roles[:_MOST_NAMES], "tables": names[:_MOST_NAMES]},
+                next_step=f"If it should, grant what it has on the others, such as GRANT {usual} "
+                f"ON {', '.join(names[:_MOST_NAMES])} TO {grantee}. ALTER DEFAULT PRIVILEGES "
+                "covers later tables.",
             )
+
+
+def _likely_forgotten(
+    missing: list[Relation], granted: list[int], privilege: str
+) -> list[Relation]:
+    """What a writer lacks among a great many stands out. Otherwise, only what came later does."""
+    tables = [table for table in missing if not re.search(_HISTORY_TABLES, table.name.name)]
+    if privilege == "INSERT" and 4 * len(tables) <= len(granted):
+        return tables
+    newest = max(granted)
+    return [table for table in tables if table.oid > newest]
 
 
 CHECK = Check("table grants", (FORGOTTEN, NO_SCHEMA_USAGE), Harm.BROKEN_CODE, run, ACCESS)
 
-_LACKS_TABLE = "NOT has_any_column_privilege(a.oid, t.oid, 'SELECT, INSERT, UPDATE')"
-# One row for each role and schema in which it has grants. Its members may have others besides.
+_LACKS_TABLE = "NOT has_any_column_privilege(a.oid, t.oid, privilege)"
+# One row for each role, schema and privilege. Its members may have others besides.
 _GRANTS = f"""
 WITH {ACTORS}, tables AS MATERIALIZED (
     SELECT oid, relnamespace, relowner, relacl FROM pg_class
     WHERE relkind IN ('r', 'p') AND NOT relispartition AND relpersistence <> 't'
       AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
 ), grants AS (
-    SELECT t.relnamespace AS schema, g.grantee, array_agg(DISTINCT t.oid) AS granted,
-           array_agg(DISTINCT g.privilege_type) AS privileges
+    SELECT t.relnamespace AS schema, g.grantee, g.privilege_type AS privilege,
+           array_agg(DISTINCT t.oid) AS granted
     FROM tables t, aclexplode(t.relacl) g
-    WHERE g.grantee NOT IN (0, t.relowner) AND g.privilege_type IN {_USUAL_PRIVILEGES}
-    GROUP BY 1, 2
+    WHERE g.grantee NOT IN (0, t.relowner) AND g.privilege_type IN {tuple(_USES)}
+    GROUP BY 1, 2, 3
 )
-SELECT schema::regnamespace::text, {role_sql("grantee")}, granted, privileges,
+SELECT schema::regnamespace::text, {role_sql("grantee")}, privilege, granted,
        {actors_of("grantee", "NOT has_schema_privilege(a.oid, schema, 'USAGE')")},
        missing.tables, missing.roles
 FROM grants JOIN (
@@ -98,5 +109,5 @@ CROSS JOIN LATERAL (
          unnest({actors_of("grantee", _LACKS_TABLE)}) role
     WHERE cardinality(granted) >= {_FEWEST_TABLES} AND 2 * cardinality(granted) > cardinality(every)
 ) missing
-ORDER BY 1, 2
+ORDER BY 1, 2, 3
 """

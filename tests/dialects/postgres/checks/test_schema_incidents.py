@@ -57,6 +57,9 @@ def build(database, case):
         version = connection.info.server_version // 10_000
         if version < case.get("since", 0):
             pytest.skip(f"needs PostgreSQL {case['since']}")
+        has_icu = connection.execute("SELECT FROM pg_collation WHERE collprovider = 'i'").rowcount
+        if "provider = icu" in case["setup"] and not has_icu:
+            pytest.skip("needs a PostgreSQL with ICU")
         connection.execute(with_own_roles(f"{RESET}; {case['setup']}"))
         if version >= 15:
             connection.execute("SELECT pg_stat_force_next_flush()")
