@@ -21,6 +21,7 @@ _FILE_NODES = """
 SELECT oid, relname, relfilenode FROM pg_class
 WHERE relkind IN ('r', 'p', 'm') AND relnamespace = 'public'::regnamespace
 """
+_ROWS_READ = "SELECT relname, seq_tup_read FROM pg_stat_xact_user_tables"
 _LOCKS = "SELECT relation, mode FROM pg_locks WHERE pid = pg_backend_pid() AND relation IS NOT NULL"
 
 
@@ -58,6 +59,19 @@ def really(connection, statements):
             if oid in before:
                 _keep_strongest(locks, before[oid][0], STRONG_MODES.get(mode))
     return Result(None, locks, rewrites), ""
+
+
+def tables_read(connection, statement):
+    """Return the tables of which a statement reads rows in order, or None if it is refused."""
+    with connection.transaction(force_rollback=True):
+        before = dict(connection.execute(_ROWS_READ))
+        try:
+            connection.execute(statement)
+        except psycopg.Error:
+            return None
+        return {
+            name for name, rows in connection.execute(_ROWS_READ) if rows > before.get(name, rows)
+        }
 
 
 def effects_of(session, live, sql, *, in_transaction=False, large_rows=100_000):

@@ -5,11 +5,10 @@ Around that, a handler says what the statement locks, scans, rewrites, needs and
 
 - `seeding`, `stage`, `outcome`: the model of the database, and what is found about a statement.
 - `rows`, `counting`: each table's rows as they will be, as SELECTs over the live ones.
-- `types`, `expressions`, `queries`, `conversions`: a migration's SQL, reprinted so that it runs
-  only PostgreSQL's own code.
-- `alterations`, `columns`, `retyping`, `partitions`, `rules`, `drops`, `writes`, `definitions`,
-  `user_types`, `maintenance`, `procedures`: the handlers.
-- `safer`: the forms that do not block.
+- `types`, `expressions`, `queries`, `printing`, `inlining`, `volatility`: a migration's SQL, read
+  into typed trees and reprinted so that it runs only PostgreSQL's own code.
+- `conversions`, `rules`, `parts`, `changes`, `triggers`: what values and rows must fit.
+- `safer`: the forms that do not block. All other files hold the handlers that `run` lists.
 
 Whatever cannot be told raises the emulator's `unknown`, and becomes a doubt with its reason.
 """

@@ -144,8 +144,6 @@ def _add_rule(stage: Stage, relation: Relation, command: Node, apply: Apply) -> 
     definition = command.get("def", {}).get("Constraint", {})
     if definition.get("contype") == "CONSTR_NOTNULL" and stage.major < 18:
         raise refused("NOT NULL as a table constraint needs PostgreSQL 18")
-    if "nulls_not_distinct" in definition and stage.major < 15:
-        raise refused("NULLS NOT DISTINCT needs PostgreSQL 15")
     if "indexname" in definition:
         _check_promotion(stage, relation, definition)
     if "pktable" in definition:

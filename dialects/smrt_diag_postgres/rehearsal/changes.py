@@ -10,7 +10,7 @@ from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.effects import locks
 from smrt_diag_postgres.rehearsal import columns, conversions, partitions, rules, triggers
 from smrt_diag_postgres.rehearsal.counting import Condition
-from smrt_diag_postgres.rehearsal.drops import kept_tokens
+from smrt_diag_postgres.rehearsal.drops import kept_tokens, lose_column
 from smrt_diag_postgres.rehearsal.expressions import empty_scope
 from smrt_diag_postgres.rehearsal.outcome import refused
 from smrt_diag_postgres.rehearsal.printing import uncast
@@ -41,6 +41,7 @@ def update(stage: Stage, table: Relation, condition: Condition, assignments: Ass
     """Give new values to those of a table's own rows that meet a condition."""
     segments, old_rows, new_rows = list(stage.own_rows(table)), [], []
     names: set[str] = set()
+    emptied: list[tuple[str, Segment]] = []  # the columns that it sets to NULL in every row
     for place, test in _matched(stage, table, condition).items():
         segment = segments[place]
         picked, terms = segment.only(test), assignments(segment)
@@ -49,6 +50,11 @@ def update(stage: Stage, table: Relation, condition: Condition, assignments: Ass
             if column.generated and terms.keys() & words_in(column.generated):
                 term = columns.default_term(stage, table, column, picked.having(values))
                 values[column.name] = _stored(stage, table, column.name, picked, term)
+        emptied += [
+            (name, segment)
+            for name, term in terms.items()
+            if test == "true" and uncast(term).role == "null"
+        ]
         old_rows.append(picked)
         new_rows.append(picked.having(values))
         merged = {
@@ -67,6 +73,8 @@ def update(stage: Stage, table: Relation, condition: Condition, assignments: Ass
     if reactions := triggers.reacting(stage, table, "UPDATE", names):
         triggers.doubt_reactions(stage, table, reactions)
         return
+    for name in dict(emptied):
+        lose_column(stage, table, name, [s for n, s in emptied if n == name], kept_tokens(stage))
     _doubt_moves(stage, table, new_rows, names)
     check_written(stage, table, new_rows, names)
     _doubt_passing_duplicates(stage, table, old_rows, new_rows, names)
@@ -99,6 +107,9 @@ def copied_tokens(
     """Return the tokens of a column whose every value an assignment copies, or else none."""
     inner = uncast(term)
     for name, value in segment.values.items():
+        is_same = bool(value.null_test) and value._replace(holds=frozenset()) == new[1]
+        if value.holds and not value.sql and is_same and test == "true":
+            return value.holds
         if value.holds and value.sql == inner.head and new[1].sql:
             old_type = source.column(name).type
             is_lossy = (

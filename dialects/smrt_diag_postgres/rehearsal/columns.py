@@ -42,6 +42,8 @@ def check_definition(stage: Stage, relation: Relation, column: Column) -> None:
         check_type(stage, column.type)
         if column.numbering and column.type not in ("smallint", "integer", "bigint"):
             raise refused(f"the identity column {subject} must be of an integer type")
+        if column.generated and not column.stored and stage.major < 18:
+            raise refused("a generated column that is not STORED needs PostgreSQL 18")
         if column.generated:
             parts.check_expression(stage, relation, column.generated, must_be_immutable=subject)
             term = row_scope(stage, relation).term(parse_expression(column.generated))

@@ -1,5 +1,6 @@
 """Putting values into a column: whether they convert to its type, and whether they all fit."""
 
+import itertools
 from collections.abc import Iterator
 
 from smrt_diag.text.sql_tokens import quote_string
@@ -21,8 +22,8 @@ from smrt_diag_postgres.rehearsal.printing import (
     uncast,
     value_of,
 )
-from smrt_diag_postgres.rehearsal.rows import NEVER, ONE_ROW, Segment, Value
-from smrt_diag_postgres.rehearsal.stage import Stage
+from smrt_diag_postgres.rehearsal.rows import NEVER, ONE_ROW, RANDOM_UUID, Segment, Value
+from smrt_diag_postgres.rehearsal.stage import ROW_ADDRESS, Stage
 from smrt_diag_postgres.rehearsal.types import UNMODELLED, is_enum
 from smrt_diag_postgres.settle.analysis.casts import cast
 from smrt_diag_postgres.settle.analysis.terms import Term, TypeCategory, UnresolvedError
@@ -38,6 +39,7 @@ _TEXT_FORMS = {
     "bool": r"^\s*(t|tr|tru|true|f|fa|fal|fals|false|y|ye|yes|n|no|on|of|off|0|1)\s*$",
 }
 _FIRST_WITH_VALIDATION = 16
+_SALTS = itertools.count()
 
 
 def converted(stage: Stage, term: Term, type_text: str, subject: str) -> Term:
@@ -46,7 +48,7 @@ def converted(stage: Stage, term: Term, type_text: str, subject: str) -> Term:
     if stage.types.can_cast(term.type, target, "a") is False:
         raise refused(f"{subject}: {term.type} is not converted to {type_text} without a cast")
     if UNMODELLED in (target, term.type) and term.role not in ("literal", "null", "loose"):
-        return term._replace(type=target) if term.type is target else _unfollowed(stage, term)
+        return _unfollowed(stage, term)
     try:
         return cast(term, target, empty_scope(stage), modifier)
     except UnresolvedError:
@@ -83,9 +85,25 @@ def assign(stage: Stage, segment: Segment, term: Term, type_text: str, subject: 
                 if error.condition:
                     raise
                 stage.outcome.note(error)
-            value = found
+            value = _fixed(found, segment)
         check_domain(stage, [segment.having({"value": value})], "value", type_text, subject)
     return value
+
+
+def _fixed(value: Value, segment: Segment) -> Value:
+    """Return stored values with each random UUID replaced by one that all our queries agree on."""
+    if RANDOM_UUID not in value.sql:
+        return value
+    is_distinct = value.sql == f"({RANDOM_UUID})"
+    if segment.source == ONE_ROW.source:
+        row = "''"
+    elif ROW_ADDRESS in segment.values:
+        row = segment.values[ROW_ADDRESS].sql
+    else:
+        return Value("", "the random keys that it makes are unknown", value.is_null(), is_distinct)
+    first, *rest = value.sql.split(RANDOM_UUID)
+    sql = first + "".join(f"md5(concat({next(_SALTS)}, {row}))::uuid{text}" for text in rest)
+    return Value(sql, is_distinct=is_distinct)
 
 
 def check_constant(stage: Stage, term: Term, type_text: str, subject: str) -> None:

@@ -1,8 +1,9 @@
 """Making tables, views, triggers, policies and routines, and renaming things."""
 
+from contextlib import suppress
 from copy import deepcopy
 
-from smrt_diag.model import CheckConstraint, Index, Name, ObjectKey
+from smrt_diag.model import CheckConstraint, Index, Name, ObjectKey, SchemaObject
 from smrt_diag.speller import Lock
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.boot import references
@@ -15,6 +16,7 @@ from smrt_diag_postgres.rehearsal import (
     alterations,
     columns,
     drops,
+    inserts,
     partitions,
     parts,
     queries,
@@ -24,7 +26,15 @@ from smrt_diag_postgres.rehearsal.expressions import empty_scope
 from smrt_diag_postgres.rehearsal.outcome import refused
 from smrt_diag_postgres.rehearsal.rows import unknown_rows
 from smrt_diag_postgres.rehearsal.stage import Apply, Stage, has_storage, partitions_of
-from smrt_diag_postgres.syntax.parser import Node, name_parts, scalar, strings, walk
+from smrt_diag_postgres.syntax.parser import (
+    Node,
+    ParseError,
+    name_parts,
+    parse,
+    scalar,
+    strings,
+    walk,
+)
 
 _SYSTEM_COLUMNS = ("ctid", "tableoid", "xmin", "xmax", "cmin", "cmax")
 
@@ -151,9 +161,9 @@ def create_from_query(stage: Stage, statement: Node, apply: Apply) -> None:
     try:
         if not (relation.complete and "SelectStmt" in query):
             raise unknown(f"the columns of {stage.display(relation)} are unknown")
-        source, results = writes.results_of(stage, query["SelectStmt"], empty_scope(stage))
+        source, results = inserts.results_of(stage, query["SelectStmt"], empty_scope(stage))
         segments = [
-            writes.stored_rows(stage, relation, names, result, source)
+            inserts.stored_rows(stage, relation, names, result, source)
             for result in results
             if stage.counter.has_rows([result.segment])
         ]
@@ -215,6 +225,20 @@ def create_routine(stage: Stage, statement: Node, apply: Apply) -> None:
         old = before.get(routine.detail, routine)
         if old.traits.get(traits.RETURNS) != routine.traits.get(traits.RETURNS):
             raise refused(f"OR REPLACE cannot change what {name.name}() returns; drop it first")
+        if routine is not before.get(routine.detail):
+            _check_body(stage, routine)
+
+
+def _check_body(stage: Stage, routine: SchemaObject) -> None:
+    """Note a table that the body of an SQL routine names in vain. No other body is looked at."""
+    found = routine.traits
+    is_checked = found.get(traits.LANGUAGE) == "sql" and stage.checks_bodies
+    # Nor is one with polymorphic arguments, and its own settings may change the search path.
+    if is_checked and "any" not in routine.detail and traits.SETTINGS not in found:
+        with suppress(ParseError):
+            for tree in parse(found.get(traits.BODY, "")):
+                if "SelectStmt" in tree:
+                    writes.tables_in(stage, tree)
 
 
 def create_extension(stage: Stage, statement: Node, apply: Apply) -> None:

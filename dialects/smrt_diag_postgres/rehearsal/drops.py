@@ -8,9 +8,18 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from smrt_diag.model import CheckConstraint, Column, ForeignKey, Index, SchemaObject
+from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag.text.wording import count
 from smrt_diag_postgres.boot import constraints, indexes, references
-from smrt_diag_postgres.boot.state import TABLE, TEMPORARY, Part, RefusedError, Relation, State
+from smrt_diag_postgres.boot.state import (
+    TABLE,
+    TEMPORARY,
+    Part,
+    RefusedError,
+    Relation,
+    State,
+    unknown,
+)
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.effects import locks
 from smrt_diag_postgres.rehearsal import partitions, parts, rules
@@ -61,7 +70,7 @@ def _drop(stage: Stage, apply: Apply, node: Node, goes_along: Callable[[Item], b
     finally:
         after = _inventory(state)
         gone = [item for key, item in before.items() if key not in after]
-        if has_cascade and state.doubts[doubts:]:
+        if state.doubts[doubts:] and (has_cascade or node.get("removeType") != "OBJECT_EXTENSION"):
             stage.outcome.doubt = stage.outcome.doubt or state.doubts[doubts].cause
         del state.doubts[doubts:]
         dependent = next((item for item in gone if not goes_along(item)), None)
@@ -115,7 +124,7 @@ def _note_losses(stage: Stage, gone: list[Item], old_columns: dict[Relation, lis
         columns = [column.name for column in dropped[relation] if not column.generated]
         if stage.state.relations.get(relation.name) is relation:
             for column in columns:
-                _lose_column(stage, relation, column, segments, kept)
+                lose_column(stage, relation, column, segments, kept)
         else:
             lose_table(stage, relation, columns, segments, kept)
 
@@ -133,7 +142,7 @@ def kept_tokens(stage: Stage) -> set[int]:
     }
 
 
-def _lose_column(
+def lose_column(
     stage: Stage, relation: Relation, column: str, segments: list[Segment], kept: set[int]
 ) -> None:
     subject = stage.display(relation, column)
@@ -143,7 +152,7 @@ def _lose_column(
         unsaved,
         lambda segment: f"NOT {segment.values[column].is_null()}",
         lambda rows: f"{subject}, which has values in {count(rows, 'row')}",
-        "" if is_copied else f"It drops {subject}, which has no values now",
+        "" if is_copied else f"It removes {subject}, which has no values now",
     )
 
 
@@ -162,7 +171,7 @@ def lose_table(
 
     if any(0 < len(unsaved(segment)) < len(columns) for segment in segments):
         for column in dict.fromkeys(c for segment in segments for c in unsaved(segment)):
-            _lose_column(stage, relation, column, segments, kept)
+            lose_column(stage, relation, column, segments, kept)
         return
     is_old = relation in stage.state.origins and relation.name.schema != TEMPORARY
     stage.lose_rows(
@@ -175,10 +184,7 @@ def lose_table(
 
 def drop(stage: Stage, statement: Node, apply: Apply) -> None:
     kind, state = statement["removeType"], stage.state
-    if "concurrent" in statement:
-        stage.refuse_in_transaction("DROP INDEX CONCURRENTLY")
-        if len(statement["objects"]) > 1 or statement["behavior"] == "DROP_CASCADE":
-            stage.outcome.fail("DROP INDEX CONCURRENTLY takes one index, and no CASCADE")
+    _check_form(stage, statement)
     named: list[object] = []
     for reference in statement["objects"]:
         if kind in references.RELATION_TYPES:
@@ -187,15 +193,8 @@ def drop(stage: Stage, statement: Node, apply: Apply) -> None:
             named.append(found)
         elif not statement.get("missing_ok"):
             _doubt_if_unmodelled(stage, kind, references.object_name(reference))
-    if kind == "OBJECT_SCHEMA" and statement["behavior"] != "DROP_CASCADE":
-        schemas = {references.object_name(reference)[0] for reference in statement["objects"]}
-        if sequence := next((name for name in state.sequences if name.schema in schemas), None):
-            stage.outcome.fail(f"the sequence {sequence.name} depends on what it drops")
-    if (
-        kind not in references.RELATION_TYPES
-        and not named
-        and statement["behavior"] != "DROP_CASCADE"
-    ):
+    is_modelled = named or kind in (*references.RELATION_TYPES, "OBJECT_SCHEMA")
+    if not is_modelled and statement["behavior"] != "DROP_CASCADE":
         return apply()
 
     def goes_along(item: Item) -> bool:
@@ -207,6 +206,29 @@ def drop(stage: Stage, statement: Node, apply: Apply) -> None:
         for table in list(stage.outcome.locks):
             stage.outcome.locks[table] = locks.SHARE_UPDATE_EXCLUSIVE.on(table)[0]
     return None
+
+
+def _check_form(stage: Stage, statement: Node) -> None:
+    """Note what comparing the schema before and after a DROP would not show."""
+    kind, has_cascade = statement["removeType"], statement["behavior"] == "DROP_CASCADE"
+    if "concurrent" in statement:
+        stage.refuse_in_transaction("DROP INDEX CONCURRENTLY")
+        if len(statement["objects"]) > 1 or has_cascade:
+            stage.outcome.fail("DROP INDEX CONCURRENTLY takes one index, and no CASCADE")
+    for reference in statement["objects"]:
+        if kind == "OBJECT_EXTENSION":
+            _check_extension_users(stage, references.object_name(reference)[0])
+        elif kind == "OBJECT_SCHEMA" and not has_cascade:
+            (schema,) = references.object_name(reference)
+            if held := [name for name in stage.state.sequences if name.schema == schema]:
+                stage.outcome.fail(f"the sequence {held[0].name} depends on what it drops")
+
+
+def _check_extension_users(stage: Stage, name: str) -> None:
+    """Note a doubt if something uses an extension now. The model does not know its members."""
+    if stage.counter.row(_HAS_USERS.format(quote_string(name)))[0]:
+        reason = f"objects use the extension {name} now; check that none is left by then"
+        stage.outcome.note(unknown(reason))
 
 
 def _doubt_if_unmodelled(stage: Stage, kind: str, name: list[str]) -> None:
@@ -299,3 +321,18 @@ def check_role(stage: Stage, role: Node) -> None:
     known = stage.live.roles | stage.new_roles
     if name and name not in known and not name.startswith("pg_"):
         raise RefusedError("undefined_object", f"the role {name} does not exist")
+
+
+# Whether anything but the extension's own members and their parts depends on a member.
+_HAS_USERS = """
+WITH RECURSIVE members (class, object) AS (
+    SELECT 'pg_extension'::regclass::oid, oid FROM pg_extension WHERE extname = {}
+    UNION SELECT d.classid, d.objid
+    FROM members JOIN pg_depend d ON (d.refclassid, d.refobjid) = (class, object)
+    WHERE d.deptype IN ('e', 'i', 'a')
+)
+SELECT EXISTS (
+    SELECT FROM members JOIN pg_depend d ON (d.refclassid, d.refobjid) = (class, object)
+    WHERE d.deptype = 'n' AND (d.classid, d.objid) NOT IN (TABLE members)
+)
+"""

@@ -12,7 +12,7 @@ from smrt_diag_postgres.rehearsal import queries
 from smrt_diag_postgres.rehearsal.inlining import inlined
 from smrt_diag_postgres.rehearsal.outcome import refused
 from smrt_diag_postgres.rehearsal.printing import literal_sql, sql_of, term_of
-from smrt_diag_postgres.rehearsal.rows import NEVER, Segment, Value
+from smrt_diag_postgres.rehearsal.rows import NEVER, RANDOM_UUID, Segment, Value
 from smrt_diag_postgres.rehearsal.stage import Stage
 from smrt_diag_postgres.rehearsal.types import UNMODELLED, is_enum
 from smrt_diag_postgres.settle.analysis.casts import array, cast
@@ -24,7 +24,7 @@ from smrt_diag_postgres.syntax.names import CATALOG
 from smrt_diag_postgres.syntax.parser import Node, parse_expression, strings, unwrap, walk
 
 # Extensions' functions that give a new UUID each time, as the built-in one does.
-NEW_UUID = re.compile(r"uuid_generate_v(1|1mc|4|7)|gen_random_uuid")
+NEW_UUID = re.compile(r"uuid_generate_v(1|1mc|4|7)|gen_random_uuid|uuidv[47]")
 _CALL = re.compile(r"([^\s(]+)\((.*)\)")
 
 
@@ -100,9 +100,13 @@ def _call(stage: Stage, node: Node, scope: QueryScope) -> Term | None:
             return cast(empty_scope(stage).term(body), stage.types.of(result).type, scope)
         reason = f"{name.name}() is not evaluated, as no function of yours is ever run"
         return _in_doubt(reason, stage.types.of(result if is_plain else ""))
-    is_there = stage.has_new_extension or name.schema != CATALOG
+    is_there = (
+        stage.has_new_extension
+        or name.schema != CATALOG
+        or name.name in stage.live.built_in_functions
+    )
     if NEW_UUID.fullmatch(name.name) and is_there and "args" not in node:
-        return Term("pg_catalog.gen_random_uuid()", (), types["uuid"])
+        return Term(RANDOM_UUID, (), types["uuid"])
     if name == (CATALOG, "nextval"):
         value = Value("", "what a sequence will give is unknown", NEVER, is_distinct=True)
         return term_of(value, Typed(types["int8"]))

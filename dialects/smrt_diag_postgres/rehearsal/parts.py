@@ -102,6 +102,8 @@ def _is_mutable(stage: Stage, term: Term) -> bool:
 
 def check_definition(stage: Stage, relation: Relation, part: Part) -> None:
     """Note what the catalog has against an index or constraint."""
+    if not isinstance(part, Index) and not part.enforced and stage.major < 18:
+        stage.outcome.fail("NOT ENFORCED needs PostgreSQL 18")
     if isinstance(part, CheckConstraint):
         check_expression(stage, relation, part.expression)
         with catalog_check(stage):
@@ -127,6 +129,8 @@ def _check_index(stage: Stage, relation: Relation, index: Index) -> None:
         raise refused(f"the key {index.name} names a column twice")
     if index.unique and method in ("gin", "hash", "brin", "spgist"):
         raise refused(f"a {method} index cannot be unique")
+    if index.nulls_not_distinct and stage.major < 15:
+        raise refused("NULLS NOT DISTINCT needs PostgreSQL 15")
     if method == "hash" and len(index.keys) > 1:
         raise refused("a hash index can have only one column")
     for member in partitions_of(relation) if index.unique else ():

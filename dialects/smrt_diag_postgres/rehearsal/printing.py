@@ -22,7 +22,7 @@ CLOCK = ("current_timestamp", "current_date", "localtimestamp", "current_time", 
 _HARMLESS_FUNCTIONS = """concat concat_ws format to_char to_date to_number to_timestamp date_trunc
     date_part extract age timezone to_json to_jsonb json_build_object jsonb_build_object
     json_build_array jsonb_build_array array_to_string array_to_json quote_literal convert_to
-    convert_from gen_random_uuid uuidv4 uuidv7 random clock_timestamp statement_timestamp"""
+    convert_from gen_random_uuid random clock_timestamp statement_timestamp"""
 _BUILT_IN_CALL = re.compile(r'pg_catalog\."?(\w+)"?\(')
 _BUILT_IN_OPERATOR = re.compile(r"OPERATOR\(pg_catalog\.([^)]+)\)")
 _ORDERING = re.compile(r"pg_catalog\.[<>]|GREATEST|LEAST")
@@ -168,7 +168,7 @@ def _cast_sql(stage: Stage, term: Term) -> str:
         # Text that is no label must raise an error, as it will for the migration.
         inner = f"({inner}::{type_sql(target)})"
         is_bad = is_no_label(stage, inner, target)
-        error = f"({inner}::text || '?')::int4::text::{type_sql(target)}"
+        error = f"textin(int4out(int4in(textout(concat({inner}, '?')))))::{type_sql(target)}"
         return f"(CASE WHEN {is_bad} THEN {error} ELSE {inner} END)"
     names = source.name.name, target.name.name
     is_local = "timestamptz" in names and any(name in _LOCAL_TIMES for name in names)

@@ -8,7 +8,7 @@ from smrt_diag_postgres.boot.state import RefusedError, Relation, unknown
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.rehearsal.outcome import refused
 from smrt_diag_postgres.rehearsal.printing import sql_of, term_of, value_of
-from smrt_diag_postgres.rehearsal.rows import ONE_ROW, Segment, Value, union
+from smrt_diag_postgres.rehearsal.rows import ONE_ROW, RANDOM_UUID, Segment, Value, union
 from smrt_diag_postgres.rehearsal.stage import ROW_ADDRESS, Stage
 from smrt_diag_postgres.rehearsal.types import UNMODELLED, is_enum, type_sql
 from smrt_diag_postgres.settle.analysis import operators, references
@@ -25,6 +25,7 @@ _AGGREGATES = ("count", "min", "max", "sum", "avg", "bool_and", "bool_or")
 _RANKINGS = ("row_number", "rank", "dense_rank")
 _FOLLOWED_CLAUSES = """targetList fromClause whereClause groupClause havingClause withClause op
     distinctClause sortClause limitCount limitOffset limitOption lockingClause valuesLists"""
+_UNION_FIELDS = {"op", "all", "larg", "rarg", "limitOption"}
 _JOINS = {"JOIN_INNER": "JOIN", "JOIN_LEFT": "LEFT JOIN", "JOIN_RIGHT": "RIGHT JOIN"}
 
 
@@ -64,7 +65,7 @@ def condition_sql(stage: Stage, node: Node | None, scope: QueryScope) -> str:
     if term.type not in (scope.types.boolean, scope.types.unknown, UNMODELLED):
         raise refused(f"a condition in it is of type {term.type}, not boolean")
     sql = sql_of(stage, cast(term, scope.types.boolean, scope))
-    if "pg_catalog.random()" in sql:
+    if "pg_catalog.random()" in sql or RANDOM_UUID in sql:
         raise unknown("which rows meet its condition is left to chance")
     return sql
 
@@ -96,17 +97,15 @@ def add_common_tables(stage: Stage, statement: Node, scope: QueryScope) -> None:
 
 def select(stage: Stage, query: Node, outer: QueryScope) -> Result:
     """Read a SELECT, or raise `RefusedError`."""
+    if query.get("op") == "SETOP_UNION" and query.keys() <= _UNION_FIELDS:
+        return _union(stage, query, outer)
     if not query.keys() <= set(_FOLLOWED_CLAUSES.split()):
-        raise unknown("a query with UNION, WINDOW or the like is not followed")
+        raise unknown("a query with EXCEPT, WINDOW or the like is not followed")
     scope = outer.inner()
     add_common_tables(stage, query, scope)
     if "valuesLists" in query:
         rows = [scope.terms(row["List"]["items"]) for row in query["valuesLists"]]
-        try:
-            columns = [unify(column, scope) for column in zip(*rows, strict=True)]
-        except UnresolvedError as error:
-            raise unknown(f"{error} could not be resolved") from None
-        return values(stage, columns)
+        return values(stage, [_unified(column, scope) for column in zip(*rows, strict=True)])
     items = [_from_item(stage, item, scope) for item in query.get("fromClause", ())]
     where = condition_sql(stage, query.get("whereClause"), scope)
     segment = Segment(", ".join(items) or f"(SELECT) {_new_alias()}", {}).only(where)
@@ -127,6 +126,33 @@ def select(stage: Stage, query: Node, outer: QueryScope) -> Result:
     source = f"(SELECT {distinct} {listed} {segment.clauses()} {rest}) {alias}"
     outputs = [Field(name, _column(f"{alias}.c{i}", t)) for i, (name, t) in enumerate(fields)]
     return Result(Segment(source, {}), outputs)
+
+
+def _union(stage: Stage, query: Node, scope: QueryScope) -> Result:
+    left, right = (select(stage, query[side], scope) for side in ("larg", "rarg"))
+    if len(left.fields) != len(right.fields):
+        raise refused("the two sides of a UNION have different numbers of columns")
+    pairs = [
+        _unified([one.term, other.term], scope)
+        for one, other in zip(left.fields, right.fields, strict=True)
+    ]
+    selects = []
+    for side, (segment, _) in enumerate((left, right)):
+        entries = (f"{comparable_sql(stage, pair[side])} AS c{i}" for i, pair in enumerate(pairs))
+        selects.append(f"SELECT {', '.join(entries)} {segment.clauses()}")
+    alias, word = _new_alias(), " UNION ALL " if "all" in query else " UNION "
+    fields = [
+        Field(name, _column(f"{alias}.c{i}", pairs[i][0])._replace(modifier=""))
+        for i, (name, _) in enumerate(left.fields)
+    ]
+    return Result(Segment(f"({word.join(selects)}) {alias}", {}), fields)
+
+
+def _unified(terms: Sequence[Term], scope: QueryScope) -> list[Term]:
+    try:
+        return unify(terms, scope)
+    except UnresolvedError as error:
+        raise unknown(f"{error} could not be resolved") from None
 
 
 def values(stage: Stage, columns: list[list[Term]]) -> Result:
@@ -169,20 +195,24 @@ def comparable_sql(stage: Stage, term: Term) -> str:
     return sql_of(stage, term)
 
 
-def _key(stage: Stage, node: Node, fields: list[Field], scope: QueryScope) -> str:
-    """Return an item of GROUP BY or ORDER BY, which may be a result column's number or name."""
+def _key_term(node: Node, fields: list[Field], scope: QueryScope) -> Term:
+    """Read an item of GROUP BY or ORDER BY, which may be a result column's number or name."""
     if "ival" in node.get("A_Const", ()):
-        return comparable_sql(stage, fields[int(scalar(node)) - 1].term)
+        return fields[int(scalar(node)) - 1].term
     name = scalar(node) if "ColumnRef" in node else ""
     results = [term for label, term in fields if label == name and not scope.own_column(name)]
-    return comparable_sql(stage, results[0] if results else typed(scope.term(node), scope))
+    return results[0] if results else typed(scope.term(node), scope)
+
+
+def _key(stage: Stage, node: Node, fields: list[Field], scope: QueryScope) -> str:
+    return comparable_sql(stage, _key_term(node, fields, scope))
 
 
 def _order(stage: Stage, items: list[Node], fields: list[Field], scope: QueryScope) -> str:
     keys = []
     for _, item in map(unwrap, items):
         key = _key(stage, item["node"], fields, scope)
-        if "useOp" in item or "::pg_catalog.text)" in key:
+        if "useOp" in item or is_enum(_key_term(item["node"], fields, scope).type):
             raise unknown("the order of an enum's labels, or by an operator, is not followed")
         direction = "DESC" if item["sortby_dir"] == "SORTBY_DESC" else "ASC"
         nulls = item["sortby_nulls"].removeprefix("SORTBY_NULLS_")

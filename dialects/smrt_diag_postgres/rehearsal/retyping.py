@@ -17,8 +17,9 @@ from smrt_diag_postgres.rehearsal.outcome import refused
 from smrt_diag_postgres.rehearsal.printing import is_cast, term_of, uncast, value_of
 from smrt_diag_postgres.rehearsal.rows import Segment, Value, union
 from smrt_diag_postgres.rehearsal.stage import Apply, Stage, partitions_of
+from smrt_diag_postgres.rehearsal.types import is_enum
 from smrt_diag_postgres.settle.analysis.casts import cast
-from smrt_diag_postgres.settle.analysis.terms import Term
+from smrt_diag_postgres.settle.analysis.terms import Term, Type
 from smrt_diag_postgres.syntax.clauses import update_columns, without_modifier
 from smrt_diag_postgres.syntax.names import words_in
 from smrt_diag_postgres.syntax.parser import Node, parse_expression, scalar, string_nodes
@@ -146,6 +147,14 @@ def _convert_rows(
     stage.state.segments[member] = converted
 
 
+def _refuse_own_casts(stage: Stage, *types: Type) -> None:
+    """Raise `unknown` unless values of these types can be turned into text by built-in code."""
+    text = stage.session.resolver.types.text
+    for each in types:
+        if not each.harmless or (not is_enum(each) and stage.types.has_own_cast(each, text)):
+            raise unknown(f"whether the conversion keeps all values of the type {each} is unknown")
+
+
 def lossy_rows(stage: Stage, term: Term, old: tuple[str, Value], new: tuple[str, Value]) -> str:
     """Return the condition that a converted value no longer tells the old one, or "" if unknown.
 
@@ -153,6 +162,7 @@ def lossy_rows(stage: Stage, term: Term, old: tuple[str, Value], new: tuple[str,
     """
     (old_type, before), (new_type, after) = old, new
     source, target = stage.types.of(old_type), stage.types.of(new_type)
+    _refuse_own_casts(stage, source.type, target.type)
     inner = uncast(term)
     is_plain = inner.head == before.sql
     is_shortened = inner.head.replace('"', "").startswith(
@@ -189,9 +199,6 @@ def note_loss(
     if condition := lossy_rows(stage, term, (column.type, before), new):
         stage.lose_rows([segment], lambda _: condition, message)
         return
-    types = (stage.types.of(column.type).type, stage.types.of(new_type).type)
-    if not all(each.harmless for each in types):
-        raise unknown(f"whether USING keeps all values of {subject} is unknown")
     filled = segment.only(f"NOT {before.is_null()}")
     rows = union([filled], lambda _: [f"{before.known()}::text", f"{after.known()}::text"])
     merged = "c1 IS NULL OR count(DISTINCT c0) > 1"

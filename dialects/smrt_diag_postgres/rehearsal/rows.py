@@ -70,6 +70,7 @@ class Segment(NamedTuple):
 
 ONE_ROW = Segment("(SELECT) r", {})
 NEVER = "false"
+RANDOM_UUID = "pg_catalog.gen_random_uuid()"
 
 
 def new_token() -> frozenset[int]:

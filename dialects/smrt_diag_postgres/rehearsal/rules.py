@@ -17,8 +17,6 @@ from smrt_diag_postgres.settle.analysis.terms import Term, UnresolvedError
 from smrt_diag_postgres.syntax.names import quote, words_in
 from smrt_diag_postgres.syntax.parser import Node, parse_expression, scalar, unwrap
 
-_NEW_UUID = "pg_catalog.gen_random_uuid()"
-
 
 def columns_used(part: Part) -> set[str]:
     """Return the columns that an index or constraint uses, and perhaps other words of its SQL."""
@@ -131,7 +129,7 @@ def count_duplicates(
     """Return how many rows share their key with another."""
     for key in index.keys if len(segments) == 1 else ():
         value = segments[0].values.get(key.column or "")
-        if value and (value.is_distinct or value.sql == f"({_NEW_UUID})"):
+        if value and value.is_distinct:
             return 0
     segments = indexed_rows(stage, relation, index, segments)
     if not segments:
@@ -155,7 +153,8 @@ def check_index(stage: Stage, relation: Relation, index: Index, segments: list[S
                 fault = f"{index.name} excludes {count(number, 'row')} of {table}"
             elif index.unique:
                 number = count_duplicates(stage, relation, index, segments)
-                keys = ", ".join(key_texts(index))
+                # An expression may hold a literal that only the database has.
+                keys = ", ".join(key.column or "an expression" for key in index.keys)
                 fault = f"{table} has {count(number, 'row')} with a duplicate in ({keys})"
             else:
                 _compute_keys(stage, relation, index, segments)
@@ -216,8 +215,6 @@ def refers_to(
             tests.append(sql_of(stage, operation(["="], [left, right], scope)))
         except UnresolvedError:
             raise unknown(f"how {key.name} compares its columns could not be resolved") from None
-    if _NEW_UUID in rows and any(_NEW_UUID in test for test in tests):
-        raise unknown("the random keys that earlier statements make are unknown")
     return f"EXISTS (SELECT FROM {rows} k WHERE {' AND '.join(tests)})"
 
 

@@ -20,6 +20,7 @@ from smrt_diag_postgres.rehearsal import (
     alterations,
     definitions,
     drops,
+    inserts,
     maintenance,
     parts,
     procedures,
@@ -58,7 +59,7 @@ _HANDLERS: dict[str, Callable[[Stage, Node, Apply], None]] = {
     "CreateDomainStmt": user_types.create_type,
     "AlterEnumStmt": user_types.alter_enum,
     "AlterDomainStmt": user_types.alter_domain,
-    "InsertStmt": writes.insert,
+    "InsertStmt": inserts.insert,
     "UpdateStmt": writes.update,
     "DeleteStmt": writes.delete,
     "TruncateStmt": writes.truncate,
@@ -250,6 +251,8 @@ class _Rehearsal(runner.Runner):
                 self.stage.transaction.has_lock_timeout = is_set
             else:
                 self.has_lock_timeout, self.stage.transaction.has_lock_timeout = is_set, None
+        elif name == "check_function_bodies":
+            self.stage.checks_bodies = value.lower() in ("", "on", "true")
         elif name == "session_replication_role":
             self.stage.fires_triggers = value != "replica"
 

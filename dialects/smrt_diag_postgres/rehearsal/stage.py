@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from smrt_diag.effects import TableSize
-from smrt_diag.model import Name, ObjectKey
+from smrt_diag.model import Column, Name, ObjectKey
 from smrt_diag.speller import Lock
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.boot.state import TABLE, TEMPORARY, RefusedError, Relation, unknown
@@ -40,6 +40,7 @@ class Stage:
         self.fires_triggers = True  # false under session_replication_role = replica
         self.sizes: dict[Name, TableSize] = {}
         self.counts_rows = True  # or else all live tables are taken for empty
+        self.checks_bodies = True  # the setting check_function_bodies
         self.new_roles: set[str] = set()
         self.dropped_roles: set[str] = set()
 
@@ -178,16 +179,19 @@ class Stage:
             return [unknown_rows(columns, f"{self.display(relation)} is not read: {refusal}")]
         values = {ROW_ADDRESS: Value("r.ctid")}
         for column in columns.values():
-            sql, of_type = f"r.{quote(column.name)}", self.types.of(column.type).type
-            null_test = NEVER if column.not_null else ""
-            if is_enum(of_type) and self.types.has_own_cast(of_type, of_type):
-                null_test = null_test or Value(sql).is_null()
-                value = Value(doubt=f"a cast of yours converts {column.type}", null_test=null_test)
-            else:
-                sql = f"({sql}::{type_sql(of_type)})" if is_enum(of_type) else sql
-                value = Value(sql, null_test=null_test)
-            values[column.name] = value._replace(holds=new_token())
+            values[column.name] = self._live_value(relation, column)._replace(holds=new_token())
         return [Segment(f"ONLY {qualified(name)} r", values)]
+
+    def _live_value(self, relation: Relation, column: Column) -> Value:
+        sql, of_type = f"r.{quote(column.name)}", self.types.of(column.type).type
+        null_test = NEVER if column.not_null else Value(sql).is_null()
+        if not of_type.harmless:
+            subject = self.display(relation, column.name)
+            reason = f"the values of {subject} are not read, as their type has code of its own"
+            return Value("", reason, null_test)
+        if is_enum(of_type):  # a cast could be the user's own
+            sql = f"(CASE WHEN NOT {null_test} THEN format('%s', {sql}) END::{type_sql(of_type)})"
+        return Value(sql, null_test=null_test)
 
     def rows(self, relations: Iterable[Relation]) -> list[Segment]:
         return [segment for relation in relations for segment in self.own_rows(relation)]

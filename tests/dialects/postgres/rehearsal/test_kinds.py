@@ -141,3 +141,35 @@ def test_remarks_name_a_missing_lock_timeout_and_who_holds_the_table(database):
         assert f"process {app.info.backend_pid}" in first.remarks[1]
     assert "lock_timeout" in first.remarks[0]
     assert not last.remarks
+
+
+def test_no_cast_or_type_of_the_users_is_run(make_database):
+    database = make_database(
+        "postgres",
+        """
+        CREATE EXTENSION citext;
+        CREATE TYPE mood AS ENUM ('sad', 'ok');
+        CREATE TABLE t AS SELECT 'sad'::mood AS m, 1 AS n, 'x'::text AS s, 'A'::citext AS c;
+        CREATE FUNCTION f(mood) RETURNS text LANGUAGE plpgsql AS 'BEGIN RAISE ''ran''; END';
+        CREATE FUNCTION f(int) RETURNS text LANGUAGE plpgsql AS 'BEGIN RAISE ''ran''; END';
+        CREATE FUNCTION f(text) RETURNS int LANGUAGE plpgsql AS 'BEGIN RAISE ''ran''; END';
+        CREATE CAST (mood AS text) WITH FUNCTION f(mood);
+        CREATE CAST (int AS text) WITH FUNCTION f(int) AS ASSIGNMENT;
+        CREATE CAST (text AS int) WITH FUNCTION f(text) AS IMPLICIT;
+    """,
+    ).run(READ_GRANTS)
+    outcomes = {
+        "DROP CAST (mood AS text); ALTER TABLE t ADD UNIQUE (m)": "",
+        "CREATE TABLE u AS SELECT c FROM t; ALTER TABLE t DROP c": "",
+        "ALTER TABLE t ALTER n TYPE text": "not built in",
+        "ALTER TABLE t ALTER n TYPE bigint USING n / 2": "is unknown",
+        "ALTER TABLE t ALTER s TYPE int": "not built in",
+        "ALTER TABLE t ADD UNIQUE (c)": "its own code",
+        "DROP EXTENSION citext": "objects use",
+    }
+    with database.session(reader=True) as session:
+        live = session.read_schema()
+        for sql, doubt in outcomes.items():
+            effect = effects_of(session, live, sql)[-1]
+            assert not (effect.failure or effect.loss), sql
+            assert doubt in effect.doubt if doubt else not effect.doubt, (sql, effect.doubt)

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from tests.support.random_migrations import random_migration, random_schema
-from tests.support.rehearsals import READ_GRANTS, effects_of, predicted, really
+from tests.support.rehearsals import READ_GRANTS, effects_of, predicted, really, tables_read
 
 SEEDS = range(int(os.environ.get("SMRT_DIAG_TEST_SEEDS", "2")))
 MIGRATIONS = 150
@@ -36,3 +36,32 @@ def test_refusals_locks_and_rewrites_are_those_of_the_server(make_database, seed
                 )
     assert not wrong, "\n".join(wrong)
     assert len(unknown) < MIGRATIONS * 0.05, "\n".join(unknown)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_change_of_schema_reads_the_tables_that_the_server_does(make_database, seed):
+    random = Random(-1 - seed)
+    database = make_database("postgres", random_schema(random)).run(READ_GRANTS)
+    statements = [
+        statement for _ in range(MIGRATIONS // 2) for statement in random_migration(random)
+    ]
+    wrong = []
+    with database.connect() as connection, database.session(reader=True) as session:
+        live = session.read_schema()
+        for sql in statements:
+            is_definition = sql.startswith(("ALTER", "CREATE")) and "DETACH" not in sql
+            theirs = tables_read(connection, sql) if is_definition else None
+            if theirs is None:
+                continue
+            (effect,) = effects_of(session, live, sql)
+            worked = (*effect.scans, *effect.rewrites)
+            ours = {table.name for table in worked if effect.sizes[table].rows}
+            # How a foreign key's target is read is up to the planner.
+            targets = (
+                {"t0", "t1", "t2", "t3"}
+                if "REFERENCES" in sql or " TYPE " in sql or "ATTACH" in sql
+                else set()
+            )
+            if not (ours <= theirs <= ours | (targets - {sql.split()[2]})):
+                wrong.append(f"{sql}\n  ours {ours}, real {theirs}")
+    assert not wrong, "\n".join(wrong)
