@@ -43,3 +43,30 @@ def install(names=tuple(_RECIPES)):
         print(f"{name} is not installed, and is left out", file=sys.stderr)
         del programs[name]
     return programs
+
+
+def postgres_mcp():
+    """Return a Python that has postgres-mcp, which needs 3.12 or later."""
+    python = HOME / "postgres-mcp" / "bin" / "python"
+    if not python.exists():
+        if not shutil.which("micromamba"):
+            print("postgres-mcp is not installed, and is left out", file=sys.stderr)
+            return None
+        create = ["micromamba", "create", "-qy", "-p", python.parents[1], "-c", "conda-forge"]
+        pip = [python, "-m", "pip", "install", "-q"]
+        # It pins one release of pglast, which not every index has; any of version 7 serves.
+        needs = [
+            "mcp[cli]<2",
+            "psycopg[binary,pool]",
+            "pglast<8",
+            "humanize",
+            "attrs",
+            "instructor",
+        ]
+        for step in (
+            [*create, "python=3.12", "pip"],
+            [*pip, *needs],
+            [*pip, "--no-deps", "postgres-mcp==0.3.0"],
+        ):
+            subprocess.run(step, check=True, stdout=sys.stderr)
+    return python
