@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 from smrt_diag.codes import Code
 from smrt_diag.diagnosis.check import EXAMPLES, Check, Finding, Harm, Results
 from smrt_diag.diagnosis.checkup import Checkup
-from smrt_diag.model import Unchecked
 from smrt_diag.system.textfiles import MIB
 from smrt_diag.text.wording import byte_size, listed
 from smrt_diag_postgres.checks.settings import read_settings
@@ -15,6 +14,7 @@ from smrt_diag_postgres.checks.tables import (
     IS_USER_TABLE,
     MOST_TABLES,
     NAME_AND_ROOT,
+    hidden_statistics,
     is_selected,
     names_of,
     place,
@@ -83,10 +83,7 @@ def run(checkup: Checkup) -> Results:
         finding = _finding(INDEX_BLOAT, listed(names, EXAMPLES), indexes, block_bytes)
         yield finding._replace(sql=[f"REINDEX INDEX CONCURRENTLY {name}" for name in names])
     if hidden := [r for r in large if not r.is_readable and not r.index_name]:
-        reason = (
-            f"this role cannot read the statistics of {names_of(hidden)}; grant it {DATA_GRANT}"
-        )
-        yield Unchecked(_NAME, reason)
+        yield hidden_statistics(_NAME, hidden, checkup)
 
 
 def _finding(code: Code, names: str, relations: list[_Relation], block_bytes: int) -> Finding:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from smrt_diag.diagnosis.check import Finding, Results
+from smrt_diag.diagnosis.check import Finding
 from smrt_diag.diagnosis.checkup import SEVERITIES, Checkup
 
 Culprit = tuple[str, int | str]  # ("process", pid), ("prepared", gid), ("slot", name), ...
@@ -19,7 +19,7 @@ def processes(pids: Iterable[int]) -> list[Culprit]:
     return [("process", pid) for pid in pids]
 
 
-def fold_symptoms(checkup: Checkup) -> Results:
+def fold_symptoms(checkup: Checkup) -> None:
     """Hang each finding under a worse one with a culprit in common. Of equals, the first leads."""
     leading: list[tuple[Finding, set[Culprit]]] = []
     blamed = [b for b in checkup.shared(_blamed) if b[0].code.name not in checkup.skip]
@@ -33,7 +33,6 @@ def fold_symptoms(checkup: Checkup) -> Results:
         leader.details.append(f"From the same cause: {finding.message}")
         symptom = {"code": finding.code.name, **finding.evidence}
         leader.evidence.setdefault("symptoms", []).append(symptom)
-    return ()
 
 
 def _blamed(_: Checkup) -> list[tuple[Finding, set[Culprit]]]:

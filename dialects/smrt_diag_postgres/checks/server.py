@@ -1,4 +1,4 @@
-"""The server's facts, with which the report opens. This check finds nothing of its own."""
+"""The server's facts, which open the report, and what is left to do once all checks have run."""
 
 from contextlib import suppress
 
@@ -8,6 +8,7 @@ from smrt_diag.errors import ReadError
 from smrt_diag.text.wording import byte_size
 from smrt_diag_postgres.checks.activity import lasting
 from smrt_diag_postgres.checks.causes import fold_symptoms
+from smrt_diag_postgres.checks.login_grant import missing_grant
 from smrt_diag_postgres.checks.settings import read_settings
 from smrt_diag_postgres.session.transaction import PostgresSession
 
@@ -29,7 +30,15 @@ def run(checkup: Checkup) -> Results:
     return ()
 
 
-CHECK = Check("server", (), Harm.OUTAGE, run, conclude=fold_symptoms)
+def conclude(checkup: Checkup) -> Results:
+    fold_symptoms(checkup)
+    with suppress(ReadError):  # each gap has its own remedy too
+        if grant := missing_grant(checkup):
+            checkup.sections["grant"] = grant
+    return ()
+
+
+CHECK = Check("server", (), Harm.OUTAGE, run, conclude=conclude)
 
 _FACTS = """
 SELECT current_setting('server_version'),

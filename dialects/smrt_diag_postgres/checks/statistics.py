@@ -5,7 +5,6 @@ from typing import NamedTuple
 from smrt_diag.codes import Code
 from smrt_diag.diagnosis.check import Check, Finding, Harm, Results
 from smrt_diag.diagnosis.checkup import Checkup
-from smrt_diag.model import Unchecked
 from smrt_diag.system.textfiles import MIB
 from smrt_diag_postgres.checks.activity import THIS_DATABASE
 from smrt_diag_postgres.checks.causes import Culprit, blame
@@ -17,6 +16,7 @@ from smrt_diag_postgres.checks.tables import (
     IS_USER_TABLE,
     MOST_TABLES,
     NAME_AND_ROOT,
+    hidden_statistics,
     is_selected,
     names_of,
     place,
@@ -68,10 +68,7 @@ def run(checkup: Checkup) -> Results:
         if group:
             yield blame(checkup, _finding(code, group, settings.is_standby), server)
     if hidden:
-        reason = (
-            f"this role cannot read the statistics of {names_of(hidden)}; grant it {DATA_GRANT}"
-        )
-        yield Unchecked(_NAME, reason)
+        yield hidden_statistics(_NAME, hidden, checkup)
 
 
 def _finding(code: Code, tables: list[_Table], is_standby: bool) -> Finding:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from smrt_diag.diagnosis.check import EXAMPLES
 from smrt_diag.diagnosis.checkup import Checkup
-from smrt_diag.model import Name
+from smrt_diag.model import Name, Unchecked
 from smrt_diag.text.wording import listed
 from smrt_diag_postgres.syntax.names import CATALOG, split_name
 
@@ -67,6 +67,12 @@ def is_selected(checkup: Checkup, table: Named) -> bool:
 def _parsed(regclass: str) -> Name:
     *schema, name = split_name(regclass)
     return Name(schema[0] if schema else CATALOG, name)
+
+
+def hidden_statistics(check_name: str, tables: Sequence[Named], checkup: Checkup) -> Unchecked:
+    grant = DATA_GRANT if checkup.session.version >= (14,) else "SELECT"
+    reason = f"this role cannot read the statistics of {names_of(tables)}; grant it {grant}"
+    return Unchecked(check_name, reason)
 
 
 def place(table: Named) -> dict[str, str | None]:

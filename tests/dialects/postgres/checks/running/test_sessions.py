@@ -76,3 +76,19 @@ def test_the_limits_of_a_role_and_of_the_database(patient):
     ((name,),) = patient.database.rows("SELECT current_database()")
     patient.run("ALTER ROLE app CONNECTION LIMIT -1", f"ALTER DATABASE {name} CONNECTION LIMIT 6")
     assert f"the database {name}" in patient.only("postgres_connections_high")["message"]
+
+
+def test_a_bare_login_is_given_the_one_grant_that_completes_the_checkup(patient):
+    patient.role('"On Call"')
+    patient.run("CREATE TABLE orders (id serial PRIMARY KEY); INSERT INTO orders DEFAULT VALUES")
+    patient.hold("SELECT 1")
+    diagnosis = patient.diagnosis("On Call")
+    roles = "pg_monitor, pg_read_all_data" if patient.version >= 14 else "pg_monitor"
+    assert (diagnosis["verdict"], diagnosis["grant"]) == (
+        "incomplete",
+        f'GRANT {roles} TO "On Call"',
+    )
+    patient.run(diagnosis["grant"])
+    diagnosis = patient.diagnosis("On Call")
+    assert "grant" not in diagnosis
+    assert diagnosis["isComplete"] == (patient.version >= 14)
