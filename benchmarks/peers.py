@@ -7,6 +7,7 @@ from pathlib import Path
 
 HOME = Path(__file__).parents[1] / ".bench"
 _MIGRA = HOME / "migra" / "bin"
+_SQUAWK = HOME / "squawk" / "bin"
 
 # Name: the program, and the commands that install it.
 _RECIPES = {
@@ -21,6 +22,13 @@ _RECIPES = {
             [_MIGRA / "pip", "install", "-q", "migra", "psycopg2-binary", "setuptools<80"],
         ],
     ),
+    "squawk": (
+        _SQUAWK / "squawk",
+        [
+            [sys.executable, "-m", "venv", _SQUAWK.parent],
+            [_SQUAWK / "pip", "install", "-q", "squawk-cli==2.70.0"],
+        ],
+    ),
     "pg-delta": (
         HOME / "node_modules" / ".bin" / "pgdelta",
         [["npm", "install", "--silent", "--prefix", HOME, "@supabase/pg-delta@1.0.0-alpha.34"]],
@@ -28,7 +36,7 @@ _RECIPES = {
 }
 
 
-def install(names=tuple(_RECIPES)):
+def install(names=("Atlas", "migra", "pg-delta")):
     """Return each available peer's program by name."""
     HOME.mkdir(exist_ok=True)
     programs = {name: shutil.which(name) for name in ("sqldiff", "pg_dump")}
