@@ -5,7 +5,16 @@ import itertools
 import tempfile
 from pathlib import Path
 
-from benchmarks import baseline, diffs, health_readers, interfaces, mcp_server, peers, project_tools
+from benchmarks import (
+    baseline,
+    diffs,
+    health_readers,
+    interfaces,
+    mcp_server,
+    online_sql,
+    peers,
+    project_tools,
+)
 from tests.support.databases import ENGINES
 from tests.support.postgres import find_binaries, throwaway_server
 
@@ -46,6 +55,7 @@ def baseline_table(arguments, server_url):
 TABLES = {
     "diff": diff_table,
     "health": lambda arguments, server_url: health_readers.table(server_url, arguments.engines),
+    "online": lambda arguments, server_url: online_sql.table(server_url, arguments.runs or 7),
     "project": lambda *_: project_tools.table(),
     "server": lambda *_: mcp_server.table(),
     "interfaces": lambda *_: interfaces.table(),

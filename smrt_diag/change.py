@@ -19,7 +19,7 @@ from smrt_diag.model import (
     Table,
     Trait,
 )
-from smrt_diag.speller import Fix, Repair
+from smrt_diag.speller import Fix, Lock, Repair
 
 
 class Grant(NamedTuple):
@@ -120,6 +120,9 @@ class Change:
     declared_at: str | None = None  # the file and line of the statement that last set it
     fix: Fix | None = None
     blocking_rows: list[BlockingRows] | None = None  # None without preflight
+    # What the preflight finds about its SQL.
+    locks: tuple[Lock, ...] = ()  # on what exists already, the strongest first
+    rewrites: bool = False
 
     @property
     def status(self) -> Status:

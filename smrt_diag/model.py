@@ -129,6 +129,7 @@ class Index:
     on_conflict: OnConflict | None = None
     valid: bool = True
     named: bool = True  # False if the name was generated, or is empty
+    is_built_online: bool = field(default=False, compare=False)  # the source says CONCURRENTLY
 
 
 @dataclass(slots=True)

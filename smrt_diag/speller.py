@@ -68,6 +68,7 @@ class Transaction(NamedTuple):
     commit: str
     nests: bool = False  # it can be used inside a migration tool's own transaction
     number: int = 0  # equal for the steps that share one
+    settings: tuple[str, ...] = ()  # its first statements, which hold until it ends
 
 
 class Repair(NamedTuple):
@@ -78,10 +79,10 @@ class Repair(NamedTuple):
     """
 
     statements: tuple[str, ...]
-    locks: tuple[Lock, ...] = ()  # on what exists already, the strongest first
-    rewrites: bool = False
     commits: bool = False  # must be committed before later statements can rely on it
     fills: bool = False  # gives existing rows a value of their own
+    is_solitary: bool = False  # a stage of an online form that must run outside any transaction
+    is_for_rerun: bool = False  # a stage that only mends what a failed run has left
     # The planner fills in the rest.
     needs: tuple[Mention, ...] = ()  # what must exist first
     done: str | None = None  # see `Speller.done_condition`
@@ -104,11 +105,8 @@ def together(*fixes: Fix) -> Fix:
         if isinstance(fix, Manual):
             return fix
         repairs.append(fix)
-    locks = dict.fromkeys(lock for repair in repairs for lock in repair.locks)
     return Repair(
         tuple(statement for repair in repairs for statement in repair.statements),
-        tuple(sorted(locks, key=lambda lock: lock.blocks.value, reverse=True)),
-        rewrites=any(repair.rewrites for repair in repairs),
         commits=any(repair.commits for repair in repairs),
         fills=any(repair.fills for repair in repairs),
     )
@@ -124,6 +122,7 @@ class Speller:
     adds_constraints = True  # False: foreign keys go inside CREATE TABLE, and UNIQUE is an index
     knows_mentions = False  # True if `mentions` finds all; else any word may name an object
     transaction: Transaction | None = None  # None if repairs cannot be run in one
+    transaction_with_lock_timeout: Transaction | None = None
 
     def __init__(self, dialect: "Dialect", declared: Schema, live: Schema) -> None:
         self.dialect = dialect
@@ -132,12 +131,8 @@ class Speller:
         self.live = live
 
     def lock(self, table: Name) -> Lock:
-        """Return the lock that an ordinary ALTER TABLE takes. The default assumes the worst."""
+        """Return what a change locks, if there is no `effects_module`. Default: the worst."""
         return Lock("presumably exclusive", Blocks.READS_AND_WRITES, table)
-
-    def repair(self, table: Table, *statements: str) -> Repair:
-        """Return a repair of statements that lock a table as an ordinary ALTER TABLE does."""
-        return Repair(statements, (self.lock(table.name),))
 
     def mentions(self, sql: str) -> list[Mention]:
         """Return the folded names of the tables and objects that declared SQL is sure to use."""
@@ -177,6 +172,13 @@ class Speller:
 
     def closing_statements(self) -> list[tuple[str, str]]:
         """Return what a new database still lacks once all is created, each with its subject."""
+        return []
+
+    def online(self, change: "Change", repair: Repair) -> list[Repair]:
+        """Return stages that do a repair's work without stopping writers for long, if any can.
+
+        Each has its own `done`, and is committed before the next.
+        """
         return []
 
     def sequence_of(self, table: Table, column: Column) -> Name | None:
@@ -302,18 +304,16 @@ class Speller:
     def add_column(self, table: Table, column: Column) -> Fix:
         """Add a column that existing rows can take: nullable, numbered, or with a value."""
         definition = f"{self.quote(column.name)} {self.column_definition(column)}"
-        return self.repair(table, self.alter(table, f"ADD COLUMN {definition}"))
+        return Repair((self.alter(table, f"ADD COLUMN {definition}"),))
 
     def set_default(self, table: Table, column: Column) -> Fix:
         value = self.default_value(column.default or "NULL")
-        return self.repair(
-            table, self.alter(table, f"ALTER COLUMN {self.quote(column.name)} SET DEFAULT {value}")
+        return Repair(
+            (self.alter(table, f"ALTER COLUMN {self.quote(column.name)} SET DEFAULT {value}"),)
         )
 
     def set_not_null(self, table: Table, column: Column) -> Fix:
-        return self.repair(
-            table, self.alter(table, f"ALTER COLUMN {self.quote(column.name)} SET NOT NULL")
-        )
+        return Repair((self.alter(table, f"ALTER COLUMN {self.quote(column.name)} SET NOT NULL"),))
 
     def change_type(self, table: Table, column: Column, live_column: Column) -> Fix:
         """Convert a column, but only where no value can be lost or refused."""
@@ -322,14 +322,18 @@ class Speller:
     def add_index(self, table: Table, index: Index) -> Fix:
         if index.constraint:
             return self.add_constraint(table, index)
-        return self.repair(table, self.index_statement(table, index))
+        return Repair((self.index_statement(table, index),))
 
     def add_constraint(self, table: Table, part: Rule) -> Fix:
-        return self.repair(table, self.alter(table, f"ADD {self.constraint(part)}"))
+        return Repair((self.alter(table, f"ADD {self.constraint(part)}"),))
 
     def validate(self, table: Table, live_part: Rule) -> Fix:
         """Make a live index or constraint valid that is otherwise as declared."""
         return Manual("Rebuild it by hand.")
+
+    def adopt_index(self, table: Table, key: Index, live_index: Index) -> Fix | None:
+        """Make a declared key of the live index in its place. None if that is another index."""
+        return None
 
     def set_trait(self, table: Table, trait: Trait) -> Fix:
         """Give the live table a trait's declared value, which may be to have none."""

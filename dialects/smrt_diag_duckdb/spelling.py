@@ -46,9 +46,6 @@ _WIDENINGS = (
 class DuckDBSpeller(Speller):
     adds_constraints = False
 
-    def lock(self, table: Name) -> Lock:
-        return _LOCK
-
     def qualified(self, name: Name) -> str:
         if name.schema == self.live.default_schema:
             return quote(name.name)
@@ -80,8 +77,7 @@ class DuckDBSpeller(Speller):
                 )
         if too_new := self._too_new(*(column.type for column in table.columns.values())):
             return too_new
-        fix = super().create_table(table)
-        return fix._replace(locks=(_LOCK,)) if isinstance(fix, Repair) else fix
+        return super().create_table(table)
 
     def add_column(self, table: Table, column: Column) -> Fix:
         if column.generated:
@@ -123,7 +119,7 @@ class DuckDBSpeller(Speller):
         if fold_ascii(column.name) in _constrained_columns(self.live.tables[key]):
             return Manual(f"DuckDB cannot retype a column that a constraint uses. {_REBUILD}")
         action = f"ALTER COLUMN {quote(column.name)} TYPE {column.type}"
-        return Repair((self.alter(table, action),), (_LOCK,), rewrites=True)
+        return Repair((self.alter(table, action),))
 
     def add_index(self, table: Table, index: Index) -> Fix:
         if index.constraint is KeyKind.UNIQUE:  # unlike the constraint, the index suits any table
@@ -143,7 +139,7 @@ class DuckDBSpeller(Speller):
             return too_new
         if declared.kind not in (traits.SCHEMA, traits.TRIGGER):
             create = _CREATED_NAME.sub(lambda _: self.qualified(declared.name), create, count=1)
-        return Repair((create,), (_LOCK,))
+        return Repair((create,))
 
     @property
     def _storage(self) -> tuple[int, ...]:

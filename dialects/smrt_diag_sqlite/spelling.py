@@ -63,9 +63,6 @@ class SqliteSpeller(Speller):
         self._inline: defaultdict[Name, list[CheckConstraint | ForeignKey]] = defaultdict(list)
         self._rebuilt: set[Name] = set()  # the full-text tables that a repair fills
 
-    def lock(self, table: Name) -> Lock:
-        return _LOCK
-
     def default_value(self, expression: str) -> str:
         return expression if _is_one_value(expression) else f"({expression})"
 
@@ -80,7 +77,7 @@ class SqliteSpeller(Speller):
         statements = list(fix.statements)
         if self.content_of(table) in self._live_relations and not self._is_selective(table):
             statements += self._rebuild_index(table)
-        return self.repair(table, *statements)
+        return Repair(tuple(statements))
 
     def create_object(self, declared: SchemaObject) -> Fix:
         """Create a view or trigger. A full-text index must hold the rows that a trigger removes."""
@@ -163,7 +160,7 @@ class SqliteSpeller(Speller):
         self._inline[table.name] += inline
         clauses = (self.column_definition(column), *map(self._column_constraint, inline))
         definition = " ".join(filter(None, (self.quote(column.name), *clauses)))
-        return self.repair(table, self.alter(table, f"ADD COLUMN {definition}"))
+        return Repair((self.alter(table, f"ADD COLUMN {definition}"),))
 
     def set_default(self, table: Table, column: Column) -> Fix:
         return _rebuild("change a column's default in place")
@@ -183,13 +180,13 @@ class SqliteSpeller(Speller):
             return _rebuild(f"add a constraint with {conflict_clause(index.on_conflict)} in place")
         if index.constraint:
             index = replace(index, name=self._free_index_name(table, index))
-        return self.repair(table, self.index_statement(table, index))
+        return Repair((self.index_statement(table, index),))
 
     def add_constraint(self, table: Table, part: Rule) -> Fix:
         if isinstance(part, Index):
             return self.add_index(table, part)
         if part in self._inline[table.name]:
-            return self.repair(table)
+            return Repair(())
         kind = "CHECK" if isinstance(part, CheckConstraint) else "foreign key"
         return _rebuild(f"add a {kind} in place")
 

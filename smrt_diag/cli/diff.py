@@ -9,12 +9,13 @@ from smrt_diag.cli import output as out
 from smrt_diag.cli.options import chosen_format, database_options, options, output_options
 from smrt_diag.connection.context import Context
 from smrt_diag.connection.provenance import STATIC
-from smrt_diag.diff.tools import DiffAnswer, schema_diff, whole_diff
+from smrt_diag.diff.tools import DiffAnswer, schema_diff, script_diff, whole_diff
 from smrt_diag.errors import ArgumentError, DiagError, as_diag_error
 from smrt_diag.text.escaping import printable_lines
 from smrt_diag.tools.arguments import DatabaseArguments
 
 FORMATS = ("text", "json", "sql", "alembic", "markdown", "github")
+_SCRIPT_FORMATS = ("sql", "alembic", "markdown")
 # s-m-r-t's flags that ask for a drop or a relaxation.
 _REFUSED = ("--drop-indexes", "--drop-columns", "--drop-legacy-natural-key", "--relax-columns")
 
@@ -62,7 +63,7 @@ def command(
     form = chosen_format(form, as_json)
     try:
         with out.progress("Comparing"):
-            answer = whole_diff(**arguments)
+            answer = (script_diff if form in _SCRIPT_FORMATS else whole_diff)(**arguments)
     except Exception as error:
         if form == "json":
             out.emit_json(_failure_json(as_diag_error(error)))

@@ -13,6 +13,7 @@ class DiffOptions(NamedTuple):
     preflight: bool = False
     at: str | None = None  # a migration, or "head"; by default the last that is applied
     allow_pending: bool = False
+    is_online: bool = False  # the steps are for a script, so they need not fit in one transaction
 
     def over(self, settings: Settings) -> "DiffOptions":
         """Return the options with the project's settings for whatever the caller left open."""

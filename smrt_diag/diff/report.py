@@ -11,7 +11,7 @@ from smrt_diag.codes.schema import DIFF_INCOMPLETE
 from smrt_diag.connection.provenance import DatabaseHeader
 from smrt_diag.diff.history import Position
 from smrt_diag.model import Unchecked
-from smrt_diag.speller import Repair
+from smrt_diag.speller import Repair, Transaction
 
 _NO_HISTORY = Position()
 
@@ -21,6 +21,14 @@ class Step(NamedTuple):
 
     change: Change
     repair: Repair
+    # By their places among the planner's steps: those that it may need, and must commit with.
+    follows: tuple[int, ...] = ()
+    companions: tuple[int, ...] = ()
+    stage: int = 0  # its number in an online form, from 1
+    cautions: tuple[str, ...] = ()  # for whoever runs it on a database in use
+
+    def within(self, transaction: Transaction | None) -> "Step":
+        return self._replace(repair=self.repair._replace(transaction=transaction))
 
 
 @dataclass(slots=True)
@@ -74,8 +82,8 @@ class Report:
         """Pair each change with its statements, keyed by their places in the whole script."""
         statements: defaultdict[int, dict[int, str]] = defaultdict(dict)
         place = 0
-        for change, repair in self.steps:
-            for statement in repair.statements:
-                statements[id(change)][place] = statement
+        for step in self.steps:
+            for statement in step.repair.statements:
+                statements[id(step.change)][place] = statement
                 place += 1
         return [(change, statements[id(change)]) for change in self.changes]

@@ -230,11 +230,11 @@ def _index(index: Index) -> dict[str, Any]:
 
 
 def _preflight(change: Change) -> Preflight:
-    repair = change.fix if isinstance(change.fix, Repair) else None
+    has_sql = isinstance(change.fix, Repair)
     counts = change.blocking_rows or []
     facts: Preflight = {
-        "lock": describe_locks(change, repair) if repair else None,
-        "rewritesTable": repair.rewrites if repair else None,
+        "lock": describe_locks(change) if has_sql else None,
+        "rewritesTable": change.rewrites if has_sql else None,
         "blockingRows": {found.problem: found.rows for found in counts},
     }
     if reasons := [found.reason for found in counts if found.reason]:

@@ -143,8 +143,12 @@ class _Diff:
         hint_renames(changes)
         unseen = unseen_changes(scope, speller, judge, self.source, changes, undecided)
         steps = Planner(speller, self.source).plan(changes, unseen)
+        if self.options.is_online and steps:
+            from smrt_diag.diff.repair.online import online_steps
+
+            steps = online_steps(steps, self.session, speller)
         if self.options.preflight:
-            preflight(changes, self.session, speller)
+            preflight(changes, steps, self.session, speller)
         return steps
 
     def _diagnostics(self, scope: Scope, unchecked: int) -> list[Diagnostic]:

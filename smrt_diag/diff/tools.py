@@ -86,3 +86,11 @@ def schema_diff(
 def whole_diff(**arguments: Any) -> DiffAnswer:
     """Run the tool on arguments of the right types, with no pages. A failure is raised."""
     return cast(DiffAnswer, schema_diff.run(**arguments, limit=None))
+
+
+def script_diff(**arguments: Any) -> DiffAnswer:
+    """As `whole_diff`, but with the SQL in the form for a script that runs beside the app."""
+    given = schema_diff.signature.apply_rules(arguments)
+    options = {name: given.pop(name) for name in DiffOptions._fields if name in given}
+    report = diff_schema(Context(**given), DiffOptions(**options, is_online=True))
+    return DiffAnswer(report, cursor=None, limit=None)

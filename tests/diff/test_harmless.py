@@ -22,7 +22,9 @@ from tests.support.apps import (
     declared_statements,
     outcomes,
 )
-from tests.support.diffs import diff
+from tests.support.databases import ENGINES
+from tests.support.diffs import call_large, diff
+from tests.support.psql import run_script
 
 SEEDS = range(int(os.environ.get("SMRT_DIAG_TEST_SEEDS", "10")))
 
@@ -46,7 +48,11 @@ def advice(report):
     return {c.name: c.fix.reason for c in report.drift if isinstance(c.fix, Manual)}
 
 
-def test_the_app_works_wherever_the_script_stops(engine, make, tmp_path):
+@pytest.mark.parametrize(
+    ("engine", "is_online"), [*((engine, False) for engine in ENGINES), ("postgres", True)]
+)
+def test_the_app_works_wherever_the_script_stops(engine, is_online, make, monkeypatch, tmp_path):
+    call_large(monkeypatch, 0)
     declared, actions = ";\n".join(declared_statements(engine)), APPS[engine].actions
     roles = (APP, STRANGER) if engine == "postgres" else (None,)
     intended = make(engine)
@@ -57,10 +63,10 @@ def test_the_app_works_wherever_the_script_stops(engine, make, tmp_path):
     for seed in SEEDS:
         live = build_drifted(make(engine), random.Random(seed))
         before = {role: outcomes(live, actions, role) for role in roles}
-        report = diff(tmp_path, live, declared)
+        report = diff(tmp_path, live, declared, as_script=is_online)
         steps += len(report.steps)
         for piece in pieces(report):
-            live.run(piece)
+            run_script(live, piece) if is_online else live.run(piece)
             for role in roles:
                 after = outcomes(live, actions, role)
                 assert before[role] & allowed[role] - after == set(), (seed, role, piece)
@@ -80,6 +86,7 @@ WITHHELD = {
     "dormant limit": ("CREATE POLICY old ON docs AS RESTRICTIVE USING (false);", f"{SECURE} CREATE POLICY p ON docs USING (true);", "docs"),
     "permit without limit": (SECURE, f"ALTER TABLE docs ADD t int NOT NULL; {SECURE} CREATE POLICY it ON docs USING (true); CREATE POLICY r ON docs AS RESTRICTIVE USING (t = 1);", "it"),
     "trigger needs column": ("", "ALTER TABLE docs ADD t int NOT NULL;" + TRIGGER.format("NEW.t := 1"), "it"),
+    "trigger in capitals": ("", "ALTER TABLE docs ADD t int NOT NULL;" + TRIGGER.format("NEW.T := 1"), "it"),
     "trigger restarts numbers": ("", "CREATE SEQUENCE s;" + TRIGGER.format("NEW.id := nextval('s')"), "it"),
     "default against check": ("ALTER TABLE docs ADD CHECK (a < 5);", "ALTER TABLE docs ALTER a SET DEFAULT 7;", "a"),
     "check against default": ("ALTER TABLE docs ALTER a SET DEFAULT 7;", "ALTER TABLE docs ADD CONSTRAINT it CHECK (a < 5);", "it"),

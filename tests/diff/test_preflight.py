@@ -72,6 +72,14 @@ def test_postgres_reports_locks_and_rewrites(make_database, tmp_path):
     assert "ACCESS EXCLUSIVE" in facts["b"]["lock"]
 
 
+def test_duckdb_reports_its_lock_and_rewrites(make_database, tmp_path):
+    schema = declared("id BIGINT, code TEXT, amount INTEGER, parent INTEGER, b TEXT")
+    report = diff(tmp_path, make_database("duckdb", LIVE), schema, preflight=True)
+    facts = {change["name"]: change["preflight"] for change in diff_data(report)["changes"]}
+    assert (facts["id"]["rewritesTable"], facts["b"]["rewritesTable"]) == (True, False)
+    assert facts["b"]["lock"] == "the file's write lock, so the app must run it or be stopped"
+
+
 def test_postgres_keys_leave_out_heirs_but_not_partitions(make_database, tmp_path):
     tables = """CREATE TABLE t (a int); CREATE TABLE heir () INHERITS (t);
         CREATE TABLE p (a int) PARTITION BY LIST (a); CREATE TABLE part PARTITION OF p DEFAULT;"""

@@ -137,11 +137,9 @@ def test_postgres_a_circle_of_needs_holds_back_only_its_own(make_database, tmp_p
 def test_postgres_a_repair_carries_its_needs_and_locks(make_database, tmp_path):
     live = make_database("postgres", f"{TABLE} CREATE TYPE e AS ENUM ('x');")
     declared = f"""{TABLE} CREATE TYPE e AS ENUM ('x'); CREATE TABLE u (m e, t int REFERENCES t);"""
-    table, key = (step.repair for step in diff(tmp_path, live, declared).steps)
-    assert (table.needs, table.locks) == ((Mention(Name("public", "e")),), ())
-    assert key.locks == tuple(
-        Lock("SHARE ROW EXCLUSIVE", Blocks.WRITES, Name("public", name)) for name in ("u", "t")
-    )
+    table, _ = diff(tmp_path, live, declared, preflight=True).steps
+    assert table.repair.needs == (Mention(Name("public", "e")),)
+    assert table.change.locks == (Lock("SHARE ROW EXCLUSIVE", Blocks.WRITES, Name("public", "t")),)
 
 
 def test_duckdb_a_view_waits_for_a_younger_one(make_database, tmp_path):

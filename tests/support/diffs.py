@@ -5,7 +5,8 @@ import subprocess
 import sys
 from contextlib import closing
 
-from smrt_diag.diff.tools import whole_diff
+from smrt_diag.diff.repair import effects, online
+from smrt_diag.diff.tools import script_diff, whole_diff
 
 COMMAND = [sys.executable, "-m", "smrt_diag"]
 
@@ -15,9 +16,9 @@ def run_command(*arguments, **options):
     return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, **options)
 
 
-def compare(**arguments):
-    """Return the report for any arguments of `schema_diff`."""
-    return whole_diff(**arguments).report
+def compare(*, as_script=False, **arguments):
+    """Return the report for any arguments of `schema_diff`, or the one for `--format sql`."""
+    return (script_diff if as_script else whole_diff)(**arguments).report
 
 
 def diff(folder, database, declared, *, url=None, **options):
@@ -27,6 +28,12 @@ def diff(folder, database, declared, *, url=None, **options):
     schema = "schema.sql" if isinstance(declared, str) else declared.reader_url
     url = url or database.reader_url
     return compare(project=folder, db_url=url, schema=schema, **options)
+
+
+def call_large(monkeypatch, rows):
+    """Have the proposed SQL treat tables as large from this many rows on."""
+    for module in (effects, online):
+        monkeypatch.setattr(module, "LARGE_TABLE_ROWS", rows)
 
 
 def headlines(changes):

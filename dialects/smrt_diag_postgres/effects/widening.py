@@ -25,12 +25,11 @@ _FINEST_PRECISION = 6
 class Widening(NamedTuple):
     """A change of type that keeps every value."""
 
-    rewrites: bool
     keeps_operators: bool  # keys, checks and indexes on the column mean what they did
 
 
-_IN_PLACE = Widening(rewrites=False, keeps_operators=True)
-_CONVERTING = Widening(rewrites=True, keeps_operators=False)
+_RESIZING = Widening(keeps_operators=True)
+_CONVERTING = Widening(keeps_operators=False)
 
 
 def widening(old: str, new: str) -> Widening | None:
@@ -41,19 +40,16 @@ def widening(old: str, new: str) -> Widening | None:
     old_size, new_size = _modifiers(old), _modifiers(new)
     are_strings = old_base in _STRINGS and new_base in _STRINGS
     if are_strings or old_base == new_base == "bit varying":
-        return _IN_PLACE if _is_long_enough(old_size, new_size) else None
+        return _RESIZING if _is_long_enough(old_size, new_size) else None
     if old_base == new_base and old_base.startswith("time"):
-        return _IN_PLACE if _time_precision(old_size) <= _time_precision(new_size) else None
+        return _RESIZING if _time_precision(old_size) <= _time_precision(new_size) else None
     if old in _DIGITS and new_base == "numeric":
         return _CONVERTING if _has_enough_digits([_DIGITS[old], 0], new_size) else None
     if old_base == new_base == "numeric":
-        if not _has_enough_digits(old_size, new_size):
-            return None
-        changes_scale = bool(new_size) and new_size[1] != old_size[1]
-        return Widening(rewrites=changes_scale, keeps_operators=True)
+        return _RESIZING if _has_enough_digits(old_size, new_size) else None
     if new in _WIDER_TYPES.get(old, ()):
         # The integer types share one family of operators.
-        return Widening(rewrites=True, keeps_operators=new in _DIGITS)
+        return Widening(keeps_operators=new in _DIGITS)
     return None
 
 

@@ -1,28 +1,15 @@
 """Repairs for everything but tables: creating an object, and the few ways to alter one."""
 
 from smrt_diag.model import ObjectKey, SchemaObject, Trait
-from smrt_diag.speller import Fix, Lock, Manual, Repair
+from smrt_diag.speller import Fix, Manual, Repair
 from smrt_diag.text.sql_tokens import quote_string
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.model import PostgresSchema
-from smrt_diag_postgres.spelling.locks import (
-    ACCESS_EXCLUSIVE,
-    SHARE,
-    SHARE_ROW_EXCLUSIVE,
-    SHARE_UPDATE_EXCLUSIVE,
-)
 from smrt_diag_postgres.spelling.numbering import MAY_REPEAT, uses_sequence
 from smrt_diag_postgres.spelling.objects import create_statements, set_firing, set_parameters
 from smrt_diag_postgres.syntax.clauses import words
 from smrt_diag_postgres.syntax.names import CATALOG, qualified, split_list, unquote, words_in
 
-_OBJECT_LOCKS = {
-    traits.TRIGGER: SHARE_ROW_EXCLUSIVE,
-    traits.POLICY: ACCESS_EXCLUSIVE,
-    traits.RULE: ACCESS_EXCLUSIVE,
-    traits.VIEW_INDEX: SHARE,
-    traits.PUBLICATION_ENTRY: SHARE_UPDATE_EXCLUSIVE,
-}
 _PUBLISHING = Manual(
     "Publishing sends rows to other servers, and can make updates fail here or there. "
     "Change the publication by hand."
@@ -65,7 +52,7 @@ def create(declared: SchemaObject, live: PostgresSchema, then: list[str]) -> Rep
     if home and unquote(home) not in (CATALOG, *live.search_path):
         # Until an extension is installed, the bare names that mean its members cannot be qualified.
         statements.append(_EXTEND_PATH.format(quote_string(home)))
-    return Repair(tuple(statements), _locks(declared))
+    return Repair(tuple(statements))
 
 
 def alter(declared: SchemaObject, live: SchemaObject, trait: Trait) -> Fix | None:
@@ -76,13 +63,13 @@ def alter(declared: SchemaObject, live: SchemaObject, trait: Trait) -> Fix | Non
         return _PUBLISHING
     if traits.parameter_name(trait) and trait in declared.traits:
         statements = set_parameters(f"MATERIALIZED VIEW {name}", {trait: wanted})
-        return Repair(statements, SHARE_UPDATE_EXCLUSIVE.on(declared.name))
+        return Repair(statements)
     if trait == traits.DATA and wanted:
-        return Repair((f"REFRESH MATERIALIZED VIEW {name}",), ACCESS_EXCLUSIVE.on(declared.name))
+        return Repair((f"REFRESH MATERIALIZED VIEW {name}",))
     if trait == traits.LABELS:
         return _add_labels(name, split_list(wanted), split_list(actual))
     if trait == traits.STATE and actual == "DISABLE":
-        return Repair((set_firing(declared),), _locks(declared))
+        return Repair((set_firing(declared),))
     if trait == traits.DOMAIN_DEFAULT and wanted:
         if uses_sequence(wanted):
             return MAY_REPEAT
@@ -96,11 +83,6 @@ def _server_checks_body(item: SchemaObject) -> bool:
     if not body:
         return False
     return language == "sql" or (language == "plpgsql" and "declare" in words_in(body))
-
-
-def _locks(item: SchemaObject) -> tuple[Lock, ...]:
-    """Return the locks that creating or enabling an object takes on its table."""
-    return _OBJECT_LOCKS[item.kind].on(item.table) if item.table else ()
 
 
 def _add_labels(enum: str, declared: list[str], live: list[str]) -> Fix:

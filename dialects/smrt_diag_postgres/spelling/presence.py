@@ -1,5 +1,7 @@
 """Conditions that tell whether a database has what a repair would give it."""
 
+from dataclasses import replace
+
 from smrt_diag.change import Change
 from smrt_diag.model import Aspect, Column, Index, KeyKind, Name, Rule, SchemaObject, Table
 from smrt_diag.text.sql_tokens import quote_string
@@ -25,11 +27,13 @@ _CATALOGS = {
 
 def done_condition(change: Change, table_sql: str) -> str | None:
     """See `Speller.done_condition`. `table_sql` is how the repair names the change's table."""
-    part, table = change.declared, f"to_regclass({quote_string(table_sql)})"
+    part, table = change.declared, table_lookup(table_sql)
     if isinstance(part, Column):
         return _column_condition(change, part, table)
+    if isinstance(part, Index) and isinstance(change.live, Index) and _lacks_key(part, change.live):
+        return has_key(part if part.named else replace(part, name=change.live.name), table)
     if isinstance(change.live, Rule):  # it is validated under its live name
-        return f"NOT {_has_rule(change.live, table, only_invalid=True)}"
+        return f"NOT {has_rule(change.live, table, only_invalid=True)}"
     if change.live is not None:
         return None
     if isinstance(part, Table):
@@ -38,7 +42,24 @@ def done_condition(change: Change, table_sql: str) -> str | None:
         return _has_object(part)
     if not isinstance(part, Rule) or _is_name_in_use(part, change.live_table):
         return None
-    return _has_rule(part, table)
+    return has_rule(part, table)
+
+
+def table_lookup(table_sql: str) -> str:
+    """Return the expression by which the conditions here are told their table."""
+    return f"to_regclass({quote_string(table_sql)})"
+
+
+def is_not_null(column: Column, table: str) -> str:
+    name = quote_string(column.name)
+    return _exists("pg_attribute", f"attrelid = {table}", f"attname = {name}", "attnotnull")
+
+
+def has_key(key: Index, table: str) -> str:
+    """Return a condition that holds for a key's constraint, and not for its index alone."""
+    is_primary = key.constraint is KeyKind.PRIMARY
+    is_it = "contype = 'p'" if is_primary else f"conname = {quote_string(key.name)}"
+    return _exists("pg_constraint", f"conrelid = {table}", is_it)
 
 
 def _exists(catalog: str, *conditions: str) -> str:
@@ -54,13 +75,17 @@ def _column_condition(change: Change, column: Column, table: str) -> str | None:
     return _exists("pg_attribute", *conditions)
 
 
+def _lacks_key(declared: Index, live: Index) -> bool:
+    return declared.constraint is not None and live.constraint is None
+
+
 def _is_name_in_use(rule: Rule, live: Table | None) -> bool:
     """Tell whether another live rule has the name that was generated for a missing one."""
     others: list[Rule] = [*live.indexes, *live.checks, *live.foreign_keys] if live else []
     return any(other.name == rule.name for other in others)
 
 
-def _has_rule(rule: Rule, table: str, *, only_invalid: bool = False) -> str:
+def has_rule(rule: Rule, table: str, *, only_invalid: bool = False) -> str:
     name = quote_string(rule.name)
     if isinstance(rule, Index):
         catalog, valid = "pg_index JOIN pg_class ON pg_class.oid = indexrelid", "indisvalid"

@@ -26,7 +26,7 @@ class Refusals:
             return Manual("The live table is a partition, which can have no column of its own.")
         if table.name in self.live.typed_tables:
             return Manual("The live table takes its columns from a type; add it to that type.")
-        domain_traits = self.domain_traits(column)
+        domain_traits = self._domain_traits(column)
         has_value = column.default or column.generated or column.numbering
         gets_value = has_value or traits.DOMAIN_DEFAULT in domain_traits
         if traits.NULLABILITY in domain_traits and not gets_value:
@@ -41,7 +41,7 @@ class Refusals:
                 return obstacle
         return None
 
-    def domain_traits(self, column: Column) -> dict[Trait, str]:
+    def _domain_traits(self, column: Column) -> dict[Trait, str]:
         """Return the traits of a column's type if that is a declared domain, and else none."""
         named = mentions_in(column.type)
         if not named or column.type.endswith("[]"):

@@ -13,6 +13,7 @@ from smrt_diag.model import (
     ForeignKey,
     Index,
     IndexKey,
+    KeyKind,
     Mention,
     Name,
     ObjectKey,
@@ -23,19 +24,12 @@ from smrt_diag.model import (
     Table,
     Trait,
 )
-from smrt_diag.speller import Fix, Lock, Manual, Purpose, Repair, Speller, Transaction, together
+from smrt_diag.speller import Fix, Manual, Purpose, Repair, Speller, Transaction, together
 from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.model import PostgresSchema, postgres_schema, securable_of
 from smrt_diag_postgres.catalog.sequences import LARGEST, SERIAL, next_value
 from smrt_diag_postgres.effects import widening
-from smrt_diag_postgres.spelling import new_database, numbering, object_repairs, presence
-from smrt_diag_postgres.spelling.locks import (
-    ACCESS_EXCLUSIVE,
-    REINDEXING,
-    SHARE,
-    SHARE_ROW_EXCLUSIVE,
-    SHARE_UPDATE_EXCLUSIVE,
-)
+from smrt_diag_postgres.spelling import new_database, numbering, object_repairs, online, presence
 from smrt_diag_postgres.spelling.objects import set_parameters
 from smrt_diag_postgres.spelling.privileges import Privileges
 from smrt_diag_postgres.spelling.refusals import Refusals
@@ -55,10 +49,7 @@ _SWITCHES = {
     traits.OWNER_ROW_SECURITY: "{} ROW LEVEL SECURITY",
     traits.REPLICA_IDENTITY: "REPLICA IDENTITY {}",
 }
-# A default that calls any other function may be volatile, and so be computed for each row.
-_STEADY_CALL = re.compile(r"'(?:[^']|'')*'|::[\w ]+\(|\b(?:now|timezone|\w*json\w*)\(")
 _SYMBOL = re.compile(r"[-+*/<>=~!@#%^&|`?]+")
-_CALL = re.compile(r'[\w"]\(')
 
 
 class PostgresSpeller(Speller):
@@ -68,6 +59,10 @@ class PostgresSpeller(Speller):
     live: PostgresSchema
     knows_mentions = True  # the declared texts have every name qualified
     transaction = Transaction("BEGIN", "COMMIT")
+    # Longer than the usual deadlock_timeout, after which autovacuum gives way.
+    transaction_with_lock_timeout = Transaction(
+        "BEGIN", "COMMIT", settings=("SET LOCAL lock_timeout = '2s'",)
+    )
 
     def __init__(self, dialect: Dialect, declared: Schema, live: Schema) -> None:
         super().__init__(dialect, postgres_schema(declared), postgres_schema(live))
@@ -75,9 +70,6 @@ class PostgresSpeller(Speller):
         self._adoptions: dict[str, list[str]] = {}
         self._privileges = Privileges(self.declared, self.live)
         self._refusals = Refusals(self.declared, self.live, self._privileges)
-
-    def lock(self, table: Name) -> Lock:
-        return ACCESS_EXCLUSIVE._replace(table=table)
 
     def mentions(self, sql: str) -> list[Mention]:
         """Return the objects that some SQL refers to.
@@ -138,6 +130,9 @@ class PostgresSpeller(Speller):
 
     def qualified(self, name: Name) -> str:
         return qualified(name) if self.live.is_new else super().qualified(name)
+
+    def online(self, change: Change, repair: Repair) -> list[Repair]:
+        return online.OnlineForms(self).of(change, repair)
 
     def sequence_of(self, table: Table, column: Column) -> Name | None:
         return self.declared.numbering_sequences.get((table.name, column.name))
@@ -267,15 +262,13 @@ class PostgresSpeller(Speller):
         ]
         statements = (*self.table_statements(table), *indexes, *switches)
         statements += set_parameters(f"TABLE {self.qualified(table.name)}", table.traits)
-        existing = [parent for parent in table.parents if parent in self.live.tables]
-        lock = SHARE_UPDATE_EXCLUSIVE if traits.INHERITS in table.traits else ACCESS_EXCLUSIVE
         access = self._privileges.for_new(
             Securable("TABLE", table.name),
             object_word="TABLE",
             is_guarded=traits.ROW_SECURITY in table.traits,
         )
         sequences = (self._sequence_access(table, column) for column in table.columns.values())
-        return together(Repair(statements, lock.on(*existing)), access, *sequences)
+        return together(Repair(statements), access, *sequences)
 
     def _sequence_access(self, table: Table, column: Column) -> Fix:
         """Return what gives a new numbered column's sequence its privileges."""
@@ -290,14 +283,9 @@ class PostgresSpeller(Speller):
     def add_column(self, table: Table, column: Column) -> Fix:
         if refusal := self._refusals.new_column(table, column):
             return refusal
-        domain_traits = self._refusals.domain_traits(column)
         before, definition, after = self._column(table, column)
-        # The server rewrites the table to compute a value for each row, or to check a domain.
-        has_domain_rules = traits.CHECKS in domain_traits or traits.NULLABILITY in domain_traits
-        rewrites = _is_computed_per_row(column) or has_domain_rules
         statements = (*before, self.alter(table, f"ADD COLUMN {definition}"), *after)
-        addition = Repair(statements, ACCESS_EXCLUSIVE.on(table.name), rewrites)
-        return together(addition, self._sequence_access(table, column))
+        return together(Repair(statements), self._sequence_access(table, column))
 
     def set_default(self, table: Table, column: Column) -> Fix:
         """Set a column's default. That reaches all descendants, so each gets its own back."""
@@ -310,9 +298,7 @@ class PostgresSpeller(Speller):
         catch_up = numbering.catch_up(self.declared, self.live.tables[table.name], column)
         if isinstance(catch_up, Manual):
             return catch_up
-        return self._refusals.sequence_use(table, column) or self.repair(
-            table, *statements, *catch_up
-        )
+        return self._refusals.sequence_use(table, column) or Repair((*statements, *catch_up))
 
     def change_type(self, table: Table, column: Column, live_column: Column) -> Fix:
         change = widening.widening(live_column.type, column.type)
@@ -326,14 +312,14 @@ class PostgresSpeller(Speller):
         sequence = self.live.numbering_sequences.get((table.name, column.name))
         if sequence and numbering.is_serial(live_column):
             statements.append(f"ALTER SEQUENCE {qualified(sequence)} AS {column.type}")
-        return Repair(tuple(statements), ACCESS_EXCLUSIVE.on(table.name), change.rewrites)
+        return Repair(tuple(statements))
 
     def add_index(self, table: Table, index: Index) -> Fix:
         if not index.valid:
             return Manual("It is invalid in the declared schema; complete it there.")
         if index.constraint:
             return self.add_constraint(table, index)
-        return Repair((self.index_statement(table, index),), SHARE.on(table.name))
+        return Repair((self.index_statement(table, index),))
 
     def _add_statement(self, table: Table, part: Rule) -> str:
         unvalidated = not part.valid and not isinstance(part, Index)
@@ -349,26 +335,36 @@ class PostgresSpeller(Speller):
             return Manual("Another constraint of the table has its name.")
         if isinstance(part, Index) and (clash := self._refusals.primary_key(table, part)):
             return clash
-        if isinstance(part, ForeignKey):
-            return Repair(
-                (self._add_statement(table, part),), SHARE_ROW_EXCLUSIVE.on(table.name, part.target)
-            )
-        return self.repair(table, self._add_statement(table, part))
+        return Repair((self._add_statement(table, part),))
 
     def validate(self, table: Table, live_part: Rule) -> Fix:
         if not isinstance(live_part, Index):
             action = f"VALIDATE CONSTRAINT {self.quote(live_part.name)}"
-            return Repair((self.alter(table, action),), SHARE_UPDATE_EXCLUSIVE.on(table.name))
+            return Repair((self.alter(table, action),))
         if traits.PARTITION_KEY in self.live.tables[table.name].traits:
             return Manual("Create its index on each partition, and attach them to it.")
         name = self.qualified(Name(table.name.schema, live_part.name))
-        return Repair((f"REINDEX INDEX {name}",), REINDEXING.on(table.name))
+        return Repair((f"REINDEX INDEX {name}",))
+
+    def adopt_index(self, table: Table, key: Index, live_index: Index) -> Fix | None:
+        """Finish a key whose online form stopped after its index was begun."""
+        live = self.live.tables[table.name]
+        is_keyless = key.constraint and not live_index.constraint
+        if not (is_keyless and online.is_same_index(key, live_index)):
+            return None
+        has_primary_key = any(other.constraint is KeyKind.PRIMARY for other in live.indexes)
+        has_rival = has_primary_key and key.constraint is KeyKind.PRIMARY
+        if has_rival or traits.PARTITION_KEY in live.traits:
+            return None
+        adoption = Repair((online.adoption(self, table, key, live_index.name),))
+        rebuild = Repair(()) if live_index.valid else self.validate(table, live_index)
+        return self._refusals.primary_key(table, key) or together(rebuild, adoption)
 
     def set_trait(self, table: Table, trait: Trait) -> Fix:
         value, live = table.traits.get(trait), self.live.tables[table.name]
         if traits.parameter_name(trait) and value is not None:
             statements = set_parameters(f"TABLE {self.qualified(table.name)}", {trait: value})
-            return Repair(statements, SHARE_UPDATE_EXCLUSIVE.on(table.name))
+            return Repair(statements)
         is_full = trait == traits.REPLICA_IDENTITY and value == "FULL"
         if is_full and (refusal := self._refusals.full_identity(table)):
             return refusal
@@ -377,7 +373,7 @@ class PostgresSpeller(Speller):
                 "That would relax the database. Declare it as it is, or change it by hand."
             )
         if trait in _SWITCHES and not str(value).startswith("USING INDEX"):
-            return self.repair(table, self._switch_statement(table, trait))
+            return Repair((self._switch_statement(table, trait),))
         is_override = traits.is_inherited_default(trait)
         if is_override and numbering.uses_sequence(value):
             return numbering.MAY_REPEAT
@@ -385,7 +381,7 @@ class PostgresSpeller(Speller):
             live_columns = set(split_list(live.traits.get(trait, "")))
             is_override = live_columns <= set(split_list(value or ""))
         if is_override and live.parents == table.parents:
-            return self.repair(table, *self._column_overrides(table, trait))
+            return Repair(tuple(self._column_overrides(table, trait)))
         return Manual(
             "Changing it affects how rows are stored or found. Write the migration by hand."
         )
@@ -419,11 +415,6 @@ class PostgresSpeller(Speller):
     def alter_object(self, declared: SchemaObject, live: SchemaObject, trait: Trait) -> Fix:
         fix = object_repairs.alter(declared, live, trait)
         return super().alter_object(declared, live, trait) if fix is None else fix
-
-
-def _is_computed_per_row(column: Column) -> bool:
-    may_be_volatile = _CALL.search(_STEADY_CALL.sub("", column.default or ""))
-    return bool(column.numbering or column.stored or may_be_volatile)
 
 
 def _is_plain_serial(column: Column) -> bool:

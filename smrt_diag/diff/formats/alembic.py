@@ -31,6 +31,8 @@ def already(condition):
     is_offline = op.get_context().as_sql
     return not is_offline and op.get_bind().scalar(sa.text(f"SELECT {condition}"))
 """
+_OUTSIDE_TRANSACTION = "with op.get_context().autocommit_block():"
+_COMMIT = (_OUTSIDE_TRANSACTION, "    pass  # commits, which releases the locks")
 # SQLAlchemy reads ":name" as a parameter, and removes one backslash from "\:name".
 _COLON = re.compile(r"(?:(?<![:\w$\\])(?=:[\w$])|(?<=\\))(?=:[\w$]*(?![:\w$]))")
 
@@ -85,10 +87,15 @@ def _upgrade_lines(report: Report) -> Iterator[str]:
     if any(step.repair.done for step in report.steps):
         yield from _ALREADY.split("\n")
     for transaction, steps in groupby(report.steps, lambda step: step.repair.transaction):
-        lines = [line for step in steps for line in _step_lines(step)]
+        group = list(steps)
+        lines = [line for step in group for line in _step_lines(step)]
+        if transaction:
+            lines = [*map(_execute, transaction.settings), *lines]
         # Where a transaction does not nest, Alembic's own takes its place.
         if transaction and transaction.nests:
             lines = [_execute(transaction.begin), *lines, _execute(transaction.commit)]
+        if transaction and transaction.settings and any(step.cautions for step in group):
+            lines = [*_COMMIT, *lines, *_COMMIT]  # it takes long, so it keeps no other's locks
         yield from lines
     for item in phrases.manual_items(report):
         yield from _comments(item)
@@ -97,13 +104,16 @@ def _upgrade_lines(report: Report) -> Iterator[str]:
 
 
 def _step_lines(step: Step) -> list[str]:
-    change, repair = step
+    repair = step.repair
     lines = list(map(_execute, repair.statements))
-    if lines and repair.commits:
-        lines = _block("with op.get_context().autocommit_block():", lines)
+    if lines and (repair.commits or repair.is_solitary):
+        lines = _block(_OUTSIDE_TRANSACTION, lines)
     if lines and repair.done:
-        lines = _block(f"if not already({_escaped(repair.done)!r}):", lines)
-    return [*_comments(phrases.remarks(change)), *lines]
+        condition = f"not already({_escaped(repair.done)!r})"
+        if repair.is_for_rerun:
+            condition = f"not op.get_context().as_sql and {condition}"
+        lines = _block(f"if {condition}:", lines)
+    return [*_comments(phrases.remarks(step)), *lines]
 
 
 def _block(head: str, lines: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Sentences that the formats share."""
 
 from smrt_diag.change import BlockingRows, Change, PartKind
-from smrt_diag.diff.report import Report
+from smrt_diag.diff.report import Report, Step
 from smrt_diag.speller import Blocks, Manual, Repair
 from smrt_diag.text.wording import count
 
@@ -70,16 +70,17 @@ def short_name(change: Change) -> str:
     return change.name if change.stands_alone else f"{change.table}.{change.name}"
 
 
-def describe_locks(change: Change, repair: Repair) -> str:
+def describe_locks(change: Change) -> str:
     """Name the strongest lock that a change's repair takes, and what that blocks."""
-    if not repair.locks:
+    if not change.locks:
         return "none on existing tables"
-    lock = repair.locks[0]
+    lock = change.locks[0]
     if lock.table is None and lock.blocks is Blocks.WRITES:
         return f"{lock.mode}, which blocks other writers"
     if lock.table is None and lock.blocks is Blocks.READS_AND_WRITES:
         return f"{lock.mode}, so the app must run it or be stopped"
-    locks_target = change.kind is PartKind.FOREIGN_KEY and len(repair.locks) > 1
+    alike = [other for other in change.locks if other.mode == lock.mode]
+    locks_target = change.kind is PartKind.FOREIGN_KEY and len(alike) > 1
     reach = ", on both tables" if locks_target else ""
     return f"{lock.mode}: blocks {_BLOCKED[lock.blocks]}{reach}"
 
@@ -90,8 +91,8 @@ def preflight_lines(change: Change) -> list[str]:
         return []
     lines = [_blocking(found) for found in change.blocking_rows]
     if isinstance(change.fix, Repair):
-        rewrite = "rewrites the table" if change.fix.rewrites else "no table rewrite"
-        lines.append(f"lock: {describe_locks(change, change.fix)}; {rewrite}")
+        rewrite = "rewrites the table" if change.rewrites else "no table rewrite"
+        lines.append(f"lock: {describe_locks(change)}; {rewrite}")
     return lines
 
 
@@ -102,9 +103,11 @@ def _blocking(found: BlockingRows) -> str:
     return f"{'WOULD FAIL: ' if found.rows else ''}{count(found.rows, 'row')} {problem}"
 
 
-def remarks(change: Change) -> list[str]:
-    """Return what a migration's reader should know about a change that has SQL."""
-    return [change.headline, *_asides(change)]
+def remarks(step: Step) -> list[str]:
+    """Return what a migration's reader should know about a step, unless an earlier stage has."""
+    if step.stage > 1:
+        return []
+    return [step.change.headline, *_asides(step.change), *step.cautions]
 
 
 def _asides(change: Change) -> list[str]:

@@ -166,6 +166,10 @@ class Companions(Differences):
         yield from self._missing_libraries
         others = [name for name in reach.names if name != table and self._is_table(name)]
         yield from (other for other in self.about(others) if self._can_refuse_a_write(other))
+        if "conflict" in reach.words:  # ON CONFLICT needs its key, also in the trigger's own table
+            for other in self.about([table]):
+                if isinstance(other.declared, Index) and self._can_refuse_a_write(other):
+                    yield other
         if ".*" in reach.sql:
             yield from filter(is_new_column, self.about([table]))
         if not self._speller.adds_constraints:  # with a trigger, even an insert tests these keys

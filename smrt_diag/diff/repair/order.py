@@ -28,6 +28,7 @@ class Task(NamedTuple):
     change: Change
     owner: Change  # the change itself, or the missing table whose foreign key it is
     needs: tuple[Mention, ...]
+    follows: tuple[Change, ...] = ()  # those that it waits for, once it is in order
 
 
 class _Phase(IntEnum):
@@ -76,7 +77,8 @@ def in_order(tasks: list[Task], speller: Speller, needs: Needs) -> list[Task]:
             for place, others in waits.items()
         }
         for place in _lowest_ready_first(kept):
-            ordered.append(usual[place])
+            follows = tuple(usual[other].change for other in waits[place])
+            ordered.append(usual[place]._replace(follows=follows))
             del waits[place]
     return ordered
 
@@ -158,7 +160,7 @@ class _Graph:
             self._keys[dialect.key(table.name)].append(place)
 
     def predecessors(self, place: int) -> set[int]:
-        change, _, needed = self._tasks[place]
+        change, _, needed, _ = self._tasks[place]
         part, table = change.declared, change.declared_table
         if part is None or not change.drift:
             return set()

@@ -27,6 +27,7 @@ from smrt_diag.sources.declared import DeclaredSource
 from smrt_diag.speller import Fix, Manual, Repair, Speller, together
 
 _NO_DROP = Manual("Declare it, or remove it by hand once nothing needs it.")
+_LEFT_BY_A_BUILD = Manual("Its build failed, or is under way. If it failed, remove it by hand.")
 _NO_RELAXATION = Manual("That would relax the database. Declare it as it is, or relax it by hand.")
 _NO_REPLACEMENT = Manual("It cannot be changed in place. Create its replacement by hand.")
 _NO_VALUE = Manual(
@@ -38,6 +39,7 @@ class _Proposal(NamedTuple):
     change: Change
     owner: Change  # as in a `Task`
     repair: Repair
+    follows: tuple[Change, ...]
 
 
 class Planner:
@@ -65,7 +67,7 @@ class Planner:
         # Withholding one repair can stop others from running, or from being safe.
         while _withhold_the_unsafe(proposed, companions, withheld):
             proposed = self._choose_fixes(tasks, needs, withheld)
-        for change, owner, _ in tasks:
+        for change, owner, *_ in tasks:
             if isinstance(change.fix, Manual) and change is not owner:
                 changes.append(change)
             elif isinstance(change.fix, Repair) and not change.fix.statements:
@@ -89,7 +91,7 @@ class Planner:
             change.fix = withheld[id(change)] or self._vetted_fix(task, obstacles)
             obstacles.record(change)
             if isinstance(change.fix, Repair):
-                proposed.append(_Proposal(change, task.owner, change.fix))
+                proposed.append(_Proposal(change, task.owner, change.fix, task.follows))
         return proposed
 
     def _steps(
@@ -98,19 +100,20 @@ class Planner:
         # What must be committed first needs nothing itself, and must split no transaction.
         proposed = sorted(proposed, key=lambda proposal: not proposal.repair.commits)
         places = {id(proposal.change): place for place, proposal in enumerate(proposed)}
-        bonds = []
-        for place, (change, _, repair) in enumerate(proposed):
+        steps = []
+        for place, (change, owner, repair, follows) in enumerate(proposed):
+            bound = []
             for other in companions[id(change)]:
                 # A statement that fails without its companion needs no transaction to stop it.
                 names = needs.provided_by(other.declared, other.declared_table)
                 if other.live is not None or set(names).isdisjoint(repair.needs):
-                    bonds.append((place, places[id(other)]))
-        repairs = [
-            repair._replace(done=self.speller.done_condition(change))
-            for change, _, repair in proposed
-        ]
-        repairs = in_transactions(repairs, bonds, self.speller.transaction)
-        return [Step(one.owner, repair) for one, repair in zip(proposed, repairs, strict=True)]
+                    bound.append(places[id(other)])
+            others = (*follows, *companions[id(change)])
+            awaited = (places.get(id(other), place) for other in others)
+            earlier = tuple(other for other in awaited if other < place)
+            guarded = repair._replace(done=self.speller.done_condition(change))
+            steps.append(Step(owner, guarded, earlier, tuple(bound)))
+        return in_transactions(steps, self.speller.transaction)
 
     def _tasks(self, changes: list[Change], needs: Needs) -> list[Task]:
         tasks = [Task(change, change, needs.of(change)) for change in changes]
@@ -150,6 +153,8 @@ class Planner:
     def _fix(self, change: Change) -> Fix:
         speller, table = self.speller, change.declared_table
         match change.declared, change.live:
+            case None, Index(valid=False):
+                return _LEFT_BY_A_BUILD
             case None, _:
                 return _NO_DROP
             case Grant() as grant, _:
@@ -181,11 +186,15 @@ class Planner:
         return self._alter_rule(change)
 
     def _alter_rule(self, change: Change) -> Fix:
-        live, table = change.live, change.declared_table
+        declared, live, table = change.declared, change.live, change.declared_table
         if change.aspect is Aspect.NAME:
             return Manual("Only the name differs. Rename it, or declare the live name.")
         if change.aspect is Aspect.STATE:
             return Manual("Rows written while it was off may break it. Check them, then enable it.")
+        if isinstance(declared, Index) and isinstance(live, Index) and table:
+            adoption = self.speller.adopt_index(table, declared, live)
+            if adoption is not None:
+                return adoption
         if change.aspect is Aspect.VALIDITY and table and isinstance(live, Rule):
             return _NO_RELAXATION if live.valid else self.speller.validate(table, live)
         return _NO_REPLACEMENT
@@ -219,7 +228,7 @@ class Planner:
             return fix
         name, target = self.speller.quote(column.name), self.speller.qualified(table.name)
         fill = f"UPDATE {target} SET {name} = {value} WHERE {name} IS NULL"
-        return together(self.speller.repair(table, fill)._replace(fills=True), fix)
+        return together(Repair((fill,), fills=True), fix)
 
 
 def _withhold_the_unsafe(
@@ -229,7 +238,7 @@ def _withhold_the_unsafe(
 ) -> bool:
     """Add to `withheld` each proposal with a companion that gets no SQL. Say if there was one."""
     with_sql = {id(proposal.change) for proposal in proposed}
-    for change, _, _ in proposed:
+    for change, *_ in proposed:
         for other in companions[id(change)]:
             if id(other) not in with_sql:
                 withheld[id(change)] = Manual(

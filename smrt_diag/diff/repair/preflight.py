@@ -1,10 +1,13 @@
-"""Counting the rows that would make a change fail. Only counts leave the database."""
+"""What each change locks, and how many rows would make it fail. Only counts leave the database."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from smrt_diag.change import BlockingRows, Change, Part, Problem
 from smrt_diag.dialect import Session
+from smrt_diag.diff.repair.effects import effects_of
+from smrt_diag.diff.report import Step
+from smrt_diag.effects import Effect
 from smrt_diag.errors import ReadError
 from smrt_diag.model import Aspect, CheckConstraint, Column, ForeignKey, Index, KeyKind, Table
 from smrt_diag.speller import Repair, Speller
@@ -16,14 +19,35 @@ class _NotCountableError(Exception):
     """The rows cannot be counted, for the reason in the message."""
 
 
-def preflight(changes: Sequence[Change], session: Session, speller: Speller) -> None:
-    """Set `blocking_rows` on each drift that asks something of the database."""
+def preflight(
+    changes: Sequence[Change], steps: Sequence[Step], session: Session, speller: Speller
+) -> None:
+    """Give each drift that asks something of the database its `blocking_rows`, and its locks."""
+    if session.dialect.effects_module is None:
+        for step in steps:
+            _assume_effects(step.change, speller)
+    elif steps:
+        for step, effects in zip(steps, effects_of(steps, session, speller.live), strict=True):
+            _add_effects(step.change, effects)
     for change in changes:
         if change.drift and change.declared is not None:
             change.blocking_rows = []
             if change.live_table:  # a table that is yet to be created has no rows
                 counter = _RowCounter(session, speller, change.live_table)
                 change.blocking_rows += counter.count(change)
+
+
+def _add_effects(change: Change, effects: list[Effect]) -> None:
+    locks = dict.fromkeys([*change.locks, *(lock for effect in effects for lock in effect.locks)])
+    change.locks = tuple(sorted(locks, key=lambda lock: lock.blocks.value, reverse=True))
+    change.rewrites = change.rewrites or any(effect.rewrites for effect in effects)
+
+
+def _assume_effects(change: Change, speller: Speller) -> None:
+    if change.declared_table:
+        lock = speller.lock(change.declared_table.name)
+        change.locks = (lock,) if change.live_table or lock.table is None else ()
+    change.rewrites = change.aspect is Aspect.TYPE
 
 
 class _RowCounter:

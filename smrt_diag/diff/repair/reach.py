@@ -57,7 +57,10 @@ class Tracer:
 
     def _texts(self, subject: SchemaObject) -> Iterator[tuple[str, bool]]:
         """Yield each trait's text, and whether the engine stores it without reading it."""
-        return ((text, trait.opaque) for trait, text in subject.traits.items())
+        for trait, text in subject.traits.items():
+            yield text, trait.opaque
+            if trait.opaque:  # it is as it was typed, and an unquoted name may be in any case
+                yield text.lower(), True
 
     def _names_in(self, sql: str, is_opaque: bool) -> Iterator[Name]:
         if self._speller.knows_mentions and not is_opaque:

@@ -17,7 +17,7 @@ CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; EN
 CREATE TABLE t (
   id serial PRIMARY KEY, n int, small smallint, name varchar(5) COLLATE "C", price numeric(5, 2),
   at timestamp(0), tags varchar(3)[], key uuid, seen int, source int, ident int NOT NULL,
-  derived int GENERATED ALWAYS AS (source) STORED, parent int REFERENCES t
+  derived int GENERATED ALWAYS AS (source) STORED, parent int REFERENCES t, network cidr
 );
 INSERT INTO t (n, small, name, price, tags, ident)
 VALUES (1, 1, 'a', 1.25, '{a}', 1), (2, 2, 'b', 2, '{}', 2);
@@ -39,6 +39,9 @@ REWRITING = [
     "ALTER TABLE t ALTER key TYPE text",
     "ALTER TABLE parts ALTER b TYPE bigint",
     "ALTER TABLE t ADD x bigserial",
+    "CREATE DOMAIN dice AS float DEFAULT random(); ALTER TABLE t ADD x dice",
+    "CREATE DOMAIN inner_one AS int CHECK (VALUE > 0); CREATE DOMAIN outer_one AS inner_one;"
+    "ALTER TABLE t ADD x outer_one",
     "ALTER TABLE t ADD x serial; ALTER SEQUENCE t_x_seq INCREMENT 5",
     "ALTER TABLE t ADD x int GENERATED ALWAYS AS IDENTITY (START 9)",
     "ALTER TABLE t ADD x int GENERATED ALWAYS AS (n + 1) STORED",
@@ -49,6 +52,9 @@ IN_PLACE = [
     'ALTER TABLE t ALTER name TYPE text COLLATE "C"',
     "ALTER TABLE t ALTER price TYPE numeric(9, 2)",
     "ALTER TABLE t ALTER at TYPE timestamp",
+    "ALTER TABLE t ALTER network TYPE inet",
+    "ALTER TABLE t ADD x text DEFAULT lower(current_setting('TimeZone'))",
+    "CREATE DOMAIN dice AS float DEFAULT random(); ALTER TABLE t ADD x dice DEFAULT 1",
     "ALTER TABLE t ADD x timestamptz NOT NULL DEFAULT now(), ADD y size DEFAULT 's'",
     "ALTER TABLE t ALTER n SET NOT NULL, ALTER n SET DEFAULT -1",
     "ALTER TABLE t ADD CHECK (n > 1) NOT VALID",
@@ -108,7 +114,7 @@ def database(shared):
 
 
 def assert_repaired(folder, database, script):
-    report = diff(folder, database, script)
+    report = diff(folder, database, script, preflight=True)
     assert report.changes and all(change.statements for change in report.changes)
     assert not any(re.search(r"\bDROP\b", " ".join(c.statements)) for c in report.changes)
     repair(database, report)
@@ -121,7 +127,7 @@ def test_a_repair_runs_on_rows_and_says_whether_it_rewrites(change, database, tm
     files = "SELECT pg_relation_filenode('t'), pg_relation_filenode('part1')"
     before = database.rows(files)
     report = assert_repaired(tmp_path, database, BASE + change)
-    rewrites = any(step.repair.rewrites for step in report.steps)
+    rewrites = any(change.rewrites for change in report.changes)
     assert rewrites == (database.rows(files) != before) == (change in REWRITING)
 
 
