@@ -35,12 +35,16 @@ FORMATS = ("text", "json", "markdown", "github")
     help=f"The size from which work under a lock blocks. Default: {LARGE_TABLE_ROWS}.",
 )
 @click.option("--allow-unchecked", is_flag=True, help="Exit 0 even if a statement is unknown.")
+@click.option(
+    "--allow-import", is_flag=True, help="Import Alembic's or Django's migrations, for their SQL."
+)
 @options("python")
 def command(
     form: str | None,
     as_json: bool,
     output: Path | None,
     allow_unchecked: bool,
+    allow_import: bool,
     **arguments: Any,
 ) -> int:
     """Say what the pending migrations, or these files, will do to the database. Nothing is run.
@@ -52,6 +56,8 @@ def command(
     Exit status: 0 safe, 1 it would fail, lose data or block, 2 could not answer or judge it all.
     """
     form = chosen_format(form, as_json)
+    if allow_import:
+        arguments["allow_import"] = True
     try:
         with out.progress("Checking"):
             answer = migration_check.run(**arguments)

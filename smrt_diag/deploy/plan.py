@@ -3,36 +3,32 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 from smrt_diag.connection.context import Context
+from smrt_diag.deploy.planned import Part, Planned
+from smrt_diag.deploy.rendered.answers import may_import
 from smrt_diag.dialect import Session
 from smrt_diag.diff.history import Position, place_at_head, place_in_folders
 from smrt_diag.diff.options import DiffOptions
 from smrt_diag.errors import ArgumentError, DiagError, SourceError
-from smrt_diag.migrations.folder import Folder, Migration, Transaction
+from smrt_diag.migrations.folder import Folder, Migration
 from smrt_diag.migrations.folders import read_folder, recognise
 from smrt_diag.migrations.scripts import Scripts, is_code
 from smrt_diag.migrations.standing import Standing
-from smrt_diag.model import Schema, Script
+from smrt_diag.migrations.table import HISTORIES, OwnTables
+from smrt_diag.model import Schema
 from smrt_diag.sources.declared import DeclaredSource
-from smrt_diag.sources.kinds import choose_source
+from smrt_diag.sources.kinds import KINDS, Named, SourceChoice, choose_source
 from smrt_diag.sources.sql_files import SqlSource
 from smrt_diag.text.wording import listed
 
+# The tools whose migrations are Python, with their modules in `rendered`.
+_RENDERERS = {"Alembic": "alembic", "Django": "django"}
 _NAME_THE_FILES = "name the files to check"
 # Tools that give each migration a folder of its own call its file one of these.
 _NAMES_IN_OWN_FOLDER = ("migration.sql", "up.sql")
-
-
-class Planned(NamedTuple):
-    """One migration, ready to be rehearsed."""
-
-    name: str
-    file: str
-    transaction: Transaction
-    scripts: Sequence[Script] = ()
-    unknown: str = ""  # why its effect, or a part of that, cannot be known
 
 
 class Plan(NamedTuple):
@@ -48,7 +44,9 @@ class Planner:
         self._context = context
         engine = context.dialect.name
         self._named = [_read_named(context.root / file, context.root, engine) for file in files]
-        self._source = None if files else _source_with_history(context)
+        choice = None if files else _choose(context)
+        self._source = choice and _with_history(choice, context)
+        self._django = choice.label if choice and choice.kind.name == "django" else ""
 
     def plan(self, session: Session, live: Schema) -> Plan:
         """Return the named files, or else what the project's tool would run on this database."""
@@ -61,9 +59,8 @@ class Planner:
         steps = [(_folder_of(step, folders), step) for step in standing.to_run]
         plan = self._plan(standing.tool, steps, session, live)
         with_file = {step.name for step in standing.to_run}
-        for name in [*standing.failed, *(standing.pending or ())]:
-            if name not in with_file:
-                plan.migrations.append(Planned(name, name, "none", unknown=_is_code(standing.tool)))
+        rest = [n for n in (*standing.failed, *(standing.pending or ())) if n not in with_file]
+        plan.migrations.extend(self._without_files(standing.tool, rest, live))
         return plan
 
     def _standing(self, source: DeclaredSource, session: Session, live: Schema) -> Standing:
@@ -78,11 +75,9 @@ class Planner:
         if position.unreadable:
             raise DiagError(f"{position.unreadable} Or {_NAME_THE_FILES}.")
         standing = position.standing
+        standing = standing or _python_standing(session, live, self._context.code_root)
         if standing is None:
-            raise ArgumentError(
-                "the database has no history that tells which migrations are pending; "
-                f"{_NAME_THE_FILES}"
-            )
+            raise _no_history(live)
         if standing.ahead:
             raise SourceError(
                 f"the database has {listed(standing.ahead, 3)}, which no file has; "
@@ -95,6 +90,14 @@ class Planner:
             )
         return standing
 
+    def _without_files(self, tool: str, names: Sequence[str], live: Schema) -> list[Planned]:
+        """Plan the migrations that are no files of SQL."""
+        if names and tool in _RENDERERS:
+            render = resolve_name(f"smrt_diag.deploy.rendered.{_RENDERERS[tool]}:render")
+            planned: list[Planned] = render(self._context, names, live, self._django)
+            return planned
+        return [Planned.unknown(name, name, _is_code(tool)) for name in names]
+
     def _plan(
         self,
         tool: str | None,
@@ -104,9 +107,8 @@ class Planner:
     ) -> Plan:
         plan = Plan(tool, [], set())
         for folder, step in steps:
-            planned = Planned(step.name, step.label, step.transaction)
             if folder is None or step.is_code:
-                plan.migrations.append(planned._replace(unknown=_is_code(tool)))
+                plan.migrations.append(Planned.unknown(step.name, step.label, _is_code(tool)))
                 continue
             selection = [(folder, [step])]
             source = SqlSource(step.label, selection, self._context.vars)
@@ -114,11 +116,11 @@ class Planner:
             plan.secrets.update(source.withheld)
             if names := source.placeholders_without_value:
                 unknown = f"its placeholder {names[0]} has no value; pass --var {names[0]}=VALUE"
-                plan.migrations.append(planned._replace(unknown=unknown))
+                parts = [Part(None, unknown=unknown)]
             else:
-                unknown = "; ".join(gap.reason for gap in source.unchecked)
-                scripts = source.scripts(session)
-                plan.migrations.append(planned._replace(scripts=scripts, unknown=unknown))
+                parts = [Part(None, unknown=gap.reason) for gap in source.unchecked]
+                parts += map(Part, source.scripts(session))
+            plan.migrations.append(Planned(step.name, step.label, step.transaction, parts))
         return plan
 
 
@@ -126,15 +128,57 @@ def _is_code(tool: str | None) -> str:
     return f"it is code, which is never run; check the SQL that {tool or 'its tool'} prints for it"
 
 
-def _source_with_history(context: Context) -> DeclaredSource:
-    """Load the source if it can tell the history, which a manifest or bare models cannot."""
+def _choose(context: Context) -> SourceChoice:
+    """Return the source. If code may be imported, Django itself says what it has installed."""
     choice = choose_source(context)
+    if choice.named.origin == "default" and may_import(context):
+        from smrt_diag.migrations.histories.django_files import manage_script
+
+        if manage_script(context.code_root):
+            [kind] = (kind for kind in KINDS if kind.name == "django")
+            return SourceChoice(kind, Named("django", "config", context.code_root), "django")
+    return choice
+
+
+def _with_history(choice: SourceChoice, context: Context) -> DeclaredSource:
+    """Load the source if it can tell the history, which a manifest or bare models cannot."""
     if choice.kind.name in ("sql", "django"):
         source = choice.load(context)
     else:
         source = DeclaredSource(choice.label, "")
     source.is_code = True  # so the history is looked for among the project's files
     return source
+
+
+def _no_history(live: Schema) -> ArgumentError:
+    for history in HISTORIES:
+        if history.app_declares_tables and any(k.name in OwnTables([history]) for k in live.tables):
+            return ArgumentError(
+                f"{history.tool} makes its migrations from the code as it runs, so there is no "
+                "pending file; save the SQL of `smrt-diag db:diff --format sql`, or your own, "
+                "and name that file"
+            )
+    return ArgumentError(
+        f"the database has no history that tells which migrations are pending; {_NAME_THE_FILES}"
+    )
+
+
+def _python_standing(session: Session, live: Schema, root: Path) -> Standing | None:
+    """Return Django's standing by its files alone, or Alembic's before its first run."""
+    from smrt_diag.migrations.alembic_revisions import load_revisions
+    from smrt_diag.migrations.histories.django import read_progress
+    from smrt_diag.rows.reader import RowReader
+
+    if progress := read_progress(RowReader(session), root):
+        if progress.standing().pending is None:
+            raise ArgumentError(
+                "only Django can tell all of this project's apps; pass --allow-import"
+            )
+        return progress.standing()
+    graph = None if live.tables else load_revisions(root)
+    if graph is None:
+        return None
+    return Standing("Alembic", None, 0, [file.revision for file in graph.pending(())])
 
 
 def _read_named(path: Path, root: Path, engine: str) -> Folder:

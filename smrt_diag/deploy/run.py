@@ -5,7 +5,8 @@ from importlib import import_module
 from os import PathLike
 
 from smrt_diag.connection.context import Context
-from smrt_diag.deploy.plan import Plan, Planned, Planner
+from smrt_diag.deploy.plan import Plan, Planner
+from smrt_diag.deploy.planned import Planned
 from smrt_diag.deploy.results import MigrationCheck, MigrationRecord, StatementRecord
 from smrt_diag.deploy.verdicts import Judge, worst
 from smrt_diag.dialect import Session
@@ -50,13 +51,13 @@ def _judged(session: Session, live: Schema, plan: Plan, large_rows: int) -> list
     records: list[MigrationRecord] = []
     for migration in plan.migrations:
         statements: list[StatementRecord] = []
-        if migration.unknown:
-            statements.append(judge.record(Effect(1, doubt=migration.unknown), []))
-        for script in migration.scripts:
-            lines = script.sql.split("\n")
-            for effect in next(effects_by_step):
-                statements.append(judge.record(_without(plan.secrets, effect), lines))
-                if script.label != migration.file:
+        for script, line, unknown in migration.parts:
+            effects = next(effects_by_step) if script else [Effect(1, doubt=unknown)]
+            lines = (script.sql if script and not line else migration.source).split("\n")
+            for effect in effects:
+                placed = effect._replace(line=line or effect.line)
+                statements.append(judge.record(_without(plan.secrets, placed), lines))
+                if script and not line and script.label != migration.file:
                     statements[-1]["file"] = script.label
         records.append(
             {
@@ -93,13 +94,14 @@ def _steps(migrations: Sequence[Planned], tool: str) -> list[Step]:
     follows_unknown = ""
     shared_is_open = False
     for migration in migrations:
-        if migration.unknown and not follows_unknown:
-            follows_unknown = f"{migration.name} runs before it, and its effect is unknown"
-        if not migration.scripts:
+        own = []
+        for part in migration.parts:
+            if part.script:
+                own.append(Step(part.script, follows_unknown=follows_unknown, tool=tool))
+            elif not follows_unknown:
+                follows_unknown = f"the effect of {migration.name} is not all known"
+        if not own:
             continue
-        own = [
-            Step(script, follows_unknown=follows_unknown, tool=tool) for script in migration.scripts
-        ]
         if migration.transaction == "shared" and shared_is_open:
             steps[-1] = steps[-1]._replace(commits=False)
         elif migration.transaction != "none":

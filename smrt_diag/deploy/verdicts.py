@@ -9,7 +9,7 @@ from smrt_diag.model import Name
 from smrt_diag.speller import Blocks
 from smrt_diag.text.wording import count, listed
 
-_ALLOW = re.compile(r"--\s*smrt-diag:\s*allow\b(.*)", re.IGNORECASE)
+_ALLOW = re.compile(r"(?:--|#)\s*smrt-diag:\s*allow\b(.*)", re.IGNORECASE)
 _ALLOWABLE: tuple[Verdict, ...] = ("loses-data", "blocks")
 _WHO_WAITS = {
     Blocks.READS_AND_WRITES: "reads and writes",
@@ -107,7 +107,7 @@ def _allowed_above(lines: list[str], line: int) -> list[Verdict]:
     words: list[str] = []
     for place in range(min(line - 1, len(lines)) - 1, -1, -1):
         text = lines[place].strip()
-        if text and not text.startswith("--"):
+        if text and not text.startswith(("--", "#")):
             break
         if found := _ALLOW.match(text):
             words += re.findall(r"[\w-]+", found[1].lower())

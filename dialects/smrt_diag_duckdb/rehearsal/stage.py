@@ -37,6 +37,7 @@ _ON_A_COPY = "try it on a copy"
 class DuckDBStage(Stage):
     lexer = LEXER
     lock = _LOCK
+    guards_parents_eagerly = True
     session: DuckDBSession
 
     def __init__(

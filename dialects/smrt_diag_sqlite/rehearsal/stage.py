@@ -12,6 +12,8 @@ from smrt_diag.effects import Step
 from smrt_diag.errors import ReadError
 from smrt_diag.model import Column, Name, Table
 from smrt_diag.text.sql_tokens import Statement, fold_ascii, unquote
+from smrt_diag_sqlite.boot.alterations import editor_for
+from smrt_diag_sqlite.boot.calls import unknown_function
 from smrt_diag_sqlite.boot.declared_objects import creation_sql, from_sandbox, names_in
 from smrt_diag_sqlite.boot.sandbox import Sandbox
 from smrt_diag_sqlite.boot.validation import Located, Validator
@@ -22,7 +24,7 @@ from smrt_diag_sqlite.rehearsal import tools, values
 from smrt_diag_sqlite.rehearsal.copy import Copy, Report
 from smrt_diag_sqlite.session.transaction import SqliteSession
 from smrt_diag_sqlite.spelling import _LOCK
-from smrt_diag_sqlite.syntax.lexer import ENTRIES, LEXER, MAIN, Entry, quote_name
+from smrt_diag_sqlite.syntax.lexer import ENTRIES, LEXER, MAIN, Cursor, Entry, quote_name
 
 _LOAD_ORDER = ("table", "view", "index", "trigger")
 _WRITING = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
@@ -51,7 +53,7 @@ class SqliteStage(Stage):
         super().__init__(session)
         self._copy, self._schema = copy, live
         self._tool: str | None = None
-        self._stand_ins: set[str] = set()  # virtual tables of a module that only the app has
+        self._stand_ins: set[str] = set()  # live objects that need what only the app has
         self._load(list(live.entries))
 
     def start(self, step: Step) -> None:
@@ -74,6 +76,11 @@ class SqliteStage(Stage):
         if text.startswith((".", "#")):
             return Trial()
         verb = words.word(0)
+        if verb == "alter" and editor_for(Cursor(str(words[2:].leading_name()[1]))):
+            needs = f"libSQL, or a newer SQLite than the {sqlite3.sqlite_version} here"
+            return Trial(doubt=f"this form of ALTER TABLE needs {needs}; try it on a copy")
+        if function := unknown_function(Cursor(text)):
+            return Trial(doubt=f"only the app has {function}, which may do anything")
         only_reads = verb in ("select", "with", "values", "attach", "detach")
         is_compiled = writes_rows or only_reads or (verb == "vacuum" and not self.in_transaction)
         [report] = self._execute(
@@ -177,9 +184,10 @@ class SqliteStage(Stage):
         own.sort(key=lambda entry: (_LOAD_ORDER.index(entry.kind), entry.is_virtual, entry.name))
         reports = self._execute("SELECT 1", *(entry.sql for entry in own))[1:]
         for entry, report in zip(own, reports, strict=True):
-            if entry.is_virtual and isinstance(report.outcome, str):
+            if isinstance(report.outcome, str):
                 self._stand_ins.add(fold_ascii(entry.name))
-                self._execute(creation_sql(entry))
+                if entry.is_virtual:
+                    self._execute(creation_sql(entry))
         self._read_catalog()
 
     def _read_catalog(self) -> None:

@@ -82,12 +82,15 @@ class Definition:
         table, notes = self._before[key], self._notes
         self._references.written(key)
         what = f"{shown(table)}, which has {ROWS}"
-        notes.losses += lost_rows(self._store, None, table, rows, what)
         if self._store.is_empty(rows):
             if key in rows.roots:
                 notes.remarks.append(f"{shown(table)} is dropped, and is empty now.")
-        elif not is_replaced:
-            self._references.remove(key, rows, notes, self._before)
+            return
+        try:
+            notes.losses += lost_rows(self._store, None, table, rows, what)
+        finally:  # a cascade is certain even if what was copied is not
+            if not is_replaced:
+                self._references.remove(key, rows, notes, self._before)
 
     def _alter(self, key: Name, words: Words) -> None:
         store, before, after = self._store, self._before[key], self._stage.tables[key]

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from smrt_diag.deploy.rehearsal.rows import Lineage, Rows, RowStore
 from smrt_diag.deploy.rehearsal.words import Words
 from smrt_diag.model import Name
-from smrt_diag.text.sql_tokens import unquote
 
 _AFTER_TABLES = ("where", "group", "having", "window", "qualify", "order", "limit")
 _COMPOUNDS = ("union", "intersect", "except")
@@ -50,8 +49,10 @@ def of_query(
     rows = sources.get(only) if only else None
     results: list[Words] = []
     for item in items.items():
-        if rows and (not item or item.folded[-1] == "*"):
-            results += (Words([("", sql)]) for sql in store.columns_of(rows).values())
+        star = item.cut("exclude")[0]
+        if rows and (not item or star.folded[-1:] == ["*"]):
+            kept = (sql for n, sql in store.columns_of(rows).items() if n not in _excluded(item))
+            results += (Words([("", sql)]) for sql in kept)
         else:
             results.append(item.cut("as")[0])
     is_simple = query.word(0) in ("select", "from") and query.find(*_COMPOUNDS) == len(query)
@@ -59,7 +60,7 @@ def of_query(
         store.stage.resolve([name]) in store.stage.views for name in tables.names()
     )
     if not is_simple or reads_through or len(results) != width:
-        return [_of_all(query, sources.values(), everything=reads_through)] * width, None
+        return [_of_all(query, sources.values())] * width, None
     lineages = [of_expression(result, sources.values()) for result in results]
     is_grouped = "(" in items.folded or query.starts("select", "distinct")
     if not (only and rows) or clauses or query.starts("select", "distinct"):
@@ -70,19 +71,27 @@ def of_query(
     return lineages, PlainCopy(only, columns)
 
 
-def _of_all(query: Words, sources: Iterable[Rows], *, everything: bool) -> Lineage:
-    """Return the lineage of a query whose results cannot be told apart."""
-    words = query.folded
-    stars = (before for before, word in pairwise(words) if word == "*")
+def _of_all(query: Words, sources: Iterable[Rows]) -> Lineage:
+    """Return the lineage of a query whose results cannot be told apart.
+
+    It is all that the query names, and with a `*` all that it does not exclude.
+    """
+    stars = [before for before, word in pairwise(query.folded) if word == "*"]
     has_star = any(before in ("select", "distinct", ",", ".") for before in stars)
-    names = set(map(unquote, words))
-    reads_all = has_star or query.starts("from") or (everything and "select" not in words[1:])
+    excluded = _excluded(query.cut("from")[0])
+    names = query.names()
     return Lineage(
         frozenset(
             origin
             for rows in sources
             for name, lineage in rows.lineage.items()
-            if reads_all or name in names
+            if name not in excluded and (has_star or query.starts("from") or name in names)
             for origin in lineage.origins
         )
     )
+
+
+def _excluded(results: Words) -> set[str]:
+    """Return the columns that a `* EXCLUDE` leaves out."""
+    listed = results.cut("exclude")[1][1:]
+    return (listed.group()[0] if listed.starts("(") else listed[:1]).names()

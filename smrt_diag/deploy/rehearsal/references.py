@@ -1,5 +1,6 @@
 """What foreign keys do when rows come, change or go."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -7,10 +8,11 @@ from typing import NamedTuple
 from smrt_diag.deploy.rehearsal.losses import ROWS, lost_columns, lost_rows
 from smrt_diag.deploy.rehearsal.notes import Fault, Notes, shown
 from smrt_diag.deploy.rehearsal.rows import Rows, RowStore
+from smrt_diag.deploy.rehearsal.rules import rules_on
 from smrt_diag.deploy.rehearsal.stage import UnknownError
 from smrt_diag.model import Deferral, ForeignKey, Name, ReferentialAction, Table
 from smrt_diag.text.sql_tokens import fold_ascii
-from smrt_diag.text.wording import count
+from smrt_diag.text.wording import count, counted
 
 _IF_ENFORCED = "if the tool's connection has foreign keys on"
 _REFUSING = (ReferentialAction.NO_ACTION, ReferentialAction.RESTRICT)
@@ -44,6 +46,7 @@ class References:
     def __init__(self, store: RowStore) -> None:
         self._store, self._stage = store, store.stage
         self._debts: list[_Debt] = []
+        self.at_begin: dict[Name, Rows] = {}  # the rows when the open transaction began
 
     def check_added(self, key: Name, table: Table, rows: Rows, notes: Notes) -> None:
         """Look for orphans among new or changed rows, by the foreign keys that `table` has."""
@@ -54,6 +57,11 @@ class References:
         """Follow a change to some columns of the rows `old`, to which others may refer."""
         changed = set(columns)
         for link in self._links(self._stage.tables):
+            if link.parent == key and self._stage.guards_parents_eagerly:
+                indexes = rules_on(self._stage, self._stage.tables[key], changed).indexes
+                if indexes:
+                    self._guard_eagerly(link, old, "an indexed column cannot change", notes)
+                continue
             if link.parent != key or changed.isdisjoint(map(fold_ascii, link.key.target_columns)):
                 continue
             bereft = self._orphans(link, self._referring(link, old))
@@ -85,7 +93,10 @@ class References:
             for link in self._links(tables):
                 if link.parent == parent and link.key.on_delete in _REFUSING:
                     self._violated(link, self._referring(link, gone), "would lose their", notes)
+                    if self._stage.guards_parents_eagerly and not notes.failures:
+                        self._guard_eagerly(link, gone, "they cannot go before a COMMIT", notes)
         notes.updates |= found.updates
+        found.losses = _summed(found.losses)
         if self._stage.enforces_foreign_keys or self._stage.why_enforced:
             notes.losses += found.losses
             if found.losses and self._stage.why_enforced:
@@ -125,6 +136,16 @@ class References:
                 is_complete = len(key.columns) == len(key.target_columns)
                 if is_complete and child in self._store.now:
                     yield Link(child, table, key, parent, tables.get(parent) or known.get(parent))
+
+    def _guard_eagerly(self, link: Link, parents: Rows, outcome: str, notes: Notes) -> None:
+        states = (self._store.now[link.child], self.at_begin.get(link.child))
+        for children in dict.fromkeys(filter(None, states)):
+            referring = self._store.where(children, self._refers(link, parents), parents)
+            if number := self._store.count(referring):
+                refer = counted(number, "row", "refers", "refer")
+                text = f"in {shown(link.table)}, {refer} to these rows, so {outcome}"
+                notes.failures.append(Fault(text, number))
+                return
 
     def _act(self, link: Link, gone: Rows, notes: Notes) -> list[tuple[Name, Rows]]:
         """Apply ON DELETE to a child table. Return the rows that go with it."""
@@ -202,6 +223,14 @@ class References:
             notes.remarks += filter(None, [self._stage.why_enforced])
         else:
             notes.doubts.append(f"{_IF_ENFORCED}, it fails: {fault.text}")
+
+
+def _summed(losses: list[Fault]) -> list[Fault]:
+    """Join the rounds of a cascade that reaches one table several times."""
+    totals: Counter[str] = Counter()
+    for text, rows in losses:
+        totals[text.replace(count(rows or 0, "row"), ROWS, 1)] += rows or 0
+    return [Fault(text.replace(ROWS, count(rows, "row")), rows) for text, rows in totals.items()]
 
 
 def no_longer_whole(rows: Rows, columns: Iterable[str]) -> Rows:

@@ -1,6 +1,6 @@
 """Each table's rows as they will be, kept as a query on the live tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -120,12 +120,16 @@ class RowStore:
         first = Rows(f"{rows.name}_first", f"SELECT 1 FROM {rows.name} LIMIT 1", [rows])
         return self.count(replace(first, doubt=rows.doubt)) == 0
 
-    def forget(self, key: Name, reason: str) -> None:
-        """Give up on a table's rows."""
+    def forget(self, key: Name, reason: str, names: Collection[str] = ()) -> None:
+        """Give up on a table's rows. They may now hold anything from tables of these `names`."""
         if key in self.now and key in self.stage.tables:
             old = self.now[key]
             columns = self.stage.tables[key].columns
-            origins = (old.lineage.get(column, Lineage()).origins for column in columns)
+            sources = (
+                rows for other, rows in self.now.items() if other != key and other.name in names
+            )
+            copied = {o for rows in sources for each in rows.lineage.values() for o in each.origins}
+            origins = (old.lineage.get(column, Lineage()).origins | copied for column in columns)
             lineage = dict(zip(columns, map(Lineage, origins), strict=True))
             self.now[key] = replace(old, lineage=lineage, doubt=old.doubt or reason)
 

@@ -1,6 +1,6 @@
 """Taking the scripts through a stage, statement by statement."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -66,7 +66,7 @@ class _Runner:
         last = self._notes[-1]
         if self._stage.in_transaction:
             last.remarks.append("Its transaction is never committed.")
-        with self._following(last, []):
+        with self._following(last):
             last.losses += only_in_temporary(self._store)
 
     def _groups(self, statements: list[Statement]) -> Iterator[list[tuple[Statement, Words]]]:
@@ -98,12 +98,12 @@ class _Runner:
             words = Words.of(self._stage.lexer, f"{words}, {rows}")
         self._note_work(trial, notes)
         if write := read_write(words):
-            self._write(write, trial, notes)
+            self._write(write, words.names(), trial, notes)
             if notes.failures and len(ran) > 1:
                 notes.remarks.append(f"This counts the {len(ran):,} INSERTs from here on as one.")
         elif words.word(0) in _DEFINING:
             definition = Definition(self._store, self._references, before, notes, self._large_rows)
-            with self._following(notes, definition.touched):
+            with self._following(notes, definition.touched, words.names()):
                 definition.apply(words)
         elif was_deferring and self._stage.in_transaction and not self._stage.defers_foreign_keys:
             self._references.forgive(only_postponed=True)
@@ -137,6 +137,9 @@ class _Runner:
             notes.doubts.append(f"it depends on {earlier}, which fails")
         else:
             notes.failures.append(Fault(refusal))
+        write = read_write(words)
+        if write and write.verb == "insert" and (key := self._stage.resolve(write.target)):
+            self._store.forget(key, f"it depends on {place}, which fails", words.names())
         if words.word(0) in _DEFINING:
             self._refused = dict.fromkeys(words.names(), place) | self._refused
 
@@ -146,12 +149,16 @@ class _Runner:
         notes.rewrites.update(*(now[key].roots for key in trial.rewrites if key in now))
         notes.writes = notes.writes or bool(trial.rewrites)
 
-    def _write(self, write: Write, trial: Trial, notes: Notes) -> None:
+    def _write(self, write: Write, names: set[str], trial: Trial, notes: Notes) -> None:
         key = self._stage.resolve(write.target)
         is_followed = key in self._store.now and not self._stage.is_derived(self._stage.tables[key])
+        if key and write.body.starts("(") and is_followed:
+            # A full-text table takes commands through a hidden column of its own name.
+            named = write.body.group()[0].names()
+            is_followed = key.name not in named - self._stage.tables[key].columns.keys()
         has_written = True
         if key and is_followed:
-            with self._following(notes, [key]):
+            with self._following(notes, [key], names):
                 change = Change(self._store, self._references, key, notes, self._large_rows)
                 has_written = change.apply(write) > 0
         if has_written and trial.trigger:
@@ -163,7 +170,9 @@ class _Runner:
                 self._store.forget(written, reason)
 
     @contextmanager
-    def _following(self, notes: Notes, touched: list[Name]) -> Iterator[None]:
+    def _following(
+        self, notes: Notes, touched: Sequence[Name] = (), names: Collection[str] = ()
+    ) -> Iterator[None]:
         """Turn what cannot be worked out into a doubt, about the statement and about its tables."""
         try:
             yield
@@ -175,7 +184,7 @@ class _Runner:
             elif reason != NOT_READ:
                 notes.doubts.append(reason)
             for key in touched:
-                self._store.forget(key, reason)
+                self._store.forget(key, reason, names)
 
     def _follow_transaction(self, words: Words) -> None:
         """Keep the savepoints in step with the stage, which has just run this statement."""
@@ -197,12 +206,13 @@ class _Runner:
         elif verb == "savepoint" or not savepoints:
             own_name = name if verb == "savepoint" else ""
             savepoints.append(_Savepoint(own_name, dict(self._store.now), len(self._notes)))
+        self._references.at_begin = savepoints[0].rows if savepoints else {}
 
     def effect(self, notes: Notes) -> Effect:
         store, lock = self._store, self._stage.lock
         sizes = {}
         for key in notes.rewrites | notes.scans | notes.updates:
-            with self._following(notes, []):
+            with self._following(notes):
                 sizes[store.live_tables[key].name] = TableSize(store.count(store.live[key]))
         failures, doubts = notes.failures, notes.doubts
         if failures and notes.follows_unknown:

@@ -44,6 +44,9 @@ class Stage(ABC):
     checks_keys_row_by_row = False
     # Whether INSERT OR IGNORE also passes over a row that breaks a NOT NULL or a CHECK.
     ignores_bad_rows = False
+    # Whether a foreign key takes an UPDATE of any indexed column for a DELETE, and still sees the
+    # rows that referred to it when the transaction began.
+    guards_parents_eagerly = False
 
     tables: dict[Name, Table]  # as the statements so far have left them; replaced, never changed
     views: dict[Name, str]  # what follows the view's name in a WITH clause

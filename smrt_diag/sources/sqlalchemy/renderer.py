@@ -50,7 +50,7 @@ def render(models: object, engine: ModuleType, origins: dict[int, Any]) -> dict[
     collections = list(dict.fromkeys(_metadata_of(models)))
     if not any(metadata.tables for metadata in collections):
         raise UnusableError("it has no tables; name a module that imports all of the models")
-    recorder = _Recorder(_dialect(engine), origins)
+    recorder = _Recorder(offline_dialect(engine), origins)
     for metadata in collections:
         # Flask-SQLAlchemy 2 marks the tables that live in other databases.
         tables = [t for t in metadata.tables.values() if not t.info.get("bind_key")]
@@ -108,7 +108,7 @@ def _stop_at_database(frame: FrameType, event: str, called: Any) -> None:
             raise _ReachesDatabase
 
 
-def _dialect(engine: ModuleType) -> Any:
+def offline_dialect(engine: ModuleType) -> Any:
     """Return a dialect in the state that a first connection would leave it in."""
     dialect = engine.dialect_class()(paramstyle="named")  # any other style may double each %
     dialect.default_schema_name = engine.DEFAULT_SCHEMA
