@@ -13,13 +13,12 @@ from smrt_diag.model import (
     SchemaObject,
     Table,
 )
-from smrt_diag.speller import Blocks, Fix, Lock, Manual, Repair, Speller, together
+from smrt_diag.speller import Fix, Manual, Repair, Speller, together
 from smrt_diag.text.sql_tokens import fold_ascii
 from smrt_diag_duckdb.catalog import traits
 from smrt_diag_duckdb.catalog.schema import DuckDBSchema
 from smrt_diag_duckdb.syntax.names import mentioned_names, quote, table_key
 
-_LOCK = Lock("the file's write lock", Blocks.READS_AND_WRITES)
 _REBUILD = "Copy the rows into a new table, and swap the two by hand."
 _HAS_DEPENDANTS = Manual(
     f"DuckDB cannot do this to a table that an index, foreign key or trigger depends on. {_REBUILD}"

@@ -21,9 +21,7 @@ from smrt_diag.model import (
     Table,
 )
 from smrt_diag.speller import (
-    Blocks,
     Fix,
-    Lock,
     Manual,
     Repair,
     Speller,
@@ -37,7 +35,6 @@ from smrt_diag_sqlite.catalog.virtual import Module
 from smrt_diag_sqlite.syntax.clauses import CLOCK_WORDS
 from smrt_diag_sqlite.syntax.lexer import LEXER, MAIN, without_trailing_comment
 
-_LOCK = Lock("the database's write lock", Blocks.WRITES)
 _STRICT_TYPES = ("INT", "INTEGER", "REAL", "TEXT", "BLOB", "ANY")
 _VIRTUAL = Manual("The live table is virtual, and SQLite cannot alter one. Recreate it by hand.")
 _UNINDEXED_ROWS = Manual(

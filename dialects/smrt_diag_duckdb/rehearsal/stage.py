@@ -12,6 +12,7 @@ from smrt_diag.deploy.rehearsal.writes import read_write
 from smrt_diag.effects import Step
 from smrt_diag.errors import ScriptError, SourceError
 from smrt_diag.model import TRIGGER, VIEW, Column, Name, Table
+from smrt_diag.speller import Blocks, Lock
 from smrt_diag.system.child_process import Child, ChildError
 from smrt_diag.text.sql_tokens import Statement, fold_ascii
 from smrt_diag_duckdb.boot import statements
@@ -19,7 +20,6 @@ from smrt_diag_duckdb.catalog import traits
 from smrt_diag_duckdb.catalog.schema import DuckDBSchema, build_schema
 from smrt_diag_duckdb.rehearsal.safety import QueryGuard
 from smrt_diag_duckdb.session.transaction import DuckDBSession
-from smrt_diag_duckdb.spelling import _LOCK
 from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, LEXER, mentioned_names, quote, table_key
 from smrt_diag_duckdb.syntax.parser import Parser
 
@@ -36,7 +36,7 @@ _ON_A_COPY = "try it on a copy"
 
 class DuckDBStage(Stage):
     lexer = LEXER
-    lock = _LOCK
+    lock = Lock("the file's write lock", Blocks.READS_AND_WRITES)
     guards_parents_eagerly = True
     session: DuckDBSession
 

@@ -11,6 +11,7 @@ from smrt_diag.deploy.rehearsal.writes import read_write
 from smrt_diag.effects import Step
 from smrt_diag.errors import ReadError
 from smrt_diag.model import Column, Name, Table
+from smrt_diag.speller import Blocks, Lock
 from smrt_diag.text.sql_tokens import Statement, fold_ascii, unquote
 from smrt_diag_sqlite.boot.alterations import editor_for
 from smrt_diag_sqlite.boot.calls import unknown_function
@@ -23,7 +24,6 @@ from smrt_diag_sqlite.catalog.virtual import Module
 from smrt_diag_sqlite.rehearsal import tools, values
 from smrt_diag_sqlite.rehearsal.copy import Copy, Report
 from smrt_diag_sqlite.session.transaction import SqliteSession
-from smrt_diag_sqlite.spelling import _LOCK
 from smrt_diag_sqlite.syntax.lexer import ENTRIES, LEXER, MAIN, Cursor, Entry, quote_name
 
 _LOAD_ORDER = ("table", "view", "index", "trigger")
@@ -42,7 +42,7 @@ _NO_EFFECT = "PRAGMA foreign_keys = OFF does nothing inside a transaction."
 
 class SqliteStage(Stage):
     lexer = LEXER
-    lock = _LOCK
+    lock = Lock("the database's write lock", Blocks.WRITES)
     row_names = ("rowid", "_rowid_", "oid")
     checks_keys_row_by_row = True
     ignores_bad_rows = True
