@@ -120,8 +120,8 @@ def test_the_least_privilege_postgres_role_works(make_database, tmp_path):
 
 
 def test_the_readme_shows_the_demos_real_output(tmp_path):
-    (shown,) = blocks(PAGES[ROOT / "README.md"], "text")
-    assert shown in run_command("demo", tmp_path).stdout
+    shown, output = blocks(PAGES[ROOT / "README.md"], "text"), run_command("demo", tmp_path).stdout
+    assert [block in output for block in shown] == [True] * 3
 
 
 def test_each_command_tool_and_code_is_documented():
@@ -130,7 +130,7 @@ def test_each_command_tool_and_code_is_documented():
     assert [name for name in names if not re.search(f"[` ]{name}[` \n]", MANUAL)] == []
 
 
-@pytest.mark.parametrize("name", ["db:diff", "doctor", "mcp"])
+@pytest.mark.parametrize("name", ["db:diff", "doctor", "migration-check", "inspect-schema", "mcp"])
 def test_each_option_is_documented(name):
     command = root_command.get_command(click.Context(root_command), name)
     flags = [max(option.opts, key=len) for option in command.params if not option.hidden]

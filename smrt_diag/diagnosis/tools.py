@@ -1,6 +1,6 @@
 """The doctor as a tool."""
 
-from typing import Annotated, Unpack
+from typing import Annotated, Any, Unpack
 
 from smrt_diag.connection.context import Context
 from smrt_diag.diagnosis.results import Diagnosis
@@ -11,7 +11,20 @@ from smrt_diag.tools.paging import Pager
 from smrt_diag.tools.tool import tool
 
 
-@tool(verbatim=(*NAME_KEYS, "code", "description", "sql", "declaredAt"))
+def _with_checks_by_status(data: dict[str, Any]) -> dict[str, Any]:
+    """Return the data for a model to read: the checks' names under each status, and any remarks."""
+    by_status: dict[str, list[str]] = {}
+    for check in data.get("checks", ()):
+        by_status.setdefault(check["status"], []).append(check["name"])
+        if "remark" in check:
+            by_status.setdefault("remarks", []).append(check["remark"])
+    return data | {"checks": by_status} if by_status else data
+
+
+@tool(
+    condense=_with_checks_by_status,
+    verbatim=(*NAME_KEYS, "code", "description", "sql", "declaredAt"),
+)
 def doctor(
     *,
     limit: Limit = 50,
