@@ -66,6 +66,7 @@ def _defined_index(state: State, relation: Relation, statement: Node) -> Index:
         method=None if method == "btree" else method,
         nulls_not_distinct="nulls_not_distinct" in statement,
         parameters=clauses.sorted_parameters(parameters(statement.get("options"))),
+        is_built_online="concurrent" in statement,
     )
 
 
