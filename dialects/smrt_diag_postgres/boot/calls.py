@@ -37,9 +37,10 @@ _DEFINING_WORD = re.compile(
     |COMMENT\s+ON|set_config|(?:RE)?SET\s+(?:LOCAL|SESSION|ROLE|search_path|SCHEMA))\b""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Not pg_index, whose flags some migrations turn off for a bulk update, and then on again.
 _WRITES_CATALOG = re.compile(
     r"""\b(?:UPDATE|DELETE\s+FROM|INSERT\s+INTO)\s+(?:pg_catalog\.)?
-    pg_(?:enum|attribute|constraint|index|class|type|proc|trigger)\b""",
+    pg_(?:enum|attribute|constraint|class|type|proc|trigger)\b""",
     re.IGNORECASE | re.VERBOSE,
 )
 _SELECT_INTO = re.compile(r"(?<!INSERT\s)\bINTO\b", re.IGNORECASE)
