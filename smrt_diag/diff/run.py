@@ -111,6 +111,7 @@ class _Diff:
             excuse = self.source.excuse(change, self.dialect.name)
             change.note = excuse or change.note
             change.drift = (change.drift or bool(self.options.strict)) and not excuse
+        self.position.excuse(changes)
 
     def _locate(self, changes: list[Change], declared: Schema) -> None:
         """Say where the source declares each thing that differs."""

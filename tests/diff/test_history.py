@@ -218,3 +218,27 @@ def test_the_verdict_says_how_little_was_compared(make_database):
     )
     assert status == 0
     assert "1 object could not be checked; compared 2 tables, 4 columns" in " ".join(text.split())
+
+
+@pytest.mark.parametrize("name", ["R__rules.sql", "afterMigrate.sql"])
+def test_what_an_earlier_text_of_a_flyway_script_made_is_no_drift(name, make_database):
+    first = "CREATE TABLE pets (id int); CREATE INDEX by_id ON pets (id);"
+    first += "CREATE VIEW ids AS SELECT id FROM pets;"
+    rules = """CREATE OR REPLACE VIEW ids AS SELECT id FROM pets WHERE id > {0};
+        DROP POLICY IF EXISTS own ON pets; CREATE POLICY own ON pets USING (id > {0});"""
+    scripts = {
+        "V1__pets.sql": first,
+        "V2__vets.sql": "CREATE TABLE vets ();",
+        name: rules.format(2),
+    }
+    write_files(Path.cwd() / "m", scripts)
+    history = """CREATE TABLE flyway_schema_history (installed_rank int, version text,
+        description text, type text, checksum int, success bool);
+        INSERT INTO flyway_schema_history VALUES (1, '1', 'pets', 'SQL', NULL, true);"""
+    if name.startswith("R"):
+        history += "INSERT INTO flyway_schema_history VALUES (2, NULL, 'rules', 'SQL', 7, true);"
+    by_hand = "DROP INDEX by_id; CREATE POLICY anyone ON pets USING (true);"
+    database = make_database("postgres", first + rules.format(1) + history + by_hand)
+    _, report = as_json(database.url)
+    drift = {change["name"] for change in report["changes"] if change["drift"]}
+    assert drift == {"by_id", "anyone"}
