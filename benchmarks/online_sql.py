@@ -1,4 +1,4 @@
-"""How long the proposed SQL stalls a writer, beside the plain and the hand-written online form."""
+"""How long the proposed SQL stalls a writer, beside the plain SQL and a reference online script."""
 
 import statistics
 import tempfile
@@ -27,7 +27,7 @@ ALTER TABLE orders ADD CONSTRAINT one_code UNIQUE (code);
 ALTER TABLE orders ADD CONSTRAINT positive CHECK (total > 0);
 ALTER TABLE orders ADD CONSTRAINT buyer FOREIGN KEY (customer) REFERENCES customers;
 """
-_BY_HAND = """
+_REFERENCE = """
 SET lock_timeout = '2s';
 ALTER TABLE orders ADD CONSTRAINT filled CHECK (total IS NOT NULL) NOT VALID;
 ALTER TABLE orders ADD CONSTRAINT positive CHECK (total > 0) NOT VALID;
@@ -52,13 +52,13 @@ _PAUSE_SECONDS = 0.005
 
 
 def table(server_url, runs, rows=2_000_000):
-    """Print a Markdown table. The target is twice the stall of the hand-written form."""
+    """Print a Markdown table. The target is twice the stall of the reference."""
     with postgres_database(server_url) as database, tempfile.TemporaryDirectory() as folder:
         schema = Path(folder, "schema.sql")
         schema.write_text(_TABLES + _PLAIN)
         database.run(_TABLES + _ROWS.format(rows)).run("VACUUM ANALYZE")
         diff = ("db:diff", "--db-url", database.url, "--schema", schema, "--format", "sql")
-        scripts = {"Proposed": run_command(*diff).stdout, "Hand-written": _BY_HAND, "Plain": _PLAIN}
+        scripts = {"Proposed": run_command(*diff).stdout, "Reference": _REFERENCE, "Plain": _PLAIN}
         stalls = {name: [] for name in scripts}
         for run in range(runs):
             for name in reversed(scripts) if run % 2 else scripts:

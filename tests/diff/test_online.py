@@ -28,11 +28,13 @@ CREATE TABLE small (id int, t int);
 CREATE TABLE parts (id int, n int) PARTITION BY RANGE (id);
 CREATE TABLE {LONG}_1 PARTITION OF parts FOR VALUES FROM (0) TO (100);
 CREATE TABLE {LONG}_2 PARTITION OF parts DEFAULT;
+CREATE MATERIALIZED VIEW m AS SELECT id FROM t;
 """
 ROWS = """
 INSERT INTO parents VALUES (1);
 INSERT INTO t SELECT i, 'c' || i, 1, (1, NULL)::pair FROM generate_series(1, 200) i;
 INSERT INTO parts SELECT id, n FROM t;
+REFRESH MATERIALIZED VIEW m;
 ANALYZE;
 """
 FILL = """CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {}; RETURN NEW; END$$;
@@ -48,6 +50,8 @@ ONLINE = {
     "new column": "ALTER TABLE t ADD x int UNIQUE REFERENCES parents, ADD y timestamptz NOT NULL DEFAULT now()",
     "grouping view": "ALTER TABLE t ADD PRIMARY KEY (id); CREATE VIEW v AS SELECT code FROM t GROUP BY id",
     "trigger gives values": "ALTER TABLE t ALTER code SET NOT NULL, ADD UNIQUE (code); CREATE INDEX ON t (n);" + FILL.format("NEW.code := NEW.id"),
+    "view's index": "CREATE UNIQUE INDEX ON m (id)",
+    "partition's not null": f"ALTER TABLE {LONG}_2 ALTER n SET NOT NULL",
     "partitioned index": "CREATE INDEX by_n ON parts ((n + 1))",
     "partitioned key": "ALTER TABLE parts ADD PRIMARY KEY (id)",
     "partitioned rules": "ALTER TABLE parts ADD FOREIGN KEY (n) REFERENCES parents, ADD CHECK (n > 0)",
@@ -92,7 +96,7 @@ def read_under_a_strong_lock(live, sql):
     """Run a script, and return the statements that read a large table while writers must wait."""
     reads = "SELECT sum(seq_tup_read) FROM pg_stat_xact_user_tables"
     locks = """SELECT count(*) FROM pg_locks JOIN pg_class ON oid = relation WHERE pid = pg_backend_pid()
-        AND relkind IN ('r', 'p') AND mode ~ '^(Share|ShareRowExclusive|Exclusive|AccessExclusive)Lock'"""
+        AND relkind IN ('r', 'p', 'm') AND mode ~ '^(Share|ShareRowExclusive|Exclusive|AccessExclusive)Lock'"""
     found = []
     with live.connect() as connection:
         for statement in statements_of(sql):
@@ -141,16 +145,19 @@ def test_postgres_the_next_diff_proposes_the_rest(case, live, tmp_path):
         "ALTER TABLE t ADD CONSTRAINT one UNIQUE (id)",
         "ALTER TABLE t ADD PRIMARY KEY (id)",
         "ALTER TABLE parts ADD UNIQUE (id)",
+        "CREATE UNIQUE INDEX ON m (id)",
     ],
 )
 @pytest.mark.parametrize("remedy", ["next diff", "same revision"])
 def test_postgres_a_failed_build_is_completed(change, remedy, live, tmp_path):
     live.run("INSERT INTO t (id) VALUES (1); INSERT INTO parts (id) VALUES (1)")
+    live.run("REFRESH MATERIALIZED VIEW m")
     report = diff(tmp_path, live, TABLES + change, as_script=True)
     with pytest.raises(psycopg.errors.UniqueViolation):
         run_script(live, render_sql(report))
     assert live.rows("SELECT count(*) FROM pg_index WHERE NOT indisvalid") == [(1,)]
     live.run("DELETE FROM t WHERE n IS NULL; DELETE FROM parts WHERE n IS NULL")
+    live.run("REFRESH MATERIALIZED VIEW m")
     if remedy == "next diff":
         assert read_under_a_strong_lock(live, script(tmp_path, live, change)) == []
     else:
@@ -185,6 +192,13 @@ def test_postgres_what_cannot_be_online_says_so(change, work, live, tmp_path):
         rf"lock_timeout.*\n((?!COMMIT).*\n)*{caution}.*\n(--.*\n)*ALTER TABLE .t. ", sql
     )
     assert drift(tmp_path, run_script(live, sql), change) == []
+
+
+def test_postgres_a_small_table_is_online_only_where_the_source_says_so(live, tmp_path):
+    change = "CREATE INDEX a ON small (id); ALTER TABLE small ADD CHECK (id > 0);"
+    assert not re.search("CONCURRENTLY|NOT VALID|lock_timeout", script(tmp_path, live, change))
+    sql = script(tmp_path, live, change + "CREATE INDEX CONCURRENTLY b ON small (t)")
+    assert re.findall("CREATE INDEX (.*) ON", sql) == ['"a"', 'CONCURRENTLY "b"']
 
 
 def test_postgres_a_lock_is_not_waited_for_without_end(live, tmp_path):

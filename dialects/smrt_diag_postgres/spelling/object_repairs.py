@@ -66,6 +66,8 @@ def alter(declared: SchemaObject, live: SchemaObject, trait: Trait) -> Fix | Non
         return Repair(statements)
     if trait == traits.DATA and wanted:
         return Repair((f"REFRESH MATERIALIZED VIEW {name}",))
+    if trait == traits.VALIDITY and actual:
+        return Repair((f"REINDEX INDEX {name}",))
     if trait == traits.LABELS:
         return _add_labels(name, split_list(wanted), split_list(actual))
     if trait == traits.STATE and actual == "DISABLE":

@@ -15,6 +15,7 @@ from smrt_diag.model import (
     Name,
     ObjectKey,
     Rule,
+    SchemaObject,
     Table,
 )
 from smrt_diag.speller import Repair, Speller
@@ -22,7 +23,7 @@ from smrt_diag_postgres.catalog import traits
 from smrt_diag_postgres.catalog.model import postgres_schema
 from smrt_diag_postgres.spelling import presence
 from smrt_diag_postgres.syntax import clauses
-from smrt_diag_postgres.syntax.names import NAME_BYTES, mentions_in, truncate
+from smrt_diag_postgres.syntax.names import NAME_BYTES, mentions_in, truncate, words_in
 
 _ROW_TYPE_KINDS = (traits.COMPOSITE, *traits.VIEW_KINDS)
 
@@ -58,8 +59,12 @@ class OnlineForms:
     def of(self, change: Change, repair: Repair) -> list[Repair]:
         """Return the stages that do what a change's plain repair does."""
         part, live_part, table = change.declared, change.live, change.live_table
+        if isinstance(part, SchemaObject):
+            return self._view_index(part, change, repair) if part.kind == traits.VIEW_INDEX else []
         if table is None:
             return []
+        if isinstance(part, Table) and change.aspect == traits.INHERITED_NOT_NULL:
+            return self._inherited_not_null(part, table)
         if isinstance(part, Column):
             return self._column(table, part, change, repair)
         if isinstance(part, Index) and isinstance(live_part, Index):
@@ -107,6 +112,22 @@ class OnlineForms:
         stages = [Repair(tuple(addition), done=repair.done)] if addition else []
         return [*stages, Repair((fill,), is_solitary=True), *self._not_null(table, column)]
 
+    def _inherited_not_null(self, declared: Table, table: Table) -> list[Repair]:
+        wanted, present = (
+            words_in(side.traits.get(traits.INHERITED_NOT_NULL, "")) for side in (declared, table)
+        )
+        columns = self._declared.columns_of(declared.name) or {}
+        missing = [columns[name] for name in wanted if name not in present]
+        return [stage for column in missing for stage in self._not_null(table, column)]
+
+    def _view_index(self, item: SchemaObject, change: Change, repair: Repair) -> list[Repair]:
+        assert item.table is not None
+        rebuild = self._rebuild(Table(item.table), Index(item.name.name, keys=()))
+        if change.live is not None:
+            return [rebuild]
+        (statement,) = repair.statements
+        return [_concurrent(statement, repair.done), rebuild._replace(is_for_rerun=True)]
+
     def _validated_later(self, table: Table, rule: CheckConstraint | ForeignKey) -> list[Repair]:
         action = f"ADD {self._speller.constraint(replace(rule, named=True))} NOT VALID"
         is_added = presence.has_rule(rule, self._lookup(table))
@@ -120,12 +141,11 @@ class OnlineForms:
     def _index(self, table: Table, index: Index) -> list[Repair]:
         bare = bare_index(index) if index.constraint else index
         plain = self._speller.index_statement(table, replace(bare, named=True))
-        statement = plain.replace("INDEX", "INDEX CONCURRENTLY", 1)
         exists = presence.has_rule(bare, self._lookup(table))
         if index.constraint:  # a primary key counts under any name
             exists += f" OR {presence.has_key(index, self._lookup(table))}"
         return [
-            Repair((statement,), done=exists, is_solitary=True),
+            _concurrent(plain, exists),
             self._rebuild(table, bare)._replace(is_for_rerun=True),
             *self._adoption(table, index, bare),
         ]
@@ -210,6 +230,11 @@ class OnlineForms:
 
     def _lookup(self, table: Table) -> str:
         return presence.table_lookup(self._speller.qualified(table.name))
+
+
+def _concurrent(create_index: str, done: str | None) -> Repair:
+    statement = create_index.replace("INDEX", "INDEX CONCURRENTLY", 1)
+    return Repair((statement,), done=done, is_solitary=True)
 
 
 def _can_be_built_concurrently(index: Index) -> bool:

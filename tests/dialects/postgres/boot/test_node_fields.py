@@ -51,7 +51,7 @@ IGNORED = {
         Constraint.fk_with_period Constraint.pk_with_period
     """,
     "it says how the statement runs, not what it builds": """
-        DropStmt.concurrent IndexStmt.concurrent IntoClause.skipData TransactionStmt.options
+        DropStmt.concurrent IntoClause.skipData TransactionStmt.options
         RefreshMatViewStmt.concurrent
     """,
     "who granted a privilege is not compared": "GrantStmt.grantor GrantStmt.behavior",
