@@ -3,24 +3,28 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
+from textwrap import wrap
 from typing import NamedTuple
 
-from smrt_diag.change import Change, PartKind
+from smrt_diag.change import Change
 from smrt_diag.connection.context import Context
 from smrt_diag.connection.provenance import STATIC
 from smrt_diag.dialect import Dialect
 from smrt_diag.diff.repair.needs import Needs
 from smrt_diag.diff.repair.planner import Planner
+from smrt_diag.diff.report import Step
+from smrt_diag.inspection.creations import creations, name_takers
 from smrt_diag.inspection.selection import select
 from smrt_diag.model import Name, Schema, SchemaObject, Table, Unchecked
 from smrt_diag.redact import holds_credential, scrub
 from smrt_diag.redact.literals import DUMP_MARK
 from smrt_diag.sources.declared import DeclaredSource
-from smrt_diag.speller import Manual, Speller
+from smrt_diag.speller import Manual
 from smrt_diag.text.escaping import sql_comment, terminated
 
 _CREDENTIAL = "Its SQL would hold a credential."
 _INVALID = "It is invalid, and SQL can only make a valid one. Rebuild or drop it."
+_DISABLED = "Its triggers are disabled, and the dump has them enabled."
 
 
 class Dump(NamedTuple):
@@ -36,27 +40,49 @@ def dump_schema(context: Context, globs: Sequence[str]) -> Dump:
     with context.connect() as session:
         dialect, whole = session.dialect, session.read_schema()
     schema = _chosen(dialect, whole, globs) if globs else whole
-    gaps = [*schema.unchecked, *_invalid_indexes(schema)]
+    gaps = [*schema.unchecked, *_broken_parts(schema)]
     schema = _in_order_of_names(schema)
-    changes = list(_creations(schema))
-    speller = dialect.speller(schema, schema.emptied())
-    # A dump has the database's own strings, so only a credential withholds a statement.
-    steps = Planner(speller, DeclaredSource("the dump", STATIC)).plan(changes)
-    refused = [change for change in changes if isinstance(change.fix, Manual)]
-    gaps += (Unchecked(c.subject, c.fix.reason) for c in changes if isinstance(c.fix, Manual))
+    steps, refused = _plan(dialect, schema, name_takers(schema))
+    speller = dialect.speller(_without(schema, refused), schema.emptied())
+    gaps += (Unchecked(_subject(c), c.fix.reason) for c in refused if isinstance(c.fix, Manual))
     blocks = [speller.opening_statements(), *(step.repair.statements for step in steps)]
     closing = []
-    for subject, statement in _for_what_is_made(speller, refused).closing_statements():
+    for subject, statement in speller.closing_statements():
         if holds_credential(statement):
             gaps.append(Unchecked(subject, _CREDENTIAL))
         else:
             closing.append(statement)
     left_out = [f"{gap.object} is left out: {scrub(gap.reason)}" for gap in gaps]
-    head = [f"{DUMP_MARK} of a {dialect.title} schema"]
+    unread = ", ".join(kind for kind in whole.never_compared if kind != "column order")
+    head = [
+        f"{DUMP_MARK} of a {dialect.title} schema",
+        sql_comment(wrap(f"Never in a dump: {unread}.")),
+    ]
     if left_out:
         head.append(sql_comment(["This dump is incomplete.", *left_out]))
     texts = ("\n".join(map(terminated, block)) for block in (*blocks, closing) if block)
     return Dump("\n\n".join([*head, *texts]) + "\n", left_out)
+
+
+def _plan(dialect: Dialect, schema: Schema, in_parts: set[Name]) -> tuple[list[Step], list[Change]]:
+    """Return the steps that make a schema, and the changes that get no SQL.
+
+    A table that cannot be made whole is tried again part by part. That breaks a circle through a
+    routine that takes its rows, and leaves out only the default or rule that holds a credential.
+    """
+    divided, changes = creations(schema, in_parts)
+    speller = dialect.speller(divided, schema.emptied())
+    # A dump has the database's own strings, so only a credential withholds a statement.
+    steps = Planner(speller, DeclaredSource("the dump", STATIC)).plan(changes)
+    refused = [change for change in changes if isinstance(change.fix, Manual)]
+    tables = {change.declared.name for change in refused if isinstance(change.declared, Table)}
+    if speller.adds_constraints and not tables <= in_parts:
+        return _plan(dialect, schema, in_parts | tables)
+    return steps, refused
+
+
+def _subject(change: Change) -> str:
+    return f"the {change.aspect} of {change.subject}" if change.aspect else change.subject
 
 
 def _chosen(dialect: Dialect, schema: Schema, globs: Sequence[str]) -> Schema:
@@ -64,7 +90,7 @@ def _chosen(dialect: Dialect, schema: Schema, globs: Sequence[str]) -> Schema:
     speller = dialect.speller(schema, schema.emptied())
     needs = Needs(speller)
     users: dict[Name, list[Change]] = {}
-    for change in _creations(schema):
+    for change in creations(schema).changes:
         if isinstance(found := change.declared, Table | SchemaObject):
             holder = found.table if isinstance(found, SchemaObject) else None
             users.setdefault(dialect.key(holder or found.name), []).append(change)
@@ -101,8 +127,13 @@ def _names_needed(change: Change, name: Name, needs: Needs, dialect: Dialect) ->
         yield from (dialect.key(key.target) for key in found.foreign_keys)
 
 
-def _invalid_indexes(schema: Schema) -> Iterator[Unchecked]:
+def _broken_parts(schema: Schema) -> Iterator[Unchecked]:
+    """Yield the states that no CREATE gives."""
     for table in schema.tables.values():
+        for key in table.foreign_keys:
+            if key.disabled:
+                subject = f"the state of foreign key {key.name} of {schema.display(table.name)}"
+                yield Unchecked(subject, _DISABLED)
         for index in table.indexes:
             if not index.valid:
                 yield Unchecked(f"index {index.name} of {schema.display(table.name)}", _INVALID)
@@ -118,26 +149,22 @@ def _in_order_of_names(schema: Schema) -> Schema:
     return ordered
 
 
-def _creations(schema: Schema) -> Iterator[Change]:
-    """Yield a change for each table and object, as if it were missing."""
-    for table in schema.tables.values():
-        name = schema.display(table.name)
-        yield Change(PartKind.TABLE, name, name, table, declared_table=table)
-    for found in schema.objects.values():
-        holder = schema.display(found.table or found.name)
-        yield Change(found.kind, holder, found.name.name if found.table else holder, found)
-
-
-def _for_what_is_made(speller: Speller, refused: list[Change]) -> Speller:
-    """Return a speller whose declared schema lacks the tables, keys and objects without SQL."""
+def _without(schema: Schema, refused: list[Change]) -> Schema:
+    """Return a schema less the tables, rules and objects that get no SQL."""
     if not refused:
-        return speller
+        return schema
     absent = {id(change.declared) for change in refused}
-    made = copy(speller.declared)
+    absent_tables = {c.declared.name for c in refused if isinstance(c.declared, Table)}
+    made = copy(schema)
     made.objects = {key: found for key, found in made.objects.items() if id(found) not in absent}
     made.tables = {
-        name: replace(table, foreign_keys=[k for k in table.foreign_keys if id(k) not in absent])
+        name: replace(
+            table,
+            indexes=[index for index in table.indexes if id(index) not in absent],
+            checks=[check for check in table.checks if id(check) not in absent],
+            foreign_keys=[key for key in table.foreign_keys if id(key) not in absent],
+        )
         for name, table in made.tables.items()
-        if id(table) not in absent
+        if table.name not in absent_tables
     }
-    return speller.dialect.speller(made, speller.live)
+    return made

@@ -31,9 +31,12 @@ class Rule(NamedTuple):
     replacement: str | Callable[[re.Match[str]], str]
 
 
-def apply(rules: Sequence[Rule], text: str) -> str:
-    """Return the text after one pass of each rule, in order."""
-    lowered = text.lower()
+def apply(rules: Sequence[Rule], text: str, hints_in: str | None = None) -> str:
+    """Return the text after one pass of each rule, in order.
+
+    The rules' hints are looked for in `hints_in`, which by default is the text.
+    """
+    lowered = (text if hints_in is None else hints_in).lower()
     for hints, pattern, replacement in rules:
         for hint in hints:
             if hint in lowered:

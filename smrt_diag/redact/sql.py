@@ -14,6 +14,8 @@ _TEXT = (
     r"(?s)(?P<name>\"[^\"\n]{0,256}\")|'(?:[^']|'')*+'?|--[^\n]*|/\*.*?(?:\*/|\Z)"
     r"|(?<![\w$])\$(?P<tag>\w{0,32})\$(?=[^\s$]{0,40}[:=_-])[^\s$'\"]{1,2048}\$(?P=tag)\$"
 )
+# Every rule needs one of these: a quote, a comment, the "=" of a pair, or the "/" of a URL.
+_SIGN_OF_VALUE = r"""['"$=/-]"""
 # Doubled quotes open a literal inside a quoted body, unless they are just the empty string.
 _LITERAL = r"E?(?P<quote>'(?![\s|,)'])|''(?=\w[^\s']{0,4096}''))(?P<value>[^']{1,4096})(?P=quote)"
 # From a column's or variable's name to its value: a declaration, an assignment or a comparison.
@@ -121,7 +123,12 @@ _ANYWHERE = (
 
 def remove_credentials(sql: str) -> str:
     """Return the SQL after one pass that masks its credentials."""
-    return apply(_ANYWHERE, compiled(_TEXT).sub(_clean_text, sql))
+    if not compiled(_SIGN_OF_VALUE).search(sql):  # as in most statements of a dump
+        return sql
+    cleaned = compiled(_TEXT).sub(_clean_text, sql)
+    # Nearly every table has these words, which would pass for a hint and are no label.
+    hints_in = cleaned.replace("PRIMARY KEY", "").replace("FOREIGN KEY", "")
+    return apply(_ANYWHERE, cleaned, hints_in)
 
 
 def _clean_text(found: re.Match[str]) -> str:

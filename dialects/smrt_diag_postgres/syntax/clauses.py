@@ -39,7 +39,12 @@ ACTIONS = {
 IDENTITIES = {"a": Numbering(NumberingKind.ALWAYS), "d": Numbering(NumberingKind.BY_DEFAULT)}
 FIRING_STATES = {"O": "", "D": "DISABLE", "R": "ENABLE REPLICA", "A": "ENABLE ALWAYS"}
 # The server quotes each item of these settings as an identifier.
-NAME_LIST_SETTINGS = ("search_path", "temp_tablespaces")
+NAME_LIST_SETTINGS = (
+    "search_path",
+    "temp_tablespaces",
+    "local_preload_libraries",
+    "session_preload_libraries",
+)
 NULL = "NULL"
 WITH_DATA = "WITH DATA"
 PUBLISHABLE = ("insert", "update", "delete", "truncate")

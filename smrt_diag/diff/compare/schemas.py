@@ -8,7 +8,7 @@ from smrt_diag.diff.compare.judge import Judge
 from smrt_diag.diff.compare.pairs import PairComparison
 from smrt_diag.diff.compare.undeclared import Undeclared
 from smrt_diag.diff.scope import Scope, Side
-from smrt_diag.model import Name, ObjectKey, SchemaObject, Table, Unchecked
+from smrt_diag.model import SCHEMA, Name, ObjectKey, Schema, SchemaObject, Table, Unchecked
 from smrt_diag.speller import Speller
 from smrt_diag.text.wording import count
 
@@ -103,13 +103,13 @@ def _unpaired_objects(
 ) -> list[Change]:
     changes = []
     for key, ours in declared.objects.items():
-        if key not in live.objects:
+        if key not in live.objects and not _is_default_schema(key, speller.live):
             change = _object_change(speller, ours, None)
             change.expected = _summary(ours)
             changes.append(change)
     undeclared_tables = live.tables.keys() - declared.tables.keys()
     for key, theirs in live.objects.items():
-        if key in declared.objects:
+        if key in declared.objects or _is_default_schema(key, speller.declared):
             continue
         change = _object_change(speller, None, theirs)
         change.actual, change.drift = _summary(theirs), False
@@ -119,6 +119,11 @@ def _unpaired_objects(
         if not is_told or undeclared.was_dropped(change):
             changes.append(change)
     return changes
+
+
+def _is_default_schema(key: ObjectKey, side: Schema) -> bool:
+    """Say whether an object is a side's default schema, which it has without listing it."""
+    return key == ObjectKey(SCHEMA, Name("", side.default_schema))
 
 
 def _summary(subject: SchemaObject) -> str:

@@ -7,14 +7,26 @@ from smrt_diag.inspection.results import ColumnInfo, ForeignKeyInfo, LiveSchema,
 from smrt_diag.text.escaping import printable
 
 # Mermaid reads Markdown and HTML in its texts. Only an underscore within a word is no emphasis.
-_ACTIVE = re.compile(r"[^\w .]|(?<![^\W_])_|_(?![^\W_])|^ | $|(?<= ) |(?<=direction) |(?<=\d)\.")
+_ACTIVE = re.compile(r"[^\w .]|(?<![^\W_])_|_(?![^\W_])|(?<=direction) |(?<=\d)\.")
 _NOT_IN_WORD = re.compile(r"[^A-Za-z0-9]+")
 _PLAIN_TYPE = re.compile(r"[A-Za-z][A-Za-z0-9_]*(?:\(\d+\))?(?:\[\])*")
 _KEY_MARKS = ("PK", "FK", "UK")
+_MAX_CHARS = 50_000  # Mermaid's `maxTextSize`, past which it draws an error instead
 
 
 def render_mermaid(schema: LiveSchema) -> str:
-    """Draw the answer's tables with their columns, and their neighbours as bare boxes."""
+    """Draw the answer's tables with their columns, and their neighbours as bare boxes.
+
+    If that is too long for Mermaid, all boxes are bare.
+    """
+    diagram = _diagram(schema, has_columns=True)
+    if len(diagram) <= _MAX_CHARS:
+        return diagram
+    remark = "%% Columns are left out, to fit Mermaid's size limit. Name fewer tables to see them."
+    return f"{_diagram(schema, has_columns=False)}    {remark}\n"
+
+
+def _diagram(schema: LiveSchema, *, has_columns: bool) -> str:
     tables = {table["name"]: table for table in schema["tables"]}
     keys = [key for table in tables.values() for key in table["foreignKeys"]]
     for table in tables.values():
@@ -24,7 +36,7 @@ def render_mermaid(schema: LiveSchema) -> str:
     boxes = {name: f"t{number}" for number, name in enumerate(names, 1)}
     lines = []
     for name, box in boxes.items():
-        lines += _box(f'{box}["{_text(name)}"]', tables.get(name))
+        lines += _box(f'{box}["{_text(name)}"]', tables.get(name) if has_columns else None)
     for key in keys:
         line = _line(key, tables.get(key["table"]))
         label = _text(", ".join(key["columns"]))
