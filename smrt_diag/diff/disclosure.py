@@ -44,7 +44,9 @@ class Disclosure:
 
     def refusal(self, change: Change, statements: Sequence[str]) -> Manual | None:
         """Return why a change's statements are withheld, or None if they may be proposed."""
-        if any(holds_credential(sql) or self._masked(sql) != sql for sql in statements):
+        if any(map(holds_credential, statements)):
+            return _CREDENTIAL
+        if self._withheld and any(self._masked(sql) != sql for sql in statements):
             return _CREDENTIAL
         if not self._source_is_database:
             return None

@@ -73,7 +73,7 @@ def _plan(dialect: Dialect, schema: Schema, in_parts: set[Name]) -> tuple[list[S
     divided, changes = creations(schema, in_parts)
     speller = dialect.speller(divided, schema.emptied())
     # A dump has the database's own strings, so only a credential withholds a statement.
-    steps = Planner(speller, DeclaredSource("the dump", STATIC)).plan(changes)
+    steps = Planner(speller, DeclaredSource("the dump", STATIC)).plan_anew(changes)
     refused = [change for change in changes if isinstance(change.fix, Manual)]
     tables = {change.declared.name for change in refused if isinstance(change.declared, Table)}
     if speller.adds_constraints and not tables <= in_parts:
@@ -142,10 +142,10 @@ def _broken_parts(schema: Schema) -> Iterator[Unchecked]:
 def _in_order_of_names(schema: Schema) -> Schema:
     """Return a schema with its tables sorted, and without invalid indexes."""
     ordered = copy(schema)
-    ordered.tables = {
-        name: replace(table, indexes=[index for index in table.indexes if index.valid])
-        for name, table in sorted(schema.tables.items())
-    }
+    ordered.tables = {name: schema.tables[name] for name in sorted(schema.tables)}
+    for name, table in ordered.tables.items():
+        if not all(index.valid for index in table.indexes):
+            ordered.tables[name] = replace(table, indexes=[i for i in table.indexes if i.valid])
     return ordered
 
 

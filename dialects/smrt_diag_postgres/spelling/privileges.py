@@ -50,6 +50,8 @@ class Privileges:
         `lends_rights` says that its users act with its owner's rights.
         """
         access = self._declared.access.get(target, Access())
+        if self._live.is_new:
+            return Repair(tuple(_as_it_is(target, access, object_word)))
         wanted = self._wanted(target)
         owner = self._stand_ins.get(access.owner or "", access.owner)
         given = self._given_by_defaults(target) | _BUILT_IN.get(target.kind, set())
@@ -71,8 +73,6 @@ class Privileges:
         if access.is_complete:  # a database also lists what its owner has as a matter of course
             wanted = {p for p in wanted if p.role != owner}
             unwanted = {p for p in unwanted if p.role != owner}
-        if self._live.is_new:  # no default privileges can have taken these away
-            wanted -= access.built_in
         statements += _statements("REVOKE", target, self._possible(unwanted))
         statements += _statements("GRANT", target, wanted)
         return Repair(tuple(statements))
@@ -83,7 +83,8 @@ class Privileges:
         for name in dict.fromkeys((self._declared.default_schema, "public")):
             target = Securable("SCHEMA", Name("", name))
             if access := self._declared.access.get(target):
-                statements += self._for_given_schema(target, access)
+                # The owner of public depends on the server's version.
+                statements += _as_it_is(target, access, "" if name == "public" else "SCHEMA")
         for defaults, access in self._declared.default_access.items():
             if defaults.creator:  # else they are the engine's own
                 given = {p for p in access.held - access.built_in if p.role != defaults.creator}
@@ -92,14 +93,6 @@ class Privileges:
                 statements += _statements("REVOKE", defaults, access.revoked)
                 statements += _statements("GRANT", defaults, given)
         return statements
-
-    def _for_given_schema(self, target: Securable, access: Access) -> list[str]:
-        statements = []
-        if target.name.name != "public":  # whose owner depends on the server's version
-            statements.append(f"ALTER SCHEMA {_name(target)} OWNER TO {quote(access.owner or '')}")
-        statements += _statements("REVOKE", target, access.built_in - access.held)
-        given = {p for p in access.held - access.built_in if p.role != access.owner}
-        return statements + _statements("GRANT", target, given)
 
     def writer_without(self, table: Name, target: Securable) -> str | None:
         """Return a role that writes a live table, but would have no privilege on `target`."""
@@ -177,6 +170,18 @@ class Privileges:
     @cached_property
     def _usual_owner(self) -> str | None:
         return usual_owner(self._declared, self._live)
+
+
+def _as_it_is(target: Securable, access: Access, object_word: str) -> list[str]:
+    """Return what gives a thing a database's access, where no default privileges are set yet."""
+    statements = []
+    if object_word and access.owner:
+        statements.append(f"ALTER {object_word} {_name(target)} OWNER TO {quote(access.owner)}")
+    if taken := access.built_in - access.held:
+        statements += _statements("REVOKE", target, taken)
+    if given := [p for p in access.held - access.built_in if p.role != access.owner]:
+        statements += _statements("GRANT", target, given)
+    return statements
 
 
 def _name(target: Securable) -> str:

@@ -38,6 +38,7 @@ from smrt_diag_postgres.syntax.clauses import when, words
 from smrt_diag_postgres.syntax.names import (
     mentions_in,
     qualified,
+    quote,
     quote_all,
     split_list,
     split_name,
@@ -68,6 +69,8 @@ class PostgresSpeller(Speller):
         super().__init__(dialect, postgres_schema(declared), postgres_schema(live))
         # OWNED BY statements that must wait until their column is added, by that column's path.
         self._adoptions: dict[str, list[str]] = {}
+        if live.is_new:  # the names are the server's own, so it is known which need quotes
+            self.quote = quote
         self._privileges = Privileges(self.declared, self.live)
         self._refusals = Refusals(self.declared, self.live, self._privileges)
 
@@ -142,6 +145,8 @@ class PostgresSpeller(Speller):
         return words(when(only, "ONLY"), super().stored_rows(table, inherited=inherited))
 
     def column_definition(self, column: Column) -> str:
+        if not (column.numbering or column.generated or column.collation or column.default):
+            return f"{column.type} NOT NULL" if column.not_null else column.type  # as most are
         if _is_plain_serial(column):
             column = replace(column, type=_SERIAL_TYPES[column.type], numbering=None)
         return super().column_definition(column)
@@ -188,6 +193,8 @@ class PostgresSpeller(Speller):
     def _column(self, table: Table, column: Column) -> tuple[list[str], str, list[str]]:
         """Return the statements to run first, a column's definition, and those to run after."""
         name = self.quote(column.name)
+        if not (column.numbering or self._adoptions):
+            return [], f"{name} {self.column_definition(column)}", []
         sequence = self.sequence_of(table, column)
         usual = Name(table.name.schema, f"{table.name.name}_{column.name}_seq")
         path = clauses.column_path(table.name, column.name)
@@ -216,6 +223,7 @@ class PostgresSpeller(Speller):
             before += first
             elements.append(definition)
             after += last
+        elements += self._contested_columns(table)
         keys = [index for index in table.indexes if index.constraint]
         parts: list[Index | CheckConstraint] = [*keys, *table.checks]
         for place, part in enumerate(parts):
@@ -228,6 +236,17 @@ class PostgresSpeller(Speller):
         for trait in table.traits:
             after += self._column_overrides(table, trait)
         return [*before, self._create_statement(table, elements), *after]
+
+    def _contested_columns(self, table: Table) -> list[str]:
+        """Spell the inherited columns whose parents' defaults differ, which the server refuses."""
+        if len(table.parents) < 2:
+            return []
+        parents = [self.declared.columns_of(parent) or {} for parent in table.parents]
+        return [
+            f"{self.quote(name)} {column.type} DEFAULT {column.default or 'NULL'}"
+            for name, column in (self.declared.columns_of(table.name) or {}).items()
+            if len({other[name].default for other in parents if name in other} - {None}) > 1
+        ]
 
     def _create_statement(self, table: Table, elements: list[str]) -> str:
         listed = "(\n  " + ",\n  ".join(elements) + "\n)" if elements else ""
@@ -267,7 +286,8 @@ class PostgresSpeller(Speller):
             object_word="TABLE",
             is_guarded=traits.ROW_SECURITY in table.traits,
         )
-        sequences = (self._sequence_access(table, column) for column in table.columns.values())
+        numbered = (column for column in table.columns.values() if column.numbering)
+        sequences = (self._sequence_access(table, column) for column in numbered)
         return together(Repair(statements), access, *sequences)
 
     def _sequence_access(self, table: Table, column: Column) -> Fix:
@@ -292,6 +312,8 @@ class PostgresSpeller(Speller):
         trait = traits.inherited_default(column.name)
         action = f"ALTER COLUMN {self.quote(column.name)} SET DEFAULT {column.default}"
         statements = [self.alter(table, action)]
+        if self.live.is_new:
+            return Repair(tuple(statements))
         for child in self.declared.family(table.name):
             if trait in child.traits and child.name in self.live.tables:
                 statements += self._column_overrides(child, trait)
@@ -328,11 +350,11 @@ class PostgresSpeller(Speller):
         )
 
     def add_constraint(self, table: Table, part: Rule) -> Fix:
-        live = self.live.tables.get(table.name) or Table(table.name)
-        keys = (index for index in live.indexes if index.constraint)
-        others: list[Rule] = [*keys, *live.checks, *live.foreign_keys]
-        if part.named and any(other.name == part.name for other in others):
-            return Manual("Another constraint of the table has its name.")
+        if part.named and (live := self.live.tables.get(table.name)):
+            keys = (index for index in live.indexes if index.constraint)
+            others: list[Rule] = [*keys, *live.checks, *live.foreign_keys]
+            if any(other.name == part.name for other in others):
+                return Manual("Another constraint of the table has its name.")
         if isinstance(part, Index) and (clash := self._refusals.primary_key(table, part)):
             return clash
         return Repair((self._add_statement(table, part),))

@@ -100,6 +100,8 @@ def _mention(match: re.Match[str]) -> Mention:
 
 def mentions_in(sql: str) -> list[Mention]:
     """Return each schema-qualified name in some SQL, and whether it is called."""
+    if "." not in sql:
+        return []
     return [_mention(match) for match in _QUALIFIED.finditer(sql) if match["name"]]
 
 

@@ -163,6 +163,8 @@ def _texts(part: Part | None) -> Iterator[str | None]:
             for key in part.keys:
                 yield from (key.expression, key.options)
         case Table():
-            own: list[Part] = [*part.columns.values(), *part.indexes, *part.checks]
-            for member in own:
+            for column in part.columns.values():
+                yield from (column.type, column.collation, column.default, column.generated)
+            rules: list[Part] = [*part.indexes, *part.checks]
+            for member in rules:
                 yield from _texts(member)

@@ -149,7 +149,7 @@ class Obstacles:
     def _name_holder(self, change: Change) -> str | None:
         """Return what has a name already that the change would give to something new."""
         part, table = change.declared, change.declared_table
-        if change.live is not None:
+        if change.live is not None or not self._taken:
             return None
         wanted = []
         if isinstance(part, Index) and part.named and table:

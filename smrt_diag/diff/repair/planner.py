@@ -68,11 +68,37 @@ class Planner:
         while _withhold_the_unsafe(proposed, companions, withheld):
             proposed = self._choose_fixes(tasks, needs, withheld)
         for change, owner, *_ in tasks:
-            if isinstance(change.fix, Manual) and change is not owner:
+            key = change.declared
+            if isinstance(change.fix, Manual) and change is not owner and isinstance(key, Rule):
+                change.expected = self.speller.definition(key)
                 changes.append(change)
             elif isinstance(change.fix, Repair) and not change.fix.statements:
                 change.note = "The SQL that adds its column adds it too."
         return self._steps(proposed, companions, needs)
+
+    def plan_anew(self, changes: list[Change]) -> list[Step]:
+        """As `plan`, for changes that make a whole schema in a new database.
+
+        No app uses it and nothing needs a foreign key, so most of `plan`'s care is spared. But what
+        gets no SQL can make other things fail or unsafe, and then `plan` decides.
+        """
+        needs = Needs(self.speller)
+        tasks = [Task(change, change, needs.of(change)) for change in changes]
+        proposed = self._choose_fixes(in_order(tasks, self.speller, needs), needs, {})
+        if len(proposed) < len(tasks):
+            return self.plan(changes)
+        steps = [Step(proposal.owner, proposal.repair) for proposal in proposed]
+        tables = self.speller.declared.tables
+        for change in changes:
+            for key in self._late_keys(change):
+                fix = self._fix(key)
+                has_target = isinstance(key.declared, ForeignKey) and key.declared.target in tables
+                if isinstance(fix, Manual) or not has_target:
+                    return self.plan(changes)
+                if self.disclosure.refusal(key, fix.statements):
+                    return self.plan(changes)
+                steps.append(Step(change, fix))
+        return steps
 
     def _choose_fixes(
         self, tasks: list[Task], needs: Needs, withheld: dict[int, Manual | None]
@@ -88,7 +114,7 @@ class Planner:
             change = task.change
             if isinstance(task.owner.fix, Manual):
                 continue
-            change.fix = withheld[id(change)] or self._vetted_fix(task, obstacles)
+            change.fix = withheld.get(id(change)) or self._vetted_fix(task, obstacles)
             obstacles.record(change)
             if isinstance(change.fix, Repair):
                 proposed.append(_Proposal(change, task.owner, change.fix, task.follows))
@@ -129,14 +155,7 @@ class Planner:
         if not self.speller.adds_constraints:
             return []
         return [
-            Change(
-                PartKind.FOREIGN_KEY,
-                change.table,
-                key.name,
-                declared=key,
-                declared_table=table,
-                expected=self.speller.definition(key),
-            )
+            Change(PartKind.FOREIGN_KEY, change.table, key.name, key, declared_table=table)
             for key in table.foreign_keys
         ]
 
@@ -147,7 +166,7 @@ class Planner:
             return fix
         if refusal := self.disclosure.refusal(task.change, fix.statements):
             return refusal
-        repair = fix._replace(needs=task.needs)
+        repair = fix._replace(needs=task.needs) if task.needs else fix
         return obstacles.find(task.change, repair) or repair
 
     def _fix(self, change: Change) -> Fix:
