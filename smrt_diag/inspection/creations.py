@@ -23,7 +23,7 @@ def creations(schema: Schema, in_parts: Collection[Name] = ()) -> Creations:
     divided.tables = dict(schema.tables)
     # A default that is set later would also replace the one that a child has of its own.
     overridden = {trait.column for table in schema.tables.values() for trait in table.traits}
-    changes = []
+    changes: list[Change] = []
     for key, whole in schema.tables.items():
         name, table = schema.display(whole.name), whole
         if key in in_parts:

@@ -10,9 +10,10 @@ from smrt_diag.redact.rules import Rule, apply, compiled, mask_if
 from smrt_diag.redact.shapes import PRIVATE_KEY_RULE, SHAPE_RULES, URL_LOGIN_RULE, looks_generated
 
 # A quoted name, a string, a comment, or a dollar-quoted string that is too plain to be code.
+# Each starts with a plain character, which lets the search skip ahead.
 _TEXT = (
-    r"(?s)(?P<name>\"[^\"\n]{0,256}\")|'(?:[^']|'')*+'?|--[^\n]*|/\*.*?(?:\*/|\Z)"
-    r"|(?<![\w$])\$(?P<tag>\w{0,32})\$(?=[^\s$]{0,40}[:=_-])[^\s$'\"]{1,2048}\$(?P=tag)\$"
+    r"(?s)\"[^\"\n]{0,256}\"|'(?:[^']|'')*+'?|--[^\n]*|/\*.*?(?:\*/|\Z)"
+    r"|\$(?<![\w$]\$)(?P<tag>\w{0,32})\$(?=[^\s$]{0,40}[:=_-])[^\s$'\"]{1,2048}\$(?P=tag)\$"
 )
 # Every rule needs one of these: a quote, a comment, the "=" of a pair, or the "/" of a URL.
 _SIGN_OF_VALUE = r"""['"$=/-]"""
@@ -125,12 +126,12 @@ def remove_credentials(sql: str) -> str:
     """Return the SQL after one pass that masks its credentials."""
     if not compiled(_SIGN_OF_VALUE).search(sql):  # as in most statements of a dump
         return sql
-    cleaned = compiled(_TEXT).sub(_clean_text, sql)
+    cleaned = compiled(_TEXT).sub(lambda found: _clean_text(found[0]), sql)
     # Nearly every table has these words, which would pass for a hint and are no label.
     hints_in = cleaned.replace("PRIMARY KEY", "").replace("FOREIGN KEY", "")
     return apply(_ANYWHERE, cleaned, hints_in)
 
 
-def _clean_text(found: re.Match[str]) -> str:
+def _clean_text(text: str) -> str:
     # Double quotes hold a name, or a string in a JavaScript or Python function body.
-    return apply(_IN_NAME if found["name"] else _IN_TEXT, found[0])
+    return apply(_IN_NAME if text.startswith('"') else _IN_TEXT, text)

@@ -122,7 +122,7 @@ def test_a_credential_withholds_its_statement_and_the_rest_runs(engine, dump, ma
     status, sql, complaint = dump(database)
     assert (status, SECRET in sql + complaint, "***" in sql) == (2, False, False)
     assert ("This dump is incomplete." in sql, "'any text at all'" in sql) == (True, True)
-    assert re.findall(r"(\w+) is left out", complaint) == ["mailer", "hooks", "on_hooks"]
+    assert sorted(re.findall(r"(\w+) is left out", complaint)) == ["hooks", "mailer", "on_hooks"]
     assert make_database(engine, sql).rows("SELECT * FROM kept") == []
 
 

@@ -195,17 +195,17 @@ def extension_type(type_text: str) -> str:
 
 def index_body(index: Index) -> str:
     """Spell what follows the table's name in CREATE INDEX, or the keyword of a constraint."""
-    keys = (
+    keys = [
         words(f"({key.expression})" if key.column is None else quote(key.column), key.options)
         for key in index.keys
-    )
+    ]
     return words(
-        when(index.method, f"USING {index.method}"),
+        index.method and f"USING {index.method}",
         f"({', '.join(keys)})",
-        when(index.include, f"INCLUDE ({quote_all(index.include)})"),
-        when(index.nulls_not_distinct and not index.constraint, "NULLS NOT DISTINCT"),
+        f"INCLUDE ({quote_all(index.include)})" if index.include else None,
+        "NULLS NOT DISTINCT" if index.nulls_not_distinct and not index.constraint else None,
         f"WITH ({parameters(dict(index.parameters))})" if index.parameters else None,
-        when(index.where, f"WHERE ({index.where})"),
+        index.where and f"WHERE ({index.where})",
         index.deferral,
     )
 

@@ -54,6 +54,7 @@ def quote_all(identifiers: Iterable[str]) -> str:
     return ", ".join(map(quote, identifiers))
 
 
+@lru_cache(maxsize=4096)
 def qualified(name: Name) -> str:
     """Spell a name with its schema, unless that is pg_catalog or it has none."""
     if name.schema in (CATALOG, ""):

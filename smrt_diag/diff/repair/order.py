@@ -12,6 +12,7 @@ from smrt_diag.change import Change
 from smrt_diag.diff.repair.differences import purpose_of
 from smrt_diag.diff.repair.needs import Needs
 from smrt_diag.model import (
+    Aspect,
     CheckConstraint,
     Column,
     ForeignKey,
@@ -154,10 +155,14 @@ class _Graph:
                 self._providers[mention].append(place)
         if isinstance(part, SchemaObject) and not part.table:
             self._objects[dialect.fold(part.name.name)].append(place)
-        elif isinstance(part, Column) and table:
+        elif isinstance(part, Column) and table and not self._is_late_default(change):
             self._columns[dialect.key(table.name)].append((dialect.fold(part.name), place))
         elif isinstance(part, Index) and table and part.unique:
             self._keys[dialect.key(table.name)].append(place)
+
+    def _is_late_default(self, change: Change) -> bool:
+        """Say whether a change is a dump's default, which waits for a routine on its own table."""
+        return change.aspect is Aspect.DEFAULT and self._speller.live.is_new
 
     def predecessors(self, place: int) -> set[int]:
         change, _, needed, _ = self._tasks[place]

@@ -34,7 +34,7 @@ def _diagram(schema: LiveSchema, *, has_columns: bool) -> str:
     names = dict.fromkeys([*tables, *(key[end] for key in keys for end in ("table", "target"))])
     # A name may be one of Mermaid's own words, so each box has a number and shows its name.
     boxes = {name: f"t{number}" for number, name in enumerate(names, 1)}
-    lines = []
+    lines: list[str] = []
     for name, box in boxes.items():
         lines += _box(f'{box}["{_text(name)}"]', tables.get(name) if has_columns else None)
     for key in keys:
