@@ -21,7 +21,7 @@ class Pointer(NamedTuple):
 _POINTERS = (
     Pointer("drizzle.config.*", r"\bout[\"']?\s*:"),
     Pointer("prisma.config.*", r"\bmigrations\s*:\s*\{[^}]*?\bpath\s*:"),
-    Pointer("flyway.conf", r"^flyway\.locations\s*=\s*filesystem:"),
+    Pointer("flyway.conf", r"^flyway\.locations\s*=\s*\"?filesystem:"),
     Pointer("flyway.toml", r"^locations\s*=\s*\[\s*[\"']filesystem:"),
     Pointer("atlas.hcl", r"^\s*dir\s*=\s*\"file://"),
     Pointer("diesel.toml", r"^dir\s*="),

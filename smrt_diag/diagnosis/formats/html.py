@@ -12,14 +12,14 @@ from smrt_diag.rows.values import SECOND, duration
 from smrt_diag.text.escaping import printable
 
 _AXIS_LABELS = 6
-# A check's style, mark and words, by the severity of what it found, or else by its status.
+# A group's style and mark, by the severity of what was found or else the status, the worst first.
 _OUTCOMES = {
-    "error": ("error", "✗", "error"),
-    "warning": ("warning", "!", "warning"),
-    "found": ("warning", "!", "see its cause"),
-    "not-examined": ("not-examined", "?", "not fully examined"),
-    "info": ("info", "i", "note"),
-    "passed": ("passed", "✓", ""),
+    "error": ("error", "✗"),
+    "warning": ("warning", "!"),
+    "found": ("warning", "!"),  # and told under another check's finding
+    "not-examined": ("not-examined", "?"),
+    "info": ("info", "i"),
+    "passed": ("passed", "✓"),
 }
 
 
@@ -57,13 +57,25 @@ def render_html(diagnosis: Diagnosis) -> str:
 
 
 def _check_lines(diagnosis: Diagnosis) -> list[_CheckLine]:
-    """Return a line for each check that applies, the worst first."""
-    lines = [
-        _CheckLine(check["name"], *_OUTCOMES[check.get("severity", check["status"])])
-        for check in diagnosis["checks"]
-        if check["status"] != "not-applicable"
+    """Return a line for each group of checks that applies, the worst first."""
+    outcomes = [(c.get("severity") or c["status"], c) for c in diagnosis["checks"]]
+    groups: dict[str, list[tuple[str, str]]] = {}
+    for wanted in _OUTCOMES:
+        for outcome, check in outcomes:
+            if outcome == wanted:
+                groups.setdefault(check["group"], []).append((outcome, check["name"]))
+    return [_check_line(group, checks) for group, checks in groups.items()]
+
+
+def _check_line(group: str, checks: list[tuple[str, str]]) -> _CheckLine:
+    words = [
+        f"{name} not fully examined" if outcome == "not-examined" else name
+        for outcome, name in checks
+        if outcome != "passed"
     ]
-    return sorted(lines, key=lambda line: list(_OUTCOMES.values()).index(line[1:]))
+    if passed := len(checks) - len(words):
+        words.append(f"{passed} passed")
+    return _CheckLine(group, *_OUTCOMES[checks[0][0]], ", ".join(words))
 
 
 def _chart(activity: Activity) -> _Chart:
