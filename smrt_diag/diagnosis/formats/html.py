@@ -68,14 +68,13 @@ def _check_lines(diagnosis: Diagnosis) -> list[_CheckLine]:
 
 
 def _check_line(group: str, checks: list[tuple[str, str]]) -> _CheckLine:
-    words = [
-        f"{name} not fully examined" if outcome == "not-examined" else name
-        for outcome, name in checks
-        if outcome != "passed"
-    ]
-    if passed := len(checks) - len(words):
+    outcomes = [outcome for outcome, _ in checks]
+    words = [name for outcome, name in checks if outcome != "passed" and name != group]
+    if "not-examined" in outcomes:
+        words.append("not fully examined")
+    if len(checks) > 1 and (passed := outcomes.count("passed")):
         words.append(f"{passed} passed")
-    return _CheckLine(group, *_OUTCOMES[checks[0][0]], ", ".join(words))
+    return _CheckLine(group, *_OUTCOMES[outcomes[0]], ", ".join(words))
 
 
 def _chart(activity: Activity) -> _Chart:
