@@ -1,7 +1,7 @@
 """Which live index or constraint is which declared one, and whether the two mean the same."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Generic, TypeVar
 
@@ -32,11 +32,11 @@ class Likeness:
 
     def __init__(self, pair: PairComparison, dialect: Dialect, live: Table) -> None:
         self._same_text = pair.same
-        self._fold, self._key = dialect.fold, dialect.key
+        self.fold, self._key = dialect.fold, dialect.key
         self._live = live
 
     def same_name(self, ours: Rule, theirs: Rule) -> bool:
-        return bool(ours.name) and self._fold(ours.name) == self._fold(theirs.name)
+        return bool(ours.name) and self.fold(ours.name) == self.fold(theirs.name)
 
     def same_index(self, ours: Index, theirs: Index) -> Verdict:
         if ours == theirs:
@@ -80,7 +80,7 @@ class Likeness:
         return False
 
     def _same_names(self, ours: Sequence[str], theirs: Sequence[str]) -> bool:
-        return ours == theirs or list(map(self._fold, ours)) == list(map(self._fold, theirs))
+        return ours == theirs or list(map(self.fold, ours)) == list(map(self.fold, theirs))
 
     def _same_key_columns(self, ours: Index, theirs: Index) -> bool:
         return self._same_names(
@@ -88,14 +88,14 @@ class Likeness:
         )
 
     def _columns_in(self, check: CheckConstraint) -> set[str]:
-        return self._live.columns.keys() & re.findall(r"\w+", self._fold(check.expression))
+        return self._live.columns.keys() & re.findall(r"\w+", self.fold(check.expression))
 
     def _foreign_key_meaning(self, key: ForeignKey) -> tuple[object, ...]:
         """Return a value that is equal for keys that differ only in name or in column order."""
-        columns = list(map(self._fold, key.columns))
+        columns = list(map(self.fold, key.columns))
         return (
             sorted(columns),
-            set(zip(columns, map(self._fold, key.target_columns), strict=False)),
+            set(zip(columns, map(self.fold, key.target_columns), strict=False)),
             self._key(key.target),
             key.on_delete,
             set(key.set_on_delete),
@@ -128,30 +128,42 @@ class Pairing(Generic[R]):
     ) -> None:
         self.pairs: list[tuple[R, R]] = []
         self.missing: list[R] = list(declared)
-        self.extra: list[R] = list(live)
+        self._unpaired = dict(enumerate(live))  # by position
+        self._positions: dict[str, list[int]] = {}  # by folded name
+        for position, rule in enumerate(live):
+            self._positions.setdefault(likeness.fold(rule.name), []).append(position)
         self._same: Callable[[R, R], Verdict] = same
         self._likeness = likeness
         numbered = (_NUMBERED_NAME.fullmatch(rule.name) for rule in declared + live)
         self._numbered_stems = {found[1] for found in numbered if found}
         # From the strongest evidence to the weakest. Each rule goes to its first match.
-        for matches in (
-            self._same_name_and_meaning,
-            self._same_chosen_name,
-            self._unnamed_with_same_meaning,
-            self._same_meaning,
-            self._same_written_name,
-            self._possibly_same_meaning,
-            self._same_name_or_role,
-        ):
-            self._pair_up(matches)
+        self._pair_up(self._namesakes, self._same_name_and_meaning)
+        self._pair_up(self._namesakes, self._same_chosen_name)
+        self._pair_up(self._all_unpaired, self._unnamed_with_same_meaning)
+        self._pair_up(self._all_unpaired, self._same_meaning)
+        self._pair_up(self._namesakes, self._same_written_name)
+        self._pair_up(self._all_unpaired, self._possibly_same_meaning)
+        self._pair_up(self._all_unpaired, self._same_name_or_role)
+        self.extra: list[R] = list(self._unpaired.values())
 
-    def _pair_up(self, matches: Callable[[R, R], bool]) -> None:
-        for ours in list(self.missing):
-            theirs = next((other for other in self.extra if matches(ours, other)), None)
-            if theirs is not None:
-                self.missing.remove(ours)
-                self.extra.remove(theirs)
-                self.pairs.append((ours, theirs))
+    def _pair_up(
+        self, candidates: Callable[[R], Iterable[int]], matches: Callable[[R, R], bool]
+    ) -> None:
+        """Pair each missing rule with the first live one that matches, of those at `candidates`."""
+        waiting, self.missing = self.missing, []
+        for ours in waiting:
+            found = next((at for at in candidates(ours) if matches(ours, self._unpaired[at])), None)
+            if found is None:
+                self.missing.append(ours)
+            else:
+                self.pairs.append((ours, self._unpaired.pop(found)))
+
+    def _namesakes(self, ours: R) -> Iterable[int]:
+        positions = self._positions.get(self._likeness.fold(ours.name), ())
+        return [position for position in positions if position in self._unpaired]
+
+    def _all_unpaired(self, ours: R) -> Iterable[int]:
+        return self._unpaired.keys()
 
     def _same_name_and_meaning(self, ours: R, theirs: R) -> bool:
         return self._likeness.same_name(ours, theirs) and self._same_meaning(ours, theirs)

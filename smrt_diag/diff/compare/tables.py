@@ -1,6 +1,7 @@
 """Comparing one table's columns, indexes and constraints."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 from smrt_diag.change import Change, PartKind, kind_of
 from smrt_diag.diff.compare.judge import Judge
@@ -128,7 +129,7 @@ class TableComparison(PairComparison):
         elif ours.valid != theirs.valid:
             texts = self._describe(ours), self._describe(theirs)
             self.record(DIFFERENT, self._change(ours, theirs), Aspect.VALIDITY, *texts)
-        elif ours.named and theirs.named and not self._has_namesake(ours, live):
+        elif ours.named and theirs.named and not self._has_namesake(ours, chain([theirs], live)):
             change = self._change(ours, theirs)
             # Statements name an index, but only error messages name most constraints.
             change.drift = kind_of(ours) is PartKind.INDEX and kind_of(theirs) is PartKind.INDEX
@@ -139,7 +140,7 @@ class TableComparison(PairComparison):
             change.drift = False
             self.record(DIFFERENT, change, Aspect.FORM, str(kind_of(ours)), str(kind_of(theirs)))
 
-    def _has_namesake(self, ours: Rule, live: Sequence[Rule]) -> bool:
+    def _has_namesake(self, ours: Rule, live: Iterable[Rule]) -> bool:
         return any(self.likeness.same_name(ours, other) for other in live)
 
     def _record_unpaired(
