@@ -1,10 +1,12 @@
 """The `smrt-diag` command. It parses and presents; the work is the library's."""
 
+import atexit
 import gc
 import io
 import os
 import signal
 import sys
+from contextlib import suppress
 from types import FrameType
 
 import click
@@ -16,9 +18,13 @@ from smrt_diag.system.copy_folders import remove_abandoned_copies
 from smrt_diag.system.own_process import own_process
 
 _INTERRUPTED = 130
+# A sum or a UNION is a tree as deep as it is long, and each level takes several calls.
+_DEEPEST_RECURSION = 12_000
 
 
 def main() -> None:
+    outcome: list[int] = []
+    atexit.register(_leave_at_once, outcome)  # first, so that it runs after all other clean-up
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -29,10 +35,22 @@ def main() -> None:
     # A command builds many small objects and few cycles, then ends: collecting would only cost
     # a third of its time. A server turns the collector back on.
     gc.disable()
+    # The thread that reads the catalog would wait 5 ms for its turn after each query.
+    sys.setswitchinterval(0.0005)
+    sys.setrecursionlimit(_DEEPEST_RECURSION)
     with own_process():
         status = run(sys.argv[1:])
-    gc.freeze()
+    outcome.append(status)
     sys.exit(status)
+
+
+def _leave_at_once(outcome: list[int]) -> None:
+    """End a command that has run, without the 15 ms that Python takes to free all its objects."""
+    if outcome:
+        with suppress(OSError):  # `run` has told of an output that is closed
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(outcome[0])
 
 
 def run(arguments: list[str]) -> int:

@@ -6,6 +6,7 @@ fields that are false, zero or empty are absent.
 
 import json
 import re
+import sys
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
@@ -167,7 +168,8 @@ def deparse(statement: Node) -> str:
             operand["FuncCall"] = call
     tree = postgast.ParseResult()
     try:
-        json_format.ParseDict({"stmts": [{"stmt": marked}]}, tree, max_recursion_depth=1000)
+        depth = sys.getrecursionlimit()
+        json_format.ParseDict({"stmts": [{"stmt": marked}]}, tree, max_recursion_depth=depth)
         return postgast.deparse(tree).replace(marker, "")
     except (json_format.ParseError, postgast.PgQueryError) as error:
         raise ValueError(str(error)) from None
