@@ -234,3 +234,13 @@ def test_the_text_report_imports_nothing_heavy(make_database, tmp_path):
         "smrt_diag.smrt.workspace",
     }
     assert (done.returncode, imported & heavy) == (0, set())
+
+
+def test_a_long_sum_and_a_long_union_are_compared(make_database, tmp_path):
+    total = " + ".join(["id"] * 1000)
+    union = " UNION ".join(f"SELECT id + {number} AS n FROM t" for number in range(500))
+    script = f"{TABLE} CREATE VIEW v AS SELECT {total} AS n FROM t; CREATE VIEW w AS {union};"
+    live = make_database("postgres", script)
+    write_files(tmp_path, {"long.sql": script})
+    done = db_diff(tmp_path, "--db-url", live.url, "--schema", "long.sql")
+    assert (done.returncode, done.stderr) == (0, "")
