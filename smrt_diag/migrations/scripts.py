@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from smrt_diag.errors import SourceError
+from smrt_diag.migrations.dump_rows import without_rows
 from smrt_diag.migrations.folder import Migration
 from smrt_diag.migrations.history import Layout
 from smrt_diag.migrations.table import HISTORIES
@@ -56,7 +57,7 @@ class Scripts:
 
     def text(self, file: Path) -> str:
         if file not in self._texts:
-            self._texts[file] = read_text(file, self.label(file), SCHEMA_LIMIT)
+            self._texts[file] = read_text(file, self.label(file), SCHEMA_LIMIT, without_rows)
             self._room -= len(self._texts[file])
             if self._room < 0:
                 limit = SCHEMA_LIMIT // MIB

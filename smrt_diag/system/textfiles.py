@@ -3,6 +3,7 @@
 import io
 import json
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
 from smrt_diag.errors import FileError
@@ -17,11 +18,13 @@ def display_path(path: Path, root: Path) -> str:
     return path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
 
 
-def read_text(path: Path, label: str, limit: int = CONFIG_LIMIT) -> str:
+def read_text(
+    path: Path, label: str, limit: int = CONFIG_LIMIT, abridge: Callable[[bytes], bytes] = bytes
+) -> str:
     """Return a file's text without a BOM and with LF line ends. PowerShell's UTF-16 is read too.
 
     Raises `FileError`, which calls the file `label`, if it cannot be read, is not text, or has
-    more than `limit` bytes.
+    more than `limit` bytes. Only what `abridge` keeps of the content is decoded.
     """
     try:
         status = path.stat()
@@ -29,7 +32,7 @@ def read_text(path: Path, label: str, limit: int = CONFIG_LIMIT) -> str:
             raise FileError(f"{label} is not a regular file")
         if status.st_size > limit:
             raise FileError(f"{label} is larger than the limit of {limit // MIB} MiB")
-        data = path.read_bytes()
+        data = abridge(path.read_bytes())
         text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except OSError as error:
         raise FileError(f"cannot read {label}: {error.strerror}") from None
