@@ -19,7 +19,7 @@ from smrt_diag_postgres.syntax.parser import Node, name_parts, strings, unwrap
 ANY_TEXT = "\ue000"
 
 _CHANGES_ROUTINE = re.compile(
-    r"\b(?:CREATE|REPLACE|ALTER|DROP)\s+(?:FUNCTION|PROCEDURE)", re.IGNORECASE
+    r"\b(?:CREATE|REPLACE|ALTER|DROP)\s+(?:FUNCTION|PROCEDURE)|pg_get_functiondef", re.IGNORECASE
 )
 # The statements about a table's trigger, policy or rule, and the field that names it.
 _PART_STATEMENTS = {

@@ -143,6 +143,14 @@ def test_what_is_not_worked_out_is_no_drift(statement, unchecked, make_database,
     assert ([gap.object for gap in report.unchecked], report.drift) == ([unchecked], [])
 
 
+def test_a_routine_that_is_edited_in_an_unknown_way_is_unchecked(make_database, tmp_path):
+    edited = "regexp_replace(pg_get_functiondef('fire()'::regprocedure), '(?i)new;', 'NULL;')"
+    script = TABLES + block(f"EXECUTE {edited}")
+    report = diff(tmp_path, make_database("postgres", script), script, strict=False)
+    assert report.drift == []
+    assert "function fire" in [gap.object for gap in report.unchecked]
+
+
 def test_what_outlives_a_dropped_extension_was_no_part_of_it(make_database, tmp_path):
     script = f"""{TABLES} CREATE EXTENSION citext; CREATE EXTENSION hstore;
         ALTER TABLE u ADD b citext; DROP EXTENSION hstore CASCADE"""
