@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from smrt_diag.text.sql_tokens import WORD
 
 _LETTER = r"[^\x00-@\[-^`{-\x7f]"  # or "_", or anything beyond ASCII
-# A comment that holds another runs to the last end in the text, which covers any nesting.
+_IN_COMMENT = r"(?!/\*|\*/)."
+# A comment may hold others. One that nests deeper than that is taken to run to the text's end.
+_COMMENT = rf"/\*(?:{_IN_COMMENT}|/\*(?:{_IN_COMMENT})*+\*/)*+\*/ | /\*.*"
 _TOKEN = rf"""(?sx)
-    (?P<comment> --[^\n\r]*+ | /\*(?:(?!/\*).)*?\*/ | /\*.*\*/ | /\*.* )
+    (?P<comment> --[^\n\r]*+ | {_COMMENT} )
   | (?P<string> [Ee]'(?:[^'\\]|\\.|'')*+'? | (?:[BbNnXx]|[Uu]&)?'(?:[^']|'')*+'?
               | (?P<tag>\$(?:{_LETTER}(?:{_LETTER}|\d)*+)?\$).*?(?:(?P=tag)|\Z) )
   | (?P<parameter> \$\d++ )
