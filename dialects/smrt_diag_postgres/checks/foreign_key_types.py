@@ -172,13 +172,14 @@ greatest({column}.atttypmod, {type}.typtypmod)
 _DIFFERING = f"""
 SELECT DISTINCT k.conrelid, a.attname, {_TYPE.format(column="a", type="t")},
        k.confrelid, p.attname, {_TYPE.format(column="p", type="u")}
-FROM pg_constraint k
-CROSS JOIN unnest(k.conkey, k.confkey) AS pair (own, parents)
-JOIN pg_attribute a ON a.attrelid = k.conrelid AND a.attnum = pair.own
-JOIN pg_attribute p ON p.attrelid = k.confrelid AND p.attnum = pair.parents
+FROM (
+    SELECT conrelid, confrelid, unnest(conkey) AS own, unnest(confkey) AS parents
+    FROM pg_constraint WHERE contype = 'f' AND conparentid = 0
+) k
+JOIN pg_attribute a ON a.attrelid = k.conrelid AND a.attnum = k.own AND a.attnum > 0
+JOIN pg_attribute p ON p.attrelid = k.confrelid AND p.attnum = k.parents AND p.attnum > 0
 JOIN pg_type t ON t.oid = a.atttypid
 JOIN pg_type u ON u.oid = p.atttypid
-WHERE k.contype = 'f' AND k.conparentid = 0
-  AND (a.atttypid <> p.atttypid OR a.atttypmod <> p.atttypmod)
+WHERE a.atttypid <> p.atttypid OR a.atttypmod <> p.atttypmod
 ORDER BY 1, 2
 """

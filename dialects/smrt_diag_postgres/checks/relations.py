@@ -103,10 +103,13 @@ def column_names(table: str, numbers: str) -> str:
     )"""
 
 
+# The count of live rows is newer than the estimate, but doubles if ANALYZE follows a load at once.
 _RELATIONS = f"""
 SELECT c.oid, n.nspname, c.relname, quote_ident(n.nspname) || '.' || quote_ident(c.relname),
        c.relkind, i.inhparent,
-       c.relpages, greatest(c.reltuples::int8, pg_stat_get_live_tuples(c.oid)),
+       c.relpages,
+       CASE WHEN pg_stat_get_live_tuples(c.oid) > 2 * c.reltuples
+            THEN pg_stat_get_live_tuples(c.oid) ELSE c.reltuples::int8 END,
        pg_stat_get_numscans(c.oid), pg_stat_get_tuples_returned(c.oid),
        pg_stat_get_tuples_deleted(c.oid)
 FROM pg_class c
