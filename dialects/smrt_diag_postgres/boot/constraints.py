@@ -66,7 +66,7 @@ def add_constraints(
 
 
 def _refuse_duplicate(state: State, relation: Relation, name: str) -> None:
-    if relation in state.constraints.get(name, ()):
+    if relation in state.holders_of(name, relation.name.schema):
         message = f"{qualified(relation.name)} already has a constraint {name}"
         raise RefusedError("duplicate_object", message)
 

@@ -1,6 +1,6 @@
 """The names that PostgreSQL makes up for constraints, indexes and sequences."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
 
 from smrt_diag.model import Name
@@ -23,25 +23,22 @@ def made_up_name(table: str, columns: Iterable[str], label: str) -> str:
     return "_".join(part for part in parts if part)
 
 
-def _numbered(word: str) -> Iterator[str]:
+def _numbered(word: str, start: int = 0) -> Iterator[str]:
     """Yield word, word1, word2 and so on, as the server tries them."""
-    yield word
-    for number in count(1):
-        yield f"{word}{number}"
+    return (f"{word}{number or ''}" for number in count(start))
 
 
-def _first_free(table: Name, columns: list[str], label: str, taken: Callable[[str], bool]) -> str:
-    names = (made_up_name(table.name, columns, suffix) for suffix in _numbered(label))
-    return next(name for name in names if not taken(name))
-
-
-def _has_constraint(state: State, schema: str, name: str) -> bool:
-    return any(relation.name.schema == schema for relation in state.constraints.get(name, ()))
+def _candidates(table: Name, columns: list[str], label: str, start: int = 0) -> Iterator[str]:
+    return (made_up_name(table.name, columns, suffix) for suffix in _numbered(label, start))
 
 
 def constraint_name(state: State, table: Name, columns: list[str], label: str) -> str:
     """Name a check or foreign key, avoiding the names of all constraints in its schema."""
-    return _first_free(table, columns, label, lambda n: _has_constraint(state, table.schema, n))
+    stem = table, tuple(columns), label
+    names = _candidates(table, columns, label, state.numbers_taken[stem])
+    while state.holders_of(name := next(names), table.schema):
+        state.numbers_taken[stem] += 1
+    return name
 
 
 def relation_name(state: State, table: Name, columns: list[str], label: str) -> str:
@@ -50,9 +47,9 @@ def relation_name(state: State, table: Name, columns: list[str], label: str) -> 
     def taken(name: str) -> bool:
         if state.declares("relation", Name(table.schema, name)):
             return True
-        return label not in ("idx", "seq") and _has_constraint(state, table.schema, name)
+        return label not in ("idx", "seq") and bool(state.holders_of(name, table.schema))
 
-    return _first_free(table, columns, label, taken)
+    return next(name for name in _candidates(table, columns, label) if not taken(name))
 
 
 def distinct(names: Iterable[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Which statement last set each table, column, rule and object."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import takewhile
 from operator import attrgetter
 from typing import Any
@@ -11,6 +11,7 @@ from smrt_diag_postgres.boot.state import Relation, State
 from smrt_diag_postgres.syntax.parser import Node
 
 _WORD = re.compile(r'"([^"]+)"|([\w$]+)')
+_ALTERING_NO_OBJECT = ("DropStmt", "GrantStmt", "CommentStmt", "AlterOwnerStmt")
 _READERS: dict[type, Callable[[Any], object]] = {}
 
 
@@ -25,11 +26,18 @@ class Places:
         # By identity, which a rename keeps. Holding the thing keeps its identity from being reused.
         return self._state.places
 
-    def apply(self, handler: Callable[[State, Node], object], statement: Node, text: str) -> None:
+    def apply(
+        self, kind: str, handler: Callable[[State, Node], object], statement: Node, text: str
+    ) -> None:
         """Run a statement's handler, and note the current place for all that it makes or alters."""
         state = self._state
         relations = self._relations_named(statement)
-        objects = self._objects_named(text) if _may_alter_object(statement, relations) else []
+        if kind == "IndexStmt":  # the commonest statement, which only adds indexes
+            handler(state, statement)
+            for relation in relations:
+                self._note(filter(self._is_new, relation.table.indexes))
+            return
+        objects = self._objects_named(text) if _may_alter_object(kind, statement, relations) else []
         before = {id(thing): (thing, _facts(thing)) for thing in _things(relations, objects)}
         handler(state, statement)
         # What is new stands at the end of its dictionary.
@@ -38,22 +46,28 @@ class Places:
         )
         objects += takewhile(self._is_new, reversed(state.objects.values()))
         objects += takewhile(self._is_new, reversed(state.sequences.values()))
-        for thing in _things(relations, objects):
-            if id(thing) not in before or before[id(thing)][1] != _facts(thing):
-                self._places[id(thing)] = thing, state.place
+        self._note(
+            thing
+            for thing in _things(relations, objects)
+            if id(thing) not in before or before[id(thing)][1] != _facts(thing)
+        )
+
+    def _note(self, things: Iterable[object]) -> None:
+        place = self._state.place
+        self._places.update({id(thing): (thing, place) for thing in things})
 
     def by_key(self) -> dict[PlaceKey, str]:
         """Return the places of what the state holds now, for `Schema.places`."""
         state = self._state
-        things: dict[PlaceKey, object] = dict(state.objects.items())
-        for name, sequence in state.sequences.items():
-            things["sequence", name, ""] = sequence
+        things: list[tuple[PlaceKey, object]] = list(state.objects.items())
+        things += [(("sequence", name, ""), item) for name, item in state.sequences.items()]
         for name, relation in state.relations.items():
-            things.setdefault((relation.kind, name, ""), relation.table)
-            things.update({("column", name, c.name): c for c in relation.table.columns.values()})
-            things.update({("rule", name, part.name): part for part in relation.parts()})
+            if relation.key not in state.objects:
+                things.append(((relation.kind, name, ""), relation.table))
+            things += [(("column", name, c.name), c) for c in relation.table.columns.values()]
+            things += [(("rule", name, part.name), part) for part in relation.parts()]
         places = self._places
-        return {key: places[id(thing)][1] for key, thing in things.items() if id(thing) in places}
+        return {key: noted[1] for key, thing in things if (noted := places.get(id(thing)))}
 
     def _is_new(self, thing: object) -> bool:
         return id(thing) not in self._places
@@ -78,11 +92,12 @@ class Places:
         return objects + [item for name, item in state.sequences.items() if name.name in words]
 
 
-def _may_alter_object(statement: Node, relations: list[Relation]) -> bool:
-    """Spare the common statements, on tables and new routines, a search through all objects."""
+def _may_alter_object(kind: str, statement: Node, relations: list[Relation]) -> bool:
+    """Spare the common statements, on tables and new objects, a search through all objects."""
     if relations:
         return "view" in statement or "renameType" in statement
-    return not ("tableElts" in statement or "funcname" in statement or "removeType" in statement)
+    is_creation = kind.startswith("Create") or kind in ("ViewStmt", "CompositeTypeStmt")
+    return not (is_creation or kind in _ALTERING_NO_OBJECT)
 
 
 def _things(relations: list[Relation], objects: list[object]) -> Iterator[object]:

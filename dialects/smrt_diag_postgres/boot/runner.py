@@ -2,33 +2,12 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
+from importlib import import_module
 
 from smrt_diag.errors import ScriptError
 from smrt_diag.model import Name, SchemaObject, Script, Securable
-from smrt_diag_postgres.boot import (
-    alterations,
-    composites,
-    domains,
-    doubts,
-    drops,
-    enums,
-    extensions,
-    grants,
-    hooks,
-    indexes,
-    publications,
-    remarks,
-    renames,
-    routines,
-    sequences,
-    settings,
-    storage,
-    table_parts,
-    tables,
-    text_search,
-    user_types,
-    views,
-)
+from smrt_diag_postgres.boot import settings
 from smrt_diag_postgres.boot.calls import (
     body_matters,
     calls_that_matter,
@@ -51,52 +30,53 @@ from smrt_diag_postgres.syntax.parser import (
 )
 
 # By the kind of parse node, or for a DefineStmt by the kind of object that it defines.
-_HANDLERS: dict[str, Callable[[State, Node], object]] = {
-    "CreateStmt": tables.create_table,
-    "CreateForeignTableStmt": tables.create_foreign_table,
-    "CreateTableAsStmt": views.create_from_query,
-    "AlterTableStmt": alterations.alter_table,
-    "IndexStmt": indexes.create_index,
-    "ViewStmt": views.create_view,
-    "CreateSeqStmt": sequences.create_sequence,
-    "AlterSeqStmt": sequences.alter_sequence,
-    "CreateEnumStmt": user_types.create_enum,
-    "AlterEnumStmt": enums.alter_enum,
-    "CreateDomainStmt": domains.create_domain,
-    "AlterDomainStmt": domains.alter_domain,
-    "CompositeTypeStmt": composites.create_composite,
-    "CreateRangeStmt": user_types.create_range,
-    "CreateExtensionStmt": extensions.create_extension,
-    "AlterExtensionStmt": extensions.alter_extension,
-    "CreateFunctionStmt": routines.create_routine,
-    "AlterFunctionStmt": routines.alter_routine,
-    "CreateTrigStmt": table_parts.create_trigger,
-    "CreatePolicyStmt": table_parts.create_policy,
-    "AlterPolicyStmt": table_parts.alter_policy,
-    "RuleStmt": table_parts.create_rule,
-    "RenameStmt": renames.rename,
-    "AlterObjectSchemaStmt": renames.set_schema,
-    "DropStmt": drops.drop,
-    "CreateCastStmt": hooks.create_cast,
-    "CreateEventTrigStmt": hooks.create_event_trigger,
-    "AlterEventTrigStmt": hooks.alter_event_trigger,
-    "AlterTSConfigurationStmt": text_search.alter_configuration,
-    "AlterTSDictionaryStmt": text_search.alter_dictionary,
-    "GrantStmt": grants.grant,
-    "AlterDefaultPrivilegesStmt": grants.alter_default_privileges,
-    "AlterOwnerStmt": grants.alter_owner,
-    "ReassignOwnedStmt": grants.reassign_owned,
-    "CommentStmt": remarks.comment,
-    "AlterRoleSetStmt": remarks.set_for_role,
-    "DropRoleStmt": remarks.drop_roles,
-    "CreatePublicationStmt": publications.create_publication,
-    "AlterPublicationStmt": publications.alter_publication,
-    "RefreshMatViewStmt": storage.refresh_view,
-    "OBJECT_TSCONFIGURATION": text_search.create_configuration,
-    "OBJECT_TSDICTIONARY": text_search.create_dictionary,
-    "OBJECT_OPERATOR": hooks.create_operator,
-    "OBJECT_AGGREGATE": routines.create_aggregate,
-    "OBJECT_COLLATION": user_types.create_collation,
+# Each names a function in a module of this package, which is imported when it is first needed.
+_HANDLERS = {
+    "CreateStmt": "tables.create_table",
+    "CreateForeignTableStmt": "tables.create_foreign_table",
+    "CreateTableAsStmt": "views.create_from_query",
+    "AlterTableStmt": "alterations.alter_table",
+    "IndexStmt": "indexes.create_index",
+    "ViewStmt": "views.create_view",
+    "CreateSeqStmt": "sequences.create_sequence",
+    "AlterSeqStmt": "sequences.alter_sequence",
+    "CreateEnumStmt": "user_types.create_enum",
+    "AlterEnumStmt": "enums.alter_enum",
+    "CreateDomainStmt": "domains.create_domain",
+    "AlterDomainStmt": "domains.alter_domain",
+    "CompositeTypeStmt": "composites.create_composite",
+    "CreateRangeStmt": "user_types.create_range",
+    "CreateExtensionStmt": "extensions.create_extension",
+    "AlterExtensionStmt": "extensions.alter_extension",
+    "CreateFunctionStmt": "routines.create_routine",
+    "AlterFunctionStmt": "routines.alter_routine",
+    "CreateTrigStmt": "table_parts.create_trigger",
+    "CreatePolicyStmt": "table_parts.create_policy",
+    "AlterPolicyStmt": "table_parts.alter_policy",
+    "RuleStmt": "table_parts.create_rule",
+    "RenameStmt": "renames.rename",
+    "AlterObjectSchemaStmt": "renames.set_schema",
+    "DropStmt": "drops.drop",
+    "CreateCastStmt": "hooks.create_cast",
+    "CreateEventTrigStmt": "hooks.create_event_trigger",
+    "AlterEventTrigStmt": "hooks.alter_event_trigger",
+    "AlterTSConfigurationStmt": "text_search.alter_configuration",
+    "AlterTSDictionaryStmt": "text_search.alter_dictionary",
+    "GrantStmt": "grants.grant",
+    "AlterDefaultPrivilegesStmt": "grants.alter_default_privileges",
+    "AlterOwnerStmt": "grants.alter_owner",
+    "ReassignOwnedStmt": "grants.reassign_owned",
+    "CommentStmt": "remarks.comment",
+    "AlterRoleSetStmt": "remarks.set_for_role",
+    "DropRoleStmt": "remarks.drop_roles",
+    "CreatePublicationStmt": "publications.create_publication",
+    "AlterPublicationStmt": "publications.alter_publication",
+    "RefreshMatViewStmt": "storage.refresh_view",
+    "OBJECT_TSCONFIGURATION": "text_search.create_configuration",
+    "OBJECT_TSDICTIONARY": "text_search.create_dictionary",
+    "OBJECT_OPERATOR": "hooks.create_operator",
+    "OBJECT_AGGREGATE": "routines.create_aggregate",
+    "OBJECT_COLLATION": "user_types.create_collation",
 }
 # The psql commands that can change what a script builds, and how.
 _UNKNOWN_COMMANDS = {
@@ -148,6 +128,8 @@ class Runner:
         state.ledger.set_role("")
         state.dropped_at_commit.clear()
         if state.has_temporaries:
+            from smrt_diag_postgres.boot import drops
+
             drops.empty_schema(state, TEMPORARY)
             state.has_temporaries = False
 
@@ -167,6 +149,8 @@ class Runner:
         except ParseError as error:
             raise ScriptError(label, statement.line, None, str(error)) from None
         except UNEXPECTED_SHAPE:
+            from smrt_diag_postgres.boot import doubts
+
             doubts.doubt_text(state, "the statement is not understood", statement.text)
         except RecursionError:
             raise ScriptError(label, statement.line, None, TOO_DEEP) from None
@@ -190,10 +174,14 @@ class Runner:
             Interpreter(self.state, self.apply).run(statement.text)
         else:
             if self.state.doubts and statement.tree:
+                from smrt_diag_postgres.boot import doubts
+
                 doubts.before_creation(self.state, *unwrap(statement.tree))
             self.apply(statement.tree, statement.text)
 
     def _skip(self, statement: Statement, cause: str) -> None:
+        from smrt_diag_postgres.boot import doubts
+
         doubts.doubt_statement(self.state, cause, statement.tree, statement.text)
 
     def _is_procedural(self, kind: str, statement: Statement) -> bool:
@@ -224,6 +212,8 @@ class Runner:
         state = self.state
         kind, fields = unwrap(tree) if tree else ("", {})
         if state.doubts:
+            from smrt_diag_postgres.boot import doubts
+
             doubts.before_statement(state, kind, fields)
         if kind == "DefineStmt":
             kind = fields["kind"]
@@ -256,12 +246,16 @@ class Runner:
             # An earlier one shows that a transaction has ended, though the script does not say so.
             self._drop_temporaries(state.dropped_at_commit & {name})
             state.dropped_at_commit.add(name)
-        self.places.apply(_HANDLERS[kind], fields, text)
+        self.places.apply(kind, _handler(kind), fields, text)
         if state.doubts:
+            from smrt_diag_postgres.boot import doubts
+
             doubts.after_statement(state, fields)
 
     def _drop_temporaries(self, names: set[Name]) -> None:
         for name in names & self.state.relations.keys():
+            from smrt_diag_postgres.boot import drops
+
             drops.drop_relation(self.state, self.state.relations[name])
 
     def _create_schema(self, statement: Node, text: str) -> None:
@@ -273,8 +267,12 @@ class Runner:
         is_new = "if_not_exists" not in statement or not (
             state.has_schema(name) or name == "public"
         )
+        from smrt_diag_postgres.boot import user_types
+
         user_types.add_new(state, SchemaObject(traits.SCHEMA, Name("", name)), statement)
         if is_new and "authrole" in statement:
+            from smrt_diag_postgres.boot import grants
+
             grants.set_owner(state, Securable("SCHEMA", Name("", name)), statement["authrole"])
         # The server runs the statements within CREATE SCHEMA with the new schema first on the path.
         path = state.path
@@ -317,6 +315,14 @@ class Runner:
         """Return where the latest savepoint of this name is in `savepoints`."""
         positions = [at for at, (other, _) in enumerate(self.savepoints) if other == name]
         return positions[-1] if positions else None
+
+
+@cache
+def _handler(kind: str) -> Callable[[State, Node], object]:
+    name, function = _HANDLERS[kind].split(".")
+    module = import_module(f"{__package__}.{name}")
+    handler: Callable[[State, Node], object] = getattr(module, function)
+    return handler
 
 
 def _constant_setting(call: Node) -> list[str]:

@@ -175,7 +175,9 @@ class State:
         self.objects: dict[ObjectKey, SchemaObject] = {}
         self.routines: dict[Name, list[SchemaObject]] = {}
         self.indexes: dict[Name, Relation] = {}
-        self.constraints: dict[str, list[Relation]] = {}  # by the constraint's bare name
+        self.constraints: dict[str, dict[str, list[Relation]]] = {}  # by bare name, then schema
+        # How many of the names made up from the same parts are known to be in use.
+        self.numbers_taken: Counter[tuple[Name, tuple[str, ...], str]] = Counter()
         self.referrers: dict[Name, list[Relation]] = {}  # by a foreign key's target
         self.mentioned: set[Name] = set()  # by any text but a serial column's own default
         self.extension_homes: dict[Name, str] = {}  # where those without SCHEMA were created
@@ -248,7 +250,8 @@ class State:
                 return
         elif isinstance(part, ForeignKey):
             self.referrers.setdefault(part.target, []).append(relation)
-        self.constraints.setdefault(part.name, []).append(relation)
+        by_schema = self.constraints.setdefault(part.name, {})
+        by_schema.setdefault(relation.name.schema, []).append(relation)
 
     def unregister(self, relation: Relation, part: Part) -> None:
         """Undo `register`, as is needed before a part or its relation is renamed."""
@@ -257,7 +260,12 @@ class State:
         elif isinstance(part, ForeignKey):
             self.referrers[part.target].remove(relation)
         if is_constraint(part):
-            self.constraints[part.name].remove(relation)
+            self.constraints[part.name][relation.name.schema].remove(relation)
+            self.numbers_taken.clear()
+
+    def holders_of(self, constraint: str, schema: str) -> list[Relation]:
+        """Return the relations of a schema that have a constraint of this name."""
+        return self.constraints.get(constraint, {}).get(schema, [])
 
     def keys_to(self, target: Name) -> list[tuple[Relation, ForeignKey]]:
         """Return each foreign key that refers to a table, with the relation that holds it."""

@@ -189,7 +189,8 @@ def _numbers(relation: Relation, names: Iterable[str | None]) -> list[int]:
 def _constraints(state: State, wanted: Wanted) -> Iterator[tuple[Relation, Part]]:
     holders = _relations(state, _wanted_table(wanted))
     if "name" in wanted:
-        owners = state.constraints.get(str(wanted["name"]), ())
+        by_schema = state.constraints.get(str(wanted["name"]), {})
+        owners = [owner for in_schema in by_schema.values() for owner in in_schema]
         holders = iter(dict.fromkeys(member for owner in owners for member in owner.family()))
     for relation in holders:
         inherited = inherited_parts(relation)

@@ -8,7 +8,7 @@ from smrt_diag.dialect import Limits
 from smrt_diag.errors import ScriptError
 from smrt_diag.model import Name, Schema, Script, column_key
 from smrt_diag_postgres import dialect
-from smrt_diag_postgres.boot import runner
+from smrt_diag_postgres.boot import indexes
 from smrt_diag_postgres.syntax import parser
 
 TABLE = "CREATE TABLE t (a int);\n"
@@ -107,12 +107,12 @@ def test_a_view_that_a_rename_may_reach_is_unchecked(history):
 
 
 def test_a_handlers_own_error_is_raised_under_test_and_unchecked_for_users(monkeypatch):
-    monkeypatch.setitem(runner._HANDLERS, "IndexStmt", lambda state, fields: fields["absent"])
+    monkeypatch.setattr(indexes, "add_index", lambda *_, recurse: {}["absent"])
     script = TABLE + "CREATE INDEX ON t (a)"
     with pytest.raises(KeyError):
         boot(script)
     monkeypatch.undo()
-    monkeypatch.setitem(runner._HANDLERS, "IndexStmt", lambda state, fields: fields["absent"])
+    monkeypatch.setattr(indexes, "add_index", lambda *_, recurse: {}["absent"])
     assert [gap.skip for gap in boot(script).unchecked] == [T]
 
 
@@ -176,3 +176,13 @@ def test_other_statements_with_psql_variables_are_unchecked(statement, skipped):
 def test_nothing_is_declared_on_a_search_path_from_a_psql_variable():
     schema = boot(f"SET search_path = :s; CREATE TABLE u (); RESET search_path; {TABLE}")
     assert (list(schema.tables), len(schema.unchecked)) == ([Name("public", "t")], 2)
+
+
+def test_a_made_up_name_is_free_again_after_a_drop_and_in_another_schema():
+    table = "CREATE TABLE t (a int CHECK (a > 0) CHECK (a > 1) CHECK (a > 2));"
+    again = "ALTER TABLE t DROP CONSTRAINT t_a_check1; ALTER TABLE t ADD CHECK (a > 3);"
+    schema = boot(f"{table} {again} CREATE SCHEMA s; SET search_path = s; {table}")
+    assert [[check.name for check in t.checks] for t in schema.tables.values()] == [
+        ["t_a_check", "t_a_check2", "t_a_check1"],
+        ["t_a_check", "t_a_check1", "t_a_check2"],
+    ]
