@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks import (
     baseline,
     diffs,
+    doctor,
     health_readers,
     interfaces,
     mcp_server,
@@ -56,6 +57,9 @@ TABLES = {
     "diff": diff_table,
     "health": lambda arguments, server_url: health_readers.table(server_url, arguments.engines),
     "online": lambda arguments, server_url: online_sql.table(server_url, arguments.runs or 7),
+    "doctor": lambda arguments, server_url: doctor.table(
+        server_url, runs=arguments.runs or 5, with_peer=not arguments.no_peers
+    ),
     "project": lambda *_: project_tools.table(),
     "server": lambda *_: mcp_server.table(),
     "interfaces": lambda *_: interfaces.table(),

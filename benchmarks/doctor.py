@@ -85,8 +85,8 @@ def count_queries(url):
         counts["keys" if select.startswith("SELECT (SELECT") else "catalog"] += 1
         return fetch(session, select, *arguments, **options)
 
-    with patch.object(PostgresSession, "fetch", counting):
-        smrt_diag.doctor(db_url=url)
+    with patch.object(PostgresSession, "fetch", counting), tempfile.TemporaryDirectory() as empty:
+        smrt_diag.doctor(db_url=url, project=empty)
     return counts["catalog"], counts["keys"]
 
 
