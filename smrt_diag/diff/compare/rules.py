@@ -128,7 +128,7 @@ class Pairing(Generic[R]):
     ) -> None:
         self.pairs: list[tuple[R, R]] = []
         self.missing: list[R] = list(declared)
-        self._unpaired = dict(enumerate(live))  # by position
+        self._unpaired: dict[int, R] = dict(enumerate(live))  # by position
         self._positions: dict[str, list[int]] = {}  # by folded name
         for position, rule in enumerate(live):
             self._positions.setdefault(likeness.fold(rule.name), []).append(position)
