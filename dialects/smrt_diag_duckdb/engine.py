@@ -31,6 +31,7 @@ class Release(NamedTuple):
     has_old_trees: bool  # see `syntax.old_trees`
     syntax_errors_count_bytes: bool  # for their position; else characters
     optimizer_is_setting: bool  # so `seal` would lock it, where a pragma stays free
+    alters_after_writes: bool  # in the transaction that updated or deleted the table's rows
     # Settings under which it accepts all of DuckDB 1's SQL, and under which that means the same.
     old_syntax: tuple[str, ...]
     old_meanings: tuple[str, ...]
@@ -43,6 +44,7 @@ if duckdb.__version__.startswith("1."):
         has_old_trees=True,
         syntax_errors_count_bytes=False,
         optimizer_is_setting=False,
+        alters_after_writes=False,
         old_syntax=(),
         old_meanings=(),
     )
@@ -53,6 +55,7 @@ else:
         has_old_trees=False,
         syntax_errors_count_bytes=True,
         optimizer_is_setting=True,
+        alters_after_writes=True,
         old_syntax=(
             "lambda_syntax = 'ENABLE_SINGLE_ARROW'",
             "table_function_identifier_conversion = 'ENABLE_IMPLICIT_STRING'",

@@ -101,6 +101,22 @@ def test_without_counting_only_sizes_are_read(make_database):
     assert [effect.sizes[table].rows for table in effect.scans] == [3]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "UPDATE t SET a = 1; ALTER TABLE t ALTER a SET NOT NULL;",
+        "UPDATE t SET a = 1; CREATE INDEX i ON t (a);",
+        "UPDATE t SET a = 1; ALTER TABLE t ADD b INT;",
+        "ALTER TABLE t ADD b INT; UPDATE t SET b = 1; ALTER TABLE t ALTER b SET NOT NULL;",
+    ],
+)
+def test_duckdb_may_refuse_to_alter_what_its_transaction_has_updated(make_database, sql):
+    database = make_database("duckdb", "CREATE TABLE t AS SELECT NULL::INT AS a")
+    *_, altering = effects_of(database, sql, "goose")
+    assert bool(altering.failure) == is_refused(database, f"BEGIN; {sql} COMMIT")
+
+
 def test_thousands_of_seed_rows_are_counted_together(make_database):
     seeds = "".join(f"INSERT INTO t VALUES ({number % 2999});\n" for number in range(3000))
     effects = effects_of(make_database("sqlite", "CREATE TABLE t (a UNIQUE)"), seeds, "")

@@ -18,6 +18,7 @@ from smrt_diag.text.sql_tokens import Statement, fold_ascii
 from smrt_diag_duckdb.boot import statements
 from smrt_diag_duckdb.catalog import traits
 from smrt_diag_duckdb.catalog.schema import DuckDBSchema, build_schema
+from smrt_diag_duckdb.engine import RELEASE
 from smrt_diag_duckdb.rehearsal.safety import QueryGuard
 from smrt_diag_duckdb.session.transaction import DuckDBSession
 from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, LEXER, mentioned_names, quote, table_key
@@ -38,6 +39,8 @@ class DuckDBStage(Stage):
     lexer = LEXER
     lock = Lock("the file's write lock", Blocks.READS_AND_WRITES)
     guards_parents_eagerly = True
+    verifies_updated_columns = False
+    alters_after_writes = RELEASE.alters_after_writes
     session: DuckDBSession
 
     def __init__(
@@ -72,6 +75,8 @@ class DuckDBStage(Stage):
             label, statement, words.word(0)[:1] if words.word(0)[0] == "." else words.word(0)
         )
         if step.verb != "." and (error := self._ask("parse", step.text)):
+            if "not yet supported" in error[1]:
+                return Trial(refusal=error[1])
             # A string may be a row's value.
             reason = re.sub(r"\"'.*", "a string", error[1])
             raise ScriptError(label, *statement.position(error[2]), reason)

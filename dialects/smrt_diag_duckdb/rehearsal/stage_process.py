@@ -1,4 +1,4 @@
-"""The child process that holds an empty copy of a schema, in a sealed DuckDB.
+"""The child process that holds an empty copy of a schema, in a DuckDB that can reach no file.
 
 Each request is the name of a method of `_Copy` and its arguments.
 """
@@ -12,9 +12,9 @@ from typing import Any
 import duckdb
 
 from smrt_diag.system.child_process import MARK
-from smrt_diag_duckdb.boot.sandbox import Sandbox
 from smrt_diag_duckdb.catalog.rows import read_table_rows
-from smrt_diag_duckdb.engine import complaint, error_offset
+from smrt_diag_duckdb.engine import complaint, error_offset, new_instance
+from smrt_diag_duckdb.syntax.names import quote
 
 _SEARCH_PATH = "SELECT system.main.current_schemas(false)"
 
@@ -26,8 +26,12 @@ class _Copy:
 
     def load(self, catalog: str, statements: list[str]) -> list[int]:
         """Create objects in whatever order works. Return the positions of those that never do."""
-        self._connection = Sandbox(catalog).connection
-        self._connection.execute("PRAGMA enable_optimizer")  # which skips a query's rows
+        self._connection = new_instance(threads=1)
+        if catalog != "memory":
+            name = quote(catalog)
+            self._connection.execute(f"ATTACH ':memory:' AS {name}; USE {name}; DETACH memory")
+        # The other settings stay free, since some ALTERs change one. A script's SET is never run.
+        self._connection.execute("SET errors_as_json = true; SET enable_external_access = false")
         waiting = list(range(len(statements)))
         while True:
             failed = [position for position in waiting if self.run(statements[position], False)]

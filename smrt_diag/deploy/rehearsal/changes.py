@@ -35,6 +35,7 @@ class Change:
         self._store, self._stage, self._references = store, store.stage, references
         self._key, self._table, self._old = key, store.stage.tables[key], store.now[key]
         self._notes, self._large_rows = notes, large_rows
+        self.updated_in_place: set[str] = set()  # the columns, unless an index has one of them
 
     def apply(self, write: Write) -> int:
         """Follow a statement, and return how many rows it writes."""
@@ -98,14 +99,29 @@ class Change:
                 rows = store.with_columns(rows, store.columns_of(rows) | {name: value})
         return store.with_columns(rows, {name: self._stage.quote(name) for name in table.columns})
 
-    def default(self, name: str, given: Rows | None = None) -> str:
-        """Return SQL for what a column gets in place of a value. `given` has its other values."""
-        column, quoted = self._table.columns[name], self._stage.quote(name)
+    def default(self, name: str) -> str:
+        """Return SQL for what a column gets in place of a value."""
+        column = self._table.columns[name]
         if not self._stage.is_numbered(column):
             return f"({column.default or 'NULL'})"
-        holders = [rows for rows in (self._old, given) if rows and name in rows.lineage]
-        lasts = (f"coalesce((SELECT max({quoted}) FROM {rows.name}), 0)" for rows in holders)
-        return " + ".join([*lasts, "row_number() OVER ()"])
+        return f"{self._last_number(name)} + row_number() OVER ()"
+
+    def _last_number(self, name: str) -> str:
+        if name not in self._old.lineage:
+            return "0"
+        return f"coalesce((SELECT max({self._stage.quote(name)}) FROM {self._old.name}), 0)"
+
+    def _numbered(self, given: Rows, name: str) -> Rows:
+        """Put in place of each NULL of a column the number after the highest so far."""
+        store, value, last = self._store, self._stage.quote(name), self._last_number(name)
+        if not store.measure(given, counted_if(f"{value} IS NULL"))[0]:
+            return given
+        so_far = "OVER (ROWS UNBOUNDED PRECEDING)"
+        nulls = f"{counted_if(f'{value} IS NULL')} {so_far} AS smrt_nulls"
+        rows = store.derive(f"SELECT *, {nulls} FROM {given.name}", given, like=given)
+        base = f"CASE WHEN {value} - smrt_nulls > {last} THEN {value} - smrt_nulls ELSE {last} END"
+        numbered = {name: f"coalesce({value}, max({base}) {so_far} + smrt_nulls)"}
+        return store.with_columns(rows, store.columns_of(rows) | numbered, self._old, self._old)
 
     def _written_columns(self) -> list[str]:
         return [name for name, column in self._table.columns.items() if not column.generated]
@@ -148,13 +164,9 @@ class Change:
             values[name] = quoted if name in given.lineage else self.default(name)
             if column.numbering:  # it is the row's own number, which it gets in place of NULL
                 number = quoted
-                if (
-                    name in given.lineage
-                    and store.measure(given, counted_if(f"{quoted} IS NULL"))[0]
-                ):
-                    values[name] = f"coalesce({quoted}, {self.default(name, given)})"
-        needs = [rows for rows in (self._old, given) if rows.name in " ".join(values.values())]
-        rows = store.with_columns(given, values, *needs)
+                given = self._numbered(given, name) if name in given.lineage else given
+        reads_old = self._old.name in " ".join(values.values())
+        rows = store.with_columns(given, values, *([self._old] if reads_old else []))
         columns = ", ".join(store.columns_of(rows).values())
         if number:
             return store.derive(
@@ -291,6 +303,7 @@ class Change:
         changed = store.where(new, f"{ROW} IN (SELECT {ROW} FROM {chosen.name})", chosen)
         if store.count(chosen) == store.count(self._old):
             changed = new
+        self.updated_in_place = set() if table.indexes else columns
         faults = rules.bad_rows(store, table, changed) + rules.duplicates(store, table, new)
         if faults and self._resolution(write.on_conflict, write.body[:0]):
             raise UnknownError("its rows meet a conflict, whose resolution is not followed")

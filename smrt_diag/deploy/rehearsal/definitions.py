@@ -24,9 +24,11 @@ class Definition:
         before: dict[Name, Table],
         notes: Notes,
         large_rows: int,
+        uncommitted: dict[Name, set[str]],
     ) -> None:
         self._store, self._stage, self._references = store, store.stage, references
         self._before, self._notes, self._large_rows = before, notes, large_rows
+        self._uncommitted = uncommitted
         self.touched: list[Name] = []  # tables whose rows are unknown if following fails
 
     def apply(self, words: Words) -> None:
@@ -84,7 +86,7 @@ class Definition:
         what = f"{shown(table)}, which has {ROWS}"
         if self._store.is_empty(rows):
             if key in rows.roots:
-                notes.remarks.append(f"{shown(table)} is dropped, and is empty now.")
+                notes.dropped_empty[key] = shown(table)
             return
         try:
             notes.losses += lost_rows(self._store, None, table, rows, what)
@@ -109,6 +111,8 @@ class Definition:
         ]
         fresh = rules.new_rules(before, after)
         work = self._stage.work_of_alter(before, after)
+        if key in self._uncommitted:
+            self._check_uncommitted(key, fresh, is_reshaped=bool(work or removed or added))
         if work == "rewrites":
             self._notes.rewrites |= rows.roots
         elif work or fresh.indexes:
@@ -122,6 +126,18 @@ class Definition:
             now = store.now[key]
             self._notes.failures += rules.bad_rows(store, fresh, now)
             self._notes.failures += rules.duplicates(store, fresh, now)
+
+    def _check_uncommitted(self, key: Name, fresh: Table, *, is_reshaped: bool) -> None:
+        """Note what the engine refuses after the transaction's own changes to the table's rows."""
+        stage = self._stage
+        on_updated = rules.rules_on(stage, fresh, self._uncommitted[key])
+        verifies = on_updated.indexes or any(c.not_null for c in on_updated.columns.values())
+        is_reshaped = is_reshaped or any(index.constraint for index in fresh.indexes)
+        text = f"its transaction has changed rows of {shown(fresh)}; commit that first"
+        if verifies and not stage.verifies_updated_columns:
+            self._notes.failures.append(Fault(text))
+        elif is_reshaped and not stage.alters_after_writes:
+            self._notes.failures.append(Fault(f"at COMMIT: {text}"))
 
     def _renamed(self, rows: Rows, after: Table) -> Rows:
         values = dict(zip(after.columns, self._store.columns_of(rows).values(), strict=True))

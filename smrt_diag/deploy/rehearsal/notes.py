@@ -20,6 +20,7 @@ class Notes:
     losses: list[Fault] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    dropped_empty: dict[Name, str] = field(default_factory=dict)  # their names for people
     rewrites: set[Name] = field(default_factory=set)
     scans: set[Name] = field(default_factory=set)
     updates: set[Name] = field(default_factory=set)

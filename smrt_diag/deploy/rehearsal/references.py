@@ -39,6 +39,7 @@ class _Debt:
     link: Link
     fault: Fault
     notes: Notes
+    lacks_parent: bool  # it was dropped, and no row has been put into a table of its name
     may_be_paid: bool = False  # a later statement has written to one of the two tables
 
 
@@ -109,6 +110,7 @@ class References:
         """Note that a statement is about to write to a table."""
         for debt in self._debts:
             debt.may_be_paid = debt.may_be_paid or key in (debt.link.child, debt.link.parent)
+            debt.lacks_parent = debt.lacks_parent and key != debt.link.parent
 
     def settle(self) -> None:
         """Charge each violation that a transaction ends with to the statement that made it."""
@@ -117,6 +119,8 @@ class References:
             link = debt.link
             try:
                 if debt.may_be_paid and not self._has_orphans(link):
+                    if debt.lacks_parent:  # a table that is renamed into its place pays nothing
+                        raise UnknownError(f"it may fail at COMMIT: {debt.fault.text}")
                     continue
                 self._refuse(debt.fault._replace(text=f"at COMMIT: {debt.fault.text}"), debt.notes)
             except UnknownError as error:
@@ -213,7 +217,9 @@ class References:
         text = f"{count(number, 'row')} of {child} {lack} row in {link.key.target.name}"
         is_deferred = link.key.deferral is Deferral.DEFERRED or self._stage.defers_foreign_keys
         if is_deferred and self._stage.in_transaction:
-            self._debts.append(_Debt(link, Fault(text, number), notes))
+            self._debts.append(
+                _Debt(link, Fault(text, number), notes, link.parent not in self._stage.tables)
+            )
         else:
             self._refuse(Fault(text, number), notes)
 

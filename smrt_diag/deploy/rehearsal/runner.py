@@ -43,6 +43,8 @@ class _Runner:
         self._references = References(self._store)
         self._notes: list[Notes] = []
         self._savepoints: list[_Savepoint] = []
+        # The tables whose old rows the open transaction has changed, with the updated columns.
+        self._changed: dict[Name, set[str]] = {}
         self._follows_unknown = ""
         self._refused: dict[str, str] = {}  # the place of each name of a statement that failed
 
@@ -58,6 +60,7 @@ class _Runner:
             self._references.settle()
             self._stage.commit()
             self._savepoints.clear()
+            self._changed.clear()
         return self._notes[first:]
 
     def finish(self) -> None:
@@ -102,7 +105,9 @@ class _Runner:
             if notes.failures and len(ran) > 1:
                 notes.remarks.append(f"This counts the {len(ran):,} INSERTs from here on as one.")
         elif words.word(0) in _DEFINING:
-            definition = Definition(self._store, self._references, before, notes, self._large_rows)
+            definition = Definition(
+                self._store, self._references, before, notes, self._large_rows, self._changed
+            )
             with self._following(notes, definition.touched, words.names()):
                 definition.apply(words)
         elif was_deferring and self._stage.in_transaction and not self._stage.defers_foreign_keys:
@@ -161,6 +166,8 @@ class _Runner:
             with self._following(notes, [key], names):
                 change = Change(self._store, self._references, key, notes, self._large_rows)
                 has_written = change.apply(write) > 0
+                if has_written and write.verb != "insert" and key in self._references.at_begin:
+                    self._changed.setdefault(key, set()).update(change.updated_in_place)
         if has_written and trial.trigger:
             reason = f"the effect of the trigger {trial.trigger} is not followed"
             # It may skip or mend the very rows that were counted.
@@ -203,6 +210,7 @@ class _Runner:
         if not self._stage.in_transaction:
             self._references.settle()
             savepoints.clear()
+            self._changed.clear()
         elif verb == "savepoint" or not savepoints:
             own_name = name if verb == "savepoint" else ""
             savepoints.append(_Savepoint(own_name, dict(self._store.now), len(self._notes)))
@@ -214,6 +222,9 @@ class _Runner:
         for key in notes.rewrites | notes.scans | notes.updates:
             with self._following(notes):
                 sizes[store.live_tables[key].name] = TableSize(store.count(store.live[key]))
+        for key, name in notes.dropped_empty.items():
+            if key not in self._stage.tables:  # or it was only rebuilt
+                notes.remarks.append(f"{name} is dropped, and is empty now.")
         failures, doubts = notes.failures, notes.doubts
         if failures and notes.follows_unknown:
             doubts = [f"{failures[0].text}, as things stand; but {notes.follows_unknown}", *doubts]

@@ -47,6 +47,10 @@ class Stage(ABC):
     # Whether a foreign key takes an UPDATE of any indexed column for a DELETE, and still sees the
     # rows that referred to it when the transaction began.
     guards_parents_eagerly = False
+    # Whether a transaction can commit that updates or deletes rows, and then alters their table.
+    alters_after_writes = True
+    # Whether it can index a column, or make it NOT NULL, after updating it.
+    verifies_updated_columns = True
 
     tables: dict[Name, Table]  # as the statements so far have left them; replaced, never changed
     views: dict[Name, str]  # what follows the view's name in a WITH clause
