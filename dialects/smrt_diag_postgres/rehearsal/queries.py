@@ -121,10 +121,16 @@ def select(stage: Stage, query: Node, outer: QueryScope) -> Result:
         for field in () if keys else fields:
             comparable_sql(stage, typed(field.term, scope))
     alias = _new_alias()
-    fields = [Field(name, typed(term, scope)) for name, term in fields]
-    listed = ", ".join(f"{sql_of(stage, term)} AS c{i}" for i, (_, term) in enumerate(fields))
+    terms = [typed(term, scope) for _, term in fields]
+    listed = ", ".join(f"{sql_of(stage, term)} AS c{i}" for i, term in enumerate(terms))
     source = f"(SELECT {distinct} {listed} {segment.clauses()} {rest}) {alias}"
-    outputs = [Field(name, _column(f"{alias}.c{i}", t)) for i, (name, t) in enumerate(fields)]
+    outputs = []
+    for place, (name, term) in enumerate(fields):
+        # An untyped constant takes the type of the column that it goes into, unless it is compared.
+        stays_untyped = term.type is scope.types.unknown and distinct != "DISTINCT"
+        outputs.append(
+            Field(name, term if stays_untyped else _column(f"{alias}.c{place}", terms[place]))
+        )
     return Result(Segment(source, {}), outputs)
 
 

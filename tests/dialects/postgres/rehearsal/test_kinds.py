@@ -173,3 +173,17 @@ def test_no_cast_or_type_of_the_users_is_run(make_database):
             effect = effects_of(session, live, sql)[-1]
             assert not (effect.failure or effect.loss), sql
             assert doubt in effect.doubt if doubt else not effect.doubt, (sql, effect.doubt)
+
+
+@pytest.mark.parametrize(
+    ("query", "fails"),
+    [
+        ("SELECT team_id, NULL FROM users GROUP BY team_id", False),
+        ("SELECT DISTINCT ON (team_id) team_id, '{}' FROM users", False),
+        ("SELECT DISTINCT team_id, NULL FROM users", True),
+    ],
+)
+def test_an_untyped_constant_takes_its_columns_type(database, make_database, check, query, fails):
+    sql = f"INSERT INTO drafts {query}"
+    assert check(sql)["verdict"] == ("fails" if fails else "safe")
+    assert is_refused(database, make_database, sql) == fails
