@@ -133,7 +133,8 @@ def test_each_command_tool_and_code_is_documented():
 @pytest.mark.parametrize("name", ["db:diff", "doctor", "migration-check", "inspect-schema", "mcp"])
 def test_each_option_is_documented(name):
     command = root_command.get_command(click.Context(root_command), name)
-    flags = [max(option.opts, key=len) for option in command.params if not option.hidden]
+    options = [option for option in command.params if isinstance(option, click.Option)]
+    flags = [max(option.opts, key=len) for option in options if not option.hidden]
     assert [flag for flag in flags if flag not in MANUAL] == []
 
 

@@ -34,7 +34,9 @@ _PLANE_URL_VARIABLE = "SMRT_DEV_PLANE_URL"
 @click.option(
     "--tools", multiple=True, metavar="A,B", help="Serve only these tools, or list `all`."
 )
-@click.option("--allow-import", is_flag=True, help="Import the models that pyproject.toml names.")
+@click.option(
+    "--allow-import", is_flag=True, help="Import the models that the settings name, and migrations."
+)
 @database_options
 @options("schema")
 def mcp(
