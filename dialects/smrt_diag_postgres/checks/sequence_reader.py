@@ -59,7 +59,7 @@ class Sequences:
 
     def read_next_values(self, sequences: list[Sequence]) -> dict[Sequence, int]:
         """Return what each sequence that can be read would hand out next."""
-        probes = {}
+        probes: dict[Probe, Sequence] = {}
         for sequence in dict.fromkeys(sequences):
             if sequence.oid in self.prober.locks:
                 self.prober.skip(sequence.sql, self.prober.locks[sequence.oid])
