@@ -61,10 +61,16 @@ class Server:
             self.run("pg_ctl", "-w", "-m", "immediate", "stop")
 
 
+def _memory_if_roomy():
+    """Dropping a database forces a checkpoint, and on a disk those take most of the tests' time."""
+    memory = Path("/dev/shm")
+    return memory if memory.is_dir() and shutil.disk_usage(memory).free > 4 * 2**30 else None
+
+
 @contextmanager
 def empty_server(binaries):
     """Yield a server whose data folder is yet to be made. Leaving stops and removes it."""
-    with tempfile.TemporaryDirectory(prefix="smrt-diag-pg-") as folder:
+    with tempfile.TemporaryDirectory(prefix="smrt-diag-pg-", dir=_memory_if_roomy()) as folder:
         if server_user():
             shutil.chown(folder, server_user())
         server = Server(binaries, Path(folder))
