@@ -12,6 +12,7 @@ from benchmarks import (
     health_readers,
     interfaces,
     mcp_server,
+    migration_checks,
     online_sql,
     peers,
     project_tools,
@@ -60,6 +61,7 @@ TABLES = {
     "doctor": lambda arguments, server_url: doctor.table(
         server_url, runs=arguments.runs or 5, with_peer=not arguments.no_peers
     ),
+    "migrations": lambda _, server_url: migration_checks.table(server_url),
     "project": lambda *_: project_tools.table(),
     "server": lambda *_: mcp_server.table(),
     "interfaces": lambda *_: interfaces.table(),
