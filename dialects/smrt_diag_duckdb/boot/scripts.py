@@ -13,7 +13,7 @@ from smrt_diag.errors import ScriptError, SourceError
 from smrt_diag.model import Name, ObjectKey, ObjectKind, Schema, Script, Unchecked, column_key
 from smrt_diag.system.child_process import ChildError, ask_child
 from smrt_diag.system.textfiles import MIB
-from smrt_diag.text.sql_tokens import fold_ascii
+from smrt_diag.text.sql_tokens import double_quoted, fold_ascii
 from smrt_diag_duckdb.catalog import traits
 from smrt_diag_duckdb.catalog.objects import OR_EARLIER
 from smrt_diag_duckdb.catalog.schema import DuckDBSchema, build_schema
@@ -53,19 +53,46 @@ def boot(scripts: Sequence[Script], live: Callable[[], Schema], limits: Limits) 
     schema.has_old_meanings = is_old
     if is_old and any(re.search(r"(?i)date_?trunc", script.sql) for script in scripts):
         schema.may_hold_truncated_dates = {Name(*name) for name in outcome["made_from_queries"]}
+    if computed := _unmatched_computed_columns(schema, outcome, scripts, live):
+        from smrt_diag_duckdb.settle.computed_columns import take_live_names
+
+        take_live_names(schema, live(), computed, limits)
     return schema
 
 
 def would_boot_alike(declared: Schema, live: Schema) -> bool:
     """Say whether `boot` would return `declared` again for this database.
 
-    All that it takes from a database is its name and its release, and only if they may matter.
+    All that it takes from a database is its name, its release and the names of computed columns,
+    and only if they may matter.
     """
     if not isinstance(declared, DuckDBSchema):
+        return False
+    if any(_may_be_computed(name) for table in declared.tables.values() for name in table.columns):
         return False
     if declared.has_old_meanings not in (None, _is_from_duckdb_1(live)):
         return False
     return _name_to_try(declared.name_dependent_sql, live) == declared.name_tried
+
+
+def _may_be_computed(column: str) -> bool:
+    return not column.isidentifier() or column in ("true", "false", "null")
+
+
+def _unmatched_computed_columns(
+    schema: Schema, outcome: Outcome, scripts: Sequence[Script], live: Callable[[], Schema]
+) -> dict[Name, set[str]]:
+    """Return, by table, the columns that DuckDB has named and that the live table lacks."""
+    found: dict[Name, set[str]] = {}
+    for key in {Name(*name) for name in outcome["made_from_queries"]} & schema.tables.keys():
+        for name, column in schema.tables[key].columns.items():
+            if not _may_be_computed(name):
+                continue
+            is_alias = any(double_quoted(column.name) in script.sql for script in scripts)
+            stored = live().tables.get(key)
+            if stored and name not in stored.columns and not is_alias:
+                found.setdefault(key, set()).add(name)
+    return found
 
 
 def _is_from_duckdb_1(live: Schema) -> bool:

@@ -24,7 +24,7 @@ from smrt_diag_duckdb.catalog.objects import OR_EARLIER
 from smrt_diag_duckdb.catalog.schema import DuckDBSchema
 from smrt_diag_duckdb.settle.expressions import ExpressionReducer
 from smrt_diag_duckdb.settle.queries import QueryReducer
-from smrt_diag_duckdb.settle.stored_forms import in_one_form
+from smrt_diag_duckdb.settle.stored_forms import in_one_form, with_plain_descriptions
 from smrt_diag_duckdb.syntax.names import DEFAULT_SCHEMA, LEXER
 from smrt_diag_duckdb.syntax.parser import Parser
 
@@ -160,7 +160,7 @@ def _queries(parser: Parser, schema: Schema, owner: ObjectKey, sql: str) -> list
         items, end = LEXER.list_items(sql, 0)
         if sql.startswith(" AS ", end):
             names, sql = [unquote(item.strip()) for item in items], sql[end + len(" AS ") :]
-    if (trees := in_one_form(parser.queries(sql))) is None:
+    if (trees := in_one_form(parser.queries(with_plain_descriptions(sql)))) is None:
         raise _UnparsedError
     reduced = []
     for tree in trees:

@@ -7,7 +7,8 @@ come back as a different tree from the one that the installed release makes of i
 from collections.abc import Callable
 from typing import Any
 
-from smrt_diag.text.sql_tokens import fold_ascii
+from smrt_diag.text.sql_tokens import fold_ascii, unquote
+from smrt_diag_duckdb.syntax.names import LEXER, dotted_name
 from smrt_diag_duckdb.syntax.parser import Node, walk
 
 _TAKES_LAMBDA = frozenset({
@@ -28,6 +29,26 @@ def in_one_form(tree: Any) -> Any:
     for rewrite in _REWRITES:
         node = rewrite(node)
     return node
+
+
+def with_plain_descriptions(sql: str) -> str:
+    """Write each `SHOW t` as `DESCRIBE t`, and a name that is quoted twice with one pair of quotes.
+
+    DuckDB 1.1 stores both words alike, and the table's name with its quotes.
+    """
+    spans = list(LEXER.token_spans(sql))
+    tokens = [sql[start:end] for start, end in spans]
+    for at in reversed(range(1, len(tokens) - 2)):
+        word = fold_ascii(tokens[at])
+        if tokens[at - 1] != "(" or word not in ("show", "describe", "summarize"):
+            continue
+        parts, end = dotted_name(tokens, at + 1)
+        if parts and tokens[end : end + 1] == [")"]:
+            name = "".join(tokens[at + 1 : end])
+            name = unquote(name) if len(parts) == 1 and name.startswith('"""') else name
+            verb = "DESCRIBE" if word == "show" else word
+            sql = f"{sql[: spans[at][0]]}{verb} {name}{sql[spans[end][0] :]}"
+    return sql
 
 
 def _flat_union(node: Node) -> Node:

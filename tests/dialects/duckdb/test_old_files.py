@@ -9,7 +9,10 @@ from contextlib import closing
 
 import duckdb
 
+from smrt_diag.dialect import Limits
 from smrt_diag_duckdb.engine import RELEASE
+from smrt_diag_duckdb.settle.stored_forms import with_plain_descriptions
+from smrt_diag_duckdb.syntax.parser import Parser
 from tests.support.diffs import compare, headlines
 from tests.support.duckdb_diffs import needs_duckdb_2
 
@@ -78,3 +81,37 @@ def test_the_types_that_an_old_release_gave_to_a_query(tmp_path):
         "made": False,
         "plain": True,
     }
+
+
+def test_computed_columns_are_paired_by_their_expressions(tmp_path):
+    report = against_old_file(
+        tmp_path,
+        """CREATE TABLE same AS SELECT n::text, true, [n], -n FROM t;
+        CREATE TABLE other AS SELECT n + 1, n AS "-n" FROM t;
+        CREATE TABLE twice AS SELECT [n], [n] FROM t;""",
+        """CREATE TABLE same ("CAST(n AS VARCHAR)" TEXT, "CAST('t' AS BOOLEAN)" BOOL, "main.list_value(n)" INT[], "-(n)" INT);
+        CREATE TABLE other ("(n + 2)" INT, "-(n)" INT);
+        CREATE TABLE twice ("main.list_value(n)" INT[], "main.list_value(n)_1" INT[]);""",
+    )
+    assert {change.table for change in report.changes} == {"other"}
+    assert len(report.changes) == 4
+    assert all(gap.object.startswith("column twice.") for gap in report.unchecked)
+
+
+@needs_duckdb_2
+def test_a_description_as_duckdb_1_1_stores_it():
+    declared = ["FROM (DESCRIBE t)", "FROM (SHOW t)", "FROM (SUMMARIZE main.t)"]
+    # No later release can create such a view, so the texts are those that it reads from a file.
+    stored = [
+        'FROM (DESCRIBE """t""")',
+        'FROM (DESCRIBE """t""")',
+        'FROM (SUMMARIZE """main"".""t""")',
+    ]
+    with closing(Parser(Limits())) as parser:
+        ours, theirs = (
+            [parser.queries(with_plain_descriptions(sql)) for sql in side]
+            for side in (declared, stored)
+        )
+    assert ours == theirs
+    assert None not in ours
+    assert ours[0] != ours[2]
