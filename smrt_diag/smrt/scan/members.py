@@ -31,6 +31,10 @@ _OPTIONS_ON_FIELD = (
     "sensitive",
     "readonly",
 )
+# The options that a field does not inherit from one of another type.
+_OPTIONS_OF_TYPE = (
+    "sqlType", "default", "backfill", "enum", "pattern", "min", "max", "minLength", "maxLength",
+)  # fmt: skip
 _METHOD_NODES = ("method_definition", "abstract_method_signature")
 _HIDDEN_MODIFIERS = {"private", "protected"}
 _ACCESSOR_MODIFIERS = {"get", "set", "static get"}
@@ -41,8 +45,9 @@ class Members(NamedTuple):
 
     fields: dict[str, Json]
     methods: dict[str, Json]
-    # Per field: its `line`, whether a decorator gives it an `explicitType`, and the
-    # `certainKeys` of its column, which every release of s-m-r-t would read from the text alike.
+    # Per field: its `line`, whether a decorator gives it an `explicitType`, whether it has a
+    # `guessedType`, and the `certainKeys` of its column, which every release of s-m-r-t would read
+    # from the text alike.
     origins: dict[str, Json]
 
 
@@ -62,6 +67,36 @@ def read_members(reader: DecoratorReader, class_node: Node) -> Members:
             if name != "constructor" and not is_accessor:
                 members.methods[name] = _read_method(node, name, modifiers)
     return members
+
+
+def redeclared(inherited: Json, own: Json, is_type_guessed: bool) -> Json:
+    """Return a field that a subclass declares again, as s-m-r-t's build makes it.
+
+    Only what its decorators state replaces an option of the parent's, and `null` removes one. So
+    an initializer or a `?` changes nothing, except that a new type brings its own default.
+    """
+    field, meta = dict(inherited), dict(inherited.get("_meta", {}))
+    stated = dict(own.get("_meta", {}))
+    if own["type"] != inherited["type"] and not is_type_guessed:
+        for key in _OPTIONS_OF_TYPE:
+            field.pop(key, None)
+            meta.pop(key, None)
+        field |= {key: own[key] for key in ("type", "default") if key in own}
+    if "required" in stated:
+        meta.pop("nullable", None)
+    if stated.keys() & {"required", "__tenancy"} or stated.get("nullable") is True:
+        field["required"] = own["required"] or False
+        meta.pop("required", None)
+    field |= {key: stated[key] for key in _OPTIONS_ON_FIELD if key in stated}
+    if "related" in own:
+        field["related"] = own["related"]
+    meta |= stated
+    for key in (key for key, value in stated.items() if value is None):
+        del meta[key]
+        if key in _OPTIONS_ON_FIELD:
+            del field[key]
+    field.pop("_meta", None)
+    return {**field, "_meta": meta} if meta else field
 
 
 def _name(member: Node) -> str | None:
@@ -126,6 +161,7 @@ def _read_field(reader: DecoratorReader, node: Node) -> tuple[Json, Json]:
     origin = {
         "line": line_of(node.child_by_field_name("name") or node),
         "explicitType": declared_type is not None,
+        "guessedType": inferred.is_guess,
         "certainKeys": certain_keys,
     }
     return field, origin

@@ -31,6 +31,28 @@ def test_a_subclass_with_its_own_table_has_its_ancestors_columns():
 
 
 @pytest.mark.parametrize(
+    ("again", "expected"),
+    [
+        ("code: string = 'b'", ("VARCHAR", True, True, "a")),
+        ("code?: Unknown", ("VARCHAR", True, True, "a")),
+        ("@field({ default: 'b' }) code: string", ("VARCHAR", True, True, "b")),
+        ("@field({ nullable: true, unique: false }) code: string", ("VARCHAR", False, False, "a")),
+        ("@field({ default: null }) code: string", ("VARCHAR", True, True, None)),
+        ("code: number = 1", ("INTEGER", True, True, 1)),
+    ],
+)
+def test_a_field_that_is_declared_again_keeps_what_it_does_not_state(again, expected):
+    source = f"""
+        @smrt() class Item extends SmrtObject {{
+            @field({{ required: true, unique: true, sqlType: 'varchar' }}) code: string = 'a';
+        }}
+        @smrt() class Middle extends Item {{}}
+        @smrt() class Book extends Middle {{ {again}; }}"""
+    column = boot_manifests([scan(source)]).tables["books"].columns["code"]
+    assert tuple(map(column.get, ("type", "notNull", "unique", "default"))) == expected
+
+
+@pytest.mark.parametrize(
     "declaration",
     [
         "@smrt() export class Client extends Base { pose = ''; }",
