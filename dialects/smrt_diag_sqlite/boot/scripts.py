@@ -151,6 +151,12 @@ class _Replay:
     def _create_index_or_trigger(self, subject: Located, entry: Entry) -> None:
         table = fold_ascii(entry.table)
         owners = self.objects.named(table)
+        if entry.kind == "trigger" and len(owners) == 1 and owners[0].temporary:
+            # It is temporary by its table, which the older syntax has to know.
+            self._execute(
+                subject, (table,), "CREATE TEMP" + subject.statement.text[len("CREATE") :]
+            )
+            return
         if len(owners) != 1 or owners[0].temporary:  # SQLite has to say which is meant, if any
             self._execute(subject, (table,))
             return
@@ -255,7 +261,8 @@ class _Replay:
             if blamed is None:
                 self._refuse(subject, after)
                 return
-            self._leave_unchecked(blamed, subject, after)
+            if not blamed.temporary:
+                self._leave_unchecked(blamed, subject, after)
             before = [entry for entry in before if entry != blamed and entry.table != blamed.name]
             after = self._attempt(subject, before, sql)
         self._growth += _size(after) - _size(before)

@@ -9,8 +9,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from smrt_diag.text.sql_tokens import unquote
 from smrt_diag_sqlite.syntax.expression_tree import is_number
-from smrt_diag_sqlite.syntax.lexer import Cursor
+from smrt_diag_sqlite.syntax.lexer import HEAD, Cursor
 
 _MAY_BE_NEWER = re.compile(r"(?i)\d_[\da-f]|0x\w*_|\b(?:order|raise|random|iif|json_valid)\b")
 _INSERTED = re.compile(r"/\*older\*/.*?/\*newer\*/")
@@ -30,7 +31,8 @@ class _Edit(NamedTuple):
 
 def in_older_syntax(sql: str) -> str:
     """Return a statement without newer syntax. One that has none is returned as it is."""
-    if not _MAY_BE_NEWER.search(sql):
+    is_temporary_trigger = _is_temporary_trigger(sql)
+    if not (is_temporary_trigger or _MAY_BE_NEWER.search(sql)):
         return sql
     cursor = Cursor(sql)
     pairs = [(gap, t.replace("_", "") if is_number(t) else t) for gap, t in cursor.pairs]  # 1_000
@@ -40,12 +42,15 @@ def in_older_syntax(sql: str) -> str:
     for position in _newer_calls(cursor):
         gap, token = pairs[position]
         pairs[position] = gap, _RENAMED + token
+    if is_temporary_trigger:
+        for position in _qualified_targets(cursor):
+            pairs[position : position + 2] = [(" ", ""), ("", "")]
     _hide_random_rowid(cursor, pairs)
     return sql if pairs == cursor.pairs else "".join(gap + token for gap, token in pairs)
 
 
 def restored(sql: str) -> str:
-    """Undo `in_older_syntax`, except that numbers stay without their separators."""
+    """Undo `in_older_syntax`, but for numbers' separators and a temporary trigger's schemas."""
     if options := _OPTIONS.search(sql):
         cursor = Cursor(sql.replace(options[0], ""))
         _, end = cursor.scan(cursor.words.index("("))
@@ -86,6 +91,26 @@ def _computed_messages(cursor: Cursor) -> Iterator[_Edit]:
             start, end = items[1]
             if end - start > 1 or is_number(cursor.words[start]):
                 yield _Edit(start - 1, after="'') || (")
+
+
+def _is_temporary_trigger(sql: str) -> bool:
+    head = HEAD.match(sql.removeprefix("EXPLAIN QUERY PLAN "))
+    if not head or head["kind"].lower() != "trigger":
+        return False
+    return bool(head["temporary"]) or unquote(head["schema"] or "").lower() == "temp"
+
+
+def _qualified_targets(cursor: Cursor) -> Iterator[int]:
+    """Yield where a trigger names the schema of a table that it writes, as a temporary one may."""
+    words = cursor.words
+    for position in range(3, len(words) - 1):
+        follows_verb = (
+            words[position - 1] in ("into", "update")
+            or words[position - 2 : position] == ["delete", "from"]
+            or words[position - 3 : position - 1] == ["update", "or"]
+        )
+        if follows_verb and words[position + 1] == ".":
+            yield position
 
 
 def _newer_calls(cursor: Cursor) -> Iterator[int]:

@@ -168,3 +168,17 @@ def test_a_query_of_built_in_functions_is_data(make_database, tmp_path):
         SELECT concat(a, 'f(x)') FROM t, json_each('[]') WHERE NOT EXISTS (SELECT 1);
         INSERT INTO t (a) SELECT of_the_app(1);"""
     assert_clean(diff(tmp_path, make_database("sqlite", BASE), script))
+
+
+def test_only_a_temporary_trigger_may_write_to_a_qualified_table(make_database, tmp_path):
+    database = make_database("sqlite", BASE)
+    body = """BEGIN INSERT INTO main.t (a) VALUES (NEW.a); UPDATE OR IGNORE "main".t SET n = 1;
+        UPDATE main . t SET n = 2; DELETE FROM other.log; END;"""
+    script = f"""{BASE} CREATE TEMP TABLE scratch (a);
+        CREATE TEMP TRIGGER x AFTER INSERT ON main.t {body}
+        CREATE TRIGGER temp.y AFTER INSERT ON t {body}
+        CREATE TRIGGER z AFTER INSERT ON scratch {body}
+        ALTER TABLE t RENAME n TO m; ALTER TABLE t RENAME m TO n; DROP TRIGGER x;"""
+    assert_clean(diff(tmp_path, database, script))
+    with pytest.raises(ScriptError, match="qualified table names"):
+        diff(tmp_path, database, f"{BASE} CREATE TRIGGER x AFTER INSERT ON t {body}")
