@@ -7,14 +7,14 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from smrt_diag.errors import ArgumentError, FileError
+from smrt_diag.errors import ArgumentError, DiagError, FileError
 from smrt_diag.redact import scrub
 from smrt_diag.system import files_read
 from smrt_diag.text.escaping import printable
@@ -28,6 +28,9 @@ NOTHING_WRONG, FOUND_PROBLEMS, CANNOT_ANSWER = 0, 1, 2
 _WIDEST = 120
 _PROGRESS_AFTER_SECONDS = 1
 _INPUT_OPTIONS = ("schema", "db_url", "env_file")
+# How the names of the files end that a schema can be found in, and the formats that write such.
+_SOURCE_ENDINGS = (".sql", ".py", ".xml", ".yaml", ".yml", "manifest.json")
+_SOURCE_FORMATS = ("sql", "alembic")
 
 
 def emit(text: str, output: Path | None = None) -> None:
@@ -37,7 +40,7 @@ def emit(text: str, output: Path | None = None) -> None:
             sys.stdout.flush()
         elif output.exists() and not output.is_file():  # a pipe or a device
             output.write_bytes(text.encode(errors="backslashreplace"))
-        elif output.exists() and (files_read.was_read(output) or _is_named_as_input(output)):
+        elif output.exists() and (_is_named_as_input(output) or files_read.was_read(output)):
             raise ArgumentError(
                 f"--output: {output.name} is an input of this command, so it is not overwritten"
             )
@@ -54,14 +57,39 @@ def _is_named_as_input(file: Path) -> bool:
     """Cover what a command did not get to read: it failed early, or passed over an undo script."""
     context = click.get_current_context(silent=True)
     given = context.params if context else {}
+    # The search for a schema needs sound settings and a database, so it may not have run.
+    # An answer in SQL is given only after it has.
+    may_be_found = "schema" in given and not given["schema"]
+    is_source = file.resolve().name.lower().endswith(_SOURCE_ENDINGS)
+    if may_be_found and is_source and given.get("form") not in _SOURCE_FORMATS:
+        return True
+    holders = file.resolve().parents if file.suffix.lower() == ".sql" else ()
+    return any(
+        files_read.is_same_file(place, path)
+        for path in _named_inputs(given)
+        for place in (file, *holders)
+    )
+
+
+def _named_inputs(given: Mapping[str, Any]) -> Iterator[Path]:
+    """Yield the paths that the options name, or the settings in their place."""
+    from smrt_diag.connection.context import Context
+
     for option in _INPUT_OPTIONS:
-        value = given.get(option) or ()
-        for text in value if isinstance(value, tuple | list) else [value]:
-            path = Path(given.get("project") or "", text)
-            holders = file.resolve().parents if file.suffix.lower() == ".sql" else ()
-            if any(files_read.is_same_file(place, path) for place in (file, *holders)):
-                return True
-    return False
+        for text in _as_sequence(given.get(option)):
+            yield Path(given.get("project") or "", text)
+    with suppress(DiagError):
+        context = Context(project=given.get("project"))
+        for option in _INPUT_OPTIONS:
+            if option in given and not given[option]:
+                for text in _as_sequence(getattr(context.settings, option)):
+                    yield context.settings_folder / os.path.expanduser(text)  # noqa: PTH111
+
+
+def _as_sequence(value: Any) -> Sequence[str]:
+    if isinstance(value, tuple | list):
+        return value
+    return [value] if value else []
 
 
 def _replace(file: Path, content: bytes) -> None:

@@ -1,7 +1,7 @@
 """Which files a command has read, so that it never writes its answer over one.
 
 Python reports every file that it opens, so no reader has to remember to say so. Only what a child
-process has read must be passed to `note`.
+process or a C library reads must be passed to `note`.
 """
 
 import os
@@ -28,7 +28,7 @@ def stop() -> None:
 
 
 def note(paths: Iterable[str | Path]) -> None:
-    """Record files that were read in another process."""
+    """Record files that are read outside this Python. Unless watching, `paths` is not walked."""
     if _paths is not None:
         _paths.update(map(str, paths))
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,8 +13,11 @@ from psycopg.pq import Conninfo
 from smrt_diag.connection.server_urls import malformed_url
 from smrt_diag.connection.trust import is_chosen_remotely
 from smrt_diag.errors import ConnectError
+from smrt_diag.system import files_read
 
 _FILE_KEYWORDS = ("passfile", "sslcert", "sslcrl", "sslkey", "sslrootcert")
+_FILE_VARIABLES = ("PGPASSFILE", "PGSSLCERT", "PGSSLCRL", "PGSSLKEY", "PGSSLROOTCERT")
+_FILE_IN_SERVICE = re.compile(rf"^\s*(?:{'|'.join(_FILE_KEYWORDS)})=(.*\S)", re.M)
 _SSL_MODES = {"true": "require", "1": "require", "false": "disable", "0": "disable"}
 # Settings of other clients' pools and drivers, which have no bearing on which database is read.
 _OF_OTHER_CLIENTS = re.compile(
@@ -54,7 +58,25 @@ def libpq_parameters(parameters: dict[str, str], root: Path) -> dict[str, str]:
     if is_chosen_remotely() and not kept.get("password"):
         # PGPASSWORD and ~/.pgpass must not go in clear text to a host that a caller named.
         kept["require_auth"] = "!password"
+    files_read.note(_files_of_libpq(kept))
     return kept
+
+
+def _files_of_libpq(parameters: dict[str, str]) -> Iterator[str | Path]:
+    """Yield the files that libpq may read for a connection. They need not exist."""
+    yield from (parameters[key] for key in _FILE_KEYWORDS if key in parameters)
+    yield from (os.environ[name] for name in _FILE_VARIABLES if name in os.environ)
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 - Path's raises if there is none
+    on_windows = Path(os.environ.get("APPDATA", home), "postgresql")
+    yield from (home / ".pgpass", *home.glob(".postgresql/*"), *on_windows.glob("*"))
+    for services in (
+        Path(os.environ.get("PGSERVICEFILE") or home / ".pg_service.conf"),
+        Path(os.environ.get("PGSYSCONFDIR", "/etc/postgresql-common"), "pg_service.conf"),
+    ):
+        yield services
+        with suppress(OSError):
+            if services.is_file():
+                yield from _FILE_IN_SERVICE.findall(os.fsdecode(services.read_bytes()))
 
 
 def _translate_other_clients(parameters: dict[str, str]) -> None:
