@@ -203,6 +203,46 @@ sa.Table("guess", Base.metadata, sa.Column("a", kind()))
     ]
 
 
+def test_models_from_a_container_that_was_not_filled_are_unchecked(make_database, tmp_path):
+    work = """
+def ids():
+    return [user.id for user in orm.Session(sa.create_engine(os.environ["URL"])).query(User)]
+def table(name):
+    sa.Table(f"t{name}", Base.metadata, sa.Column("id", sa.Integer))
+listed, keyed, grown, registered, shared, hosts = [], {}, (), set(), [], []
+config = {"prefix": "a"}
+def register(name):
+    registered.add(name)
+for number in ids(): listed.append(number)
+for number in ids(): keyed[number] = 1
+grown += tuple(ids())
+for number in ids(): register(number)
+shared.extend(ids())
+hosts.extend(ids())
+config["count"] = len(ids())
+sa.insert(User).values(id=ids()[0])
+for name in listed: table(name)
+names = sorted(keyed)
+tables = [table(name) for name in names]
+def build():
+    for name in grown: table(name)
+build()
+if 1 in registered: table("one")
+import more
+print(hosts)
+table(config["prefix"])
+"""
+    more = "from models import table, shared as names\nfor name in names: table(name)"
+    report = diff(tmp_path, make_database("sqlite", LIVE), work, {"more.py": more})
+    assert [gap.object.split(": ", 1)[1] for gap in report.unchecked] == [
+        "for number in ids(): listed.append(number)",
+        "for number in ids(): keyed[number] = 1",
+        "grown += tuple(ids())",
+        "for number in ids(): register(number)",
+        "shared.extend(ids())",
+    ]
+
+
 @pytest.mark.parametrize(
     ("work", "shown"),
     [

@@ -3,7 +3,8 @@
 Each statement is compiled inside a `try`. If it is stopped, the names that it would have set get
 a `Withheld` value, whose use stops the next statement in turn. So `create_all`, a query and all
 that depends on its result are left out, and no result is made up. A statement that was left out
-and may have declared something is reported as a doubt.
+and may have declared something, or filled a container that declarations use, is reported as
+a doubt.
 """
 
 from __future__ import annotations
@@ -16,10 +17,10 @@ import sys
 from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NoReturn
 
-from . import places
+from . import filling, places
 from .barriers import REASON, Stopped
 
 # How the kernel's refusal comes out of a driver that the barriers do not know.
@@ -42,6 +43,7 @@ _OPERATORS = (
 
 _statements: list[tuple[str, list[ast.stmt]]] = []  # each with those that are skipped with it
 skipped: dict[int, bool] = {}  # by the statement's number, whether it may have declared something
+_unfilled: dict[int, set[filling.Use]] = {}  # likewise, the containers that it would have filled
 
 
 def _stop(*arguments: Any, **options: Any) -> NoReturn:
@@ -84,18 +86,36 @@ def refusals() -> Any:
 def skip(number: int) -> None:
     """Record that a statement was stopped. The rewritten code calls this."""
     if number not in skipped:
-        variables = sys._getframe(1).f_globals
-        skipped[number] = any(_may_declare(each, variables) for each in _statements[number][1])
+        frame, (file, statements) = sys._getframe(1), _statements[number]
+        skipped[number] = any(_may_declare(each, frame.f_globals) for each in statements)
+        variables = {**frame.f_globals, **frame.f_locals}
+        _unfilled[number] = {
+            use for each in statements for use in filling.unfilled(each, file, variables)
+        }
 
 
 def doubts() -> list[tuple[str, int, str]]:
     """Return the file, line and text of each skipped statement that may have declared something."""
-    doubtful = [_statements[number] for number, may_declare in skipped.items() if may_declare]
+    doubtful = [
+        _statements[number]
+        for number, may_declare in skipped.items()
+        if may_declare or _feeds_declaration(_unfilled[number])
+    ]
     return [(f, s.lineno, linecache.getline(f, s.lineno).strip()) for f, (s, *_) in doubtful]
+
+
+def _feeds_declaration(containers: set[filling.Use]) -> bool:
+    if not containers:
+        return False
+    modules = [vars(each) for each in list(sys.modules.values()) if type(each) is ModuleType]
+    by_file = {variables.get("__file__"): variables for variables in modules}
+    statements = [(file, first, by_file.get(file, {})) for file, (first, *_) in _statements]
+    return any(_may_declare(*user) for user in filling.users(containers, statements))
 
 
 def _rewrite(node: ast.AST, file: str, in_loop: bool) -> None:
     """A loop is skipped as a whole, since it may be waiting for the database."""
+    filling.remember_function(node, file)
     in_loop = isinstance(node, _LOOPS) or (in_loop and not isinstance(node, _SCOPES))
     for field in ("body", "orelse", "finalbody", "handlers", "cases"):
         block = getattr(node, field, [])
