@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 import inspect
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -34,7 +34,7 @@ def remember_function(node: ast.AST, file: str) -> None:
         _functions[file, min(each.lineno for each in (node, *node.decorator_list))] = node
 
 
-def unfilled(statement: ast.AST, file: str, variables: Mapping[str, Any]) -> set[Use]:
+def unfilled(statement: ast.AST, file: str, variables: dict[str, Any]) -> set[Use]:
     """Return the containers that a statement, or a function of the project that it calls, fills."""
     found: set[Use] = set()
     seen = set()
@@ -60,8 +60,8 @@ def unfilled(statement: ast.AST, file: str, variables: Mapping[str, Any]) -> set
 
 
 def users(
-    uses: set[Use], statements: list[tuple[str, ast.stmt, Mapping[str, Any]]]
-) -> Iterator[tuple[ast.stmt, Mapping[str, Any]]]:
+    uses: set[Use], statements: list[tuple[str, ast.stmt, dict[str, Any]]]
+) -> Iterator[tuple[ast.stmt, dict[str, Any]]]:
     """Yield each statement that reads one of `uses`, or what was made of one, with its globals."""
     uses, waiting = set(uses), dict(enumerate(statements))
     reads = [set(_reads(statement, file)) for file, statement, _ in statements]
@@ -117,7 +117,7 @@ def _assigned(statement: ast.stmt) -> Iterator[ast.expr]:
             yield target
 
 
-def _value(node: ast.expr, variables: Mapping[str, Any]) -> object:
+def _value(node: ast.expr, variables: dict[str, Any]) -> object:
     """Return what a dotted name holds, without running code. An item stands for its container."""
     match node:
         case ast.Name(id=name):
@@ -146,7 +146,7 @@ def _use(node: ast.AST, file: str) -> Use | None:
     return None
 
 
-def _set_by(target: ast.expr, file: str, variables: Mapping[str, Any]) -> set[Use]:
+def _set_by(target: ast.expr, file: str, variables: dict[str, Any]) -> set[Use]:
     """Return the ways to reach a target: other files can reach a module's variable too."""
     use = _use(target, file)
     if use is None:
