@@ -5,7 +5,7 @@ from smrt_diag.smrt.manifests.fields import options, tenant_scope
 from smrt_diag.smrt.manifests.indexes import add_derived_indexes, conflict_key
 from smrt_diag.smrt.manifests.merge import merge_tables
 from smrt_diag.smrt.manifests.records import Json, Manifest, MergedTable, Problems, RegisteredObject
-from smrt_diag.smrt.scan.members import redeclared
+from smrt_diag.smrt.scan.members import inherit_fields
 
 _TABLE_OPTIONS = ("idType", "conflictColumns", "indexes", "tenantScoped")
 
@@ -50,14 +50,7 @@ def _inherit_members(found: RegisteredObject) -> None:
             fields |= ancestor.fields
     if found.sti_root is None and "parentId" in framework_fields:
         fields["parentId"] = framework_fields["parentId"]  # a tree stays within its own table
-    for name, own in found.fields.items():
-        origin = found.entry["source"]["fields"].get(name, {})
-        if name in fields:
-            fields[name] = redeclared(fields[name], own, origin.get("guessedType", False))
-            origin["certainKeys"] = []  # earlier releases kept none of the parent's options
-        else:
-            fields[name] = own
-    found.entry["fields"] = fields
+    inherit_fields(found.entry, fields)
     found.entry["methods"] = methods | found.entry["methods"]
 
 

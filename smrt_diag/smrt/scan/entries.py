@@ -10,7 +10,7 @@ from smrt_diag.smrt.manifests import naming
 from smrt_diag.smrt.manifests.classes import FRAMEWORK_BASES, MAX_ANCESTORS
 from smrt_diag.smrt.manifests.records import Json
 from smrt_diag.smrt.scan.decorators import Decorator, DecoratorReader, Doubt
-from smrt_diag.smrt.scan.members import read_members
+from smrt_diag.smrt.scan.members import inherit_fields, read_members
 from smrt_diag.smrt.scan.modules import CLASS_NODES, Declaration, Module, Sources
 
 
@@ -133,10 +133,10 @@ class EntryReader:
         return "smrt" not in class_decorators(reader, declaration.node)
 
     def _copy_members(self, parent: Declaration, entry: Json, doubts: list[Doubt]) -> None:
-        """Add a plain parent's members to an entry, whose own win, and its doubts to `doubts`."""
+        """Add a plain parent's members to an entry, under its own, and its doubts to `doubts`."""
         reader = DecoratorReader(self._sources, parent.module)
         members = read_members(reader, parent.node)
-        entry["fields"] = members.fields | entry["fields"]
+        inherit_fields(entry, members.fields)
         entry["methods"] = members.methods | entry["methods"]
         doubts.extend(reader.doubts)
 

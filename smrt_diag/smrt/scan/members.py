@@ -69,7 +69,17 @@ def read_members(reader: DecoratorReader, class_node: Node) -> Members:
     return members
 
 
-def redeclared(inherited: Json, own: Json, is_type_guessed: bool) -> Json:
+def inherit_fields(entry: Json, inherited: dict[str, Json]) -> None:
+    """Put an ancestor's fields under those of a scanned class's entry."""
+    fields = inherited | entry["fields"]
+    for name in inherited.keys() & entry["fields"].keys():
+        origin = entry["source"]["fields"].get(name, {})
+        fields[name] = _redeclared(inherited[name], fields[name], origin.get("guessedType", False))
+        origin["certainKeys"] = []  # earlier releases kept none of the parent's options
+    entry["fields"] = fields
+
+
+def _redeclared(inherited: Json, own: Json, is_type_guessed: bool) -> Json:
     """Return a field that a subclass declares again, as s-m-r-t's build makes it.
 
     Only what its decorators state replaces an option of the parent's, and `null` removes one. So

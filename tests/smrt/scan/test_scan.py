@@ -41,12 +41,13 @@ def test_a_subclass_with_its_own_table_has_its_ancestors_columns():
         ("code: number = 1", ("INTEGER", True, True, 1)),
     ],
 )
-def test_a_field_that_is_declared_again_keeps_what_it_does_not_state(again, expected):
+@pytest.mark.parametrize("decorator", ["@smrt()", ""])
+def test_a_field_that_is_declared_again_keeps_what_it_does_not_state(decorator, again, expected):
     source = f"""
-        @smrt() class Item extends SmrtObject {{
+        {decorator} class Item extends SmrtObject {{
             @field({{ required: true, unique: true, sqlType: 'varchar' }}) code: string = 'a';
         }}
-        @smrt() class Middle extends Item {{}}
+        {decorator} class Middle extends Item {{}}
         @smrt() class Book extends Middle {{ {again}; }}"""
     column = boot_manifests([scan(source)]).tables["books"].columns["code"]
     assert tuple(map(column.get, ("type", "notNull", "unique", "default"))) == expected
