@@ -32,6 +32,7 @@ class Release(NamedTuple):
     syntax_errors_count_bytes: bool  # for their position; else characters
     optimizer_is_setting: bool  # so `seal` would lock it, where a pragma stays free
     alters_after_writes: bool  # in the transaction that updated or deleted the table's rows
+    sets_itself: tuple[str, ...]  # settings that it changes to run an ALTER, so `seal` spares them
     # Settings under which it accepts all of DuckDB 1's SQL, and under which that means the same.
     old_syntax: tuple[str, ...]
     old_meanings: tuple[str, ...]
@@ -45,6 +46,7 @@ if duckdb.__version__.startswith("1."):
         syntax_errors_count_bytes=False,
         optimizer_is_setting=False,
         alters_after_writes=False,
+        sets_itself=("current_transaction_invalidation_policy",),
         old_syntax=(),
         old_meanings=(),
     )
@@ -56,6 +58,7 @@ else:
         syntax_errors_count_bytes=True,
         optimizer_is_setting=True,
         alters_after_writes=True,
+        sets_itself=(),
         old_syntax=(
             "lambda_syntax = 'ENABLE_SINGLE_ARROW'",
             "table_function_identifier_conversion = 'ENABLE_IMPLICIT_STRING'",
@@ -73,6 +76,8 @@ def new_instance(**settings: Any) -> Connection:
 
 def seal(connection: Connection) -> None:
     """Put files, extensions and the network out of reach for good."""
+    if RELEASE.sets_itself:
+        connection.execute(f"SET allowed_configs = {list(RELEASE.sets_itself)}")
     connection.execute("SET enable_external_access = false; SET lock_configuration = true")
 
 
