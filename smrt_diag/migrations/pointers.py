@@ -16,13 +16,14 @@ class Pointer(NamedTuple):
 
     files: str  # a glob
     setting: str  # a regular expression for what comes before the path
+    within: str = r"(?s).+"  # one for the part of the file to look in, if the setting is a list
 
 
 _POINTERS = (
     Pointer("drizzle.config.*", r"\bout[\"']?\s*:"),
     Pointer("prisma.config.*", r"\bmigrations\s*:\s*\{[^}]*?\bpath\s*:"),
-    Pointer("flyway.conf", r"^flyway\.locations\s*=\s*\"?filesystem:"),
-    Pointer("flyway.toml", r"^locations\s*=\s*\[\s*[\"']filesystem:"),
+    Pointer("flyway.conf", r"filesystem:", r"^flyway\.locations\s*=(?:.*\\\r?\n)*.*"),
+    Pointer("flyway.toml", r"filesystem:", r"^locations\s*=\s*\[[^\]]*"),
     Pointer("atlas.hcl", r"^\s*dir\s*=\s*\"file://"),
     Pointer("diesel.toml", r"^dir\s*="),
     Pointer("wrangler.*", r"\bmigrations_dir\"?\s*[=:]"),
@@ -39,7 +40,8 @@ def pointed_at(root: Path, variables: Mapping[str, str]) -> Iterator[Path]:
         for file in sorted(root.glob(pointer.files)):
             with suppress(DiagError):
                 text = read_text(file, file.name)
-                places += re.findall(pointer.setting + _PATH, text, re.MULTILINE)
+                for part in re.findall(pointer.within, text, re.MULTILINE):
+                    places += re.findall(pointer.setting + _PATH, part, re.MULTILINE)
     for place in places:
         path = Path(os.path.normpath(root / place))
         if path.is_relative_to(root):

@@ -101,3 +101,18 @@ def test_an_unbuilt_smrt_project_is_not_compared_with_stray_sql(pets, capsys):
     write_files(Path.cwd(), {"smrt.config.json": "{}", "schema.sql": PETS})
     assert run(["db:diff"]) == 2
     assert "build the s-m-r-t app" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("flyway.conf", "flyway.locations=filesystem:a,filesystem:b\n# filesystem:c"),
+        ("flyway.conf", "flyway.locations=classpath:x,filesystem:a,\\\n  filesystem:b"),
+        ("flyway.toml", '[flyway]\nlocations = [\n"filesystem:a",\n"filesystem:b"]'),
+    ],
+)
+def test_the_first_of_flyways_locations_is_not_taken_for_all(pets, capsys, name, text):
+    scripts = {"a/V1__a.sql": PETS, "b/V2__b.sql": STALE, "c/V3__c.sql": ""}
+    write_files(Path.cwd(), {name: text, **scripts})
+    assert run(["db:diff"]) == 2
+    assert [command[-1] for command in commands_in(capsys.readouterr().err)] == ["a", "b"]
