@@ -360,6 +360,7 @@ class Schema:
     unknown_privileges: frozenset[str] = frozenset()  # those that only later versions have
     identity: object = field(default=None, compare=False)  # equal for a server's same database
     is_new: bool = False  # it is from `emptied`, so no app, row or subscriber depends on it
+    is_tenant: bool = False  # it is seen from one schema of a fleet, which may be empty
 
     def emptied(self) -> Self:
         """Return the schema of a new database on the same server, for a dump to fill."""

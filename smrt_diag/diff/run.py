@@ -104,6 +104,11 @@ class _Diff:
         ):
             filters = " that passes the include and exclude filters" if include or exclude else ""
             raise NothingDeclaredError(f"{self.source.label} declares nothing{filters}")
+        if live.is_tenant and not (is_yet_to_come or _declares_in(declared, live.default_schema)):
+            raise NothingDeclaredError(
+                f"{self.source.label} declares nothing in the tenant's schema: "
+                "only names without a schema stand for each tenant"
+            )
         return scope
 
     def _tell_drift_from_notes(self, changes: list[Change]) -> None:
@@ -165,3 +170,8 @@ class _Diff:
             diagnostics.append(codes.DIFF_INCOMPLETE.diagnostic(message))
         scrubbed: list[Diagnostic] = scrub_data(diagnostics)
         return scrubbed
+
+
+def _declares_in(declared: Schema, schema: str) -> bool:
+    names = (*declared.tables, *(key.name for key in declared.objects))
+    return any(name.schema == schema for name in names)

@@ -55,7 +55,7 @@ class Drift(FleetCheck):
         self._source.close()
 
     def _is_named_in_source(self, tenant: Tenant) -> bool:
-        return any(tenant.name in script.sql for script in self._source.ddl)
+        return any(tenant.name.lower() in script.sql.lower() for script in self._source.ddl)
 
     def _position(self, context: Context, session: Session) -> Position:
         source, live = self._source, session.read_schema()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from smrt_diag.connection.context import Context
+from smrt_diag.connection.urls import is_unset
 from smrt_diag.errors import ArgumentError, DiagError
 
 _SIDECARS = ("-wal", "-shm", "-journal", ".wal")
@@ -28,7 +29,10 @@ def members(context: Context, urls: object) -> list[Member]:
     """Return each database once, in order. With no URL it is the project's own."""
     given = urls if isinstance(urls, list | tuple) else [urls]
     found: dict[object, Member] = {}
-    for url in given:
+    for number, url in enumerate(given, start=1):
+        # As when a secret is not set. The project's own database would be checked in its place.
+        if len(given) > 1 and is_unset(url):
+            raise ArgumentError(f"dbUrl: number {number} of {len(given)} names no database")
         for name, each in _files(str(url), context) if is_glob(url, context) else [("", url)]:
             member = context.for_database(each)
             found.setdefault(each, Member(name or _label(member, len(found) + 1), member))

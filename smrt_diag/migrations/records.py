@@ -55,7 +55,7 @@ class HistoryTable(NamedTuple):
 
 def usual_table(live: Schema, ledger: Ledger) -> Table | None:
     """Return the table that has the ledger's name and columns, where the tool keeps it."""
-    named = [t for t in live.tables.values() if t.name.name.lower() == ledger.table]
+    named = [t for t in _candidates(live, ledger) if t.name.name.lower() == ledger.table]
     named = [table for table in named if _has_columns(table, ledger)]
     # A name that several tools use means nothing outside the tool's own place.
     is_telling = ledger.table not in ("schema_migrations", "changes")
@@ -73,11 +73,17 @@ def renamed_tables(live: Schema, ledger: Ledger) -> list[Table]:
     """Return the tables that may be the ledger under a name or schema that the project chose."""
     return [
         table
-        for table in live.tables.values()
+        for table in _candidates(live, ledger)
         if re.search(_SOUNDS_LIKE_HISTORY, table.name.name.lower())
         or table.name.name == ledger.table
         if _has_columns(table, ledger)
     ]
+
+
+def _candidates(live: Schema, ledger: Ledger) -> list[Table]:
+    """Return the tables that may hold the history. Another schema's says nothing of a tenant."""
+    homes = live.default_schema, ledger.schema
+    return [t for t in live.tables.values() if not live.is_tenant or t.name.schema in homes]
 
 
 def _has_columns(table: Table, ledger: Ledger) -> bool:

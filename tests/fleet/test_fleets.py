@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 
 import smrt_diag
 from smrt_diag.cli import run
@@ -139,3 +140,50 @@ def test_several_urls_of_which_one_cannot_be_opened(make_database, capsys):
     assert "swordfish" not in text
     assert run(["doctor", *urls]) == run(["db:diff", *urls, "--format", "sql"]) == 2
     assert capsys.readouterr().err.count("one database") == 2
+
+
+def test_a_source_that_names_only_another_schema_is_refused(make_database, capsys):
+    write_files(Path.cwd(), {"schema.sql": "CREATE TABLE public.a (id int)"})
+    url = make_database("postgres", "CREATE TABLE a (id int); CREATE SCHEMA t1").url
+    status, fleet = answer(capsys, "db:diff", "--db-url", url, "--each-schema", "t*")
+    assert status == 2
+    assert "declares nothing in the tenant's schema" in fleet["targets"][0]["error"]
+
+
+def test_a_tenant_does_not_borrow_the_history_of_public(make_database, capsys):
+    table = "CREATE TABLE a (id int);"
+    write_files(Path.cwd(), {"migrations/1_a.sql": f"-- migrate:up\n{table}"})
+    whole = table + LEDGER + applied(1)
+    url = make_database("postgres", whole + tenant("t1", whole) + tenant("t2")).url
+    for check in "migration-check", "migration-status":
+        status, fleet = answer(capsys, check, "--db-url", url, "--each-schema", "t*")
+        assert (status, [t["complete"] for t in fleet["targets"]]) == (2, [True, False])
+
+
+def test_a_tenants_own_function_is_not_taken_for_the_built_in_one(make_database, capsys):
+    script = """
+    CREATE FUNCTION lower(text) RETURNS text LANGUAGE sql AS 'SELECT $1';
+    CREATE TABLE a (name text CHECK ({}lower(name) = name));
+    """
+    write_files(Path.cwd(), {"schema.sql": script.format("")})
+    scripts = tenant("t1", script.format("")) + tenant("t2", script.format("t2."))
+    url = make_database("postgres", scripts).url
+    _, fleet = answer(capsys, "db:diff", "--db-url", url, "--each-schema", "t*")
+    is_fine = [t["complete"] and not t["hasChanges"] for t in fleet["targets"]]
+    assert is_fine == [True, False]
+
+
+def test_models_stand_for_each_tenant(make_database):
+    metadata = sa.MetaData()
+    sa.Table("a", metadata, sa.Column("id", sa.Integer))
+    url = make_database("postgres", tenant("t1", "CREATE TABLE a (id int);") + tenant("t2")).url
+    fleet = smrt_diag.check_fleet(db_url=url, each_schema="t*", schema=metadata).data
+    assert (fleet["complete"], problems(fleet)) == (True, {("t2",): ["table a is missing"]})
+
+
+def test_a_blank_url_among_several_is_not_the_projects_own(make_database, capsys, monkeypatch):
+    write_files(Path.cwd(), {"schema.sql": "CREATE TABLE a (id int)"})
+    url = make_database("sqlite", "CREATE TABLE a (id int)").url
+    monkeypatch.setenv("DATABASE_URL", url)
+    assert run(["db:diff", "--db-url", url, "--db-url", ""]) == 2
+    assert "number 2 of 2 names no database" in capsys.readouterr().err

@@ -41,7 +41,8 @@ class Tenants:
 
     def likeness(self, tenant: str) -> bytes:
         """Return a digest of the tenant's own part. Order is left out, since OIDs decide it."""
-        renamed = _renamer(tenant, "")
+        # A mark stays, since the tenant's own `lower` is not the built-in one.
+        renamed = _renamer(tenant, "\1.")
         own_name = repr(tenant)
         digest = hashlib.sha256()
         for parts in self._parts.values():

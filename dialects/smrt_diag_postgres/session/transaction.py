@@ -153,7 +153,7 @@ class PostgresSession(Session):
             yield stored, bool(beneath)
 
     def outline(self, name_pattern: str) -> Schema:
-        schema = Schema(self.search_path[0])
+        schema = Schema(self.search_path[0], is_tenant=self._tenants_view is not None)
         for namespace, table, names in self.fetch(_OUTLINE, (name_pattern,)):
             if self._tenants_view and Name(namespace, table) not in self._tenants_view.tables:
                 continue
