@@ -25,5 +25,5 @@ def _failure(arguments: dict[str, Any], allow_unchecked: bool) -> str | None:
     except Exception as error:
         return f"the schema could not be compared: {as_diag_error(error)}"
     if report.has_changes or report.position.is_ahead or (report.unchecked and not allow_unchecked):
-        return f"the database is not as declared\n\n{render_text(report)}"
+        return f"the database is not as declared\n\n{render_text(report, verbose=True)}"
     return None

@@ -78,7 +78,7 @@ def test_a_replaced_entry_is_one_that_starts(config, entry, options):
 
 @pytest.mark.parametrize(
     "content",
-    [b"{ // note\n}", b"[]", b'{"mcpServers": []}', b'{"a": 1, "a": 2}', b"\xff\xfe{\0}\0"],
+    [b"{ // note\n}", b"[]", b'{"mcpServers": []}', b'{"a": 1, "a": 2}', b"{\xff}"],
 )
 def test_a_file_that_cannot_be_read_is_left_alone(config, capsys, content):
     config.write_bytes(content)

@@ -31,6 +31,7 @@ RUNTIME_TOOLS = [
     "runtime-object",
     "runtime-schema-diff",
     "migration-check",
+    "inspect-schema",
 ]
 COMMAND = [sys.executable, "-m", "smrt_diag"]
 ERAS = ("auto", "legacy")
