@@ -44,7 +44,11 @@ async def test_the_runtime_tools_answer(server, era):
         for tool in listing.tools:
             assert not {"dbUrl", "projectPath", "schema"} & tool.input_schema["properties"].keys()
             arguments = {"name": "Order"} if tool.name == "runtime-object" else {}
-            assert (await call(client, tool.name, **arguments))["ok"]
+            answer = await call(client, tool.name, **arguments)
+            if tool.name == "migration-check":
+                assert "there is no pending file" in answer["diagnostics"][0]["message"]
+            else:
+                assert answer["ok"]
         with pytest.raises(MCPError, match="no such tool"):
             await client.call_tool("introspect-project", {})
 

@@ -313,6 +313,7 @@ def test_the_tool_warns_of_a_stale_manifest(tmp_path, diff):
 
 
 def test_no_manifest_is_no_all_clear(tmp_path, make_database):
+    (tmp_path / "smrt.config.json").write_text("{}")
     answer = schema_diff(project=tmp_path, db_url=make_database("sqlite", "CREATE TABLE a (b)").url)
     assert "No manifests found" in answer.diagnostics[0]["message"]
     assert "hasChanges" not in answer.data
