@@ -117,7 +117,8 @@ def emit_annotations(
     from smrt_diag.connection.settings import up_to_repository
     from smrt_diag.text.github import render_annotations
 
-    root = Context(project=arguments["project"], schema=arguments["schema"]).code_root
+    context = Context(project=arguments["project"], schema=arguments["schema"])
+    root = context.root if arguments.get("files") else context.code_root  # where places start
     folder = root.relative_to(up_to_repository(root)[-1]).as_posix()
     emit(render_annotations(annotations, folder), output)
 

@@ -187,3 +187,27 @@ def test_a_blank_url_among_several_is_not_the_projects_own(make_database, capsys
     monkeypatch.setenv("DATABASE_URL", url)
     assert run(["db:diff", "--db-url", url, "--db-url", ""]) == 2
     assert "number 2 of 2 names no database" in capsys.readouterr().err
+
+
+def test_nor_does_it_borrow_alembics(make_database, capsys):
+    files = {
+        "alembic.ini": "[alembic]\nscript_location = alembic\n",
+        "alembic/env.py": "",
+        "alembic/versions/a.py": "revision = 'a'\ndown_revision = None\n",
+    }
+    write_files(Path.cwd(), files)
+    ledger = "CREATE TABLE alembic_version AS SELECT 'a'::varchar(32) AS version_num;"
+    url = make_database("postgres", ledger + tenant("t1", ledger) + tenant("t2")).url
+    for check in "migration-check", "migration-status":
+        _, fleet = answer(capsys, check, "--db-url", url, "--each-schema", "t*")
+        assert [t["complete"] and not t["hasChanges"] for t in fleet["targets"]] == [True, False]
+
+
+@pytest.mark.parametrize("url", ["a.db", "*.db"])
+def test_a_named_file_is_annotated_below_the_settings(url, capsys, monkeypatch):
+    files = {".git/HEAD": "", "smrt-diag.toml": 'schema = "sql"', "sql/1_a.sql": "DROP TABLE b;"}
+    write_files(Path.cwd(), files)
+    monkeypatch.chdir("sql")
+    Database("sqlite", "a.db").run("CREATE TABLE a (id int)")
+    assert run(["migration-check", "1_a.sql", "--db-url", url, "--format", "github"]) == 1
+    assert "file=sql/1_a.sql,line=1" in capsys.readouterr().out

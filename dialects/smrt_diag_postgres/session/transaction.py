@@ -140,7 +140,9 @@ class PostgresSession(Session):
 
     def find_tables(self, names: Sequence[str]) -> dict[str, StoredTable]:
         tables = {stored.name: stored for stored, is_view in self._find(names) if not is_view}
-        on_path = (Name(schema, name) for schema in reversed(self.search_path) for name in names)
+        # A tenant that lacks a tool's table must not get the one in public.
+        path = self.search_path[:1] if self._tenants_view else self.search_path
+        on_path = (Name(schema, name) for schema in reversed(path) for name in names)
         return {name.name: tables[name] for name in on_path if name in tables}
 
     def find_in_any_schema(self, names: Sequence[str]) -> list[StoredTable]:

@@ -245,15 +245,16 @@ class _Search:
     def _named_table(self, wanted: VersionTable) -> Name | None:
         if wanted.name and wanted.schema:
             named = Name(wanted.schema, wanted.name)
-            return named if named in self._version_tables() else None
+            return named if named in self._version_tables(wanted.schema) else None
         stored = self._reader.find(wanted.name) if wanted.name else None
         return stored.name if stored else None
 
-    def _version_tables(self) -> list[Name]:
-        self._live = self._live or self._reader.session.read_schema()
-        return [
-            table.name for table in self._live.tables.values() if list(table.columns) == [_STAMP]
-        ]
+    def _version_tables(self, named_schema: str | None = None) -> list[Name]:
+        """Return the tables of stamps. A tenant's is in its own schema, or the one env.py names."""
+        live = self._live = self._live or self._reader.session.read_schema()
+        names = [table.name for table in live.tables.values() if list(table.columns) == [_STAMP]]
+        homes = live.default_schema, named_schema
+        return [name for name in names if not live.is_tenant or name.schema in homes]
 
     def _label(self, table: Name) -> str:
         stored = self._reader.find(table.name)
