@@ -42,7 +42,11 @@ def test_every_third_party_import_is_declared():
         if module not in own_or_standard
         and declared.isdisjoint(map(canonicalize_name, providers.get(module, [])))
     }
-    assert undeclared == set()
+    # These run in the guarded child, on the project's interpreter and with the project's Django.
+    assert undeclared == {
+        ("django", "smrt_diag/sources/django/renderer.py"),
+        ("django", "smrt_diag/deploy/rendered/django_job.py"),
+    }
 
 
 @pytest.mark.parametrize(
