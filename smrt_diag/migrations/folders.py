@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 from smrt_diag.migrations.folder import Folder, Migration
 from smrt_diag.migrations.history import History, Layout
 from smrt_diag.migrations.scripts import Scripts, is_code, is_sql
-from smrt_diag.migrations.sifting import sift
+from smrt_diag.migrations.sifting import is_engine, sift
 from smrt_diag.migrations.table import HISTORIES
 
 _FILES_SEARCHED_FOR_SIGNS = 20
@@ -109,8 +109,10 @@ def _read_file(path: Path, scripts: Scripts) -> Folder:
 
 
 def _inner_folder(scripts: Scripts) -> Folder | None:
-    """Read the migrations inside a tool's own folder, such as `supabase/` or `prisma/`."""
-    inner = scripts.home / "migrations"
+    """Read the migrations inside a tool's own folder, such as `prisma/`, or in this engine's."""
+    homes = {file.parent for file in scripts.sql_files}
+    is_by_engine = len(homes) == 1 and is_engine(min(homes).name, scripts.engine)
+    inner = min(homes) if is_by_engine else scripts.home / "migrations"
     if not inner.is_dir() or inner.resolve() == scripts.home.resolve():
         return None
     folder = read_folder(inner, scripts.root, scripts.engine)

@@ -1,12 +1,16 @@
 """Finding the project's SQL when no source is named."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from smrt_diag.migrations.alembic_config import project_folders
 from smrt_diag.migrations.finding import usual_folders
 from smrt_diag.migrations.folders import read_folder
 from smrt_diag.migrations.pointers import pointed_at
 
+_PROJECT_FILES = (".git", "go.mod", "package.json", "Cargo.toml", "pom.xml", "pyproject.toml")
+_NOT_THE_APPS = ("vendor", "test", "tests", "testdata", "fixtures", "example", "examples", "docs")
+_DEEPEST = 3
 _SCHEMA_FILES = (
     "schema.sql",
     "structure.sql",
@@ -28,7 +32,24 @@ def find_sql(root: Path, engine: str, variables: Mapping[str, str]) -> list[Path
     folders = [f for f in usual_folders(root, engine) if not all(s.is_code for s in f.steps)]
     marked = [folder.path for folder in folders if folder.history]
     files = [root / name for name in _SCHEMA_FILES if (root / name).is_file()]
-    return list(dict.fromkeys(marked or [*(folder.path for folder in folders), *files]))
+    found = marked or [*(folder.path for folder in folders), *files]
+    return list(dict.fromkeys(found or _marked_further_down(root, engine)))
+
+
+def _marked_further_down(root: Path, engine: str) -> Iterator[Path]:
+    """Yield the `migrations` folders that a tool has marked, if the root is a project's."""
+    if not any((root / name).exists() for name in _PROJECT_FILES):
+        return
+    for parent, names, _ in project_folders(root):
+        names[:] = [name for name in names if name not in _NOT_THE_APPS]
+        if "migrations" in names:
+            names.remove("migrations")
+            if any((parent / "migrations").rglob("*.sql")):
+                folder = read_folder(parent / "migrations", root, engine)
+                if folder.history and not all(step.is_code for step in folder.steps):
+                    yield folder.path
+        if len(parent.relative_to(root).parts) == _DEEPEST:
+            names.clear()
 
 
 def _has_sql(path: Path, root: Path, engine: str) -> bool:

@@ -29,6 +29,12 @@ LAYOUTS = {
     },
     "internal/db/migrations": {"internal/db/migrations/00001_pets.sql": f"-- +goose Up\n{PETS}"},
     "src/main/resources/db/migration": {"src/main/resources/db/migration/V1__pets.sql": PETS},
+    "assets/migrations/postgres": {
+        "go.mod": "",
+        "assets/migrations/postgres/001_pets.sql": f"-- +goose Up\n{PETS}",
+        "assets/migrations/mysql/001_pets.sql": f"-- +goose Up\n{STALE}",
+        "examples/migrations/001_old.sql": f"-- +goose Up\n{STALE}",
+    },
     "changes": {"flyway.conf": "flyway.locations=filesystem:changes", "changes/V1__a.sql": PETS},
     "supabase/migrations": {"supabase/migrations/20260101000000_pets.sql": PETS},
     "db/structure.sql": {"db/structure.sql": PETS, "db/migrate/20260101000000_pets.rb": ""},

@@ -33,8 +33,9 @@ def safer_form(stage: Stage, text: str) -> str:
     if kind == "IndexStmt" and relation:
         steps = _index(stage, relation, statement)
     elif kind == "ReindexStmt":
-        concurrently = {"DefElem": {"defname": "concurrently", "defaction": "DEFELEM_UNSPEC"}}
-        steps = [deparse({kind: {**statement, "params": [concurrently]}})]
+        # Not as an option in parentheses, which PostgreSQL 13 lacks.
+        verb, what, *name = deparse({kind: {**statement, "params": []}}).split(" ", 2)
+        steps = [" ".join([verb, what, "CONCURRENTLY", *name])]
     elif kind == "RefreshMatViewStmt" and relation:
         if any(index.unique and not index.where for index in relation.table.indexes):
             steps = [deparse({kind: {**statement, "concurrent": True}})]
