@@ -19,9 +19,10 @@ TABLES = 40
 _READ = """
 import gc, sys
 from smrt_diag.connection.context import Context
+from smrt_diag.system.own_process import own_process
 gc.disable()
 for url in sys.argv[1:]:
-    with Context(db_url=url).connect() as session:
+    with own_process(), Context(db_url=url).connect() as session:
         session.read_schema()
 """
 
@@ -56,7 +57,7 @@ def measure(bench, tenants, runs):
     atlas = timings["Atlas"].seconds * tenants if "Atlas" in timings else float("nan")
     return (
         f"| {bench.engine} | {tenants} | {fleet.seconds:.2f} | {fleet.mebibytes:.0f} | {floor:.2f} "
-        f"| {fleet.seconds / floor:.1f} | {atlas:.0f} | {atlas / fleet.seconds:.0f} |"
+        f"| {fleet.seconds / floor:.1f} | {atlas:.1f} | {atlas / fleet.seconds:.1f} |"
     )
 
 

@@ -16,6 +16,9 @@ from smrt_diag.fleet.members import Member
 from smrt_diag.fleet.results import Fleet, Outcome, fleet_data
 from smrt_diag.system.cancel import Cancellation, interruptible
 
+_SERVERS_AT_ONCE = 8
+_FILES_AT_ONCE = 2  # nothing is waited for, so more threads only take turns
+
 Progress = Callable[[int], None]
 """Is told how many targets are done."""
 
@@ -24,11 +27,12 @@ def check_members(
     members: list[Member],
     make_check: Callable[[Context], FleetCheck],
     each_schema: str | None,
-    connections: int,
+    connections: int | None,
     progress: Progress | None,
 ) -> Fleet:
     """Examine the databases, some at a time, each on one connection."""
     first = _first_with_engine(members)
+    connections = connections or (_FILES_AT_ONCE if first.dialect.is_file else _SERVERS_AT_ONCE)
     with closing(make_check(first)) as check:
         visit = _Visit(check, first.dialect.name, each_schema, len(members) > 1, progress)
         outcomes = visit.all(members, connections)

@@ -13,8 +13,6 @@ from smrt_diag.tools.answer import Answer
 from smrt_diag.tools.arguments import HOST_ONLY, Argument, Globs, SchemaArguments
 from smrt_diag.tools.tool import tool
 
-CONNECTIONS = 8
-
 Question = Literal["db:diff", "migration-status", "migration-check"]
 
 
@@ -37,7 +35,7 @@ def check_fleet(
     at: Annotated[str | None, HOST_ONLY] = None,
     allow_pending: Annotated[bool, HOST_ONLY] = False,
     large_table: Annotated[int, HOST_ONLY, Argument(rule=_at_least_one)] = LARGE_TABLE_ROWS,
-    connections: Annotated[int, HOST_ONLY, Argument(rule=_at_least_one)] = CONNECTIONS,
+    connections: Annotated[int | None, HOST_ONLY, Argument(rule=_at_least_one)] = None,
     progress: Annotated[Any, HOST_ONLY] = None,
     **arguments: Unpack[SchemaArguments],
 ) -> Answer[Fleet]:
