@@ -1,5 +1,6 @@
 """Imported code reaches no database and changes no file, and still gives all of its models."""
 
+import ast
 import ctypes
 import socket
 import sys
@@ -8,7 +9,7 @@ import pytest
 
 from smrt_diag.errors import SourceError
 from tests.support.diffs import compare, headlines
-from tests.support.files import write_files
+from tests.support.files import ROOT, write_files
 
 HEAD = """
 import os
@@ -231,6 +232,15 @@ if 1 in registered: table("one")
 import more
 print(hosts)
 table(config["prefix"])
+class Registry:
+    def __init__(self): self.items = []
+    def register(self, name): self.items.append(name)
+registry, original = Registry(), []
+alias = original
+for number in ids(): registry.register(number)
+original.extend(ids())
+for name in registry.items: table(name)
+for name in alias: table(name)
 """
     more = "from models import table, shared as names\nfor name in names: table(name)"
     report = diff(tmp_path, make_database("sqlite", LIVE), work, {"more.py": more})
@@ -240,7 +250,18 @@ table(config["prefix"])
         "grown += tuple(ids())",
         "for number in ids(): register(number)",
         "shared.extend(ids())",
+        "for number in ids(): registry.register(number)",
+        "original.extend(ids())",
     ]
+
+
+def test_the_childs_code_has_the_syntax_of_python_3_8():
+    patterns = "system/guarded/*.py", "sources/*/renderer.py", "deploy/rendered/*_job.py"
+    paths = [path for pattern in patterns for path in (ROOT / "smrt_diag").glob(pattern)]
+    trees = [
+        ast.parse(path.read_text(encoding="utf-8"), path, feature_version=(3, 8)) for path in paths
+    ]
+    assert len(trees) > len(patterns)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,8 @@ from collections.abc import Iterator
 from types import FunctionType
 from typing import Any, NamedTuple
 
-_CONTAINERS = (list, dict, set, deque, tuple, frozenset)
+_IMMUTABLE = (tuple, frozenset)  # all empty ones are one object, so that is no alias
+_CONTAINERS = (list, dict, set, deque, *_IMMUTABLE)
 _FILLERS = {"append", "appendleft", "extend", "insert", "add", "update", "setdefault"}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
@@ -52,10 +53,15 @@ def unfilled(statement: ast.AST, file: str, variables: dict[str, Any]) -> set[Us
                 targets += [*call.args, *(keyword.value for keyword in call.keywords)]
             if function and function not in seen:
                 seen.add(function)
-                waiting.append((function, home, called.__globals__))
+                waiting.append((function, home, _variables_within(call, called, variables)))
         for target in targets:
-            if issubclass(type(_value(target, variables)), _CONTAINERS):
-                found |= _set_by(target, file, variables)
+            container = _value(target, variables)
+            if not issubclass(type(container), _CONTAINERS):
+                continue
+            found |= _set_by(target, file, variables)
+            if not isinstance(target, ast.Subscript) and not isinstance(container, _IMMUTABLE):
+                for alias in [name for name, value in variables.items() if value is container]:
+                    found |= _set_by(ast.Name(alias), file, variables)
     return found
 
 
@@ -84,7 +90,7 @@ def users(
 def _imported(statement: ast.ImportFrom, file: str, uses: set[Use]) -> Iterator[Use]:
     for alias in statement.names:
         for use in uses:
-            if not use.file and use.name.removesuffix("()") == alias.name:
+            if not use.file and use.name in (alias.name, f"{alias.name}()"):
                 name = use.name.replace(alias.name, alias.asname or alias.name)
                 yield Use(file, name, use.key)
 
@@ -99,51 +105,55 @@ def _overlap(reads: set[Use], uses: set[Use]) -> bool:
 
 def _filled(code: ast.AST) -> Iterator[ast.expr]:
     for node in ast.walk(code):
-        match node:
-            case ast.Call(func=ast.Attribute(value=target, attr=method)) if method in _FILLERS:
-                yield target
-            case ast.Subscript(ctx=ast.Store()):
-                yield node
-            case ast.AugAssign(target=target):
-                yield target
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            if node.func.attr in _FILLERS:
+                yield node.func.value
+        elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+            yield node
+        elif isinstance(node, ast.AugAssign):
+            yield node.target
 
 
 def _assigned(statement: ast.stmt) -> Iterator[ast.expr]:
-    match statement:
-        case ast.Assign(targets=targets):
-            for target in targets:
-                yield from getattr(target, "elts", [target])
-        case ast.AnnAssign(target=target):
-            yield target
+    if isinstance(statement, ast.Assign):
+        for target in statement.targets:
+            yield from getattr(target, "elts", [target])
+    elif isinstance(statement, ast.AnnAssign):
+        yield statement.target
 
 
 def _value(node: ast.expr, variables: dict[str, Any]) -> object:
     """Return what a dotted name holds, without running code. An item stands for its container."""
-    match node:
-        case ast.Name(id=name):
-            return variables.get(name)
-        case ast.Attribute(value=holder, attr=name):
-            return inspect.getattr_static(_value(holder, variables), name, None)
-        case (
-            ast.Subscript(value=holder)
-            | ast.Call(func=ast.Attribute(value=holder, attr="setdefault"))
-        ):
-            return _value(holder, variables)
+    if isinstance(node, ast.Name):
+        return variables.get(node.id)
+    if isinstance(node, ast.Attribute):
+        return inspect.getattr_static(_value(node.value, variables), node.attr, None)
+    if isinstance(node, ast.Subscript):
+        return _value(node.value, variables)
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        return _value(node.func.value, variables) if node.func.attr == "setdefault" else None
     return None
 
 
 def _use(node: ast.AST, file: str) -> Use | None:
-    match node:
-        case ast.Name(id=name):
-            return Use(file, name)
-        case ast.Attribute(attr=name):
-            return Use("", name)
-        case ast.Subscript(value=ast.Name() | ast.Attribute() as holder, slice=ast.Constant(key)):
-            whole = _use(holder, file)
-            return whole and whole._replace(key=key)
-        case ast.Subscript(value=holder):
-            return _use(holder, file)
-    return None
+    if isinstance(node, ast.Name):
+        return Use(file, node.id)
+    if isinstance(node, ast.Attribute):
+        return Use("", node.attr)
+    if not isinstance(node, ast.Subscript):
+        return None
+    whole, key = _use(node.value, file), node.slice
+    if whole and isinstance(key, ast.Constant) and not isinstance(node.value, ast.Subscript):
+        return whole._replace(key=key.value)
+    return whole
+
+
+def _variables_within(call: ast.Call, called: Any, variables: dict[str, Any]) -> dict[str, Any]:
+    """Return what a called function sees: its module's names, and a method's own object."""
+    own: dict[str, Any] = called.__globals__
+    if not (isinstance(call.func, ast.Attribute) and called.__code__.co_argcount):
+        return own
+    return {**own, called.__code__.co_varnames[0]: _value(call.func.value, variables)}
 
 
 def _set_by(target: ast.expr, file: str, variables: dict[str, Any]) -> set[Use]:
