@@ -14,7 +14,7 @@ from smrt_diag.tools.tool import tool
 File = str | PathLike[str]
 
 
-def _as_list(files: File | Sequence[File]) -> list[File]:
+def as_list(files: File | Sequence[File]) -> list[File]:
     return [files] if isinstance(files, str | PathLike) else list(files)
 
 
@@ -28,7 +28,7 @@ Files = Annotated[
     File | Sequence[File],
     Argument(
         "SQL files, in the order in which they run. Default: the pending migrations.",
-        rule=_as_list,
+        rule=as_list,
         json_schema=lambda: {"items": {"type": "string"}, "type": "array"},
     ),
 ]
@@ -51,4 +51,4 @@ def migration_check(
     """
     from smrt_diag.deploy.run import check_migrations
 
-    return Answer(data=check_migrations(Context(**arguments), _as_list(files), large_table))
+    return Answer(data=check_migrations(Context(**arguments), as_list(files), large_table))

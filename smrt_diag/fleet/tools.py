@@ -1,11 +1,10 @@
 """`check-fleet`."""
 
 from collections.abc import Callable
-from os import PathLike
 from typing import Annotated, Any, Literal, Unpack
 
 from smrt_diag.connection.context import Context
-from smrt_diag.deploy.tools import Files
+from smrt_diag.deploy.tools import Files, as_list
 from smrt_diag.diff.options import DiffOptions
 from smrt_diag.effects import LARGE_TABLE_ROWS
 from smrt_diag.fleet.results import Fleet
@@ -48,7 +47,7 @@ def check_fleet(
     from smrt_diag.fleet.run import check_members
 
     options = DiffOptions(include, exclude, strict, at=at, allow_pending=allow_pending)
-    paths = [files] if isinstance(files, str | PathLike) else list(files)
+    paths = as_list(files)
     makers: dict[str, Callable[[Context], checks.FleetCheck]] = {
         "db:diff": lambda context: checks.Drift(context, options, each_schema is not None),
         "migration-status": lambda context: checks.History(),
